@@ -1,0 +1,18 @@
+//! Hardware performance counters, with every number true or saying why not.
+
+#[cfg(all(feature = "cli", target_os = "linux"))]
+#[doc(hidden)]
+pub mod cli;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod commands;
+
+mod source;
+
+mod registry;
+
+mod machine;
+
+mod text;
+mod value;
+
+pub use value::{Absence, Note};

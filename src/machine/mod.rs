@@ -1,0 +1,91 @@
+//! Plain data about a machine: topology, PMUs and privileges. `source` probes it.
+
+mod cpu_id;
+mod cpu_set;
+pub(crate) mod diagnosis;
+mod pmu;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::{
+    cpu_id::CpuId,
+    cpu_set::CpuSet,
+    diagnosis::Problem,
+    pmu::{Alias, Pmu, PmuKind},
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Machine {
+    pub hostname: String,
+    /// The kernel's release and build, as `uname -rv` prints them.
+    pub kernel: String,
+    pub cpu_id: Option<CpuId>,
+    pub cpu_model: Option<String>,
+    /// The online CPUs, in rising order.
+    pub cpus: Vec<Cpu>,
+    /// Isolated and `nohz_full` CPUs, which are left alone unless the user names them.
+    pub isolated: CpuSet,
+    pub cache_line_bytes: Option<u32>,
+    pub smt: bool,
+    /// The hypervisor's name, or `unknown` under one that gives none.
+    pub hypervisor: Option<String>,
+    pub pmus: Vec<Pmu>,
+    pub energy_zones: Vec<EnergyZone>,
+    pub nmi_watchdog: bool,
+    pub access: Access,
+}
+
+/// A CPU and its place in the machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Cpu {
+    pub id: u32,
+    /// Unique within its socket only.
+    pub core: u32,
+    pub socket: u32,
+    pub node: u32,
+}
+
+/// A RAPL domain under `/sys/class/powercap`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct EnergyZone {
+    /// The name that the `power` PMU has for it: `energy-pkg`, `energy-cores`, `energy-ram`...
+    pub event: String,
+    pub socket: u32,
+    /// The file of microjoules.
+    pub counter: PathBuf,
+    pub wraps_at: u64,
+}
+
+/// What decides whether this process may count.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Access {
+    pub uid: u32,
+    /// `perf_event_paranoid`; none in a kernel without perf events.
+    pub paranoid: Option<i32>,
+    pub cap_perfmon: bool,
+    pub cap_sys_admin: bool,
+    /// Capabilities held in a user namespace mean nothing to perf events.
+    pub user_namespace: bool,
+    pub pid_namespace: bool,
+    pub seccomp: bool,
+}
+
+impl Machine {
+    pub fn pmu(&self, name: &str) -> Option<&Pmu> {
+        self.pmus.iter().find(|pmu| pmu.name == name)
+    }
+
+    /// One on most machines, two or more on hybrid ones, none in many virtual ones.
+    pub fn core_pmus(&self) -> impl Iterator<Item = &Pmu> {
+        self.pmus.iter().filter(|pmu| pmu.kind == PmuKind::Core)
+    }
+
+    pub fn cpu(&self, id: u32) -> Option<Cpu> {
+        let index = self.cpus.binary_search_by_key(&id, |cpu| cpu.id).ok()?;
+        Some(self.cpus[index])
+    }
+}

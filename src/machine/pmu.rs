@@ -1,0 +1,67 @@
+//! A performance monitoring unit as sysfs describes it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{CpuId, CpuSet};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Pmu {
+    pub name: String,
+    /// Goes in `perf_event_attr.type`.
+    pub type_id: u32,
+    pub kind: PmuKind,
+    /// A core PMU's CPUs where cores differ, or the one CPU per package that reads a package PMU.
+    pub cpus: Option<CpuSet>,
+    /// The model of this PMU's cores, where it differs between PMUs (Arm big.LITTLE).
+    pub cpu_id: Option<CpuId>,
+    /// The `format` folder: `event` → `config:0-7,32-35`.
+    pub formats: BTreeMap<String, String>,
+    /// The `events` folder.
+    pub aliases: BTreeMap<String, Alias>,
+    /// The `caps` folder: `slots` → `0x00000005`.
+    pub caps: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum PmuKind {
+    /// Counts per task or per CPU and needs no hardware counter: software, tracepoints, `msr`.
+    Free,
+    /// Counts per task or per CPU, on the few counters of a core.
+    Core,
+    /// Counts for a package or die, never for a task: uncore and energy.
+    Package,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Alias {
+    /// `event=0x3c,umask=0x00`
+    pub terms: String,
+    pub scale: Option<f64>,
+    pub unit: Option<String>,
+    pub per_package: bool,
+    /// A gauge, of which no difference is taken.
+    pub snapshot: bool,
+}
+
+impl Pmu {
+    /// A PMU with no formats or aliases, on every CPU.
+    pub fn bare(name: &str, type_id: u32, kind: PmuKind) -> Self {
+        Self {
+            name: name.to_owned(),
+            type_id,
+            kind,
+            cpus: None,
+            cpu_id: None,
+            formats: BTreeMap::new(),
+            aliases: BTreeMap::new(),
+            caps: BTreeMap::new(),
+        }
+    }
+
+    pub fn covers(&self, cpu: u32) -> bool {
+        self.cpus.as_ref().is_none_or(|cpus| cpus.contains(cpu))
+    }
+}

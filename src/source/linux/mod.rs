@@ -1,0 +1,2 @@
+//! Counting on the running Linux kernel.
+#![allow(unsafe_code)]

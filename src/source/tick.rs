@@ -1,0 +1,130 @@
+//! What happened in one interval: the raw material of every row.
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use crate::{
+    machine::{Cpu, Problem},
+    registry::Event,
+    value::Value,
+};
+
+/// One value for each of `Tick::events`, in that order and in the event's unit.
+pub(crate) type Counts = Box<[Value]>;
+
+/// Counts over one interval. Each is already scaled, and none is a rate.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Tick {
+    /// When the interval ended.
+    pub time: SystemTime,
+    /// Its measured length.
+    pub seconds: f64,
+    pub online_cpus: u32,
+    /// Shared between ticks until the demand or a problem changes.
+    pub events: Arc<[CountedEvent]>,
+    /// The watched CPUs. Empty when processes are watched.
+    pub cpus: Vec<CpuSample>,
+    /// Empty unless tasks were demanded. A thread has one sample for each CPU that it ran on.
+    pub tasks: Vec<TaskSample>,
+    /// Energy and uncore counts. Other events are `unsupported` here, as these are elsewhere.
+    pub sockets: Vec<SocketSample>,
+    /// `throttled-time`, of each cgroup with a CPU limit in which a task ran.
+    pub throttling: Vec<Throttling>,
+    pub status: Status,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct CountedEvent {
+    pub event: Arc<Event>,
+    /// What a task that did not run shows: zero, or the absence that all tasks show.
+    pub resting: Value,
+    /// Why some or all of its counts are absent or fall short.
+    pub problem: Option<Problem>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct CpuSample {
+    pub cpu: Cpu,
+    pub busy_seconds: Value,
+    pub counts: Counts,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct TaskSample {
+    pub owner: Owner,
+    /// Known when the whole machine is sampled. The kernel's accounting of a thread is not kept
+    /// per CPU, so it is shared out by busy time.
+    pub cpu: Option<u32>,
+    /// Zero for `Owner::Idle`, and for a task that is listed although it did not run.
+    pub busy_seconds: Value,
+    pub counts: Counts,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Owner {
+    Thread(Arc<Thread>),
+    /// All threads of a process together, where they cannot be told apart.
+    Process(Arc<Process>),
+    /// The CPU's idle loop and the interrupts that it served.
+    Idle,
+    /// Counts whose task is not known for certain.
+    Unattributed,
+    /// Threads and children of the watched processes before, or without, getting a row.
+    ShortLived,
+}
+
+/// `tid` and `started` identify it; the rest can change from tick to tick.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Thread {
+    pub tid: u32,
+    pub started: SystemTime,
+    /// As the task set it, so it may hold control characters.
+    pub name: Arc<str>,
+    pub process: Arc<Process>,
+}
+
+/// `pid` and `started` identify it; the rest can change from tick to tick.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Process {
+    pub pid: u32,
+    pub started: SystemTime,
+    pub name: Arc<str>,
+    /// The login name, or the number if it has none.
+    pub user: Option<Arc<str>>,
+    /// Its path in the cgroup hierarchy, from `/`, when cgroups were demanded.
+    pub cgroup: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct SocketSample {
+    pub socket: u32,
+    pub counts: Counts,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Throttling {
+    pub cgroup: Arc<str>,
+    pub time: Duration,
+}
+
+/// How the counting went, for the header.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Status {
+    pub kernel_mode_counted: bool,
+    /// None without a core PMU.
+    pub counters: Option<CounterUse>,
+    /// Lacks that concern no single event, the gravest first: unseen tasks, lost samples, a
+    /// switch rate at which pmtop itself is costly.
+    pub warnings: Vec<Problem>,
+    /// Every watched process has ended, so this is the last tick with their counts.
+    pub target_ended: bool,
+}
+
+/// More used than available means that events take turns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct CounterUse {
+    pub used: usize,
+    pub available: usize,
+}

@@ -1,0 +1,10 @@
+//! Tests of the real binary, in one crate so that they link once.
+#![cfg(target_os = "linux")]
+#![allow(
+    clippy::unwrap_used,
+    reason = "a test's helpers may panic as the test itself does"
+)]
+
+mod support;
+
+mod layers;

@@ -1,0 +1,122 @@
+//! What the tests share: the binary, workloads with known counts, and skipping aloud.
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    process::{self, Child, Command},
+    sync::OnceLock,
+};
+
+/// Ends the test unless the condition holds, and says so past the harness's capture.
+macro_rules! require {
+    ($condition:expr, $need:expr) => {
+        if !$condition {
+            return crate::support::say_skipped($need);
+        }
+    };
+}
+pub(crate) use require;
+
+pub fn say_skipped(need: &str) {
+    let test = std::thread::current();
+    let _ = writeln!(
+        io::stderr(),
+        "skipped {}: needs {need}",
+        test.name().unwrap_or("a test")
+    );
+}
+
+/// The binary, cut off from the tester's own definitions and colour settings.
+pub fn pmtop() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pmtop"));
+    command
+        .env(
+            "XDG_CONFIG_HOME",
+            Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-config"),
+        )
+        .env_remove("SUDO_UID")
+        .env_remove("NO_COLOR");
+    command
+}
+
+/// Compiles `tests/workloads/NAME.c`.
+pub fn compile(name: &str) -> PathBuf {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    // Renamed into place, since another test may be running it.
+    let draft = program.with_extension(format!(
+        "{}-{:?}",
+        process::id(),
+        std::thread::current().id()
+    ));
+    let status = Command::new("cc")
+        .args(["-O2", "-pthread", "-I"])
+        .arg(root.join("include"))
+        .arg(root.join(format!("tests/workloads/{name}.c")))
+        .arg("-o")
+        .arg(&draft)
+        .status()
+        .unwrap();
+    assert!(status.success(), "cc failed on {name}.c");
+    fs::rename(draft, &program).unwrap();
+    program
+}
+
+/// The program of `tests/workloads/load.c`.
+pub fn load() -> &'static Path {
+    static LOAD: OnceLock<PathBuf> = OnceLock::new();
+    LOAD.get_or_init(|| compile("load"))
+}
+
+/// A child that is killed when the test ends, however it ends.
+pub struct Running(pub Child);
+
+impl Running {
+    pub fn load(arguments: &[&str]) -> Self {
+        Self(Command::new(load()).args(arguments).spawn().unwrap())
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.0.id()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+fn opens(cpu: Option<usize>, kernel: bool) -> bool {
+    let mut builder = perf_event::Builder::new(perf_event::events::Software::PAGE_FAULTS);
+    if let Some(cpu) = cpu {
+        builder.any_pid().one_cpu(cpu);
+    }
+    builder.exclude_kernel(!kernel).build().is_ok()
+}
+
+pub fn can_count_own_tasks() -> bool {
+    opens(None, false)
+}
+
+pub fn can_count_kernel_mode() -> bool {
+    opens(None, true)
+}
+
+pub fn can_count_cpus() -> bool {
+    opens(Some(0), true)
+}
+
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+#[track_caller]
+pub fn assert_within(found: f64, expected: f64, percent: f64) {
+    assert!(
+        (found - expected).abs() <= expected.abs() * percent / 100.0,
+        "{found} is not within {percent}% of {expected}"
+    );
+}
