@@ -12,6 +12,7 @@ mod registry;
 
 mod machine;
 
+mod files;
 mod text;
 mod value;
 

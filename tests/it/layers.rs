@@ -5,9 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const TOP_TO_BOTTOM: [&str; 14] = [
+const TOP_TO_BOTTOM: [&str; 15] = [
     "cli", "commands", "tui", "report", "measure", "model", "source", "plan", "registry",
-    "formula", "machine", "region", "text", "value",
+    "formula", "machine", "region", "files", "text", "value",
 ];
 
 /// Each source file's path below `src`, and its text without comments.
