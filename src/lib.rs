@@ -10,6 +10,8 @@ mod source;
 
 mod registry;
 
+mod formula;
+
 mod machine;
 
 mod files;

@@ -1,0 +1,106 @@
+//! What is wrong with a formula, and where.
+
+use std::fmt;
+
+use unicode_width::UnicodeWidthStr;
+
+use super::Span;
+use crate::text::printable;
+
+/// How many characters of a long formula are shown on each side of a fault, and of the fault.
+const EXCERPT: usize = 48;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Severity {
+    Error,
+    /// The text is unfinished: typing on could make it right.
+    Hint,
+    /// The formula is right, but will have no value here.
+    Warning,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Diagnostic {
+    pub span: Span,
+    pub severity: Severity,
+    /// May quote the user's text, so it needs `printable` before a terminal sees it.
+    pub message: String,
+    /// Replacements for the span, best first.
+    pub suggestions: Vec<String>,
+}
+
+impl Diagnostic {
+    fn new(severity: Severity, span: Span, message: impl Into<String>) -> Self {
+        Self {
+            span,
+            severity,
+            message: message.into(),
+            suggestions: Vec::new(),
+        }
+    }
+
+    pub fn error(span: Span, message: impl Into<String>) -> Self {
+        Self::new(Severity::Error, span, message)
+    }
+
+    pub fn hint(span: Span, message: impl Into<String>) -> Self {
+        Self::new(Severity::Hint, span, message)
+    }
+
+    pub fn warning(span: Span, message: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, span, message)
+    }
+
+    pub fn suggesting(mut self, suggestions: Vec<String>) -> Self {
+        self.suggestions = suggestions;
+        self
+    }
+
+    /// For a formula that starts `offset` bytes into a longer text.
+    pub fn shifted(mut self, offset: usize) -> Self {
+        self.span = self.span.start + offset..self.span.end + offset;
+        self
+    }
+
+    /// Three printable lines: the message, the formula, and carets under the fault.
+    pub fn render(&self, text: &str) -> String {
+        let start = boundary(text, self.span.start);
+        let end = boundary(text, self.span.end).max(start);
+        let lead = match text[..start].char_indices().nth_back(EXCERPT) {
+            Some((at, _)) => format!("...{}", &text[at..start]),
+            None => text[..start].to_owned(),
+        };
+        let [lead, fault, rest] = [lead, shortened(&text[start..end]), shortened(&text[end..])]
+            .map(|part| printable(&part.replace(['\t', '\n', '\r'], " ")).into_owned());
+        let indent = " ".repeat(lead.width());
+        let carets = "^".repeat(fault.width().max(1));
+        format!("{self}\n  {lead}{fault}{rest}\n  {indent}{carets}")
+    }
+}
+
+/// The message and its suggestions, on one printable line.
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&printable(&self.message))?;
+        if self.suggestions.is_empty() {
+            return Ok(());
+        }
+        let suggestions = self.suggestions.join(" or ");
+        write!(out, "; did you mean {}?", printable(&suggestions))
+    }
+}
+
+/// `text`, cut short if it is too long to quote in a message.
+pub(super) fn shortened(text: &str) -> String {
+    match text.char_indices().nth(EXCERPT + 16) {
+        Some((at, _)) => format!("{}...", &text[..at]),
+        None => text.to_owned(),
+    }
+}
+
+/// The start of the character that holds the byte `at`.
+pub(super) fn boundary(text: &str, at: usize) -> usize {
+    (0..=at.min(text.len()))
+        .rfind(|at| text.is_char_boundary(*at))
+        .unwrap_or(0)
+}

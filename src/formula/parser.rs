@@ -1,0 +1,176 @@
+//! Tokens to a tree.
+
+use super::{
+    Diagnostic, Expr, Function, MAX_DEPTH, MAX_LENGTH, Names, Operator, Span,
+    diagnostic::boundary,
+    expr::Precedence,
+    lexer::{Token, tokens},
+    names::Lookup,
+};
+
+type Parsed = Result<Expr, Diagnostic>;
+
+/// A formula's tree, or its first fault.
+pub(crate) fn parse(text: &str, names: &dyn Names) -> Parsed {
+    Parser::run(text, names, Some("baseline() is only for stat --fail-if"))
+}
+
+/// Like [`parse`], for a test of one run against another, where `baseline(x)` has a meaning.
+pub(crate) fn parse_condition(text: &str, names: &dyn Names) -> Parsed {
+    Parser::run(text, names, None)
+}
+
+pub(super) fn check_length(text: &str) -> Result<(), Diagnostic> {
+    if text.len() <= MAX_LENGTH {
+        return Ok(());
+    }
+    let message = format!(
+        "the formula is longer than {} KiB; split it into several metrics",
+        MAX_LENGTH / 1024
+    );
+    let excess = boundary(text, MAX_LENGTH)..text.len();
+    Err(Diagnostic::error(excess, message))
+}
+
+pub(super) fn too_deep(span: Span) -> Diagnostic {
+    let message =
+        format!("the formula nests more than {MAX_DEPTH} levels deep; make a part of it a metric");
+    Diagnostic::error(span, message)
+}
+
+struct Parser<'a> {
+    tokens: Vec<(Token<'a>, Span)>,
+    at: usize,
+    depth: usize,
+    /// Why `baseline` may not be called here.
+    no_baseline: Option<&'static str>,
+}
+
+impl<'a> Parser<'a> {
+    fn run(text: &'a str, names: &'a dyn Names, no_baseline: Option<&'static str>) -> Parsed {
+        check_length(text)?;
+        let mut parser = Self {
+            tokens: tokens(Lookup { text, names }),
+            at: 0,
+            depth: 0,
+            no_baseline,
+        };
+        let expr = parser.chain(Precedence::Comparison)?;
+        match parser.take() {
+            (Token::End, _) => Ok(expr),
+            (Token::Close, span) => Err(Diagnostic::error(span, "this ) closes nothing")),
+            other => Err(after_operand(other)),
+        }
+    }
+
+    fn peek(&self) -> &Token<'a> {
+        &self.tokens[self.at].0
+    }
+
+    /// The next token; the last one comes again and again.
+    fn take(&mut self) -> (Token<'a>, Span) {
+        let token = self.tokens[self.at].clone();
+        self.at = (self.at + 1).min(self.tokens.len() - 1);
+        token
+    }
+
+    fn chain(&mut self, precedence: Precedence) -> Parsed {
+        let tighter = match precedence {
+            Precedence::Comparison => Precedence::Sum,
+            Precedence::Sum => Precedence::Product,
+            Precedence::Product => Precedence::Operand,
+            Precedence::Operand => return self.operand(),
+        };
+        let first = self.chain(tighter)?;
+        let mut rest = Vec::new();
+        while let Token::Operator(operator) = *self.peek()
+            && operator.precedence() == precedence
+        {
+            self.take();
+            rest.push((operator, self.chain(tighter)?));
+        }
+        Ok(Expr::chain(first, rest))
+    }
+
+    fn operand(&mut self) -> Parsed {
+        let (token, span) = self.take();
+        match token {
+            Token::Number(number) => Ok(Expr::Number(number)),
+            Token::Name(name) => Ok(Expr::Name {
+                name: name.to_owned(),
+                span,
+            }),
+            Token::Operator(Operator::Subtract) => {
+                let operand = self.nested(span, Self::operand)?;
+                Ok(Expr::Negate(Box::new(operand)))
+            }
+            Token::Open => self.nested(span, |parser| {
+                let inner = parser.chain(Precedence::Comparison)?;
+                parser.close().map(|_| inner)
+            }),
+            Token::Function(function) => {
+                self.nested(span.clone(), |parser| parser.call(function, span))
+            }
+            Token::Fault(fault) => Err(fault),
+            Token::End => Err(Diagnostic::hint(span, "a name or a number is still needed")),
+            _ => Err(Diagnostic::error(span, "expected a name or a number here")),
+        }
+    }
+
+    fn nested(&mut self, span: Span, inner: impl FnOnce(&mut Self) -> Parsed) -> Parsed {
+        if self.depth == MAX_DEPTH {
+            return Err(too_deep(span));
+        }
+        self.depth += 1;
+        let expr = inner(self);
+        self.depth -= 1;
+        expr
+    }
+
+    fn call(&mut self, function: Function, name: Span) -> Parsed {
+        let outside = self.no_baseline;
+        if function == Function::Baseline {
+            if let Some(objection) = outside {
+                return Err(Diagnostic::error(name, objection));
+            }
+            self.no_baseline = Some("a baseline has no baseline of its own");
+        }
+        // The lexer takes a word for a function only before a parenthesis.
+        self.take();
+        let mut arguments = Vec::new();
+        if *self.peek() != Token::Close {
+            arguments.push(self.chain(Precedence::Comparison)?);
+        }
+        while *self.peek() == Token::Comma {
+            self.take();
+            arguments.push(self.chain(Precedence::Comparison)?);
+        }
+        self.no_baseline = outside;
+        let end = self.close()?.end;
+        if !function.takes(arguments.len()) {
+            let message = format!("wrong number of arguments: write {}", function.usage());
+            return Err(Diagnostic::error(name.start..end, message));
+        }
+        Ok(Expr::Call(function, arguments))
+    }
+
+    fn close(&mut self) -> Result<Span, Diagnostic> {
+        match self.take() {
+            (Token::Close, span) => Ok(span),
+            (Token::End, span) => Err(Diagnostic::hint(span, "a closing ) is still needed")),
+            other => Err(after_operand(other)),
+        }
+    }
+}
+
+/// What is wrong with a token that follows a complete operand.
+fn after_operand((token, span): (Token<'_>, Span)) -> Diagnostic {
+    match token {
+        Token::Fault(fault) => fault,
+        Token::Comma => Diagnostic::error(
+            span,
+            "a comma only parts a function's arguments; write numbers as 1000 or 0.5",
+        ),
+        _ => Diagnostic::error(span, "expected an operator, such as * or /, before this"),
+    }
+}

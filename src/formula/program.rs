@@ -1,0 +1,308 @@
+//! Evaluation, and the only use of evalexpr.
+//!
+//! evalexpr knows nothing of absent values, divides integers as integers, and recurses without a
+//! bound. So a formula is cut into a list of stages, each a small tree of arithmetic over the
+//! variables `a` to `h`. Those trees are generated here: no text of the user's is in them.
+
+use std::{array, mem};
+
+use evalexpr::{EvalexprError, EvalexprResult, Node};
+use rustc_hash::FxHashMap;
+
+use super::{Expr, Function, Operator, expr::Precedence};
+use crate::value::{Absence, Quality, Value};
+
+const VARIABLES: [char; 8] = ['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h'];
+/// Stands for the next variable in a [`Term`].
+const BLANK: &str = "#";
+/// Programs of up to this many stages keep their results on the stack.
+const FEW_STAGES: usize = 8;
+const UNDEFINED: Value = Value::Absent(Absence::Undefined);
+
+/// A formula, ready to be evaluated many times.
+#[derive(Clone, Debug)]
+pub(crate) struct Program {
+    names: Vec<String>,
+    stages: Vec<Stage>,
+    result: Operand,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Operand {
+    Constant(Value),
+    Input(usize),
+    Baseline(usize),
+    /// The result of an earlier stage.
+    Stage(usize),
+}
+
+#[derive(Clone, Debug)]
+enum Stage {
+    Arithmetic(Node, Vec<Operand>),
+    Function(fn(f64, f64) -> f64, [Operand; 2]),
+    /// A condition and its two branches.
+    Choice([Operand; 3]),
+}
+
+impl Program {
+    pub fn compile(expr: &Expr) -> Self {
+        let mut compiler = Compiler::default();
+        let result = compiler.operand(expr);
+        Self {
+            names: compiler.names,
+            stages: compiler.stages,
+            result,
+        }
+    }
+
+    /// The inputs, each once, reserved words among them.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The formula's value, given that of each of its [`names`](Self::names) by index.
+    pub fn evaluate(&self, input: &dyn Fn(usize) -> Value) -> Value {
+        self.evaluate_against(input, &|_| Value::Absent(Absence::NotCounted))
+    }
+
+    /// The same, where names inside `baseline(...)` take their values from `baseline`.
+    pub fn evaluate_against(
+        &self,
+        input: &dyn Fn(usize) -> Value,
+        baseline: &dyn Fn(usize) -> Value,
+    ) -> Value {
+        let (mut few, mut many) = ([UNDEFINED; FEW_STAGES], Vec::new());
+        let results = if self.stages.len() <= FEW_STAGES {
+            &mut few[..]
+        } else {
+            many.resize(self.stages.len(), UNDEFINED);
+            &mut many[..]
+        };
+        let value = |operand: Operand, results: &[Value]| match operand {
+            Operand::Constant(value) => value,
+            Operand::Input(index) => input(index),
+            Operand::Baseline(index) => baseline(index),
+            Operand::Stage(index) => results[index],
+        };
+        for (index, stage) in self.stages.iter().enumerate() {
+            results[index] = stage.evaluate(|operand| value(operand, results));
+        }
+        value(self.result, results)
+    }
+}
+
+impl Stage {
+    fn evaluate(&self, value: impl Fn(Operand) -> Value) -> Value {
+        match self {
+            Self::Arithmetic(tree, operands) => {
+                let mut variables = Variables(array::from_fn(|_| evalexpr::Value::Empty));
+                let mut all = Value::Number(0.0, Quality::EXACT);
+                for (variable, operand) in variables.0.iter_mut().zip(operands) {
+                    all = all.zip(value(*operand), |_, number| {
+                        *variable = evalexpr::Value::Float(number);
+                        0.0
+                    });
+                }
+                all.map(|_| match tree.eval_with_context(&variables) {
+                    // Adding zero turns -0 into 0.
+                    Ok(evalexpr::Value::Float(number)) => number + 0.0,
+                    Ok(evalexpr::Value::Boolean(holds)) => f64::from(holds),
+                    _ => f64::NAN,
+                })
+            }
+            Self::Function(function, [a, b]) => {
+                value(*a).zip(value(*b), |a, b| function(a, b) + 0.0)
+            }
+            Self::Choice([condition, then, otherwise]) => {
+                let condition = value(*condition);
+                match condition.number() {
+                    None => condition,
+                    Some(0.0) => condition.zip(value(*otherwise), |_, taken| taken),
+                    Some(_) => condition.zip(value(*then), |_, taken| taken),
+                }
+            }
+        }
+    }
+}
+
+/// Arithmetic that is not yet a stage: text with a blank for each operand.
+struct Term {
+    text: String,
+    operands: Vec<Operand>,
+}
+
+impl From<Operand> for Term {
+    fn from(operand: Operand) -> Self {
+        Self {
+            text: BLANK.into(),
+            operands: vec![operand],
+        }
+    }
+}
+
+#[derive(Default)]
+struct Compiler {
+    names: Vec<String>,
+    indices: FxHashMap<String, usize>,
+    stages: Vec<Stage>,
+    in_baseline: bool,
+}
+
+impl Compiler {
+    fn operand(&mut self, expr: &Expr) -> Operand {
+        let term = self.term(expr);
+        self.seal(term)
+    }
+
+    fn term(&mut self, expr: &Expr) -> Term {
+        match expr {
+            Expr::Number(number) => Operand::Constant(Value::exact(*number)).into(),
+            Expr::Name { name, .. } => self.input(name).into(),
+            Expr::Negate(operand) => Term {
+                text: format!("(-{BLANK})"),
+                operands: vec![self.operand(operand)],
+            },
+            Expr::Chain(first, rest) => {
+                self.chain(first, rest.iter().map(|(operator, next)| (*operator, next)))
+            }
+            Expr::Call(function, arguments) => self.call(*function, arguments),
+        }
+    }
+
+    fn input(&mut self, name: &str) -> Operand {
+        let index = *self.indices.entry(name.to_owned()).or_insert_with(|| {
+            self.names.push(name.to_owned());
+            self.names.len() - 1
+        });
+        if self.in_baseline {
+            Operand::Baseline(index)
+        } else {
+            Operand::Input(index)
+        }
+    }
+
+    fn chain<'a>(
+        &mut self,
+        first: &Expr,
+        rest: impl Iterator<Item = (Operator, &'a Expr)>,
+    ) -> Term {
+        let first = self.term(first);
+        rest.fold(first, |left, (operator, right)| {
+            let right = self.term(right);
+            self.join(left, operator, right)
+        })
+    }
+
+    /// A divisor or a compared value is a stage of its own: an infinity there would otherwise
+    /// vanish into a finite result, as in `1 / (1 / 0)`.
+    fn join(&mut self, mut left: Term, operator: Operator, mut right: Term) -> Term {
+        let compares = operator.precedence() == Precedence::Comparison;
+        let is_full = left.operands.len() + right.operands.len() > VARIABLES.len();
+        if compares || is_full {
+            left = self.seal(left).into();
+        }
+        if compares || is_full || operator == Operator::Divide {
+            right = self.seal(right).into();
+        }
+        left.text = format!("({} {} {})", left.text, operator.symbol(), right.text);
+        left.operands.append(&mut right.operands);
+        if compares {
+            // evalexpr cannot calculate with the boolean that it gives.
+            left = self.seal(left).into();
+        }
+        left
+    }
+
+    fn call(&mut self, function: Function, arguments: &[Expr]) -> Term {
+        match (function, arguments) {
+            (Function::Sum, [first, rest @ ..]) => {
+                self.chain(first, rest.iter().map(|next| (Operator::Add, next)))
+            }
+            (Function::Min, [first, rest @ ..]) => self.fold(f64::min, first, rest),
+            (Function::Max, [first, rest @ ..]) => self.fold(f64::max, first, rest),
+            (Function::Ratio, [a, b @ ..]) => {
+                self.fold(|a, b| if b == 0.0 { 0.0 } else { a / b }, a, b)
+            }
+            (Function::Mod, [a, b @ ..]) => self.fold(|a, b| a.trunc() % b.trunc(), a, b),
+            (Function::Abs, [x]) => self.fold(|x, _| x.abs(), x, &[Expr::Number(0.0)]),
+            (Function::If, [condition, then, otherwise]) => {
+                let operands = [condition, then, otherwise].map(|expr| self.operand(expr));
+                self.push(Stage::Choice(operands)).into()
+            }
+            (Function::Rate, [x]) => {
+                let (x, seconds) = (self.term(x), self.input("seconds"));
+                self.join(x, Operator::Divide, seconds.into())
+            }
+            (Function::Baseline, [x]) => {
+                let outside = mem::replace(&mut self.in_baseline, true);
+                let term = self.term(x);
+                self.in_baseline = outside;
+                term
+            }
+            // The parsers refuse any other number of arguments.
+            _ => Operand::Constant(UNDEFINED).into(),
+        }
+    }
+
+    fn fold(&mut self, function: fn(f64, f64) -> f64, first: &Expr, rest: &[Expr]) -> Term {
+        let mut left = self.operand(first);
+        for next in rest {
+            let right = self.operand(next);
+            left = self.push(Stage::Function(function, [left, right]));
+        }
+        left.into()
+    }
+
+    fn push(&mut self, stage: Stage) -> Operand {
+        self.stages.push(stage);
+        Operand::Stage(self.stages.len() - 1)
+    }
+
+    /// Makes a stage of a term, unless it is a lone operand already.
+    fn seal(&mut self, Term { mut text, operands }: Term) -> Operand {
+        if text == BLANK {
+            return operands[0];
+        }
+        for variable in &VARIABLES[..operands.len()] {
+            text = text.replacen(BLANK, variable.encode_utf8(&mut [0; 4]), 1);
+        }
+        match evalexpr::build_operator_tree(&text) {
+            Ok(mut tree) => {
+                drop_parentheses(&mut tree);
+                self.push(Stage::Arithmetic(tree, operands))
+            }
+            Err(_) => Operand::Constant(UNDEFINED),
+        }
+    }
+}
+
+/// evalexpr keeps a node for each pair of parentheses, and allocates to evaluate it.
+fn drop_parentheses(node: &mut Node) {
+    while *node.operator() == evalexpr::Operator::RootNode
+        && let Some(inner) = node.children_mut().pop()
+    {
+        *node = inner;
+    }
+    node.children_mut().iter_mut().for_each(drop_parentheses);
+}
+
+struct Variables([evalexpr::Value; VARIABLES.len()]);
+
+impl evalexpr::Context for Variables {
+    fn get_value(&self, name: &str) -> Option<&evalexpr::Value> {
+        let index = name.bytes().next()?.checked_sub(b'a')?;
+        self.0.get(usize::from(index))
+    }
+
+    fn call_function(&self, name: &str, _: &evalexpr::Value) -> EvalexprResult<evalexpr::Value> {
+        Err(EvalexprError::FunctionIdentifierNotFound(name.to_owned()))
+    }
+
+    fn are_builtin_functions_disabled(&self) -> bool {
+        true
+    }
+
+    fn set_builtin_functions_disabled(&mut self, _: bool) -> EvalexprResult<()> {
+        Err(EvalexprError::BuiltinFunctionsCannotBeEnabled)
+    }
+}
