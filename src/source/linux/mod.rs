@@ -1,2 +1,5 @@
 //! Counting on the running Linux kernel.
 #![allow(unsafe_code)]
+
+#[cfg(feature = "cli")]
+pub(crate) mod launch;
