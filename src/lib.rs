@@ -8,6 +8,8 @@ mod commands;
 
 mod source;
 
+mod plan;
+
 mod registry;
 
 mod formula;

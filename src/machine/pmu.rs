@@ -22,6 +22,8 @@ pub(crate) struct Pmu {
     pub aliases: BTreeMap<String, Alias>,
     /// The `caps` folder: `slots` → `0x00000005`.
     pub caps: BTreeMap<String, String>,
+    /// How many general counters a core PMU has, where a trial could tell.
+    pub general_counters: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -58,6 +60,7 @@ impl Pmu {
             formats: BTreeMap::new(),
             aliases: BTreeMap::new(),
             caps: BTreeMap::new(),
+            general_counters: None,
         }
     }
 

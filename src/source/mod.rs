@@ -7,9 +7,10 @@ mod tick;
 use std::{io, os::fd::BorrowedFd, sync::Arc, time::Duration};
 
 pub(crate) use self::tick::{
-    CountedEvent, CounterUse, Counts, CpuSample, Owner, Process, SocketSample, Status, TaskSample,
-    Thread, Throttling, Tick,
+    CountedEvent, Counts, CpuSample, Owner, Process, SocketSample, Status, TaskSample, Thread,
+    Throttling, Tick, Whole,
 };
+pub(crate) use crate::plan::CounterUse;
 use crate::{machine::CpuSet, registry::Event};
 
 /// The events of one column, which are counted together where they fit.

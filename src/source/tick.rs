@@ -7,6 +7,7 @@ use std::{
 
 use crate::{
     machine::{Cpu, Problem},
+    plan::CounterUse,
     registry::Event,
     value::Value,
 };
@@ -28,6 +29,8 @@ pub(crate) struct Tick {
     pub cpus: Vec<CpuSample>,
     /// Empty unless tasks were demanded. A thread has one sample for each CPU that it ran on.
     pub tasks: Vec<TaskSample>,
+    /// The total, where it is known better than the sum of the CPUs or tasks would give it.
+    pub whole: Option<Whole>,
     /// Energy and uncore counts. Other events are `unsupported` here, as these are elsewhere.
     pub sockets: Vec<SocketSample>,
     /// `throttled-time`, of each cgroup with a CPU limit in which a task ran.
@@ -98,6 +101,12 @@ pub(crate) struct Process {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Whole {
+    pub busy_seconds: Value,
+    pub counts: Counts,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct SocketSample {
     pub socket: u32,
     pub counts: Counts,
@@ -120,11 +129,4 @@ pub(crate) struct Status {
     pub warnings: Vec<Problem>,
     /// Every watched process has ended, so this is the last tick with their counts.
     pub target_ended: bool,
-}
-
-/// More used than available means that events take turns.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct CounterUse {
-    pub used: usize,
-    pub available: usize,
 }

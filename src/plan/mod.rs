@@ -1,0 +1,248 @@
+//! Turns wanted events into groups that fit the hardware. Pure: nothing is opened here.
+
+mod hardware;
+mod packing;
+pub(crate) mod software;
+
+use std::sync::Arc;
+
+use self::hardware::Hardware;
+use crate::{
+    machine::{Machine, PmuKind},
+    registry::{Encoding, Event},
+};
+
+/// An index into `Plan::counters`.
+pub(crate) type CounterId = usize;
+
+/// More used than available means that events take turns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct CounterUse {
+    pub used: usize,
+    pub available: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// Needs no hardware counter, so it always runs.
+    Free,
+    /// On a core PMU's counters, by turns with that PMU's other such groups.
+    Turn,
+    /// Can be neither in a group with others nor sampled, as `slots` and its top-down fractions.
+    Apart,
+    /// Of a package PMU.
+    Package,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct GroupPlan {
+    pub role: Role,
+    /// The leader first.
+    pub members: Vec<CounterId>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Plan {
+    /// Each distinct encoding once, however many names and columns share it.
+    pub counters: Vec<Encoding>,
+    /// Each counter is in exactly one.
+    pub groups: Vec<GroupPlan>,
+}
+
+impl Plan {
+    /// Each bundle's encodings stay in one group per PMU where they fit. `taken` general counters
+    /// of each core are left to other programs.
+    pub fn new(machine: &Machine, bundles: &[Vec<Encoding>], taken: u32) -> Self {
+        let mut plan = Self::default();
+        let mut numbered: Vec<Vec<CounterId>> = Vec::new();
+        for bundle in bundles {
+            let mut ids: Vec<CounterId> = bundle
+                .iter()
+                .map(|encoding| plan.number(encoding))
+                .collect();
+            ids.sort_unstable();
+            ids.dedup();
+            numbered.push(ids);
+        }
+        let free = plan
+            .counters
+            .iter()
+            .enumerate()
+            .filter(|(_, encoding)| encoding.kind == PmuKind::Free);
+        plan.add(Role::Free, free.map(|(id, _)| id).collect());
+
+        let mut pmus: Vec<(String, PmuKind)> = Vec::new();
+        for encoding in plan
+            .counters
+            .iter()
+            .filter(|encoding| encoding.kind != PmuKind::Free)
+        {
+            if !pmus.iter().any(|(name, _)| *name == encoding.pmu) {
+                pmus.push((encoding.pmu.clone(), encoding.kind));
+            }
+        }
+        for (pmu, kind) in pmus {
+            let (role, taken) = if kind == PmuKind::Core {
+                (Role::Turn, taken)
+            } else {
+                (Role::Package, 0)
+            };
+            let hardware = Hardware::of(machine, machine.pmu(&pmu), taken);
+            plan.add_topdown(&pmu, &hardware);
+            let ordinary = |id: &CounterId| {
+                plan.counters[*id].pmu == pmu && !hardware.is_topdown(&plan.counters[*id])
+            };
+            let own: Vec<Vec<CounterId>> = numbered
+                .iter()
+                .map(|ids| ids.iter().copied().filter(ordinary).collect())
+                .collect();
+            for members in packing::pack(&hardware, &plan.counters, &own) {
+                plan.add(role, members);
+            }
+        }
+        plan
+    }
+
+    pub fn find(&self, encoding: &Encoding) -> Option<CounterId> {
+        fn identity(encoding: &Encoding) -> impl PartialEq {
+            let Encoding {
+                pmu,
+                type_id,
+                config,
+                config1,
+                config2,
+                probe,
+                mode,
+                ..
+            } = encoding;
+            (pmu, type_id, config, config1, config2, probe, mode)
+        }
+        self.counters
+            .iter()
+            .position(|known| identity(known) == identity(encoding))
+    }
+
+    fn number(&mut self, encoding: &Encoding) -> CounterId {
+        self.find(encoding).unwrap_or_else(|| {
+            self.counters.push(encoding.clone());
+            self.counters.len() - 1
+        })
+    }
+
+    fn add(&mut self, role: Role, members: Vec<CounterId>) {
+        if !members.is_empty() {
+            self.groups.push(GroupPlan { role, members });
+        }
+    }
+
+    /// One group for each mode in which `slots` or its fractions are wanted.
+    fn add_topdown(&mut self, pmu: &str, hardware: &Hardware) {
+        let mut groups: Vec<Vec<CounterId>> = Vec::new();
+        for id in 0..self.counters.len() {
+            let encoding = &self.counters[id];
+            if encoding.pmu != pmu || !hardware.is_topdown(encoding) {
+                continue;
+            }
+            let leader = hardware
+                .slots_for(encoding)
+                .map_or(id, |slots| self.number(&slots));
+            let known = groups.iter().position(|group| group[0] == leader);
+            let group = known.unwrap_or_else(|| {
+                groups.push(vec![leader]);
+                groups.len() - 1
+            });
+            groups[group].extend((id != leader).then_some(id));
+        }
+        groups
+            .into_iter()
+            .for_each(|members| self.add(Role::Apart, members));
+    }
+
+    pub fn encodings(&self, members: &[CounterId]) -> Vec<&Encoding> {
+        members.iter().map(|id| &self.counters[*id]).collect()
+    }
+
+    /// The leader, whose PMU and kind are the group's.
+    pub fn leader(&self, group: &GroupPlan) -> &Encoding {
+        &self.counters[group.members[0]]
+    }
+
+    /// The groups that a CPU opens, but for package groups: a core PMU's only on its own cores.
+    pub fn groups_on<'a>(
+        &'a self,
+        machine: &'a Machine,
+        cpu: u32,
+    ) -> impl Iterator<Item = &'a GroupPlan> {
+        self.groups.iter().filter(move |group| {
+            group.role != Role::Package
+                && machine
+                    .pmu(&self.leader(group).pmu)
+                    .is_none_or(|pmu| pmu.covers(cpu))
+        })
+    }
+
+    /// Whether a task can hold every hardware counter twice over, with no taking of turns.
+    pub fn fits_twice(&self, machine: &Machine, taken: u32) -> bool {
+        let on_cores = || {
+            self.counters
+                .iter()
+                .filter(|encoding| encoding.kind == PmuKind::Core)
+        };
+        self.groups
+            .iter()
+            .filter(|group| self.leader(group).kind == PmuKind::Core)
+            .all(|group| {
+                let pmu = &self.leader(group).pmu;
+                let twice = on_cores()
+                    .chain(on_cores())
+                    .filter(|encoding| encoding.pmu == *pmu);
+                group.role == Role::Turn
+                    && Hardware::of(machine, machine.pmu(pmu), taken).fits(twice)
+            })
+    }
+
+    /// For the core PMU that is shortest of counters; none without a core PMU.
+    pub fn counter_use(&self, machine: &Machine, taken: u32) -> Option<CounterUse> {
+        let uses = machine.core_pmus().map(|pmu| {
+            let hardware = Hardware::of(machine, Some(pmu), taken);
+            let own = self
+                .counters
+                .iter()
+                .filter(|encoding| encoding.pmu == pmu.name);
+            let used = own
+                .filter(|encoding| hardware.slots_for(encoding).is_none())
+                .count();
+            let turns = self
+                .groups
+                .iter()
+                .filter(|group| group.role == Role::Turn && self.leader(group).pmu == pmu.name);
+            // Events take turns once the counters that suit them run out, though fixed ones are free.
+            let available = match turns.clone().count() {
+                0 | 1 => hardware.available(),
+                _ => turns.map(|group| group.members.len()).max().unwrap_or(0),
+            };
+            CounterUse { used, available }
+        });
+        uses.min_by_key(|counters| counters.available as isize - counters.used as isize)
+    }
+}
+
+/// The event that must lead any group with this one in it.
+pub(crate) fn required_leader(machine: &Machine, encoding: &Encoding) -> Option<Encoding> {
+    Hardware::of(machine, machine.pmu(&encoding.pmu), 0).slots_for(encoding)
+}
+
+/// What counting these columns together would take.
+pub(crate) fn counter_use(machine: &Machine, bundles: &[Vec<Arc<Event>>]) -> Option<CounterUse> {
+    let encodings = |bundle: &Vec<Arc<Event>>| {
+        bundle
+            .iter()
+            .flat_map(|event| event.encodings().to_vec())
+            .collect()
+    };
+    let bundles: Vec<Vec<Encoding>> = bundles.iter().map(encodings).collect();
+    Plan::new(machine, &bundles, 0).counter_use(machine, 0)
+}
+
+#[cfg(test)]
+mod tests;

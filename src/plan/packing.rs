@@ -1,0 +1,64 @@
+//! Packs one PMU's counters into as few groups as keep each column's inputs together.
+
+use super::{CounterId, hardware::Hardware};
+use crate::registry::Encoding;
+
+/// Each counter of `bundles` ends up in exactly one group.
+pub(super) fn pack(
+    hardware: &Hardware,
+    counters: &[Encoding],
+    bundles: &[Vec<CounterId>],
+) -> Vec<Vec<CounterId>> {
+    let fits = |first: &[CounterId], second: &[CounterId]| {
+        hardware.fits(first.iter().chain(second).map(|id| &counters[*id]))
+    };
+    let mut units = join_sharing(bundles, |unit| fits(unit, &[]));
+    let choices = |id: &CounterId| hardware.choices(&counters[*id]).count_ones();
+    units.sort_by_key(|unit| (unit.iter().map(choices).min(), usize::MAX - unit.len()));
+
+    let mut groups: Vec<Vec<CounterId>> = Vec::new();
+    for unit in units {
+        let mut unplaced: Vec<CounterId> = unit
+            .iter()
+            .copied()
+            .filter(|id| !groups.iter().any(|group| group.contains(id)))
+            .collect();
+        unplaced.sort_by_key(choices);
+        let piece = if fits(&unplaced, &[]) {
+            unplaced.len().max(1)
+        } else {
+            1
+        };
+        for piece in unplaced.chunks(piece) {
+            let shared = |group: &[CounterId]| unit.iter().filter(|id| group.contains(id)).count();
+            let roomy = groups.iter_mut().rev().filter(|group| fits(group, piece));
+            match roomy.max_by_key(|group| shared(group)) {
+                Some(group) => group.extend(piece),
+                None => groups.push(piece.to_vec()),
+            }
+        }
+    }
+    groups
+}
+
+/// Joins bundles that share a counter, for as long as the union fits.
+fn join_sharing(
+    bundles: &[Vec<CounterId>],
+    fits: impl Fn(&[CounterId]) -> bool,
+) -> Vec<Vec<CounterId>> {
+    let mut units: Vec<Vec<CounterId>> = Vec::new();
+    for bundle in bundles.iter().filter(|bundle| !bundle.is_empty()) {
+        let mut joined = bundle.clone();
+        units.retain(|unit| {
+            let mut union = unit.clone();
+            union.extend(joined.iter().filter(|id| !unit.contains(id)));
+            let absorbed = union.len() < unit.len() + joined.len() && fits(&union);
+            if absorbed {
+                joined = union;
+            }
+            !absorbed
+        });
+        units.push(joined);
+    }
+    units
+}

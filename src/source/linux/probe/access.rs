@@ -1,0 +1,36 @@
+//! This process's privileges and confinement.
+
+use std::fs;
+
+use crate::{
+    machine::Access,
+    source::linux::{
+        Roots,
+        roots::{field, parsed, text},
+    },
+};
+
+const CAP_SYS_ADMIN: u32 = 21;
+const CAP_PERFMON: u32 = 38;
+/// The kernel gives its first namespaces fixed inode numbers.
+const FIRST_PID_NAMESPACE: &str = "pid:[4026531836]";
+const FIRST_USER_NAMESPACE: &str = "user:[4026531837]";
+
+pub(super) fn read(roots: &Roots) -> Access {
+    let status = text(roots.proc.join("self/status")).unwrap_or_default();
+    let capabilities = field(&status, "CapEff").and_then(|mask| u64::from_str_radix(mask, 16).ok());
+    let holds = |capability: u32| capabilities.is_some_and(|mask| mask >> capability & 1 == 1);
+    let left = |kind: &str, first: &str| {
+        fs::read_link(roots.proc.join("self/ns").join(kind))
+            .is_ok_and(|link| link.as_os_str() != first)
+    };
+    Access {
+        uid: rustix::process::geteuid().as_raw(),
+        paranoid: parsed(roots.proc.join("sys/kernel/perf_event_paranoid")),
+        cap_perfmon: holds(CAP_PERFMON),
+        cap_sys_admin: holds(CAP_SYS_ADMIN),
+        user_namespace: left("user", FIRST_USER_NAMESPACE),
+        pid_namespace: left("pid", FIRST_PID_NAMESPACE),
+        seccomp: field(&status, "Seccomp").is_some_and(|mode| mode != "0"),
+    }
+}

@@ -1,0 +1,148 @@
+//! Reads what a machine has, and what this process may do with it.
+
+mod access;
+mod pmus;
+mod powercap;
+mod topology;
+
+pub(super) use self::topology::online_cpus;
+use super::{
+    Roots,
+    roots::{parsed, text},
+    trials,
+};
+use crate::machine::{Machine, PmuKind};
+
+pub(crate) fn probe(roots: &Roots) -> Machine {
+    let kernel = |name: &str| text(roots.proc.join("sys/kernel").join(name)).unwrap_or_default();
+    let cpus = topology::cpus(roots);
+    let processor = topology::processor(roots, &cpus);
+    let mut machine = Machine {
+        hostname: kernel("hostname"),
+        kernel: format!("{} {}", kernel("osrelease"), kernel("version")),
+        cpu_id: processor.id,
+        cpu_model: processor.model,
+        isolated: topology::isolated_cpus(roots),
+        cache_line_bytes: topology::cache_line_bytes(roots),
+        smt: parsed(roots.sys.join("devices/system/cpu/smt/active")) == Some(1),
+        hypervisor: processor.hypervisor,
+        pmus: pmus::read(roots),
+        energy_zones: powercap::zones(roots),
+        nmi_watchdog: kernel("nmi_watchdog") == "1",
+        access: access::read(roots),
+        cpus,
+    };
+    if *roots == Roots::host() {
+        let hybrid = machine.core_pmus().count() > 1;
+        for pmu in machine
+            .pmus
+            .iter_mut()
+            .filter(|pmu| pmu.kind == PmuKind::Core)
+        {
+            pmu.general_counters = trials::general_counters(pmu, hybrid);
+        }
+    }
+    machine
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        machine::Cpu,
+        source::linux::fixtures::{self, Tree},
+    };
+
+    fn kinds(machine: &Machine) -> Vec<(&str, PmuKind, Option<String>)> {
+        let pmus = machine.pmus.iter();
+        pmus.map(|pmu| {
+            (
+                pmu.name.as_str(),
+                pmu.kind,
+                pmu.cpus.as_ref().map(ToString::to_string),
+            )
+        })
+        .collect()
+    }
+
+    #[test]
+    fn a_two_socket_server_has_its_places_and_package_pmus() {
+        let machine = fixtures::intel_server().machine();
+        assert_eq!(
+            machine.cpu_id.as_ref().unwrap().to_string(),
+            "GenuineIntel-6-6A-6"
+        );
+        assert_eq!(
+            machine.cpu(7),
+            Some(Cpu {
+                id: 7,
+                core: 1,
+                socket: 1,
+                node: 1
+            })
+        );
+        assert!(kinds(&machine).contains(&("uncore_imc_1", PmuKind::Package, Some("0,4".into()))));
+        assert!(kinds(&machine).contains(&("cpu", PmuKind::Core, None)));
+        assert!(kinds(&machine).contains(&("msr", PmuKind::Free, None)));
+        let power = &machine.pmu("power").unwrap().aliases;
+        assert_eq!(
+            power.keys().collect::<Vec<_>>(),
+            ["energy-pkg", "energy-ram"]
+        );
+        assert_eq!(power["energy-pkg"].scale, Some(0.5f64.powi(32)));
+        assert_eq!(power["energy-pkg"].unit.as_deref(), Some("Joules"));
+    }
+
+    #[test]
+    fn each_core_type_has_its_own_pmu() {
+        let machine = fixtures::hybrid_laptop().machine();
+        assert!(kinds(&machine).contains(&("cpu_core", PmuKind::Core, Some("0-7".into()))));
+        assert!(kinds(&machine).contains(&("cpu_atom", PmuKind::Core, Some("8-19".into()))));
+        let phone = fixtures::arm_big_little().machine();
+        let models: Vec<String> = phone
+            .core_pmus()
+            .map(|pmu| pmu.cpu_id.as_ref().unwrap().to_string())
+            .collect();
+        assert_eq!(models, ["0x00000000412fd050", "0x00000000414fd0b0"]);
+    }
+
+    #[test]
+    fn sparse_cpus_keep_their_numbers() {
+        let tree = Tree::x86("GenuineIntel", 6, 0x55, 32, 1);
+        tree.write("sys/devices/system/cpu/online", "0,2-3,8");
+        tree.write("sys/devices/system/cpu/isolated", "3");
+        tree.write("sys/devices/system/cpu/nohz_full", "(null)");
+        let machine = tree.machine();
+        assert_eq!(
+            machine.cpus.iter().map(|cpu| cpu.id).collect::<Vec<_>>(),
+            [0, 2, 3, 8]
+        );
+        assert_eq!(machine.isolated.to_string(), "3");
+    }
+
+    #[test]
+    fn powercap_zones_get_the_power_pmus_names_and_their_sockets() {
+        let tree = Tree::x86("GenuineIntel", 6, 0x55, 4, 2);
+        for (zone, name) in [
+            ("intel-rapl:0", "package-0"),
+            ("intel-rapl:1", "package-1"),
+            ("intel-rapl:1:0", "dram"),
+            ("intel-rapl-mmio:0", "package-0"),
+        ] {
+            tree.write(&format!("sys/class/powercap/{zone}/name"), name);
+            tree.write(
+                &format!("sys/class/powercap/{zone}/max_energy_range_uj"),
+                "1000",
+            );
+        }
+        let zones = tree.machine().energy_zones;
+        let found: Vec<_> = zones
+            .iter()
+            .map(|zone| (zone.event.as_str(), zone.socket))
+            .collect();
+        assert_eq!(
+            found,
+            [("energy-pkg", 0), ("energy-pkg", 1), ("energy-ram", 1)]
+        );
+    }
+}

@@ -1,0 +1,54 @@
+//! Where `/sys` and `/proc` are, so that tests can describe other machines.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    str::FromStr,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Roots {
+    pub sys: PathBuf,
+    pub proc: PathBuf,
+}
+
+impl Roots {
+    pub fn host() -> Self {
+        Self::under(Path::new("/"))
+    }
+
+    pub fn under(root: &Path) -> Self {
+        Self {
+            sys: root.join("sys"),
+            proc: root.join("proc"),
+        }
+    }
+}
+
+/// A small kernel file without its line end; none if it is missing or unreadable.
+pub(super) fn text(path: impl AsRef<Path>) -> Option<String> {
+    let bytes = fs::read(path).ok()?;
+    Some(String::from_utf8_lossy(&bytes).trim().to_owned())
+}
+
+pub(super) fn parsed<T: FromStr>(path: impl AsRef<Path>) -> Option<T> {
+    text(path)?.parse().ok()
+}
+
+/// The names in a folder, sorted; none if it is missing.
+pub(super) fn names(folder: impl AsRef<Path>) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<String> = entries
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .collect();
+    names.sort_unstable();
+    names
+}
+
+/// The value on the first `key: value` or `key value` line with this key.
+pub(super) fn field<'a>(lines: &'a str, key: &str) -> Option<&'a str> {
+    lines.lines().find_map(|line| {
+        let (name, value) = line.split_once(':').or_else(|| line.split_once(' '))?;
+        (name.trim_end() == key).then(|| value.trim())
+    })
+}
