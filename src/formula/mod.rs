@@ -8,6 +8,8 @@ mod names;
 mod parser;
 mod perf;
 mod program;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 
