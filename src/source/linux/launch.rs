@@ -101,12 +101,16 @@ impl Held {
             }
             Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)
         });
-        Ok(Self {
+        let mut held = Self {
             program: program.to_string_lossy().into_owned(),
             gate,
             child: Child::new(forked?, options.own_session),
             released: false,
-        })
+        };
+        drop(childs_gate);
+        // The child says when it is ready, and bears the command's name.
+        held.gate.read_exact(&mut [0])?;
+        Ok(held)
     }
 
     pub fn pid(&self) -> u32 {
@@ -270,9 +274,20 @@ fn become_command(
                 libc::dup2(replacement.as_raw_fd(), stream);
             }
         }
+        let arguments = arguments.pointers.as_ptr();
+        let slash = libc::strrchr(*arguments, b'/'.into());
+        let name = if slash.is_null() {
+            *arguments
+        } else {
+            slash.add(1)
+        };
+        libc::prctl(libc::PR_SET_NAME, name);
         // The end of the stream means that pmtop is gone.
-        if restored && libc::read(gate, [0u8].as_mut_ptr().cast(), 1) == 1 {
-            let arguments = arguments.pointers.as_ptr();
+        let byte = &mut [0u8];
+        if restored
+            && libc::write(gate, byte.as_ptr().cast(), 1) == 1
+            && libc::read(gate, byte.as_mut_ptr().cast(), 1) == 1
+        {
             libc::execvpe(*arguments, arguments, environment.pointers.as_ptr());
             let errno = io::Error::last_os_error().raw_os_error().unwrap_or(0);
             libc::write(gate, errno.to_ne_bytes().as_ptr().cast(), 4);
@@ -312,7 +327,10 @@ mod tests {
     fn a_command_that_is_never_released_never_runs() {
         let folder = tempfile::tempdir().unwrap();
         let mark = folder.path().join("ran");
-        drop(held(&["touch", mark.to_str().unwrap()], Options::default()));
+        let held = held(&["/bin/touch", mark.to_str().unwrap()], Options::default());
+        let name = std::fs::read(format!("/proc/{}/comm", held.pid())).unwrap();
+        assert_eq!(name, b"touch\n");
+        drop(held);
         assert!(!mark.exists());
     }
 
