@@ -16,6 +16,8 @@ mod formula;
 
 mod machine;
 
+pub mod region;
+
 mod files;
 mod text;
 mod value;
