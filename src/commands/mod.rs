@@ -1,6 +1,8 @@
 //! One file per command: its flags, its wiring and its threads.
 
+mod columns;
 mod failure;
+mod names;
 
 use std::{
     fmt::Display,

@@ -104,6 +104,22 @@ pub(crate) trait Availability {
 }
 
 impl Event {
+    pub fn missing(key: &str, problem: Problem) -> Self {
+        Self {
+            key: key.into(),
+            unit: EventUnit::Count,
+            counting: Counting::Missing(problem),
+        }
+    }
+
+    /// Why this machine has nothing for the event, where that is known without a trial.
+    pub fn lack(&self) -> Option<&Problem> {
+        match &self.counting {
+            Counting::Missing(problem) => Some(problem),
+            _ => None,
+        }
+    }
+
     pub fn encodings(&self) -> &[Encoding] {
         match &self.counting {
             Counting::Perf { encodings, .. } => encodings,

@@ -1,7 +1,181 @@
 //! Events and metrics by name.
+//!
+//! A name is looked up in this order: reserved words, the user's definitions (the latest first),
+//! `metrics.toml`, generic events, the files of `cpus/`, sysfs, vendors' tables.
 
+mod build;
+mod catalogue;
+mod definitions;
 mod event;
+mod facts;
+mod family;
+mod generic;
+mod lookup;
+mod pmus;
+mod probes;
+mod quantity;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod save;
+mod spelling;
+mod table;
+mod terms;
+#[cfg(test)]
+mod tests;
+mod view;
 
-pub(crate) use self::event::{
-    Account, Availability, Counting, Encoding, Event, EventUnit, Mode, Probe,
+use std::{
+    path::Path,
+    sync::{Arc, OnceLock},
 };
+
+use rustc_hash::FxHashMap;
+
+use self::{
+    build::Builder,
+    catalogue::Catalogue,
+    definitions::{Body, Definition},
+    table::Table,
+};
+pub(crate) use self::{
+    catalogue::Entry,
+    definitions::{BadEntry, FILE_LIMIT},
+    event::{Account, Availability, Counting, Encoding, Event, EventUnit, Mode, Probe},
+    probes::Tracepoints,
+    quantity::{Better, Calculation, Context, Input, Kind, Quantity, Unit},
+    spelling::split_list,
+    view::{Selection, View},
+};
+use crate::{
+    files::{self, FileError},
+    formula::{self, Diagnostic},
+    machine::Machine,
+};
+
+#[derive(Clone)]
+pub(crate) struct Registry {
+    machine: Arc<Machine>,
+    /// The user's, from files and from this run.
+    definitions: FxHashMap<String, Definition>,
+    views: Vec<View>,
+    recorded: FxHashMap<String, Arc<Event>>,
+    tracepoints: Option<Arc<dyn Tracepoints>>,
+    family: Arc<OnceLock<Table>>,
+    vendor: Arc<OnceLock<Table>>,
+    catalogue: OnceLock<Arc<Catalogue>>,
+}
+
+impl Registry {
+    /// The built-in names and the machine's own. Tracepoints need `with_tracepoints`.
+    pub fn new(machine: Arc<Machine>) -> Self {
+        Self {
+            machine,
+            definitions: FxHashMap::default(),
+            views: definitions::built_in().views.clone(),
+            recorded: FxHashMap::default(),
+            tracepoints: None,
+            family: Arc::default(),
+            vendor: Arc::default(),
+            catalogue: OnceLock::new(),
+        }
+    }
+
+    pub fn with_tracepoints(self, tracepoints: impl Tracepoints + 'static) -> Self {
+        Self {
+            tracepoints: Some(Arc::new(tracepoints)),
+            catalogue: OnceLock::new(),
+            ..self
+        }
+    }
+
+    pub fn machine(&self) -> &Arc<Machine> {
+        &self.machine
+    }
+
+    /// One event or metric. A name that is known but lacking here resolves too, to missing events.
+    pub fn quantity(&self, name: &str) -> Result<Quantity, Diagnostic> {
+        Builder::new(self, None).named(name)
+    }
+
+    /// Checks a formula without defining it. Spans are in `text`.
+    pub fn formula(&self, name: Option<&str>, text: &str) -> Result<Quantity, Diagnostic> {
+        if let Some(name) = name {
+            formula::check_name(name).map_err(|why| Diagnostic::error(0..0, why))?;
+        }
+        let definition = self.redefinition(name.unwrap_or(text.trim()), text);
+        let builder = Builder::new(self, name.map(|_| &definition));
+        builder.defined(&definition)
+    }
+
+    /// Defines a metric, or replaces one, for the rest of this run. A fault changes nothing.
+    pub fn define(&mut self, name: &str, text: &str) -> Result<Quantity, Diagnostic> {
+        let quantity = self.formula(Some(name), text)?;
+        self.declare(name, quantity.formula.as_deref().unwrap_or(text));
+        Ok(quantity)
+    }
+
+    /// Like `define`, but unchecked, so that several metrics can be given in any order.
+    pub fn declare(&mut self, name: &str, text: &str) {
+        self.insert(self.redefinition(name, text));
+    }
+
+    /// Defines a metric that is worked out in Rust from the values of `inputs`.
+    pub fn define_native(
+        &mut self,
+        name: &str,
+        inputs: Vec<String>,
+        calculation: Calculation,
+    ) -> Result<Quantity, Diagnostic> {
+        formula::check_name(name).map_err(|why| Diagnostic::error(0..0, why))?;
+        let definition = Definition::new(name, Kind::Metric, Body::Native(inputs, calculation));
+        let quantity = Builder::new(self, Some(&definition)).defined(&definition)?;
+        self.insert(definition);
+        Ok(quantity)
+    }
+
+    /// Makes a name stand for an event as it was resolved elsewhere, such as in a recording.
+    pub fn add_event(&mut self, name: &str, event: Arc<Event>) {
+        self.recorded.insert(name.to_owned(), event);
+        self.catalogue.take();
+    }
+
+    /// Adds the good entries of a metrics file on top of what is known, and returns the bad ones.
+    pub fn load(&mut self, path: &Path) -> Result<Vec<BadEntry>, FileError> {
+        let text = files::read_text(path, FILE_LIMIT)?;
+        Ok(self.load_text(path, &text))
+    }
+
+    /// A new formula for one of the user's own metrics keeps its heading and its unit.
+    fn redefinition(&self, name: &str, text: &str) -> Definition {
+        let body = Body::Formula(text.to_owned());
+        match self.definitions.get(name) {
+            Some(known) => Definition {
+                body,
+                is_saved: false,
+                ..known.clone()
+            },
+            None => Definition::new(name, Kind::Metric, body),
+        }
+    }
+
+    fn insert(&mut self, definition: Definition) -> Option<Definition> {
+        self.catalogue.take();
+        self.definitions.insert(definition.name.clone(), definition)
+    }
+
+    fn family(&self) -> &Table {
+        self.family.get_or_init(|| family::table(&self.machine))
+    }
+
+    fn vendor(&self) -> &Table {
+        self.vendor.get_or_init(Table::default)
+    }
+}
+
+impl std::fmt::Debug for Registry {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let defined: Vec<_> = self.definitions.keys().collect();
+        out.debug_struct("Registry")
+            .field("defined", &defined)
+            .finish_non_exhaustive()
+    }
+}

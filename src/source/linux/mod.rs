@@ -11,6 +11,7 @@ pub(crate) mod fixtures;
 pub(crate) mod group;
 mod probe;
 mod roots;
+pub(crate) mod tracefs;
 pub(crate) mod trials;
 
 pub(crate) use self::{probe::probe, roots::Roots, trials::Trials};

@@ -1,0 +1,134 @@
+//! The flags that choose columns.
+
+use super::Failure;
+use crate::{
+    formula::{self, Diagnostic},
+    machine::Problem,
+    registry::{self, Availability, Quantity, Registry},
+    text::printable,
+};
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub(crate) struct ColumnOptions {
+    /// Events and metrics to show, instead of the default view or on top of --view
+    #[arg(short, long, value_name = "NAME,...")]
+    pub events: Vec<String>,
+
+    /// Define a metric and show it, as in 'mpki=1000 * cache-misses / instructions'
+    #[arg(short, long, value_name = "NAME=FORMULA")]
+    pub metric: Vec<String>,
+
+    /// A named set of columns: overview, cache, tlb, branch, topdown, flops, memory, contention,
+    /// power, kernel, or one of yours
+    #[arg(long, value_name = "NAME")]
+    pub view: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Columns {
+    /// Never empty, and no name twice.
+    pub quantities: Vec<Quantity>,
+    /// The view that they start with, unless `-e` replaced it.
+    pub view: Option<String>,
+    /// Why some of the view's columns were left out.
+    pub missing: Vec<Problem>,
+}
+
+impl ColumnOptions {
+    /// The view's columns, then those of `-e`, then those of `-m`, which it also defines.
+    pub fn resolve(
+        &self,
+        registry: &mut Registry,
+        availability: &dyn Availability,
+        default_view: &str,
+    ) -> Result<Columns, Failure> {
+        let metrics = define_metrics(&self.metric, registry)?;
+        let default_view = self.events.is_empty().then(|| default_view.to_owned());
+        let view = self.view.clone().or(default_view);
+        let selection = match &view {
+            Some(name) => registry
+                .select(name, availability)
+                .ok_or_else(|| no_view(name, registry))?,
+            None => registry::Selection::default(),
+        };
+        let mut quantities = selection.quantities;
+        for name in self
+            .events
+            .iter()
+            .flat_map(|list| registry::split_list(list))
+        {
+            quantities.push(
+                registry
+                    .quantity(name)
+                    .map_err(|why| bad_event(name, &why))?,
+            );
+        }
+        quantities.extend(metrics);
+        if quantities.is_empty() {
+            // A view of which nothing can be counted shows its columns, each saying why not.
+            let view = registry
+                .views()
+                .iter()
+                .filter(|known| Some(&known.name) == view.as_ref());
+            let columns = view.flat_map(|view| &view.columns);
+            quantities.extend(columns.filter_map(|column| registry.column(column).ok()));
+        }
+        if quantities.is_empty() {
+            return Err(Failure::usage("-e needs a name; `pmtop list` shows them"));
+        }
+        let mut seen = std::collections::HashSet::new();
+        quantities.retain(|quantity| seen.insert(quantity.name.clone()));
+        Ok(Columns {
+            quantities,
+            view,
+            missing: selection.missing,
+        })
+    }
+}
+
+/// Defines each `NAME=FORMULA`. They may name each other in any order.
+pub(super) fn define_metrics(
+    texts: &[String],
+    registry: &mut Registry,
+) -> Result<Vec<Quantity>, Failure> {
+    let mut parts: Vec<(Option<&str>, usize, &String)> = Vec::new();
+    for text in texts {
+        let (name, start) = formula::split_definition(text);
+        if let Some(name) = name {
+            let refusal = |why: String| Failure::usage(format!("-m: {}", printable(&why)));
+            formula::check_name(name).map_err(refusal)?;
+            if parts.iter().any(|(known, ..)| *known == Some(name)) {
+                return Err(refusal(format!("{name} is defined twice")));
+            }
+            registry.declare(name, &text[start..]);
+        }
+        parts.push((name, start, text));
+    }
+    let check = |(name, start, text): (Option<&str>, usize, &String)| {
+        let quantity = registry.formula(name, &text[start..]);
+        quantity.map_err(|why| Failure::usage(why.shifted(start).render(text)))
+    };
+    parts.into_iter().map(check).collect()
+}
+
+fn bad_event(name: &str, why: &Diagnostic) -> Failure {
+    let advice = match why.suggestions.is_empty() && why.message.starts_with("unknown") {
+        true if name.contains(['+', '*', '(', ' ']) => "; give a formula with -m NAME=FORMULA",
+        true => "; `pmtop list --all` shows the known names",
+        false => "",
+    };
+    Failure::usage(format!("{why}{advice}"))
+}
+
+fn no_view(name: &str, registry: &Registry) -> Failure {
+    let names: Vec<_> = registry
+        .views()
+        .iter()
+        .map(|view| view.name.as_str())
+        .collect();
+    let name = printable(name);
+    Failure::usage(format!(
+        "there is no view `{name}`; the views are {}",
+        names.join(", ")
+    ))
+}

@@ -1,0 +1,368 @@
+//! Follows a name through definitions down to events, and makes a `Quantity` of it.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{
+    Event, Input, Kind, Mode, Quantity, Registry, Unit,
+    definitions::{Body, Definition},
+    facts::Facts,
+    lookup::{Meaning, Refusal, Scope},
+    quantity::{Operand, Operation, Recipe, Reserved, Step},
+    spelling::with_mode,
+    table::TableMetric,
+};
+use crate::{
+    formula::{self, Diagnostic, Expr, Names, Operator, Program},
+    machine::Problem,
+};
+
+/// How deep metrics may name metrics.
+const DEEPEST: usize = 64;
+const MOST_INPUTS: usize = 512;
+const MOST_STEPS: usize = 4096;
+
+pub(super) struct Builder<'a> {
+    registry: &'a Registry,
+    /// A definition that is being checked, which hides any other of its name.
+    draft: Option<&'a Definition>,
+    inputs: Vec<Input>,
+    steps: Vec<Step>,
+    done: FxHashMap<(String, Scope), Operand>,
+    /// The definitions that are being followed, outermost first.
+    path: Vec<String>,
+    /// The first formula that was parsed, in its canonical text.
+    formula: Option<String>,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(registry: &'a Registry, draft: Option<&'a Definition>) -> Self {
+        Self {
+            registry,
+            draft,
+            inputs: Vec::new(),
+            steps: Vec::new(),
+            done: FxHashMap::default(),
+            path: Vec::new(),
+            formula: None,
+        }
+    }
+
+    pub fn named(mut self, name: &str) -> Result<Quantity, Diagnostic> {
+        let whole = 0..name.len();
+        let (meaning, scope) = self.meaning(name, &Scope::default()).map_err(|refusal| {
+            Diagnostic::error(whole.clone(), refusal.message(name))
+                .suggesting(self.registry.suggestions(name))
+        })?;
+        let mut about = self.registry.describe(name, &meaning);
+        if scope != Scope::default() {
+            about.label = None;
+        }
+        let result = self.follow(name, meaning, &scope);
+        let result = result.map_err(|fault| Diagnostic {
+            span: whole,
+            ..fault
+        })?;
+        Ok(self.finish(name, about, result))
+    }
+
+    /// Spans are in the definition's own text.
+    pub fn defined(mut self, definition: &Definition) -> Result<Quantity, Diagnostic> {
+        if self.draft.is_some() || definition.is_saved {
+            self.path.push(definition.name.clone());
+        }
+        let result = self.body(definition, &Scope::default())?;
+        Ok(self.finish(&definition.name, definition.clone(), result))
+    }
+
+    fn finish(self, name: &str, about: Definition, result: Operand) -> Quantity {
+        let mut units = self
+            .inputs
+            .iter()
+            .map(|input| Unit::from(&input.event.unit));
+        let shared = units
+            .next()
+            .filter(|first| units.all(|unit| unit == *first));
+        Quantity {
+            name: name.to_owned(),
+            label: about.label.unwrap_or_else(|| name.to_owned()),
+            description: about.description,
+            unit: about
+                .unit
+                .or(shared.filter(|_| about.kind == Kind::Event))
+                .unwrap_or_default(),
+            better: about.better,
+            warn: about.warn,
+            kind: about.kind,
+            formula: self.formula,
+            inputs: self.inputs,
+            recipe: Arc::new(Recipe {
+                steps: self.steps,
+                result,
+            }),
+        }
+    }
+
+    fn meaning(&self, name: &str, scope: &Scope) -> Result<(Meaning<'a>, Scope), Refusal> {
+        self.registry.meaning(name, scope, self.draft)
+    }
+
+    fn operand(&mut self, name: &str, scope: &Scope) -> Result<Operand, Diagnostic> {
+        let key = (name.to_owned(), scope.clone());
+        if let Some(operand) = self.done.get(&key) {
+            return Ok(*operand);
+        }
+        let (meaning, inner) = self
+            .meaning(name, scope)
+            .map_err(|refusal| fault(refusal.message(name)))?;
+        let operand = self.follow(name, meaning, &inner)?;
+        self.done.insert(key, operand);
+        Ok(operand)
+    }
+
+    fn follow(
+        &mut self,
+        name: &str,
+        meaning: Meaning<'_>,
+        scope: &Scope,
+    ) -> Result<Operand, Diagnostic> {
+        match meaning {
+            Meaning::Reserved(Reserved::BusySeconds) if scope.mode != Mode::Both => Err(fault(
+                "busy_seconds is not kept apart for user and kernel mode",
+            )),
+            Meaning::Reserved(word) => Ok(Operand::Reserved(word)),
+            Meaning::Event(event) => {
+                let is_as_typed = self.path.is_empty() || scope.is_plain();
+                let name = if is_as_typed { name } else { &event.key };
+                self.input(name.to_owned(), event)
+            }
+            Meaning::Defined(definition) => {
+                self.inside(&definition.name, |this| this.body(definition, scope))
+            }
+            Meaning::Vendor(metric) => {
+                self.inside(&metric.name, |this| this.vendor_metric(metric, scope))
+            }
+        }
+    }
+
+    fn inside(
+        &mut self,
+        name: &str,
+        work: impl FnOnce(&mut Self) -> Result<Operand, Diagnostic>,
+    ) -> Result<Operand, Diagnostic> {
+        if let Some(start) = self.path.iter().position(|outer| outer == name) {
+            let circle = self.path[start..].join(" -> ");
+            return Err(fault(format!(
+                "{name} is defined by way of itself: {circle} -> {name}"
+            )));
+        }
+        if self.path.len() == DEEPEST {
+            return Err(fault(format!(
+                "metrics may name metrics {DEEPEST} levels deep at most"
+            )));
+        }
+        self.path.push(name.to_owned());
+        let outcome = work(self);
+        self.path.pop();
+        // A fault with a span is in this definition's own text; others have been placed already.
+        outcome.map_err(|problem| match problem.span.is_empty() {
+            true => problem,
+            false => fault(format!("in {name}: {problem}")),
+        })
+    }
+
+    fn body(&mut self, definition: &Definition, scope: &Scope) -> Result<Operand, Diagnostic> {
+        let scope = &Scope {
+            in_vendor_table: false,
+            ..scope.clone()
+        };
+        match &definition.body {
+            Body::Formula(text) if definition.kind == Kind::Event => self.count(text, scope),
+            Body::Formula(text) => {
+                let expr = formula::parse(text, self)?;
+                self.expression(&expr, scope, definition.needs_kernel_mode)
+            }
+            Body::PerCpu => self.per_cpu(&definition.name, scope),
+            Body::Native(names, calculation) => {
+                let operands = names.iter().map(|name| self.operand(name, scope));
+                let operands = operands.collect::<Result<_, _>>()?;
+                self.step(Operation::Native(calculation.clone()), operands, false)
+            }
+        }
+    }
+
+    /// The text of a count: one name with no quotes, or a formula.
+    fn count(&mut self, text: &str, scope: &Scope) -> Result<Operand, Diagnostic> {
+        let name = text.trim();
+        if self.registry.is_one_name(name) {
+            let whole = 0..text.len();
+            let (meaning, scope) = self.meaning(name, scope).map_err(|refusal| {
+                Diagnostic::error(whole, refusal.message(name)).suggesting(self.suggestions(name))
+            })?;
+            self.formula.get_or_insert_with(|| name.to_owned());
+            return self.follow(name, meaning, &scope);
+        }
+        let expr = formula::parse(text, self)?;
+        self.expression(&expr, scope, false)
+    }
+
+    /// Where core types differ, each has its own formula over its own events, and they add up.
+    fn per_cpu(&mut self, name: &str, scope: &Scope) -> Result<Operand, Diagnostic> {
+        let machine = &self.registry.machine;
+        let mut parts = self.registry.family().metrics.find(name);
+        parts.retain(|part| scope.pmu.as_ref().is_none_or(|pmu| *pmu == part.pmu));
+        let core_types = machine.core_pmus().count();
+        match parts[..] {
+            [] => {
+                let problem = match core_types {
+                    0 => self.registry.no_such_pmu("cpu"),
+                    _ => Problem::unsupported(format!("this CPU has no known event for {name}"))
+                        .with_remedy("define it under [events] in a metrics file"),
+                };
+                let key = with_mode(name, scope.mode);
+                self.input(key.clone(), Arc::new(Event::missing(&key, problem)))
+            }
+            [part] if core_types < 2 || scope.pmu.is_some() => self.count(&part.formula, scope),
+            _ => {
+                let is_first = self.formula.is_none();
+                let mut operands = Vec::new();
+                for part in &parts {
+                    let scope = Scope {
+                        pmu: Some(part.pmu.clone()),
+                        must_stay_on_pmu: parts.len() < core_types,
+                        ..scope.clone()
+                    };
+                    operands.push(self.count(&part.formula, &scope)?);
+                }
+                if is_first {
+                    let texts = parts
+                        .iter()
+                        .map(|part| format!("{}: {}", part.pmu, part.formula));
+                    self.formula = Some(texts.collect::<Vec<_>>().join("; "));
+                }
+                self.step(Operation::Sum, operands, false)
+            }
+        }
+    }
+
+    /// Vendors' formulas name each other's values from before the scale that makes the unit.
+    fn vendor_metric(
+        &mut self,
+        metric: &TableMetric,
+        outer: &Scope,
+    ) -> Result<Operand, Diagnostic> {
+        let mut scope = Scope {
+            in_vendor_table: true,
+            ..outer.clone()
+        };
+        if scope.pmu.is_none() && self.registry.machine.core_pmus().count() > 1 {
+            scope.pmu = self
+                .registry
+                .machine
+                .pmu(&metric.pmu)
+                .map(|pmu| pmu.name.clone());
+            scope.must_stay_on_pmu = true;
+        }
+        let facts = Facts::new(self.registry, &scope);
+        let mut expr = match formula::parse_perf(&metric.formula, &facts) {
+            Ok(expr) => expr,
+            Err(problem) if metric.formula[problem.span.start..].starts_with('#') => {
+                let missing = Event::missing(&metric.name, Problem::unsupported(problem.message));
+                return self.input(metric.name.clone(), Arc::new(missing));
+            }
+            Err(problem) => return Err(problem),
+        };
+        if let Some(scale) = metric.scale.filter(|_| !outer.in_vendor_table) {
+            expr = Expr::Chain(
+                Box::new(expr),
+                vec![(Operator::Multiply, Expr::Number(scale))],
+            );
+        }
+        self.expression(&expr, &scope, false)
+    }
+
+    fn expression(
+        &mut self,
+        expr: &Expr,
+        scope: &Scope,
+        needs_kernel_mode: bool,
+    ) -> Result<Operand, Diagnostic> {
+        self.formula.get_or_insert_with(|| expr.to_string());
+        let is_outermost = self.steps.is_empty() && self.path.len() <= 1;
+        let program = Program::compile(expr);
+        let mut operands = Vec::new();
+        for name in program.names() {
+            operands.push(self.operand(name, scope).map_err(|mut problem| {
+                let written = expr.names().find(|(other, _)| other == name);
+                problem.span = written
+                    .filter(|_| is_outermost)
+                    .map_or(0..0, |(_, span)| span);
+                problem
+            })?);
+        }
+        match (expr, &operands[..]) {
+            (Expr::Name { .. }, [only]) if !needs_kernel_mode => Ok(*only),
+            _ => self.step(Operation::Formula(program), operands, needs_kernel_mode),
+        }
+    }
+
+    fn step(
+        &mut self,
+        operation: Operation,
+        operands: Vec<Operand>,
+        needs_kernel_mode: bool,
+    ) -> Result<Operand, Diagnostic> {
+        if self.steps.len() == MOST_STEPS {
+            return Err(fault(format!(
+                "one column may use {MOST_STEPS} metrics at most"
+            )));
+        }
+        self.steps.push(Step {
+            operation,
+            operands,
+            needs_kernel_mode,
+        });
+        Ok(Operand::Step(self.steps.len() - 1))
+    }
+
+    fn input(&mut self, name: String, event: Arc<Event>) -> Result<Operand, Diagnostic> {
+        if let Some(index) = self
+            .inputs
+            .iter()
+            .position(|input| input.event.key == event.key)
+        {
+            return Ok(Operand::Input(index));
+        }
+        if self.inputs.len() == MOST_INPUTS {
+            return Err(fault(format!(
+                "one column may use {MOST_INPUTS} events at most"
+            )));
+        }
+        self.inputs.push(Input { name, event });
+        Ok(Operand::Input(self.inputs.len() - 1))
+    }
+}
+
+/// A fault that the caller gives a place.
+fn fault(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(0..0, message)
+}
+
+impl Names for Builder<'_> {
+    fn knows(&self, name: &str) -> bool {
+        self.meaning(name, &Scope::default()).is_ok()
+    }
+
+    fn suggestions(&self, name: &str) -> Vec<String> {
+        self.registry.suggestions(name)
+    }
+
+    fn completes(&self, prefix: &str) -> bool {
+        self.registry.completes(prefix)
+    }
+
+    fn objection(&self, name: &str) -> Option<String> {
+        self.registry.objection(name)
+    }
+}

@@ -1,0 +1,230 @@
+//! The files of `cpus/`: the events that built-in metrics need on each family of CPUs.
+
+use std::{
+    collections::BTreeMap,
+    sync::{LazyLock, OnceLock},
+};
+
+use regex_lite::Regex;
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+
+use super::table::{Table, TableEvent, TableMetric, counter_mask, fold};
+use crate::machine::{CpuId, Machine};
+
+/// Each file's name without `.toml`, and its text. The build script lists them.
+const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/cpus.rs"));
+
+/// A file's keys before its first table: all that is read of the files for other CPUs.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Header {
+    pub name: String,
+    /// Patterns as in perf's `mapfile.csv`.
+    pub cpus: Vec<String>,
+    /// The core type, on a hybrid CPU.
+    pub pmu: Option<String>,
+    /// The file whose entries hold where this one has none.
+    pub extends: Option<String>,
+    /// An id that the file serves, for the manual and the tests.
+    pub example: Option<CpuId>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Contents {
+    pub events: BTreeMap<String, FamilyEvent>,
+    /// Formulas for the `per-cpu` events of `metrics.toml`. An empty one withdraws an inherited one.
+    pub counts: BTreeMap<String, String>,
+    /// The same, where they differ with SMT on.
+    #[serde(rename = "counts-with-smt")]
+    pub counts_with_smt: BTreeMap<String, String>,
+    /// The PMUs as Linux describes them, for `--cpuid`.
+    pub pmus: BTreeMap<String, FamilyPmu>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct FamilyEvent {
+    pub terms: String,
+    pub about: String,
+    pub counters: Option<String>,
+    pub pmu: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct FamilyPmu {
+    pub formats: BTreeMap<String, String>,
+    pub aliases: BTreeMap<String, String>,
+    pub caps: BTreeMap<String, String>,
+}
+
+#[derive(Debug)]
+pub(super) struct Family {
+    pub file: &'static str,
+    pub header: Header,
+    body: &'static str,
+    contents: OnceLock<Contents>,
+}
+
+pub(super) static ALL: LazyLock<Vec<Family>> = LazyLock::new(|| {
+    let read = |&(file, text): &(&'static str, &'static str)| {
+        let (header, body) = text.split_at(text.find("\n[").unwrap_or(text.len()));
+        Family {
+            file,
+            header: parse(file, header),
+            body,
+            contents: OnceLock::new(),
+        }
+    };
+    FILES.iter().map(read).collect()
+});
+
+/// The files are compiled in, and a test reads them all.
+fn parse<T: Default + serde::de::DeserializeOwned>(file: &str, text: &str) -> T {
+    toml::from_str(text).unwrap_or_else(|error| {
+        debug_assert!(false, "cpus/{file}.toml: {error}");
+        T::default()
+    })
+}
+
+impl Family {
+    pub fn contents(&self) -> &Contents {
+        self.contents.get_or_init(|| parse(self.file, self.body))
+    }
+
+    /// This file, then those that it extends.
+    pub fn lineage(&'static self) -> impl Iterator<Item = &'static Self> {
+        let parent = |child: &&Self| {
+            ALL.iter()
+                .find(|family| Some(family.file) == child.header.extends.as_deref())
+        };
+        std::iter::successors(Some(self), parent).take(ALL.len())
+    }
+}
+
+/// The most specific file for a core PMU. A hybrid CPU with one core type on calls its PMU `cpu`.
+pub(super) fn of(id: &CpuId, pmu: &str) -> Option<&'static Family> {
+    let pmu = if pmu == "cpu" { "cpu_core" } else { pmu };
+    let serves = |family: &&Family| {
+        family.header.pmu.as_ref().is_none_or(|own| own == pmu)
+            && family
+                .header
+                .cpus
+                .iter()
+                .any(|pattern| matches(pattern, id))
+    };
+    ALL.iter()
+        .filter(serves)
+        .max_by_key(|family| family.lineage().count())
+}
+
+/// Each core PMU's name and model; `cpu` where there is none, so that names still resolve.
+pub(super) fn core_types(machine: &Machine) -> Vec<(&str, &CpuId)> {
+    let mut types: Vec<_> = machine
+        .core_pmus()
+        .filter_map(|pmu| {
+            Some((
+                pmu.name.as_str(),
+                pmu.cpu_id.as_ref().or(machine.cpu_id.as_ref())?,
+            ))
+        })
+        .collect();
+    if types.is_empty() {
+        types.extend(machine.cpu_id.as_ref().map(|id| ("cpu", id)));
+    }
+    types
+}
+
+pub(super) fn table(machine: &Machine) -> Table {
+    let mut table = Table::default();
+    for (pmu, id) in core_types(machine) {
+        let Some(family) = of(id, pmu) else { continue };
+        let topic: std::sync::Arc<str> = family.header.name.as_str().into();
+        let mut counts = BTreeMap::new();
+        for contents in family.lineage().map(Family::contents) {
+            for (name, event) in &contents.events {
+                table.events.add(TableEvent {
+                    name: name.clone(),
+                    pmu: event.pmu.as_deref().unwrap_or(pmu).to_owned(),
+                    terms: event.terms.clone(),
+                    counters: event.counters.as_deref().and_then(counter_mask),
+                    topic: topic.clone(),
+                    description: event.about.clone(),
+                    ..TableEvent::default()
+                });
+            }
+            let with_smt = contents.counts_with_smt.iter().filter(|_| machine.smt);
+            for (name, formula) in with_smt.chain(&contents.counts) {
+                counts.entry(name).or_insert(formula);
+            }
+        }
+        for (name, formula) in counts
+            .into_iter()
+            .filter(|(_, formula)| !formula.is_empty())
+        {
+            table.metrics.add(TableMetric {
+                name: name.clone(),
+                pmu: pmu.to_owned(),
+                formula: formula.clone(),
+                ..TableMetric::default()
+            });
+        }
+    }
+    table
+}
+
+/// The name of some family that has an event.
+pub(super) fn having(event: &str) -> Option<&'static str> {
+    static OWNERS: LazyLock<FxHashMap<String, &'static str>> = LazyLock::new(|| {
+        let events = |family: &'static Family| {
+            family
+                .contents()
+                .events
+                .keys()
+                .map(|name| (fold(name), family.header.name.as_str()))
+        };
+        ALL.iter().flat_map(events).collect()
+    });
+    // The pieces of a hyphenated name are asked for too, and are not worth reading every file for.
+    event
+        .contains(['.', '_'])
+        .then(|| OWNERS.get(&fold(event)).copied())
+        .flatten()
+}
+
+/// Whether a pattern of perf's `mapfile.csv` matches.
+///
+/// An x86 pattern is a regular expression, with or without the stepping. An Arm pattern is a
+/// MIDR, whose variant and revision are the lowest that match.
+pub(super) fn matches(pattern: &str, id: &CpuId) -> bool {
+    const VARIANT_AND_REVISION: u64 = 0x00f0_000f;
+    let is_match = |text: &str| {
+        Regex::new(&format!("(?i)^(?:{pattern})$")).is_ok_and(|regex| regex.is_match(text))
+    };
+    match (id, pattern.parse()) {
+        (CpuId::Arm { midr }, Ok(CpuId::Arm { midr: lowest })) => {
+            (midr ^ lowest) & !VARIANT_AND_REVISION == 0
+                && midr & VARIANT_AND_REVISION >= lowest & VARIANT_AND_REVISION
+        }
+        (CpuId::Arm { .. }, _) => pattern.starts_with("0x") && is_match(&id.to_string()),
+        (
+            CpuId::X86 {
+                vendor,
+                family,
+                model,
+                stepping,
+            },
+            _,
+        ) => {
+            let is_other_vendor = pattern.split_once('-').is_some_and(|(other, _)| {
+                other.bytes().all(|byte| byte.is_ascii_alphabetic()) && other != vendor
+            });
+            let unstepped = format!("{vendor}-{family}-{model:X}");
+            !is_other_vendor
+                && (is_match(&unstepped)
+                    || is_match(&format!("{unstepped}-{:X}", stepping.unwrap_or(0))))
+        }
+    }
+}

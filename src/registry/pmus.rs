@@ -1,0 +1,538 @@
+//! Encodes an event for each PMU that counts it: every core type, or every uncore instance.
+
+use super::{
+    Counting, Encoding, Event, EventUnit, Mode, Registry, family,
+    generic::{self, Code, Generic},
+    lookup::{Refusal, Scope, single},
+    table::Table,
+    terms::{self, Term},
+};
+use crate::machine::{CpuId, Pmu, PmuKind, Problem, diagnosis};
+
+/// Names that sysfs has on some machines only. They resolve everywhere, as missing if need be.
+const WELL_KNOWN: [(&str, &str); 24] = [
+    ("tsc", "Ticks of the time-stamp counter, at a constant rate"),
+    ("aperf", "Cycles at the actual frequency while not halted"),
+    ("mperf", "Cycles at the nominal frequency while not halted"),
+    ("pperf", "Cycles that the core considers productive"),
+    (
+        "irperf",
+        "Instructions retired, from a register that needs no counter",
+    ),
+    (
+        "smi",
+        "System management interrupts, during which the firmware has the CPU",
+    ),
+    (
+        "slots",
+        "Issue slots: cycles times the width of the pipeline",
+    ),
+    (
+        "topdown-retiring",
+        "Issue slots used by operations that retired",
+    ),
+    ("topdown-bad-spec", "Issue slots lost to wrong speculation"),
+    (
+        "topdown-fe-bound",
+        "Issue slots that the front end left empty",
+    ),
+    (
+        "topdown-be-bound",
+        "Issue slots that the back end could not accept",
+    ),
+    (
+        "topdown-heavy-ops",
+        "Retiring slots of instructions with several operations",
+    ),
+    (
+        "topdown-br-mispredict",
+        "Issue slots lost to mispredicted branches",
+    ),
+    (
+        "topdown-fetch-lat",
+        "Issue slots lost to the latency of fetching",
+    ),
+    (
+        "topdown-mem-bound",
+        "Issue slots lost while waiting for memory",
+    ),
+    ("mem-loads", "Loads slower than the threshold ldlat"),
+    ("mem-stores", "Stores retired"),
+    ("cycles-t", "Cycles inside hardware transactions"),
+    (
+        "cycles-ct",
+        "Cycles inside hardware transactions that committed",
+    ),
+    ("tx-start", "Hardware transactions started"),
+    ("el-start", "Lock elisions started"),
+    ("cas_count_read", "Data read by the memory controllers"),
+    ("cas_count_write", "Data written by the memory controllers"),
+    ("energy-core", "Energy used by each core"),
+];
+
+/// The beginnings of PMUs' names that are no typing error where the PMU is absent.
+const KNOWN_PMUS: [&str; 10] = [
+    "cpu", "msr", "power", "uncore_", "cstate_", "amd_", "arm", "imc", "cha", "upi",
+];
+
+/// The bits of an x86 event-select register that the kernel sets itself: USR, OS, INT and EN.
+const SELECT_USER: u64 = 1 << 16;
+const SELECT_KERNEL: u64 = 1 << 17;
+const SELECT_CONTROL: u64 = SELECT_USER | SELECT_KERNEL | 1 << 20 | 1 << 22;
+
+pub(super) fn well_known(name: &str) -> Option<&'static str> {
+    let known = WELL_KNOWN
+        .iter()
+        .find(|(known, _)| known.eq_ignore_ascii_case(name));
+    let idle = name
+        .ends_with("-residency")
+        .then_some("Time-stamp ticks spent in an idle state");
+    known.map(|(_, description)| *description).or(idle)
+}
+
+/// The name that a PMU's instances share: `uncore_imc` for `uncore_imc_3`. Arm's system PMUs are
+/// numbered by address, in hexadecimal.
+pub(super) fn stem(pmu: &str) -> &str {
+    let is_number = |digits: &str| {
+        digits.parse::<u32>().is_ok() || digits.len() > 3 && terms::hexadecimal(digits).is_some()
+    };
+    pmu.rsplit_once('_')
+        .filter(|(_, digits)| is_number(digits))
+        .map_or(pmu, |(stem, _)| stem)
+}
+
+/// An event as a table or sysfs gives it for one PMU.
+#[derive(Clone, Copy)]
+struct Listing<'a> {
+    pmu: &'a Pmu,
+    terms: &'a str,
+    counters: Option<u64>,
+    scale: Option<f64>,
+    unit: Option<&'a str>,
+    snapshot: bool,
+}
+
+/// The name in its source's spelling, and where it can be counted or why nowhere.
+type Found<'a> = (String, Result<Vec<Listing<'a>>, Problem>);
+
+impl<'a> Listing<'a> {
+    fn bare(pmu: &'a Pmu) -> Self {
+        Self {
+            pmu,
+            terms: "",
+            counters: None,
+            scale: None,
+            unit: None,
+            snapshot: false,
+        }
+    }
+
+    fn encode(&self, more: &[Term<'_>]) -> Result<Encoding, String> {
+        let pmu = self.pmu;
+        let mut encoding = Encoding {
+            scale: self.scale.unwrap_or(1.0),
+            snapshot: self.snapshot,
+            counters: self.counters,
+            ..Encoding::new(&pmu.name, pmu.kind, pmu.type_id, 0)
+        };
+        let all: Vec<_> = terms::split(self.terms)
+            .chain(more.iter().copied())
+            .collect();
+        terms::apply(pmu, &all, &mut encoding).map(|()| encoding)
+    }
+}
+
+impl Registry {
+    pub(super) fn is_core_pmu(&self, name: &str) -> bool {
+        name == "cpu" || self.machine.core_pmus().any(|pmu| pmu.name == name)
+    }
+
+    /// `cpu` is every core PMU; `imc` and `uncore_imc` are all of `uncore_imc_N`.
+    pub(super) fn pmus_named(&self, name: &str) -> Vec<&Pmu> {
+        if name == "cpu" {
+            return self.machine.core_pmus().collect();
+        }
+        let is_meant = |full: &str| full == name || full.strip_prefix("uncore_") == Some(name);
+        let pmus = self.machine.pmus.iter();
+        match self.machine.pmu(name) {
+            Some(pmu) => vec![pmu],
+            None => pmus
+                .filter(|pmu| is_meant(&pmu.name) || is_meant(stem(&pmu.name)))
+                .collect(),
+        }
+    }
+
+    pub(super) fn no_such_pmu(&self, name: &str) -> Problem {
+        match name {
+            "cpu" => diagnosis::no_pmu(&self.machine),
+            _ => Problem::unsupported(format!("this machine has no {name} PMU")),
+        }
+    }
+
+    pub(super) fn plain_event(&self, name: &str, scope: &Scope) -> Result<Event, Refusal> {
+        if let Some(generic) = generic::find(name) {
+            return self.generic_event(generic, scope);
+        }
+        if let Some(code) = terms::raw_code(name) {
+            return Ok(self.raw_event(code, scope));
+        }
+        let everywhere: Vec<_> = self.machine.pmus.iter().collect();
+        let (name, listings) = self
+            .find(name, &everywhere, true)?
+            .ok_or(Refusal::Unknown)?;
+        self.listed_event(&name, listings, &[], scope)
+    }
+
+    /// `pmu/terms/`, or `event/terms/` as vendors' formulas write it.
+    pub(super) fn pmu_event(&self, pmu: &str, text: &str, scope: &Scope) -> Result<Event, Refusal> {
+        let mut terms: Vec<_> = terms::split(text).collect();
+        // `cpu=cpu_atom` keeps an event to one core type, as such a scope does for its whole formula.
+        terms.retain(|term| !(term.name == "cpu" && scope.must_stay_on_pmu));
+        let as_written = format!("{pmu}/{text}/");
+        let pmus = self.pmus_named(pmu);
+        let is_field = |term: &Term<'_>| pmus.iter().any(|pmu| terms::is_field(pmu, term.name));
+        let named = terms
+            .iter()
+            .position(|term| term.value.is_none() && !is_field(term));
+        let name = named.map(|index| terms[index].name);
+        let rest: Vec<_> = terms
+            .iter()
+            .filter(|term| Some(term.name) != name)
+            .copied()
+            .collect();
+        let changes_nothing = rest.iter().all(|term| terms::is_ignored(term.name));
+
+        if let Some(generic) = name.and_then(generic::find).filter(|_| changes_nothing) {
+            let is_its_pmu = match generic.code {
+                Code::Hardware(_) | Code::Cache(_) => self.is_core_pmu(pmu),
+                Code::Software(_) | Code::Clock(_) => pmu == "software",
+                Code::Energy => pmu == "power",
+                Code::Account(_) => false,
+            };
+            if is_its_pmu {
+                return self.generic_event(generic, scope);
+            }
+        }
+        if pmus.is_empty() {
+            let everywhere: Vec<_> = self.machine.pmus.iter().collect();
+            if KNOWN_PMUS.iter().any(|known| pmu.starts_with(known)) && !pmu.contains('.') {
+                return Ok(Event::missing(&as_written, self.no_such_pmu(pmu)));
+            }
+            return match self.find(pmu, &everywhere, true)? {
+                Some((name, listings)) if !terms.is_empty() && named.is_none() => {
+                    self.listed_event(&format!("{name}/{text}/"), listings, &terms, scope)
+                }
+                _ => Err(format!("this machine has no PMU named `{pmu}`").into()),
+            };
+        }
+        if terms.is_empty() {
+            return Err("name an event or give terms between the slashes"
+                .to_owned()
+                .into());
+        }
+        let Some(name) = name else {
+            let listings = pmus.iter().map(|pmu| Listing::bare(pmu)).collect();
+            return self.listed_event(&as_written, Ok(listings), &terms, scope);
+        };
+        if let Some(code) =
+            terms::raw_code(name).filter(|_| self.is_core_pmu(pmu) && changes_nothing)
+        {
+            return Ok(self.raw_event(code, scope));
+        }
+        match self.find(name, &pmus, false)? {
+            Some((name, listings)) if changes_nothing && self.is_core_pmu(pmu) => {
+                self.listed_event(&name, listings, &[], scope)
+            }
+            Some((_, listings)) => self.listed_event(&as_written, listings, &rest, scope),
+            None => Err(format!("the {pmu} PMU has no event or term `{name}`").into()),
+        }
+    }
+
+    /// Asks the built-in tables, sysfs, the vendor's tables, and last what other CPUs have.
+    fn find<'a>(
+        &'a self,
+        name: &str,
+        among: &[&'a Pmu],
+        anywhere: bool,
+    ) -> Result<Option<Found<'a>>, Refusal> {
+        let in_table = |table: &'a Table| self.in_table(table, name, among, anywhere);
+        let built_in = in_table(self.family());
+        if matches!(built_in, Some((_, Ok(_)))) {
+            return Ok(built_in);
+        }
+        let lacking = |cause: String| {
+            let problem = match self.machine.core_pmus().next() {
+                None if anywhere => self.no_such_pmu("cpu"),
+                _ => Problem::unsupported(cause),
+            };
+            (name.to_ascii_lowercase(), Err(problem))
+        };
+        Ok(in_sysfs(name, among)?
+            .or(built_in)
+            .or_else(|| in_table(self.vendor()))
+            .or_else(|| {
+                well_known(name).map(|_| lacking(format!("this machine has no {name} event")))
+            })
+            .or_else(|| {
+                let family = family::having(name)?;
+                Some(lacking(format!(
+                    "it is an event of {family}, and not known for this CPU"
+                )))
+            }))
+    }
+
+    fn in_table<'a>(
+        &'a self,
+        table: &'a Table,
+        name: &str,
+        among: &[&'a Pmu],
+        anywhere: bool,
+    ) -> Option<Found<'a>> {
+        let events = table.events.find(name);
+        let first = events.first()?;
+        let mut listings = Vec::new();
+        let mut problem = None;
+        for event in &events {
+            let pmus = self.pmus_named(&event.pmu);
+            for &pmu in pmus
+                .iter()
+                .filter(|pmu| among.iter().any(|one| one.name == pmu.name))
+            {
+                let listing = Listing {
+                    terms: &event.terms,
+                    counters: event.counters,
+                    scale: event.scale,
+                    unit: event.unit.as_deref(),
+                    ..Listing::bare(pmu)
+                };
+                match listing.encode(&[]) {
+                    Ok(encoding) if self.is_implemented(pmu, encoding.config) => {
+                        listings.push(listing)
+                    }
+                    Ok(_) => {
+                        problem = Some(Problem::unsupported("this core does not implement it"))
+                    }
+                    Err(why) => problem = Some(Problem::unsupported(why)),
+                }
+            }
+        }
+        let listings = match problem {
+            _ if !listings.is_empty() => Ok(listings),
+            Some(problem) => Err(problem),
+            None if anywhere => Err(self.no_such_pmu(&first.pmu)),
+            None => Err(Problem::unsupported(format!(
+                "it is an event of the {} PMU",
+                first.pmu
+            ))),
+        };
+        Some((first.name.to_ascii_lowercase(), listings))
+    }
+
+    /// An Arm core counts a silent zero for a common event that it lacks; sysfs lists those it has.
+    fn is_implemented(&self, pmu: &Pmu, code: u64) -> bool {
+        let is_arm = matches!(
+            pmu.cpu_id.as_ref().or(self.machine.cpu_id.as_ref()),
+            Some(CpuId::Arm { .. })
+        );
+        let is_common = matches!(code, 0..0x40 | 0x4000..0x4040);
+        let has_code =
+            |terms: &str| terms.trim().strip_prefix("event=").and_then(terms::number) == Some(code);
+        !(is_arm && pmu.kind == PmuKind::Core && is_common)
+            || pmu.aliases.is_empty()
+            || pmu.aliases.values().any(|alias| has_code(&alias.terms))
+    }
+
+    fn listed_event(
+        &self,
+        key: &str,
+        listings: Result<Vec<Listing<'_>>, Problem>,
+        more: &[Term<'_>],
+        scope: &Scope,
+    ) -> Result<Event, Refusal> {
+        let listings = match listings {
+            Ok(listings) => listings,
+            Err(problem) => return Ok(Event::missing(key, problem)),
+        };
+        let unit = match listings.first().and_then(|listing| listing.unit) {
+            None | Some("") => EventUnit::Count,
+            Some("Joules") => EventUnit::Joules,
+            Some("ns") => EventUnit::Nanoseconds,
+            Some(other) => EventUnit::Other(super::definitions::one_line(other)),
+        };
+        let encodings = listings.iter().map(|listing| listing.encode(more));
+        Ok(Event {
+            unit,
+            ..self.scoped(key, encodings.collect::<Result<_, _>>()?, scope)
+        })
+    }
+
+    fn generic_event(&self, generic: &Generic, scope: &Scope) -> Result<Event, Refusal> {
+        let name = generic.name.as_str();
+        let timed = |event| Event {
+            unit: EventUnit::Nanoseconds,
+            ..event
+        };
+        let (type_id, config) = match generic.code {
+            Code::Hardware(config) => (Encoding::TYPE_HARDWARE, config),
+            Code::Cache(config) => (Encoding::TYPE_CACHE, config),
+            Code::Software(config) => return Ok(single(name, Encoding::software(config))),
+            Code::Clock(config) => return Ok(timed(single(name, Encoding::software(config)))),
+            Code::Energy => return self.energy_event(name, scope),
+            Code::Account(account) => {
+                let counting = Counting::Accounting(account);
+                return Ok(Event {
+                    key: name.into(),
+                    unit: EventUnit::Nanoseconds,
+                    counting,
+                });
+            }
+        };
+        let is_hybrid = self.machine.core_pmus().count() > 1;
+        let encodings = self.on_cores(|pmu, pmu_type| {
+            let core_type = if is_hybrid {
+                u64::from(pmu_type) << 32
+            } else {
+                0
+            };
+            Encoding::new(pmu, PmuKind::Core, type_id, config | core_type)
+        });
+        Ok(self.scoped(name, encodings, scope))
+    }
+
+    fn energy_event(&self, name: &str, scope: &Scope) -> Result<Event, Refusal> {
+        let sources = [("power", name), ("power_core", name.trim_end_matches('s'))];
+        for (pmu, alias) in sources {
+            if let Some((_, listings)) = in_sysfs(alias, &self.pmus_named(pmu))? {
+                return self.listed_event(name, listings, &[], scope);
+            }
+        }
+        let counting = if self
+            .machine
+            .energy_zones
+            .iter()
+            .any(|zone| zone.event == name)
+        {
+            Counting::Powercap(name.to_owned())
+        } else {
+            Counting::Missing(Problem::unsupported(match self.machine.pmu("power") {
+                None if self.machine.energy_zones.is_empty() => {
+                    "this machine has no energy counters".to_owned()
+                }
+                _ => format!("this machine's energy counters do not include {name}"),
+            }))
+        };
+        Ok(Event {
+            key: name.into(),
+            unit: EventUnit::Joules,
+            counting,
+        })
+    }
+
+    /// On x86 the code may be a whole event-select value, whose USR and OS bits choose the mode.
+    fn raw_event(&self, code: u64, scope: &Scope) -> Event {
+        let is_x86 = matches!(self.machine.cpu_id, Some(CpuId::X86 { .. }));
+        let control = if is_x86 { code & SELECT_CONTROL } else { 0 };
+        let mode = match control & (SELECT_USER | SELECT_KERNEL) {
+            SELECT_USER => Mode::User,
+            SELECT_KERNEL => Mode::Kernel,
+            _ => Mode::Both,
+        };
+        let config = code & !control;
+        let encodings = self.on_cores(|pmu, type_id| Encoding {
+            mode,
+            ..Encoding::new(pmu, PmuKind::Core, type_id, config)
+        });
+        let shown = if mode == Mode::Both { config } else { code };
+        self.scoped(&format!("r{shown:04x}"), encodings, scope)
+    }
+
+    /// With no core PMU the kernel still gets to answer, as the trial's errno tells more.
+    fn on_cores(&self, encode: impl Fn(&str, u32) -> Encoding) -> Vec<Encoding> {
+        let encodings: Vec<_> = self
+            .machine
+            .core_pmus()
+            .map(|pmu| encode(&pmu.name, pmu.type_id))
+            .collect();
+        if encodings.is_empty() {
+            vec![encode("cpu", Encoding::TYPE_RAW)]
+        } else {
+            encodings
+        }
+    }
+
+    /// Keeps a core event to the scope's core type, under a key that says so.
+    fn scoped(&self, key: &str, mut encodings: Vec<Encoding>, scope: &Scope) -> Event {
+        let is_core = encodings
+            .iter()
+            .all(|encoding| encoding.kind == PmuKind::Core);
+        let Some(pmu) = scope.pmu.as_ref().filter(|_| is_core) else {
+            let counting = Counting::Perf {
+                encodings,
+                names_its_pmu: false,
+            };
+            return Event {
+                key: key.into(),
+                unit: EventUnit::Count,
+                counting,
+            };
+        };
+        encodings.retain(|encoding| encoding.pmu == *pmu);
+        let key = match (scope.must_stay_on_pmu, key.starts_with(&format!("{pmu}/"))) {
+            (true, _) => format!("{key}@{pmu}"),
+            (false, true) => key.to_owned(),
+            (false, false) => format!(
+                "{pmu}/{}/",
+                key.trim_start_matches("cpu/").trim_end_matches('/')
+            ),
+        };
+        if encodings.is_empty() {
+            return Event::missing(
+                &key,
+                Problem::unsupported(format!("{pmu} does not have it")),
+            );
+        }
+        let counting = Counting::Perf {
+            encodings,
+            names_its_pmu: !scope.must_stay_on_pmu,
+        };
+        Event {
+            key: key.into(),
+            unit: EventUnit::Count,
+            counting,
+        }
+    }
+}
+
+/// A core PMU's alias keeps its bare name; any other's is spelt with its PMU.
+fn in_sysfs<'a>(name: &str, among: &[&'a Pmu]) -> Result<Option<Found<'a>>, Refusal> {
+    let mut spellings = Vec::new();
+    let mut listings = Vec::new();
+    for &pmu in among {
+        let found = pmu
+            .aliases
+            .iter()
+            .find(|(alias, _)| alias.eq_ignore_ascii_case(name));
+        let Some((name, alias)) = found else { continue };
+        spellings.push(alias_name(pmu, name));
+        listings.push(Listing {
+            terms: &alias.terms,
+            scale: alias.scale,
+            unit: alias.unit.as_deref(),
+            snapshot: alias.snapshot,
+            ..Listing::bare(pmu)
+        });
+    }
+    spellings.sort();
+    spellings.dedup();
+    if spellings.len() > 1 {
+        return Err(format!("several PMUs have it; write {}", spellings.join(" or ")).into());
+    }
+    Ok(spellings.pop().map(|name| (name, Ok(listings))))
+}
+
+pub(super) fn alias_name(pmu: &Pmu, alias: &str) -> String {
+    match pmu.kind {
+        PmuKind::Core => alias.to_owned(),
+        _ => format!("{}/{alias}/", stem(&pmu.name)),
+    }
+}

@@ -1,0 +1,152 @@
+//! The kernel's tracepoints, from tracefs. Root needs it to be mounted nowhere.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    os::fd::OwnedFd,
+    path::PathBuf,
+    sync::OnceLock,
+};
+
+use rustix::{
+    fs::{self, Mode, OFlags},
+    io::Errno,
+    mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags},
+};
+
+use crate::{machine::Problem, registry::Tracepoints, value::Absence};
+
+/// Far more than any kernel's `available_events`.
+const LONGEST_LIST: u64 = 16 << 20;
+
+/// Opened when a tracepoint is first asked for.
+#[derive(Debug)]
+pub(crate) struct Tracefs {
+    mount_points: Vec<PathBuf>,
+    root: OnceLock<Result<Root, Problem>>,
+}
+
+#[derive(Debug)]
+struct Root {
+    folder: OwnedFd,
+    shown: String,
+}
+
+impl Tracefs {
+    pub fn host() -> Self {
+        Self {
+            mount_points: vec![
+                "/sys/kernel/tracing".into(),
+                "/sys/kernel/debug/tracing".into(),
+            ],
+            root: OnceLock::new(),
+        }
+    }
+
+    fn root(&self) -> Result<&Root, Problem> {
+        self.root
+            .get_or_init(|| self.open())
+            .as_ref()
+            .map_err(Problem::clone)
+    }
+
+    fn open(&self) -> Result<Root, Problem> {
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let mut refused = None;
+        for (index, path) in self.mount_points.iter().enumerate() {
+            let shown = path.display().to_string();
+            match fs::stat(path.join("events")).and_then(|_| fs::open(path, flags, Mode::empty())) {
+                Ok(folder) => return Ok(Root { folder, shown }),
+                // A closed debugfs says nothing about whether tracefs is mounted inside it.
+                Err(Errno::ACCESS | Errno::PERM) if index == 0 => {
+                    refused = Some(unreadable(&shown))
+                }
+                Err(_) => {}
+            }
+        }
+        match (mount_detached(), refused) {
+            (Ok(folder), _) => Ok(Root {
+                folder,
+                shown: "tracefs".to_owned(),
+            }),
+            (Err(_), Some(problem)) => Err(problem),
+            (Err(Errno::NODEV), None) => Err(Problem::unsupported("this kernel has no tracefs")),
+            (Err(_), None) => {
+                let mount = "`mount -t tracefs nodev /sys/kernel/tracing`";
+                let remedy = match rustix::process::geteuid().is_root() {
+                    true => {
+                        format!("mount it with {mount}, or in a container bind it from the host")
+                    }
+                    false => {
+                        format!("run pmtop as root, or have root run {mount} and let you read it")
+                    }
+                };
+                Err(
+                    Problem::new(Absence::PermissionDenied, "tracefs is not mounted")
+                        .with_remedy(remedy),
+                )
+            }
+        }
+    }
+
+    /// None if there is no such file.
+    fn read(&self, path: &str) -> Result<Option<String>, Problem> {
+        let root = self.root()?;
+        let read = || -> io::Result<String> {
+            let file = fs::openat(
+                &root.folder,
+                path,
+                OFlags::RDONLY | OFlags::CLOEXEC,
+                Mode::empty(),
+            )?;
+            let mut text = String::new();
+            File::from(file)
+                .take(LONGEST_LIST)
+                .read_to_string(&mut text)?;
+            Ok(text)
+        };
+        read().map(Some).or_else(|error| match error.kind() {
+            io::ErrorKind::NotFound
+            | io::ErrorKind::NotADirectory
+            | io::ErrorKind::InvalidFilename => Ok(None),
+            io::ErrorKind::PermissionDenied => Err(unreadable(&root.shown)),
+            _ => Err(Problem::unsupported(format!(
+                "cannot read {}/{path}: {error}",
+                root.shown
+            ))),
+        })
+    }
+}
+
+/// A mount that belongs to no folder, so that nothing else sees it and it ends with pmtop.
+fn mount_detached() -> Result<OwnedFd, Errno> {
+    let context = mount::fsopen("tracefs", FsOpenFlags::FSOPEN_CLOEXEC)?;
+    mount::fsconfig_create(&context)?;
+    mount::fsmount(
+        &context,
+        FsMountFlags::FSMOUNT_CLOEXEC,
+        MountAttrFlags::MOUNT_ATTR_RDONLY,
+    )
+}
+
+fn unreadable(place: &str) -> Problem {
+    Problem::new(
+        Absence::PermissionDenied,
+        format!("this user may not read {place}"),
+    )
+    .with_remedy("run pmtop as root, or have root remount it with `-o remount,gid=GROUP,mode=750`")
+}
+
+impl Tracepoints for Tracefs {
+    fn id(&self, system: &str, name: &str) -> Result<Option<u64>, Problem> {
+        let text = self.read(&format!("events/{system}/{name}/id"))?;
+        Ok(text.and_then(|text| text.trim().parse().ok()))
+    }
+
+    fn names(&self) -> Result<Vec<String>, Problem> {
+        let text = self.read("available_events")?.unwrap_or_default();
+        let mut names: Vec<_> = text.lines().map(str::to_owned).collect();
+        names.sort();
+        Ok(names)
+    }
+}
