@@ -6,6 +6,12 @@ pub mod cli;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod commands;
 
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod report;
+
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod model;
+
 mod source;
 
 mod plan;

@@ -3,6 +3,8 @@
 mod columns;
 mod failure;
 mod names;
+mod options;
+mod session;
 
 use std::{
     fmt::Display,

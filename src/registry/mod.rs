@@ -7,6 +7,8 @@ mod build;
 mod catalogue;
 mod definitions;
 mod event;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod export;
 mod facts;
 mod family;
 mod generic;

@@ -2,6 +2,8 @@
 
 #[cfg(target_os = "linux")]
 pub(crate) mod linux;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+pub(crate) mod recording;
 mod tick;
 
 use std::{io, os::fd::BorrowedFd, sync::Arc, time::Duration};

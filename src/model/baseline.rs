@@ -1,0 +1,205 @@
+//! Did my change help? Recent ticks, kept to compare later ones with.
+
+use std::ops::Range;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{History, Identity, NOT_COUNTED, Row, RowKey, Shape, Table, column, shape::process_of};
+use crate::{
+    registry::{Better, Context, Quantity},
+    source::Owner,
+    value::{Sum, Value},
+};
+
+/// The spread, in standard deviations: about 19 of 20 ticks of a steady load lie within it.
+const DEVIATIONS: f64 = 2.0;
+const MOST_REMEMBERED_ROWS: usize = 1024;
+
+/// It keeps raw counts, so it also serves columns and groupings that are chosen later.
+#[derive(Clone, Debug)]
+pub(crate) struct Baseline {
+    history: History,
+    of: (Shape, Vec<(String, Option<String>)>),
+    known: FxHashMap<RowKey, Vec<Option<Reference>>>,
+}
+
+/// One cell's level during the baseline.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Reference {
+    /// The formula over the counts of all its ticks together.
+    pub mean: f64,
+    /// How far single ticks strayed from it.
+    pub spread: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Change {
+    pub difference: f64,
+    /// As a share of the mean, unless that is zero.
+    pub relative: Option<f64>,
+    /// No more than the baseline itself varied by.
+    pub within_spread: bool,
+}
+
+/// Of the numbers in a series.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Summary {
+    pub minimum: f64,
+    pub mean: f64,
+    pub maximum: f64,
+    pub deviation: f64,
+}
+
+impl Baseline {
+    /// How many recent ticks make a baseline, where there are as many.
+    pub const TICKS: usize = 10;
+
+    /// None if none of these ticks is kept.
+    pub fn take(history: &History, ticks: Range<u64>) -> Option<Self> {
+        let history = history.part(ticks);
+        (!history.kept().is_empty()).then(|| Self {
+            history,
+            of: Default::default(),
+            known: FxHashMap::default(),
+        })
+    }
+
+    pub fn ticks(&self) -> usize {
+        self.history.kept().count()
+    }
+
+    /// One for each column. A task that started after the baseline is compared with the task that
+    /// had its name then, if there was exactly one: the same program before its restart.
+    pub fn references(
+        &mut self,
+        shape: &Shape,
+        row: &Row,
+        columns: &[Quantity],
+    ) -> &[Option<Reference>] {
+        let same = |(name, formula): &(String, _), column: &Quantity| {
+            *name == column.name && *formula == column.formula
+        };
+        let (known_shape, known_columns) = &self.of;
+        if known_shape != shape
+            || known_columns.len() != columns.len()
+            || !known_columns.iter().zip(columns).all(|(a, b)| same(a, b))
+            || self.known.len() >= MOST_REMEMBERED_ROWS
+        {
+            let names = columns.iter().map(|c| (c.name.clone(), c.formula.clone()));
+            self.of = (shape.clone(), names.collect());
+            self.known.clear();
+        }
+        if !self.known.contains_key(&row.key) {
+            let ticks = self.ticks_of(shape, row);
+            let references = columns.iter().map(|column| reference(&ticks, column));
+            self.known.insert(row.key.clone(), references.collect());
+        }
+        &self.known[&row.key]
+    }
+
+    /// The ticks in which the row existed and was looked for.
+    fn ticks_of(&self, shape: &Shape, row: &Row) -> Vec<(Table, Row)> {
+        let mut shape = shape.clone();
+        let key = self
+            .predecessor(&row.identity)
+            .map_or(row.key.clone(), |key| {
+                shape
+                    .within
+                    .take_if(|within| matches!(within, RowKey::Process(_)));
+                key
+            });
+        let keys = FxHashSet::from_iter([&key]);
+        (self.history.kept())
+            .filter_map(|number| {
+                let table = self.history.rows(number, &shape, &keys)?;
+                let row = table.counts_of(&key);
+                (row.busy_seconds != NOT_COUNTED).then_some((table, row))
+            })
+            .collect()
+    }
+
+    fn predecessor(&self, identity: &Identity) -> Option<RowKey> {
+        let process = identity.process()?;
+        let ticks = || self.history.kept().filter_map(|n| self.history.get(n));
+        if process.started <= ticks().next_back()?.rest.time {
+            return None;
+        }
+        let mut namesakes = ticks().flat_map(|tick| tick.owners()).filter_map(|owner| {
+            let earlier = process_of(owner).filter(|earlier| earlier.name == process.name)?;
+            match (identity, owner) {
+                (Identity::Thread(new), Owner::Thread(old)) => {
+                    let leads = |tid, pid| tid == pid;
+                    let same_role = leads(new.tid, process.pid) == leads(old.tid, earlier.pid);
+                    (same_role && new.name == old.name).then(|| RowKey::Thread((&**old).into()))
+                }
+                _ => Some(RowKey::Process((&**earlier).into())),
+            }
+        });
+        let first = namesakes.next()?;
+        namesakes.all(|other| other == first).then_some(first)
+    }
+}
+
+fn reference(ticks: &[(Table, Row)], quantity: &Quantity) -> Option<Reference> {
+    let mut counts = vec![Sum::default(); quantity.inputs.len()];
+    let mut values = Vec::new();
+    let mut whole: Option<Context> = None;
+    for (table, row) in ticks {
+        let working = table.column(quantity).working(row);
+        values.push(working.value);
+        for (sum, (_, count)) in counts.iter_mut().zip(working.inputs) {
+            sum.add(count, table.seconds);
+        }
+        let part = working.context;
+        whole = Some(whole.map_or(part, |whole| Context {
+            seconds: whole.seconds + part.seconds,
+            busy_seconds: whole.busy_seconds.zip(part.busy_seconds, |a, b| a + b),
+            ..part
+        }));
+    }
+    let summary = Summary::of(&values)?;
+    let mean = column::shown(quantity, &|at| counts[at].value(), &whole?, false).number()?;
+    // A gauge, or a formula such as `2 * cycles`, grows with the interval. Only a level that lies
+    // among the ticks' own can be compared with one tick.
+    let is_level = (summary.minimum..=summary.maximum).contains(&mean);
+    Some(Reference {
+        mean: if is_level { mean } else { summary.mean },
+        spread: DEVIATIONS * summary.deviation,
+    })
+}
+
+impl Reference {
+    /// None if the value is absent.
+    pub fn change(self, now: Value) -> Option<Change> {
+        let difference = now.number()? - self.mean;
+        Some(Change {
+            difference,
+            relative: Some(difference / self.mean.abs()).filter(|share| share.is_finite()),
+            within_spread: difference.abs() <= self.spread.max(self.mean.abs() * 1e-9),
+        })
+    }
+}
+
+impl Change {
+    /// None within the spread, and for a quantity of which neither more nor less is better.
+    pub fn is_gain(self, better: Option<Better>) -> Option<bool> {
+        let higher_is_better = better? == Better::Higher;
+        (!self.within_spread).then_some((self.difference > 0.0) == higher_is_better)
+    }
+}
+
+impl Summary {
+    /// None if every value is absent.
+    pub fn of(series: &[Value]) -> Option<Self> {
+        let numbers = || series.iter().filter_map(|value| value.number());
+        let count = numbers().count() as f64;
+        let mean = numbers().sum::<f64>() / count;
+        let squares: f64 = numbers().map(|number| (number - mean).powi(2)).sum();
+        Some(Self {
+            minimum: numbers().reduce(f64::min)?,
+            mean,
+            maximum: numbers().reduce(f64::max)?,
+            deviation: (squares / (count - 1.0).max(1.0)).sqrt(),
+        })
+    }
+}

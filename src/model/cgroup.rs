@@ -1,0 +1,160 @@
+//! Paths of cgroups, and names for them that people can read.
+
+/// Prefixes of the scopes that container runtimes make, and what people call those runtimes.
+const RUNTIMES: [(&str, &str); 7] = [
+    ("docker-", "docker"),
+    ("cri-containerd-", "containerd"),
+    ("crio-conmon-", "conmon"),
+    ("crio-", "cri-o"),
+    ("libpod-conmon-", "conmon"),
+    ("libpod-", "podman"),
+    ("nerdctl-", "nerdctl"),
+];
+
+/// A path as the kernel reports it, from one typed with or without the mount point.
+pub(crate) fn normalise(typed: &str) -> String {
+    let mount = ["/sys/fs/cgroup/unified", "/sys/fs/cgroup"]
+        .into_iter()
+        .find(|mount| contains(mount, typed));
+    let path = &typed[mount.map_or(0, str::len)..];
+    format!("/{}", parts(path).collect::<Vec<_>>().join("/"))
+}
+
+fn parts(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|part| !["", "."].contains(part))
+}
+
+pub(super) fn levels(path: &str) -> usize {
+    parts(path).count()
+}
+
+/// Whether `path` is `top` or lies beneath it.
+pub(super) fn contains(top: &str, path: &str) -> bool {
+    path.strip_prefix(top.trim_end_matches('/'))
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+pub(super) fn truncate(path: &str, levels: usize) -> &str {
+    match path.match_indices('/').nth(levels) {
+        Some((0, _)) => "/",
+        Some((end, _)) => &path[..end],
+        None => path,
+    }
+}
+
+/// Such as `nginx.service`, `docker 3f4e5a6b7c8d` or `pod 1a2b3c4d/containerd 3f4e5a6b7c8d`.
+pub(crate) fn readable(path: &str) -> String {
+    let mut shown: Vec<String> = Vec::new();
+    let mut parent = "";
+    for part in parts(path) {
+        // A pod, a container or a unit has a name of its own, which makes what is above it noise.
+        if let Some(pod) = pod(part) {
+            shown = vec![pod];
+        } else if let Some(container) = container(part, parent) {
+            shown.retain(|above| above.starts_with("pod "));
+            shown.push(container);
+        } else if [".service", ".scope", ".slice"]
+            .iter()
+            .any(|suffix| part.ends_with(suffix))
+        {
+            shown = vec![unescape(part)];
+        } else {
+            shown.push(part.to_owned());
+        }
+        parent = part;
+    }
+    if shown.is_empty() {
+        "/".to_owned()
+    } else {
+        shown.join("/")
+    }
+}
+
+/// `podUID`, or under systemd `kubepods-burstable-podUID.slice`.
+fn pod(part: &str) -> Option<String> {
+    let (before, uid) = part.trim_end_matches(".slice").rsplit_once("pod")?;
+    let is_uid = uid.len() >= 32
+        && uid
+            .chars()
+            .all(|c| c.is_ascii_hexdigit() || matches!(c, '-' | '_'));
+    (is_uid && (before.is_empty() || before.contains("kubepods")))
+        .then(|| format!("pod {}", &uid[..8]))
+}
+
+fn container(part: &str, parent: &str) -> Option<String> {
+    if let Some(name) = part.strip_prefix("lxc.payload.") {
+        return Some(format!("lxc {name}"));
+    }
+    let part = part.trim_end_matches(".scope");
+    if let (Some(name), "machine.slice") = (part.strip_prefix("machine-"), parent) {
+        return Some(format!("machine {}", unescape(name)));
+    }
+    let bare = if parent == "docker" {
+        "docker"
+    } else {
+        "container"
+    };
+    let (runtime, id) = RUNTIMES
+        .into_iter()
+        .find_map(|(prefix, runtime)| Some((runtime, part.strip_prefix(prefix)?)))
+        .unwrap_or((bare, part));
+    (id.len() == 64 && id.chars().all(|c| c.is_ascii_hexdigit()))
+        .then(|| format!("{runtime} {}", &id[..12]))
+}
+
+/// systemd writes a hyphen that is part of a name as `\x2d`.
+fn unescape(unit: &str) -> String {
+    unit.replace("\\x2d", "-")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn containers_pods_and_units_get_short_names() {
+        let id = "3f4e5a6b7c8d".to_owned() + &"0".repeat(52);
+        let pod = "kubepods.slice/kubepods-burstable.slice/\
+                   kubepods-burstable-pod1a2b3c4d_0000_1111_2222_333344445555.slice";
+        for (path, name) in [
+            ("/".to_owned(), "/"),
+            ("/jobs/42".to_owned(), "jobs/42"),
+            ("/system.slice/nginx.service".to_owned(), "nginx.service"),
+            (
+                "/system.slice/a\\x2db.service/x".to_owned(),
+                "a-b.service/x",
+            ),
+            (format!("/docker/{id}"), "docker 3f4e5a6b7c8d"),
+            (
+                format!("/system.slice/docker-{id}.scope"),
+                "docker 3f4e5a6b7c8d",
+            ),
+            (
+                format!("/machine.slice/libpod-{id}.scope"),
+                "podman 3f4e5a6b7c8d",
+            ),
+            ("/lxc.payload.web".to_owned(), "lxc web"),
+            (format!("/{pod}"), "pod 1a2b3c4d"),
+            (
+                format!("/{pod}/cri-containerd-{id}.scope"),
+                "pod 1a2b3c4d/containerd 3f4e5a6b7c8d",
+            ),
+            (
+                format!("/kubepods/pod1a2b3c4d-0000-1111-2222-333344445555/{id}"),
+                "pod 1a2b3c4d/container 3f4e5a6b7c8d",
+            ),
+        ] {
+            assert_eq!(readable(&path), name);
+        }
+    }
+
+    #[test]
+    fn paths_are_compared_and_cut_at_slashes() {
+        assert_eq!(normalise("/sys/fs/cgroup/a//b/"), "/a/b");
+        assert_eq!(normalise("a"), "/a");
+        assert_eq!(normalise("/sys/fs/cgroup"), "/");
+        assert!(contains("/", "/a") && contains("/a", "/a/b") && !contains("/a", "/ab"));
+        let cuts = [0, 1, 2, 3].map(|levels| truncate("/a/b", levels));
+        assert_eq!(cuts, ["/", "/a", "/a/b", "/a/b"]);
+    }
+}

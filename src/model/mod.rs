@@ -1,0 +1,33 @@
+//! From samples to rows: roll-up, values, order, history and baselines. No I/O and no clock.
+
+mod baseline;
+pub(crate) mod cgroup;
+mod column;
+mod history;
+mod order;
+mod packed;
+mod roll_up;
+mod row;
+mod shape;
+mod table;
+mod totals;
+
+#[cfg(test)]
+pub(crate) mod script;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use self::{
+    baseline::{Baseline, Change, Reference, Summary},
+    column::{Column, Working, is_rate},
+    history::{History, Trails},
+    order::{Filter, Sort, SortBy},
+    row::{Identity, Row, RowKey, TaskId},
+    shape::{By, Shape},
+    table::Table,
+    totals::Totals,
+};
+use crate::value::{Absence, Value};
+
+const NOT_COUNTED: Value = Value::Absent(Absence::NotCounted);
+const UNSUPPORTED: Value = Value::Absent(Absence::Unsupported);

@@ -1,0 +1,26 @@
+mod over_time;
+mod rows;
+mod scale;
+
+use super::{script::*, *};
+use crate::{
+    source::{Owner, Tick},
+    value::{Note, Quality},
+};
+
+fn table(tick: &Tick, by: By) -> Table {
+    Table::roll_up(tick, &Shape::by(by), &machine())
+}
+
+fn pid(id: u32) -> RowKey {
+    RowKey::Process(TaskId { id, started: at(0) })
+}
+
+fn value(table: &Table, key: &RowKey, column: &str) -> Value {
+    table.value(table.row(key).unwrap(), &quantity(column))
+}
+
+#[track_caller]
+fn number(table: &Table, key: &RowKey, column: &str) -> f64 {
+    value(table, key, column).number().unwrap()
+}

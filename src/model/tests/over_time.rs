@@ -1,0 +1,209 @@
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use super::*;
+use crate::{registry::Better, source::Process};
+
+fn born(second: u64, id: u32, name: &str) -> Owner {
+    let started = at(second);
+    thread(
+        id,
+        Process {
+            started,
+            ..process(id, name)
+        },
+    )
+}
+
+fn history(ticks: impl IntoIterator<Item = Tick>) -> History {
+    let mut history = History::new(&machine());
+    ticks.into_iter().for_each(|tick| _ = history.push(&tick));
+    history
+}
+
+fn faults(second: u64, owner: Owner, count: f64) -> Tick {
+    Tick::scripted(second, &["page-faults"]).with_task(owner, 0, 0.5, &[count])
+}
+
+#[test]
+fn a_reused_pid_is_a_new_row_with_a_fresh_history() {
+    let history = history([
+        faults(1, task(7, "old"), 10.0),
+        faults(2, task(8, "other"), 20.0),
+        faults(4, born(3, 7, "new"), 30.0),
+    ]);
+    let series = |key| history.series(history.kept(), &Shape::default(), &key, &quantity("faults"));
+    assert_eq!(series(pid(7)), [10.0, 0.0, 0.0].map(Value::exact));
+    let reused = RowKey::Process(TaskId {
+        id: 7,
+        started: at(3),
+    });
+    assert_eq!(
+        series(reused),
+        [NOT_COUNTED, NOT_COUNTED, Value::exact(30.0)]
+    );
+}
+
+#[test]
+fn a_new_formula_has_a_past_but_what_was_not_looked_for_has_none() {
+    let cpus_only = Tick::scripted(2, &["page-faults"]).with_cpu(0, 0.5, &[9.0]);
+    let history = history([faults(1, task(7, "a"), 10.0), cpus_only]);
+    let series = |text| history.series(0..2, &Shape::default(), &pid(7), &quantity(text));
+    assert_eq!(
+        series("faults / busy_seconds"),
+        [Value::exact(20.0), NOT_COUNTED]
+    );
+    assert_eq!(series("cs"), [NOT_COUNTED; 2]);
+}
+
+#[test]
+fn history_forgets_its_oldest_ticks_to_keep_its_budget() {
+    let crowded = (0..1000).fold(Tick::scripted(9, &["cs"]), |tick, id| {
+        tick.with_task(task(id, "a"), 0, 0.001, &[1.0])
+    });
+    let mut history = History::with_budget(&machine(), 200_000);
+    (0..50).for_each(|_| _ = history.push(&crowded));
+    let kept = history.kept();
+    assert!(
+        kept.end == 50 && (3..=6).contains(&kept.clone().count()),
+        "{kept:?}"
+    );
+    assert!(history.table(0, &Shape::default()).is_none());
+    assert_eq!(history.ending_at(49, 2), 48..50);
+}
+
+fn any_value() -> impl Strategy<Value = Value> {
+    prop_oneof![
+        any::<u64>().prop_map(|count| Value::exact(count as f64)),
+        (-1e12..1e12).prop_map(Value::exact),
+        (0..9u64, 0..9u64).prop_map(|(count, running)| Value::scaled(count as f64, 8, running)),
+        Just(Value::exact(3.0).noted(Note::UserOnly)),
+        Just(UNSUPPORTED),
+    ]
+}
+
+fn any_tick() -> impl Strategy<Value = Tick> {
+    let events = Tick::scripted(1, &["cs", "faults"]);
+    let sample = (0..6u32, 0..2u32, [any_value(), any_value()]);
+    prop::collection::vec(sample, 0..12).prop_map(move |samples| {
+        let mut tick = (0..2).fold(events.clone(), |tick, id| {
+            tick.with_cpu(id, 0.5, &[1.0, 2.0])
+        });
+        for (tid, cpu, counts) in samples {
+            tick = tick.with_task(thread(tid, process(tid / 2, "a")), cpu, 0.125, &[]);
+            tick.tasks.last_mut().unwrap().counts = counts.into();
+        }
+        tick
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 64,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn the_past_reads_as_it_did_live(
+        ticks in prop::collection::vec(any_tick(), 1..6),
+        looks in prop::collection::vec((0..7u64, 0..5usize, prop::collection::vec(0..3u32, 0..3)), 8),
+        within in prop::option::of(Just(RowKey::Cpu(1))),
+    ) {
+        let (history, column) = (history(ticks.clone()), quantity("cs"));
+        let shape = Shape { within, ..Shape::default() };
+        let live: Vec<_> = ticks.iter().map(|it| Table::roll_up(it, &shape, &machine())).collect();
+        for (number, live) in (0..).zip(&live) {
+            prop_assert_eq!(&history.table(number, &shape).unwrap().rows, &live.rows);
+        }
+        let mut trails = Trails::default();
+        for (last, width, pids) in looks {
+            let ticks = history.ending_at(last, width);
+            let keys: Vec<_> = pids.into_iter().map(pid).collect();
+            trails.update(&history, ticks.clone(), &shape, &column, &keys);
+            for key in &keys {
+                let tables = ticks.clone().map(|number| &live[number as usize]);
+                let expected: Vec<_> = tables.map(|it| it.value(&it.counts_of(key), &column)).collect();
+                prop_assert_eq!(trails.get(key), expected);
+            }
+        }
+    }
+}
+
+#[test]
+fn totals_are_counts_and_an_event_added_later_is_an_estimate() {
+    let mut totals = Totals::new(&machine());
+    totals.add(&faults(1, task(7, "a"), 10.0));
+    totals.add(&Tick::scripted(2, &["cs", "page-faults"]).with_task(
+        task(7, "a"),
+        1,
+        0.5,
+        &[4.0, 20.0],
+    ));
+    let table = totals.table(&Shape::default()).unwrap();
+    for key in [pid(7), RowKey::Total] {
+        assert_eq!(value(&table, &key, "page-faults"), Value::exact(30.0));
+        assert_eq!(value(&table, &key, "cpu-percent"), Value::exact(50.0));
+        assert_eq!(
+            value(&table, &key, "cs"),
+            Value::Number(8.0, Quality::estimated(0.5))
+        );
+    }
+}
+
+#[test]
+fn totals_fold_a_fork_storm_into_one_row_and_still_add_up() {
+    let mut totals = Totals::with_budget(&machine(), 50_000);
+    let events = Tick::scripted(0, &["page-faults"]);
+    for second in 1..=50 {
+        let mut tick = events.clone().with_task(task(1, "make"), 0, 0.5, &[1.0]);
+        tick.time = at(second);
+        for child in 0..100 {
+            let child = born(second, second as u32 * 100 + child, "cc");
+            tick = tick.with_task(child, 0, 0.001, &[3.0]);
+        }
+        totals.add(&tick);
+    }
+    let table = totals.table(&Shape::default()).unwrap();
+    assert!(table.rows.len() < 150, "{}", table.rows.len());
+    assert_eq!(value(&table, &pid(1), "page-faults"), Value::exact(50.0));
+    let sum: f64 = table
+        .rows
+        .iter()
+        .filter_map(|row| row.counts[0].number())
+        .sum();
+    assert_eq!(
+        (sum, number(&table, &RowKey::Total, "faults")),
+        (15_050.0, 15_050.0)
+    );
+}
+
+#[test]
+fn a_baseline_knows_its_spread_and_follows_a_program_across_a_restart() {
+    let before = (1..).zip([90.0, 100.0, 110.0]);
+    let history = history(before.map(|(second, count)| faults(second, task(7, "db"), count)));
+    let mut baseline = Baseline::take(&history, history.kept()).unwrap();
+    let columns = [quantity("faults"), quantity("2 * faults"), quantity("cs")];
+    for by in [By::Process, By::Thread] {
+        let mut references = |owner| {
+            let now = table(&faults(9, owner, 50.0), by);
+            baseline
+                .references(&Shape::by(by), &now.rows[0], &columns)
+                .to_vec()
+        };
+        let level = |mean, spread| Some(Reference { mean, spread });
+        assert_eq!(
+            references(born(8, 9, "db")),
+            [level(100.0, 20.0), level(200.0, 40.0), None]
+        );
+        assert_eq!(references(born(8, 10, "stranger")), [None; 3]);
+    }
+    let reference = Reference {
+        mean: 100.0,
+        spread: 20.0,
+    };
+    let change = |now| reference.change(Value::exact(now)).unwrap();
+    assert_eq!(change(50.0).relative, Some(-0.5));
+    assert_eq!(change(50.0).is_gain(Some(Better::Lower)), Some(true));
+    assert_eq!(change(115.0).is_gain(Some(Better::Lower)), None);
+}

@@ -1,0 +1,260 @@
+use std::time::Duration;
+
+use super::*;
+use crate::source::{Throttling, Whole};
+
+const TOTAL: &RowKey = &RowKey::Total;
+
+#[test]
+fn a_total_divides_the_sums_and_does_not_average_the_ratios() {
+    let tick = Tick::scripted(1, &["major-faults", "page-faults"])
+        .with_task(task(1, "a"), 0, 0.1, &[100.0, 100.0])
+        .with_task(task(2, "a"), 0, 0.1, &[10.0, 1000.0]);
+    let ratio = "'major-faults' / 'page-faults'";
+    assert_eq!(number(&table(&tick, By::Process), TOTAL, ratio), 0.1);
+    let names = table(&tick, By::Name);
+    assert_eq!(number(&names, &RowKey::Name("a".into()), ratio), 0.1);
+    assert!(matches!(
+        names.rows[0].identity,
+        Identity::Name { processes: 2, .. }
+    ));
+}
+
+#[test]
+fn a_task_on_two_cpus_has_both_times_once_and_rates_use_the_measured_interval() {
+    let mut tick = Tick::scripted(1, &["task-clock"])
+        .with_task(task(1, "a"), 0, 0.03, &[30e6])
+        .with_task(task(1, "a"), 1, 0.03, &[30e6]);
+    tick.seconds = 0.5;
+    for by in [By::Process, By::Thread] {
+        let table = table(&tick, by);
+        let (row, clock) = (&table.rows[0], quantity("task-clock"));
+        assert_eq!(
+            (table.rows.len(), row.busy_seconds),
+            (1, Value::exact(0.06))
+        );
+        assert_eq!(table.column(&clock).count(row), Value::exact(60e6));
+        assert_eq!(table.value(row, &clock), Value::exact(120e6));
+    }
+}
+
+#[test]
+fn few_instructions_for_a_busy_second_are_suspect_and_so_is_what_uses_them() {
+    let mut tick = Tick::scripted(1, &["instructions", "cycles", "instructions:u"])
+        .with_task(task(1, "virtual"), 0, 1.0, &[395.0, 3e9, 395.0])
+        .with_task(task(2, "brief"), 0, 0.09, &[395.0, 3e9, 0.0])
+        .with_task(task(3, "in the kernel"), 0, 1.0, &[395.0, 3e9, 0.0]);
+    tick.tasks[2].counts[0] = Value::exact(395.0).noted(Note::UserOnly);
+    let table = table(&tick, By::Process);
+    let suspect = |id, column| value(&table, &pid(id), column).has(Note::Suspect);
+    assert!(suspect(1, "instructions") && suspect(1, "instructions-per-cycle"));
+    assert!(!suspect(1, "cycles") && !suspect(1, "instructions:u"));
+    assert!(!suspect(2, "instructions") && !suspect(3, "instructions"));
+}
+
+#[test]
+fn a_lacking_event_and_a_division_by_zero_are_absent_in_their_own_ways() {
+    let tick = Tick::scripted(1, &["page-faults", "task-clock"]);
+    let tick = tick.with_task(task(1, "asleep"), 0, 0.0, &[0.0, 0.0]);
+    let table = table(&tick, By::Process);
+    let sleeping = value(&table, &pid(1), "'page-faults' / 'task-clock'");
+    assert_eq!(sleeping, Value::Absent(Absence::Undefined));
+
+    let no_pmu = crate::registry::Registry::new(Default::default());
+    let metric = no_pmu.column("'page-faults' / cycles").unwrap();
+    let mut tick = Tick::scripted(1, &["page-faults", "cycles"]);
+    let events = std::sync::Arc::get_mut(&mut tick.events).unwrap();
+    events[1].resting = UNSUPPORTED;
+    events[1].problem = Some(crate::machine::Problem::unsupported("no PMU"));
+    let table = super::table(&tick, By::Process);
+    assert_eq!(table.value(&table.total, &metric), UNSUPPORTED);
+    assert_eq!(table.column(&metric).problems()[0].0.name, "cycles");
+}
+
+#[test]
+fn energy_belongs_to_sockets_and_the_total_only() {
+    let watched = Tick::scripted(1, &["energy-pkg"])
+        .with_task(task(1, "a"), 0, 1.0, &[0.0])
+        .with_socket(0, &[10.0])
+        .with_socket(1, &[10.0]);
+    let tick = (0..8).fold(watched.clone(), |tick, id| tick.with_cpu(id, 1.0, &[0.0]));
+    let watts = |tick, by, key| value(&table(tick, by), &key, "watts-pkg");
+    assert_eq!(watts(&tick, By::Cpu, RowKey::Total), Value::exact(20.0));
+    assert_eq!(
+        watts(&tick, By::Socket, RowKey::Socket(1)),
+        Value::exact(10.0)
+    );
+    assert_eq!(watts(&tick, By::Cpu, RowKey::Cpu(0)), UNSUPPORTED);
+    assert_eq!(watts(&tick, By::Process, pid(1)), UNSUPPORTED);
+    let beside = Value::exact(20.0).noted(Note::MachineWide);
+    assert_eq!(watts(&watched, By::Thread, RowKey::Total), beside);
+}
+
+#[test]
+fn sparse_cpus_keep_their_numbers_and_cores_are_told_apart_by_socket() {
+    let tick = [0, 2, 3, 8]
+        .into_iter()
+        .fold(Tick::scripted(1, &["cs"]), |tick, id| {
+            tick.with_cpu(id, 0.5, &[f64::from(id)])
+        });
+    let keys = |by| -> Vec<_> {
+        table(&tick, by)
+            .rows
+            .into_iter()
+            .map(|row| row.key)
+            .collect()
+    };
+    assert_eq!(keys(By::Cpu), [0, 2, 3, 8].map(RowKey::Cpu));
+    assert_eq!(keys(By::Node), [0, 2].map(RowKey::Node));
+    assert_eq!(keys(By::Core).len(), 3);
+    let (cores, core) = (table(&tick, By::Core), RowKey::Core { socket: 0, core: 1 });
+    assert_eq!(number(&cores, &core, "cs"), 5.0);
+    assert_eq!(number(&cores, &core, "cpus"), 2.0);
+    assert_eq!(number(&cores, TOTAL, "cpus"), 4.0);
+    assert_eq!(cores.counts_of(&RowKey::Cpu(1)).counts[0], NOT_COUNTED);
+}
+
+#[test]
+fn the_total_is_the_cpus_or_else_the_tasks_unless_the_source_knows_better() {
+    let mut tick = Tick::scripted(1, &["cs", "run-wait"])
+        .with_cpu(0, 0.5, &[9.0, 0.0])
+        .with_task(task(1, "a"), 0, 0.5, &[5.0, 70.0])
+        .with_task(Owner::Idle, 0, 0.0, &[3.0, 0.0]);
+    (tick.cpus[0].counts[1], tick.tasks[1].counts[1]) = (UNSUPPORTED, UNSUPPORTED);
+    let totals = |tick: &Tick| table(tick, By::Process).total.counts.to_vec();
+    assert_eq!(totals(&tick), [9.0, 70.0].map(Value::exact));
+    tick.whole = Some(Whole {
+        busy_seconds: Value::ZERO,
+        counts: [Value::ZERO; 2].into(),
+    });
+    assert_eq!(totals(&tick), [Value::ZERO; 2]);
+}
+
+#[test]
+fn strict_withholds_estimates_also_those_that_a_sum_makes() {
+    let mut tick = Tick::scripted(1, &["cycles"])
+        .with_task(thread(1, process(1, "a")), 0, 0.75, &[3e9])
+        .with_task(thread(2, process(1, "a")), 0, 0.25, &[0.0]);
+    tick.tasks[1].counts[0] = NOT_COUNTED;
+    let estimate = Value::Number(4e9, Quality::estimated(0.75));
+    assert_eq!(
+        value(&table(&tick, By::Process), &pid(1), "cycles"),
+        estimate
+    );
+    let shape = Shape {
+        strict: true,
+        ..Shape::default()
+    };
+    let strict = Table::roll_up(&tick, &shape, &machine());
+    for key in [&pid(1), TOTAL] {
+        assert_eq!(
+            value(&strict, key, "cycles"),
+            Value::Absent(Absence::Multiplexed)
+        );
+    }
+}
+
+fn pods() -> Tick {
+    let mut tick = Tick::scripted(1, &["cs", "throttled-time"])
+        .with_cpu(0, 0.5, &[3.0, 0.0])
+        .with_cpu(1, 0.5, &[12.0, 0.0])
+        .with_task(task_in(1, "/pods/a/web"), 0, 0.25, &[1.0, 0.0])
+        .with_task(task_in(2, "/pods/a/log"), 0, 0.25, &[2.0, 0.0])
+        .with_task(task_in(3, "/pods/b/db"), 1, 0.25, &[4.0, 0.0])
+        .with_task(task_in(4, "/podsy"), 1, 0.25, &[8.0, 0.0]);
+    for (cgroup, time) in [("/pods/a/web", 5), ("/pods/a/log", 6), ("/pods/b", 7)] {
+        tick.throttling.push(Throttling {
+            cgroup: cgroup.into(),
+            time: Duration::from_nanos(time),
+        });
+    }
+    tick
+}
+
+#[test]
+fn cgroups_roll_up_to_a_depth_within_a_subtree_with_their_throttling() {
+    let cgroup = |path: &str| RowKey::Cgroup(path.into());
+    let leaves = table(&pods(), By::Cgroup);
+    for (path, time) in [("/pods/a/web", 5.0), ("/pods/b/db", 7.0), ("/podsy", 0.0)] {
+        assert_eq!(number(&leaves, &cgroup(path), "throttled-time"), time);
+    }
+    let shape = Shape {
+        cgroup: Some("/pods".to_owned()),
+        depth: Some(1),
+        ..Shape::by(By::Cgroup)
+    };
+    let pods = Table::roll_up(&pods(), &shape, &machine());
+    assert_eq!(pods.rows.len(), 2);
+    assert_eq!(number(&pods, &cgroup("/pods/a"), "cs"), 3.0);
+    assert_eq!(number(&pods, &cgroup("/pods/a"), "throttled-time"), 11.0);
+    assert_eq!(number(&pods, TOTAL, "cs"), 7.0);
+}
+
+#[test]
+fn drilling_down_lists_the_tasks_behind_a_row() {
+    let behind = |shape: Shape, row| -> Vec<_> {
+        let table = Table::roll_up(&pods(), &shape.drill_down(&row).unwrap(), &machine());
+        assert_eq!(number(&table, TOTAL, "cs"), 15.0);
+        (table
+            .rows
+            .iter()
+            .map(|row| row.identity.process().unwrap().pid))
+        .collect()
+    };
+    let depth = Shape {
+        depth: Some(1),
+        ..Shape::by(By::Cgroup)
+    };
+    assert_eq!(behind(depth, RowKey::Cgroup("/pods".into())), [1, 2, 3]);
+    assert_eq!(behind(Shape::by(By::Cpu), RowKey::Cpu(1)), [3, 4]);
+    let core = RowKey::Core { socket: 0, core: 0 };
+    assert_eq!(behind(Shape::by(By::Core), core), [1, 2, 3, 4]);
+    assert_eq!(behind(Shape::by(By::Process), pid(2)), [2]);
+}
+
+fn pids(table: &Table, filter: &Filter, ascending: bool, column: &str) -> Vec<u32> {
+    let by = SortBy::Column(0);
+    let order = table.select(filter, Sort { by, ascending }, &[quantity(column)]);
+    (order
+        .iter()
+        .map(|at| table.rows[*at].identity.process().unwrap().pid))
+    .collect()
+}
+
+#[test]
+fn undefined_values_sort_last_both_ways_and_ties_go_by_pid() {
+    let events = Tick::scripted(1, &["major-faults", "page-faults"]);
+    let tick = (1..=100).rev().fold(events, |tick, id| {
+        let counts = [[0.0, 0.0], [1.0, 2.0], [1.0, 4.0]][id as usize % 3];
+        tick.with_task(task(id, "a"), 0, 0.01, &counts)
+    });
+    let table = table(&tick, By::Process);
+    let of = |rest| (1..=100).filter(move |id| id % 3 == rest);
+    for (ascending, [first, second]) in [(false, [1, 2]), (true, [2, 1])] {
+        let expected: Vec<_> = of(first).chain(of(second)).chain(of(0)).collect();
+        let ratio = "'major-faults' / 'page-faults'";
+        assert_eq!(pids(&table, &Filter::default(), ascending, ratio), expected);
+    }
+}
+
+#[test]
+fn filters_hide_rows_by_text_by_cpu_and_for_not_running() {
+    let tick = Tick::scripted(1, &["cs"])
+        .with_task(task(1, "Postgres"), 0, 0.5, &[3.0])
+        .with_task(task(12, "cron"), 0, 0.001, &[2.0])
+        .with_task(task(3, "asleep"), 0, 0.0, &[0.0]);
+    let shown = |text: &str, min_cpu, idle| {
+        let text = text.to_owned();
+        let filter = Filter {
+            text,
+            min_cpu,
+            idle,
+        };
+        pids(&table(&tick, By::Process), &filter, false, "cs")
+    };
+    assert_eq!(shown("", None, false), [1, 12]);
+    assert_eq!(shown("app", None, true), [1, 12, 3]);
+    assert_eq!(shown("", Some(1.0), true), [1]);
+    assert_eq!(shown("pOST", None, false), [1]);
+    assert_eq!(shown("1", None, false), [1]);
+}

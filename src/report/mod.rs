@@ -1,0 +1,5 @@
+//! Values as text for people and for programs.
+
+pub(crate) mod batch;
+pub(crate) mod json;
+pub(crate) mod number;

@@ -1,0 +1,104 @@
+//! Lines of bounded length from a file or a pipe, with a wait that can be interrupted.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
+    os::fd::BorrowedFd,
+};
+
+use rustix::{
+    event::{PollFd, PollFlags, poll},
+    io::Errno,
+};
+
+use super::MOST_LINE_BYTES;
+
+#[derive(Debug)]
+pub(super) struct Lines {
+    input: BufReader<File>,
+    line: Vec<u8>,
+    /// Where the line starts.
+    offset: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Got {
+    Line,
+    Interrupted,
+    /// What `line` still holds was cut short.
+    End,
+}
+
+impl Lines {
+    pub fn new(file: File) -> Self {
+        Self {
+            input: BufReader::with_capacity(64 << 10, file),
+            line: Vec::new(),
+            offset: 0,
+        }
+    }
+
+    pub fn line(&self) -> &[u8] {
+        &self.line
+    }
+
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    pub fn seek(&mut self, offset: u64) -> io::Result<()> {
+        self.line.clear();
+        self.offset = self.input.seek(SeekFrom::Start(offset))?;
+        Ok(())
+    }
+
+    /// Reads at most `bytes` of the first line, to see what kind of file this is.
+    pub fn peek(&mut self, bytes: u64) -> io::Result<&[u8]> {
+        let mut start = (&mut self.input).take(bytes);
+        start.read_until(b'\n', &mut self.line)?;
+        Ok(&self.line)
+    }
+
+    /// After an interruption, the next call goes on with the same line.
+    pub fn advance(&mut self, interrupt: Option<BorrowedFd<'_>>) -> io::Result<Got> {
+        if self.line.ends_with(b"\n") {
+            self.offset += self.line.len() as u64;
+            self.line.clear();
+        }
+        while !self.line.ends_with(b"\n") {
+            if self.line.len() > MOST_LINE_BYTES {
+                let limit = MOST_LINE_BYTES >> 20;
+                return Err(io::Error::other(format!(
+                    "a line is longer than the limit of {limit} MiB"
+                )));
+            }
+            if self.input.buffer().is_empty() && self.is_interrupted(interrupt)? {
+                return Ok(Got::Interrupted);
+            }
+            let mut available = match self.input.fill_buf() {
+                Ok([]) => return Ok(Got::End),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                other => other?,
+            };
+            let taken = available.read_until(b'\n', &mut self.line)?;
+            self.input.consume(taken);
+        }
+        Ok(Got::Line)
+    }
+
+    fn is_interrupted(&self, interrupt: Option<BorrowedFd<'_>>) -> io::Result<bool> {
+        let Some(interrupt) = interrupt else {
+            return Ok(false);
+        };
+        let mut awaited = [
+            PollFd::new(&interrupt, PollFlags::IN),
+            PollFd::new(self.input.get_ref(), PollFlags::IN),
+        ];
+        while let Err(errno) = poll(&mut awaited, None) {
+            if errno != Errno::INTR {
+                return Err(errno.into());
+            }
+        }
+        Ok(!awaited[0].revents().is_empty())
+    }
+}

@@ -1,0 +1,303 @@
+use std::{
+    fs::File,
+    io::{self, Seek, Write},
+    os::fd::{AsFd, OwnedFd},
+    sync::Arc,
+    time::Duration,
+};
+
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use super::*;
+use crate::{
+    machine::{Machine, Problem},
+    registry::{Availability, Registry},
+    source::*,
+    value::{Absence, Note, Value},
+};
+
+fn registry() -> Registry {
+    let mut registry = Registry::new(Arc::new(Machine::default()));
+    let file = "[events]\nflt = 'faults'\n[metrics.inner]\nformula = 'flt / cs'\nunit = 'ratio'";
+    assert_eq!(registry.load_text("mine".as_ref(), file), []);
+    registry.define("outer", "2 * inner").unwrap();
+    registry
+}
+
+/// Has one of everything that a tick can hold.
+fn tick(second: u64, events: &[&str]) -> Tick {
+    let time = std::time::UNIX_EPOCH + Duration::new(1_800_000_000 + second, 123_456_789);
+    let kinds = [
+        Value::exact(second as f64),
+        Value::scaled(10.0, 7, 3).noted(Note::UserOnly),
+        Value::Absent(Absence::PermissionDenied),
+        Value::exact(0.1 + 0.2),
+    ];
+    let counts = |first| {
+        kinds
+            .iter()
+            .cycle()
+            .skip(first)
+            .take(events.len())
+            .copied()
+            .collect()
+    };
+    let busy_seconds = Value::exact(0.3).noted(Note::FromProc);
+    let process = Arc::new(Process {
+        pid: 7,
+        started: time,
+        name: "\x1b[2J\n\"".into(),
+        user: None,
+        cgroup: Some("/a".into()),
+    });
+    let thread = Arc::new(Thread {
+        tid: 8,
+        started: time,
+        name: "w".into(),
+        process: process.clone(),
+    });
+    let owners = [
+        Owner::Thread(thread),
+        Owner::Process(process),
+        Owner::Idle,
+        Owner::Unattributed,
+        Owner::ShortLived,
+    ];
+    let problem = Problem::unsupported("cause").with_remedy("remedy");
+    let counted = |name: &&str| CountedEvent {
+        event: registry().quantity(name).unwrap().inputs[0].event.clone(),
+        resting: Value::ZERO,
+        problem: Some(problem.clone()),
+    };
+    let task = |(at, owner)| TaskSample {
+        owner,
+        cpu: (at > 0).then_some(1),
+        busy_seconds,
+        counts: counts(at),
+    };
+    Tick {
+        time,
+        seconds: 1.000_4,
+        online_cpus: 2,
+        events: events.iter().map(counted).collect(),
+        cpus: vec![CpuSample {
+            cpu: Default::default(),
+            busy_seconds,
+            counts: counts(0),
+        }],
+        tasks: owners.into_iter().enumerate().map(task).collect(),
+        whole: Some(Whole {
+            busy_seconds,
+            counts: counts(1),
+        }),
+        sockets: vec![SocketSample {
+            socket: 1,
+            counts: counts(3),
+        }],
+        throttling: vec![Throttling {
+            cgroup: "/a".into(),
+            time: Duration::from_nanos(5),
+        }],
+        status: Status {
+            kernel_mode_counted: true,
+            counters: Some(CounterUse {
+                used: 5,
+                available: 4,
+            }),
+            warnings: vec![problem],
+            target_ended: true,
+        },
+    }
+}
+
+fn ticks() -> Vec<Tick> {
+    let later = ["cs", "cpu-migrations", "faults"];
+    vec![
+        tick(1, &["faults"]),
+        tick(2, &["faults"]),
+        tick(3, &later),
+        tick(4, &later),
+    ]
+}
+
+fn recording() -> Vec<u8> {
+    let (registry, mut bytes) = (registry(), Vec::new());
+    let columns = |name| Columns::new(&registry, &[registry.column(name).unwrap()], &[]);
+    let header = Header::new(
+        registry.machine().clone(),
+        Watched::Machine,
+        Duration::from_secs(1),
+    );
+    let mut writer = Writer::start(&mut bytes, header, columns("faults")).unwrap();
+    for (at, tick) in ticks().iter().enumerate() {
+        if at == 2 {
+            writer.columns(columns("outer + 1")).unwrap();
+        }
+        writer.tick(tick).unwrap();
+    }
+    bytes
+}
+
+fn open(bytes: &[u8]) -> io::Result<Reader> {
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(bytes).unwrap();
+    file.rewind().unwrap();
+    Reader::open(file, &mut |_| ())
+}
+
+fn rest(reader: &mut Reader) -> Vec<Tick> {
+    let next = || match reader.next(None).unwrap() {
+        Next::Tick(tick) => Some(tick),
+        _ => None,
+    };
+    std::iter::from_fn(next).collect()
+}
+
+#[test]
+fn ticks_come_back_as_they_were_from_any_position() {
+    let mut reader = open(&recording()).unwrap();
+    assert_eq!((reader.len(), reader.is_cut_short()), (Some(4), false));
+    for position in [0, 3, 1, 4, 2] {
+        reader.seek(position).unwrap();
+        assert_eq!(rest(&mut reader), ticks()[position..]);
+    }
+}
+
+#[test]
+fn definitions_travel_with_the_recording_also_those_added_later() {
+    let reader = open(&recording()).unwrap();
+    assert_eq!(reader.columns().shown, ["faults", "outer + 1"]);
+    let (replayed, warnings) = reader.columns().registry(reader.header().machine.clone());
+    assert_eq!(warnings, [""; 0]);
+    for name in ["outer", "inner", "flt"] {
+        let (then, now) = (
+            registry().quantity(name).unwrap(),
+            replayed.quantity(name).unwrap(),
+        );
+        assert_eq!(
+            (then.formula, then.unit, then.kind),
+            (now.formula, now.unit, now.kind)
+        );
+    }
+    let has = |name| {
+        reader
+            .availability()
+            .of(&replayed.quantity(name).unwrap().inputs[0].event)
+    };
+    assert!(has("context-switches").is_ok() && has("major-faults").is_err());
+}
+
+#[test]
+fn every_complete_tick_opens_wherever_the_file_was_cut() {
+    let (bytes, ticks) = (recording(), ticks());
+    let lines = || bytes.split_inclusive(|byte| *byte == b'\n');
+    let mut end: usize = lines().take(2).map(<[u8]>::len).sum();
+    let mut complete = 0;
+    for line in lines().skip(2) {
+        for cut in [0, 1, line.len() / 2, line.len() - 1] {
+            let mut reader = open(&bytes[..end + cut]).unwrap();
+            assert_eq!(rest(&mut reader), ticks[..complete]);
+            assert_eq!(reader.is_cut_short(), cut > 0);
+        }
+        end += line.len();
+        complete += usize::from(line.starts_with(b"{\"tick\""));
+    }
+}
+
+#[test]
+fn a_damaged_tick_is_named_and_the_others_still_read() {
+    let text = String::from_utf8(recording()).unwrap();
+    let text = text.replacen("{\"thread\":0}", "{\"thread\":9}", 1) + "\n{\"future\":1}\n";
+    let mut reader = open(text.as_bytes()).unwrap();
+    let error = reader.next(None).unwrap_err().to_string();
+    assert!(
+        error.starts_with("tick 1 is damaged: a task refers"),
+        "{error}"
+    );
+    assert_eq!(rest(&mut reader), ticks()[1..]);
+}
+
+#[test]
+fn other_files_and_later_formats_are_refused_by_name() {
+    for (bytes, words) in [
+        (&b""[..], "empty"),
+        (b"PERFILE2", "not a recording"),
+        (b"\x1f\x8b\x08", "zcat"),
+        (b"{\"pmtop-recording\":{\"format\":2}}\n", "format 2"),
+    ] {
+        let error = open(bytes).unwrap_err().to_string();
+        assert!(error.contains(words), "{error}");
+    }
+}
+
+#[test]
+fn a_pipe_can_be_interrupted_within_a_line_and_loses_nothing() {
+    let (bytes, (output, mut input)) = (recording(), io::pipe().unwrap());
+    let (interrupt, mut ring) = io::pipe().unwrap();
+    let (most, tail) = bytes.split_at(bytes.len() - 100);
+    input.write_all(most).unwrap();
+    let mut reader = Reader::open(File::from(OwnedFd::from(output)), &mut |_| ()).unwrap();
+    for _ in 0..3 {
+        assert!(matches!(
+            reader.next(Some(interrupt.as_fd())),
+            Ok(Next::Tick(_))
+        ));
+    }
+    ring.write_all(b"!").unwrap();
+    assert!(matches!(
+        reader.next(Some(interrupt.as_fd())),
+        Ok(Next::Interrupted)
+    ));
+    input.write_all(tail).unwrap();
+    drop(input);
+    assert_eq!(
+        (rest(&mut reader), reader.len()),
+        (ticks()[3..].to_vec(), None)
+    );
+}
+
+#[test]
+fn mangled_recordings_give_errors_or_consistent_ticks() {
+    const PIECES: [&str; 12] = [
+        "",
+        "\n",
+        "0",
+        "-1",
+        "9",
+        "1e308",
+        "18446744073709551615",
+        "null",
+        "[]",
+        ",1",
+        "\"",
+        "}",
+    ];
+    let config = ProptestConfig {
+        cases: 400,
+        rng_seed: RngSeed::Fixed(11),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    let sound = recording();
+    let digits: Vec<_> = (0..sound.len())
+        .filter(|at| sound[*at].is_ascii_digit())
+        .collect();
+    let place = prop_oneof![0..sound.len(), prop::sample::select(digits)];
+    let edits = prop::collection::vec((place, 0..3usize, prop::sample::select(&PIECES[..])), 1..4);
+    proptest!(config, |(edits in edits)| {
+        let mut bytes = sound.clone();
+        for (at, length, piece) in edits {
+            let end = (at + length).min(bytes.len());
+            bytes.splice(at.min(end)..end, piece.bytes());
+        }
+        let Ok(mut reader) = open(&bytes) else { return Ok(()) };
+        reader.columns().registry(reader.header().machine.clone());
+        for _ in 0..reader.len().unwrap() {
+            if let Ok(Next::Tick(tick)) = reader.next(None) {
+                prop_assert!(tick.tasks.iter().all(|task| task.counts.len() == tick.events.len()));
+                prop_assert!(tick.cpus.iter().all(|cpu| cpu.counts.len() == tick.events.len()));
+            }
+        }
+        prop_assert!(matches!(reader.next(None), Ok(Next::End)));
+    });
+}
