@@ -2,20 +2,38 @@
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
-use crate::commands::{self, Failure, Outcome};
+use crate::commands::{self, Failure, Outcome, manual};
+
+const EXAMPLES: &str = "\
+Examples:
+  sudo pmtop                               every process on the machine
+  pmtop -p 1234                            the threads of one process
+  pmtop -m 'fps=faults / cs' -- make       a command, with a column of your own
+  sudo pmtop --by cgroup --format json     one JSON object a second
+  pmtop doctor                             what can be counted here, and why not";
 
 /// top for hardware performance counters
+///
+/// Shows each process, thread, CPU or cgroup with its events per second, and with metrics such as
+/// instructions per cycle. On screen, = adds a column from a formula and ? lists the keys. A value
+/// that cannot be counted is never shown as 0: it says why it is missing.
 #[derive(Debug, Parser)]
 #[command(name = "pmtop", version, args_conflicts_with_subcommands = true)]
+#[command(after_help = EXAMPLES, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
 }
 
 #[derive(Debug, clap::Subcommand)]
-enum Command {}
+enum Command {
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page; read it with `pmtop man | man -l -`
+    Man,
+}
 
 /// Runs the `pmtop` program.
 pub fn run() -> ExitCode {
@@ -32,6 +50,8 @@ pub fn run() -> ExitCode {
 
 fn dispatch(cli: Cli) -> Outcome {
     match cli.command {
+        Some(Command::Completions { shell }) => manual::completions(shell, Cli::command()),
+        Some(Command::Man) => manual::man(Cli::command()),
         None => Err(Failure::usage("name a command; see pmtop --help")),
     }
 }

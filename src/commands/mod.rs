@@ -2,6 +2,7 @@
 
 mod columns;
 mod failure;
+pub(crate) mod manual;
 mod names;
 mod options;
 mod session;

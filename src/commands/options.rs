@@ -115,6 +115,13 @@ impl TargetOptions {
 }
 
 impl RowOptions {
+    pub fn by(by: Option<By>) -> Self {
+        Self {
+            by,
+            ..Self::default()
+        }
+    }
+
     pub fn shape(self, usual: By) -> Result<Shape, Failure> {
         let by = self.by.unwrap_or(match self.depth {
             Some(_) => By::Cgroup,
@@ -162,7 +169,7 @@ fn pid(text: &str) -> Result<u32, &'static str> {
         .ok_or("a PID is a number above 0; --follow takes a name")
 }
 
-fn cpus(text: &str) -> Result<CpuSet, String> {
+pub(super) fn cpus(text: &str) -> Result<CpuSet, String> {
     match text.parse::<CpuSet>() {
         Ok(cpus) if cpus.is_empty() => Err("name a CPU, or a list such as 0,2-5".to_owned()),
         parsed => parsed.map_err(|error| error.to_string()),

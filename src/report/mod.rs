@@ -3,3 +3,4 @@
 pub(crate) mod batch;
 pub(crate) mod json;
 pub(crate) mod number;
+pub(crate) mod prometheus;

@@ -8,3 +8,4 @@
 mod support;
 
 mod layers;
+mod packaging;

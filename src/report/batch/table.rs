@@ -8,7 +8,7 @@ use super::{Sheet, field, timestamp};
 use crate::{
     model::{By, Row},
     report::number::{self, ABSENCES, MARKS},
-    value::Value,
+    value::{Note, Value},
 };
 
 /// Wide enough for most figures, so that columns stay put from tick to tick.
@@ -94,7 +94,7 @@ fn legend(values: &[Value]) -> Option<String> {
     let marks = (MARKS.iter())
         .filter(|(_, mark, _)| values.iter().any(|it| number::mark(*it) == Some(*mark)))
         .map(|(note, mark, meaning)| match (note, least) {
-            (crate::value::Note::Estimated, Some(least)) => {
+            (Note::Estimated, Some(least)) => {
                 format!(
                     "{mark} {meaning}, at least {:.0} %",
                     (least * 100.0).floor()
