@@ -81,11 +81,8 @@ impl Group {
             }
             let mut builder = builder(encoding, attach, member == 0);
             if !read_singly {
-                builder.read_format(
-                    ReadFormat::GROUP
-                        | ReadFormat::TOTAL_TIME_ENABLED
-                        | ReadFormat::TOTAL_TIME_RUNNING,
-                );
+                // Set directly: the builder would add each member's id, and double a sample's size.
+                builder.attrs_mut().read_format |= ReadFormat::GROUP.bits();
             }
             adjust(member, &mut builder);
             let opened = match counters.first_mut() {

@@ -5,12 +5,23 @@
 pub(crate) mod launch;
 
 mod accounting;
+mod cgroups;
+mod clock;
+mod counters;
+mod cpu_accounts;
+mod cpu_watch;
 pub(crate) mod descriptors;
 #[cfg(test)]
 pub(crate) mod fixtures;
 pub(crate) mod group;
+mod lineage;
+pub(crate) mod meter;
+mod packages;
 mod probe;
+mod proc;
+pub(crate) mod remote;
 mod roots;
+mod setup;
 pub(crate) mod tracefs;
 pub(crate) mod trials;
 

@@ -1,0 +1,46 @@
+//! The kernel's clocks, in nanoseconds.
+
+use std::{
+    sync::OnceLock,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+fn read(clock: libc::clockid_t) -> Option<u64> {
+    let mut time = libc::timespec::default();
+    // SAFETY: the pointer is to a timespec that lives across the call.
+    let status = unsafe { libc::clock_gettime(clock, &mut time) };
+    (status == 0).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
+
+/// The clock of samples' timestamps.
+pub(super) fn monotonic() -> u64 {
+    read(libc::CLOCK_MONOTONIC).unwrap_or(0)
+}
+
+/// How long the machine has been suspended since it booted.
+pub(super) fn suspended() -> Duration {
+    let since_boot = read(libc::CLOCK_BOOTTIME).unwrap_or(0);
+    Duration::from_nanos(since_boot.saturating_sub(monotonic()))
+}
+
+/// The time on CPUs of all of a process's threads, past and present. Anyone may read it, at a
+/// tenth of the cost of a file in `/proc`.
+pub(super) fn process_runtime(pid: u32) -> Option<u64> {
+    const SCHEDULER_CLOCK: libc::clockid_t = 2;
+    read((!(pid as libc::clockid_t) << 3) | SCHEDULER_CLOCK)
+}
+
+pub(super) fn thread_runtime() -> Option<u64> {
+    read(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
+/// The date of a moment since boot. Tasks are told apart by it, so setting the clock does not move it.
+pub(super) fn date(since_boot: Duration) -> SystemTime {
+    static BOOT: OnceLock<SystemTime> = OnceLock::new();
+    let boot = BOOT.get_or_init(|| {
+        let now = read(libc::CLOCK_REALTIME).unwrap_or(0);
+        let nanoseconds = now.saturating_sub(read(libc::CLOCK_BOOTTIME).unwrap_or(0));
+        UNIX_EPOCH + Duration::from_secs(nanoseconds / 1_000_000_000)
+    });
+    *boot + since_boot
+}
