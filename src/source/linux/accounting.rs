@@ -107,6 +107,13 @@ impl Accounts {
         self.zip(other, u64::saturating_add)
     }
 
+    pub fn share(&self, share: f64) -> Self {
+        Self(
+            self.0
+                .map(|figure| Some((figure? as f64 * share).round() as u64)),
+        )
+    }
+
     /// Each figure of this, or else of `other`.
     pub fn or(&self, other: &Self) -> Self {
         Self(std::array::from_fn(|field| {

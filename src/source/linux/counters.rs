@@ -15,7 +15,7 @@ use crate::{
 
 /// The kernel gives each group a turn every few milliseconds, so one that has waited this long
 /// does not fit.
-const STARVED_AFTER: Duration = Duration::from_millis(200);
+pub(super) const STARVED_AFTER: Duration = Duration::from_millis(200);
 
 /// What the counters of a task or CPU saw in one interval.
 #[derive(Clone, Debug, Default, PartialEq)]

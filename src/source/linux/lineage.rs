@@ -33,8 +33,8 @@ impl Lineage {
         &self.members
     }
 
-    pub fn admit(&mut self, pid: u32) -> bool {
-        self.members.insert(pid)
+    pub fn admit(&mut self, pid: u32) {
+        self.members.insert(pid);
     }
 
     /// Every thread of every member, after taking in new descendants and dropping ended members.

@@ -7,22 +7,27 @@ pub(crate) mod launch;
 mod accounting;
 mod cgroups;
 mod clock;
+mod collector;
 mod counters;
 mod cpu_accounts;
 mod cpu_watch;
 pub(crate) mod descriptors;
+mod family;
 #[cfg(test)]
 pub(crate) mod fixtures;
 pub(crate) mod group;
 mod lineage;
+mod live;
 pub(crate) mod meter;
 mod packages;
 mod probe;
 mod proc;
 pub(crate) mod remote;
 mod roots;
+mod sampler;
+mod scan;
 mod setup;
 pub(crate) mod tracefs;
 pub(crate) mod trials;
 
-pub(crate) use self::{probe::probe, roots::Roots, trials::Trials};
+pub(crate) use self::{live::Live, probe::probe, roots::Roots, trials::Trials};

@@ -31,7 +31,7 @@ pub(super) const IN_STAT: [ProcField; 5] = [
     ProcField::MajorFaults,
 ];
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Proc {
     /// None where `/proc` belongs to another PID namespace, whose numbers mean other tasks.
     root: Option<PathBuf>,

@@ -1,0 +1,435 @@
+//! Ticks from the running kernel: chooses a way of collecting, keeps time, and opens the counters
+//! anew when the demand or the machine changes.
+
+use std::{
+    io,
+    os::fd::BorrowedFd,
+    sync::Arc,
+    time::{Duration, Instant, SystemTime},
+};
+
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    io::Errno,
+};
+
+use super::{
+    Roots,
+    cgroups::Throttles,
+    clock,
+    collector::{Collector, Harvest, Trouble},
+    cpu_watch::{CpuWatch, watched_cpus},
+    family::{Family, Kin},
+    lineage,
+    packages::Packages,
+    probe::{online_cpus, probe},
+    proc::Proc,
+    sampler::Sampler,
+    scan::Scan,
+    setup::{MOST_TAKEN, Setup, Terms},
+    trials::Reach,
+};
+use crate::{
+    machine::{CpuSet, Machine, Problem, diagnosis},
+    plan::Role,
+    registry::Account,
+    source::{CountedEvent, Counts, Demand, Next, Owner, Source, Status, Target, Tick},
+    value::{Absence, Value},
+};
+
+/// After this long, counters that another program held are tried again.
+const YIELD_FOR: Duration = Duration::from_secs(30);
+/// Reading two clocks one after the other can differ by less than this without any suspend.
+const SHORTEST_SUSPEND: Duration = Duration::from_millis(200);
+
+/// What pmtop has given up to another user of the hardware counters.
+#[derive(Clone, Copy, Debug)]
+struct Yielded {
+    counters: u32,
+    since: Instant,
+}
+
+/// Everything that is opened for one demand.
+struct Rig {
+    setup: Setup,
+    collector: Box<dyn Collector>,
+    packages: Packages,
+    throttles: Option<Throttles>,
+    events: Arc<[CountedEvent]>,
+}
+
+pub(crate) struct Live {
+    roots: Roots,
+    machine: Arc<Machine>,
+    target: Target,
+    demand: Demand,
+    /// None once the watched processes have ended.
+    rig: Option<Rig>,
+    yielded: Option<Yielded>,
+    began: Instant,
+    /// When the interval should have begun, so that ticks keep their pace.
+    scheduled: Instant,
+    suspended: Duration,
+    /// A tick that a change of demand cut short.
+    queued: Option<Tick>,
+}
+
+impl Live {
+    /// Fails for a wrong PID or CPU only. What cannot be counted is absent from the ticks.
+    pub fn open(machine: Arc<Machine>, target: Target, demand: &Demand) -> Result<Self, Problem> {
+        let roots = Roots::host();
+        match &target {
+            Target::Machine(only) => drop(watched_cpus(&machine, only.as_ref())?),
+            Target::Processes(pids) => lineage::check_pids(&Proc::new(&roots), pids)?,
+            Target::Held(_) | Target::Named(_) => lineage::check_pids(&Proc::new(&roots), &[])?,
+        }
+        let now = Instant::now();
+        let mut live = Self {
+            roots,
+            machine,
+            target,
+            demand: demand.clone(),
+            rig: None,
+            yielded: None,
+            began: now,
+            scheduled: now,
+            suspended: clock::suspended(),
+            queued: None,
+        };
+        live.reopen();
+        Ok(live)
+    }
+
+    fn reopen(&mut self) {
+        // The old counters go first, to make room. Their setup keeps tracepoints registered meanwhile.
+        let (known, _old_setup) = self
+            .rig
+            .take()
+            .map(|rig| (rig.collector.processes(), rig.setup))
+            .unzip();
+        let kin = |first: &[u32], name: Option<&String>| Kin {
+            pids: known.clone().unwrap_or_else(|| first.to_vec()),
+            from_exec: matches!(self.target, Target::Held(_)),
+            name: name.cloned(),
+        };
+        let ((setup, collector), only) = match &self.target {
+            Target::Machine(only) => (self.watch_machine(only.as_ref()), only.as_ref()),
+            Target::Processes(pids) => (self.watch_family(kin(pids, None)), None),
+            Target::Held(pid) => (self.watch_family(kin(&[*pid], None)), None),
+            Target::Named(name) => (self.watch_family(kin(&[], Some(name))), None),
+        };
+        self.began = Instant::now();
+        self.scheduled = self.began;
+        let mut packages = Packages::open(&setup, only);
+        packages.enable();
+        let throttles = (self.demand.cgroups && setup.wants(Account::ThrottledTime))
+            .then(|| Throttles::new(&self.roots));
+        let events = counted_events(&setup, collector.samples_tasks());
+        self.rig = Some(Rig {
+            setup,
+            collector,
+            packages,
+            throttles,
+            events,
+        });
+    }
+
+    fn setup(&self, terms: Terms<'_>) -> Setup {
+        let taken = self.yielded.map_or(0, |yielded| yielded.counters);
+        Setup::new(
+            self.machine.clone(),
+            &self.demand.bundles,
+            Terms { taken, ..terms },
+        )
+    }
+
+    fn watch_family(&self, kin: Kin) -> (Setup, Box<dyn Collector>) {
+        let setup = self.setup(Terms::OWN_TASKS);
+        let family = Family::open(&setup, &self.roots, kin, &self.demand);
+        (setup, Box::new(family))
+    }
+
+    fn watch_machine(&self, only: Option<&CpuSet>) -> (Setup, Box<dyn Collector>) {
+        let is_watched = |cpu: &u32| {
+            only.map_or(!self.machine.isolated.contains(*cpu), |only| {
+                only.contains(*cpu)
+            })
+        };
+        let cpus: Vec<u32> = self
+            .machine
+            .cpus
+            .iter()
+            .map(|cpu| cpu.id)
+            .filter(is_watched)
+            .collect();
+        let setup = self.setup(Terms {
+            reach: Reach::WholeCpus,
+            cpus: &cpus,
+            ..Terms::OWN_TASKS
+        });
+        let reason = match setup.blocked.clone() {
+            Some(problem) => problem,
+            None if self.demand.tasks => {
+                let sharing = self.yielded.is_some() || setup.taken > 0;
+                match Sampler::open(&setup, &self.roots, &cpus, &self.demand, sharing) {
+                    Ok(sampler) => return (setup, Box::new(sampler)),
+                    Err(problem) => problem,
+                }
+            }
+            None => {
+                let mut watch = CpuWatch::counting(&setup, &self.roots, &cpus);
+                watch.restart(&setup);
+                return (setup, Box::new(watch));
+            }
+        };
+        let setup = self.setup(Terms {
+            prefer_proc: true,
+            cpus: &cpus,
+            ..Terms::OWN_TASKS
+        });
+        let scan = Scan::open(
+            &setup,
+            &self.roots,
+            &cpus,
+            &self.demand,
+            setup.blocked.clone().unwrap_or(reason),
+        );
+        (setup, Box::new(scan))
+    }
+
+    fn finish_tick(&mut self) -> Option<Tick> {
+        let rig = self.rig.as_mut()?;
+        let (ended, time) = (Instant::now(), SystemTime::now());
+        let sockets = rig.packages.take(&rig.setup);
+        let Harvest {
+            cpus,
+            tasks,
+            whole,
+            mut warnings,
+            mut trouble,
+            target_ended,
+            resumed,
+        } = rig.collector.harvest(&rig.setup);
+        let seconds = (ended - self.began).as_secs_f64();
+        self.began = resumed.unwrap_or(ended);
+        if resumed.is_some() {
+            rig.packages.take(&rig.setup);
+        }
+        // After a delay the next tick gets its full length, rather than making up for it.
+        let on_time = self.scheduled + self.demand.interval;
+        self.scheduled = if on_time <= ended && self.began - on_time < self.demand.interval / 10 {
+            on_time
+        } else {
+            self.began
+        };
+
+        let online = online_cpus(&self.roots);
+        if !online.iter().eq(self.machine.cpus.iter().map(|cpu| cpu.id)) {
+            trouble = Some(Trouble::CpusChanged);
+        }
+        if self.yielded.is_some()
+            || rig.setup.taken > 0
+            || matches!(trouble, Some(Trouble::Contended | Trouble::Starved))
+        {
+            let shortfall = rig.setup.taken > u32::from(self.machine.nmi_watchdog)
+                || self.yielded.is_some()
+                || trouble.is_some();
+            warnings.extend(shortfall.then(|| diagnosis::counters_taken(&self.machine)));
+        }
+        if self.target == Target::Machine(None) && !self.machine.isolated.is_empty() {
+            let cause = format!("isolated CPUs {} are left alone", self.machine.isolated);
+            warnings
+                .push(Problem::unsupported(cause).with_remedy("name them with -C to count there"));
+        }
+        let cgroups = tasks.iter().filter_map(|sample| match &sample.owner {
+            Owner::Thread(thread) => thread.process.cgroup.as_deref(),
+            Owner::Process(process) => process.cgroup.as_deref(),
+            _ => None,
+        });
+        let mut tick = Tick {
+            time,
+            seconds,
+            online_cpus: online.len() as u32,
+            events: rig.events.clone(),
+            throttling: rig
+                .throttles
+                .as_mut()
+                .map(|throttles| throttles.take(cgroups))
+                .unwrap_or_default(),
+            cpus,
+            tasks,
+            whole,
+            sockets,
+            status: Status {
+                kernel_mode_counted: rig.setup.kernel_mode,
+                counters: rig.setup.plan.counter_use(&self.machine, rig.setup.taken),
+                warnings,
+                target_ended,
+            },
+        };
+        let suspended = clock::suspended();
+        if suspended > std::mem::replace(&mut self.suspended, suspended) + SHORTEST_SUSPEND {
+            void(&mut tick);
+            trouble = Some(Trouble::CpusChanged);
+        }
+        self.recover(&tick, trouble);
+        Some(tick)
+    }
+
+    /// Opens the counters anew if the tick calls for it.
+    fn recover(&mut self, tick: &Tick, trouble: Option<Trouble>) {
+        if let Target::Held(pid) = self.target
+            && tick
+                .tasks
+                .iter()
+                .any(|sample| sample.busy_seconds != Value::ZERO)
+        {
+            self.target = Target::Processes(vec![pid]);
+        }
+        if tick.status.target_ended {
+            self.rig = None;
+            return;
+        }
+        let taken = self.rig.as_ref().map_or(0, |rig| rig.setup.taken);
+        let yielding = |counters: u32| {
+            Some(Yielded {
+                counters,
+                since: Instant::now(),
+            })
+        };
+        match trouble {
+            Some(Trouble::CpusChanged) => self.machine = Arc::new(probe(&self.roots)),
+            Some(Trouble::Starved) if taken < MOST_TAKEN => self.yielded = yielding(taken + 1),
+            Some(Trouble::Contended) => self.yielded = yielding(0),
+            _ if self
+                .yielded
+                .is_some_and(|yielded| yielded.since.elapsed() > YIELD_FOR) =>
+            {
+                self.yielded = None
+            }
+            _ => return,
+        }
+        self.reopen();
+    }
+
+    /// Sleeps until `until`, or until there is work. Returns whether `interrupt` is readable.
+    fn wait(
+        collector: &dyn Collector,
+        until: Instant,
+        interrupt: Option<BorrowedFd<'_>>,
+    ) -> io::Result<bool> {
+        let descriptors = interrupt.into_iter().chain(collector.descriptors());
+        let mut polled: Vec<PollFd<'_>> = descriptors
+            .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
+            .collect();
+        loop {
+            let timeout = Timespec::try_from(until.saturating_duration_since(Instant::now()))
+                .map_err(io::Error::other)?;
+            match poll(&mut polled, Some(&timeout)) {
+                Ok(0) | Err(Errno::INTR) => return Ok(false),
+                Err(errno) => return Err(errno.into()),
+                Ok(_) if interrupt.is_some() && !polled[0].revents().is_empty() => return Ok(true),
+                Ok(_) if polled.iter().any(|fd| fd.revents().contains(PollFlags::IN)) => {
+                    return Ok(false);
+                }
+                // The ring of a CPU that went offline has hung up, and would never let a poll sleep.
+                Ok(_) => polled.retain(|fd| fd.revents().is_empty()),
+            }
+        }
+    }
+}
+
+impl Source for Live {
+    fn set_demand(&mut self, demand: &Demand) {
+        self.demand.interval = demand.interval;
+        if self.demand == *demand {
+            return;
+        }
+        if !matches!(self.target, Target::Machine(_)) {
+            // A process's totals, and its last figures, would otherwise miss this stretch.
+            let tick = self.finish_tick();
+            self.queued = if self.rig.is_none() {
+                tick.or(self.queued.take())
+            } else {
+                self.queued.take().or(tick)
+            };
+        }
+        self.demand = demand.clone();
+        if self.rig.is_some() {
+            self.reopen();
+        }
+    }
+
+    fn next(&mut self, interrupt: Option<BorrowedFd<'_>>) -> io::Result<Next> {
+        if let Some(tick) = self.queued.take() {
+            return Ok(Next::Tick(tick));
+        }
+        let interval = self.demand.interval;
+        let deadline = self.scheduled + interval;
+        while let Some(Rig { collector, .. }) = &mut self.rig {
+            let until = collector
+                .due(interval)
+                .map_or(deadline, |due| due.min(deadline));
+            if Self::wait(collector.as_ref(), until, interrupt)? {
+                return Ok(Next::Interrupted);
+            }
+            if Instant::now() >= deadline {
+                break;
+            }
+            collector.attend(interval);
+            if collector.is_over() {
+                break;
+            }
+        }
+        Ok(self.finish_tick().map_or(Next::End, Next::Tick))
+    }
+}
+
+/// Groups apart from the sampled ones are counted per CPU only.
+fn counted_events(setup: &Setup, sampled: bool) -> Arc<[CountedEvent]> {
+    let is_apart = |counter: &usize| {
+        setup
+            .plan
+            .groups
+            .iter()
+            .any(|group| group.role == Role::Apart && group.members.contains(counter))
+    };
+    let mut events = setup.counted_events();
+    for (counted, route) in events.iter_mut().zip(&setup.routes) {
+        if sampled && route.parts.iter().any(|(counter, _)| is_apart(counter)) {
+            counted.resting = Value::Absent(Absence::Unsupported);
+            counted.problem = Some(
+                Problem::unsupported("the event cannot be sampled for every task")
+                    .with_remedy("see it per CPU, or under -p"),
+            );
+        }
+    }
+    events.into()
+}
+
+/// No count is known to span a suspend.
+fn void(tick: &mut Tick) {
+    let void = |counts: &mut Counts| {
+        let known = counts.iter_mut().filter(|count| count.number().is_some());
+        known.for_each(|count| *count = Value::Absent(Absence::NotCounted));
+    };
+    tick.cpus
+        .iter_mut()
+        .for_each(|sample| void(&mut sample.counts));
+    tick.tasks
+        .iter_mut()
+        .for_each(|sample| void(&mut sample.counts));
+    tick.whole
+        .iter_mut()
+        .for_each(|whole| void(&mut whole.counts));
+    tick.sockets
+        .iter_mut()
+        .for_each(|sample| void(&mut sample.counts));
+    tick.status.warnings.insert(
+        0,
+        Problem::new(
+            Absence::NotCounted,
+            "the machine was suspended during this tick",
+        ),
+    );
+}

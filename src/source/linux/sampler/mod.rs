@@ -1,0 +1,386 @@
+//! Every task on the machine, with descriptors that grow only with the CPUs: each CPU's counters
+//! are sampled whenever a task leaves it.
+
+mod ledger;
+mod records;
+mod rings;
+mod rows;
+mod tasks;
+
+use std::{
+    cmp::Reverse,
+    collections::BinaryHeap,
+    os::fd::BorrowedFd,
+    thread,
+    time::{Duration, Instant},
+};
+
+use rustix::io::Errno;
+
+use self::{
+    ledger::{Ledger, Party},
+    records::{Ids, Record},
+    rings::{Format, Ring},
+    tasks::{TaskId, Tasks},
+};
+use super::{
+    Roots, clock,
+    collector::{Collector, Harvest, Trouble},
+    cpu_watch::{CpuWatch, has_stopped},
+    descriptors,
+    group::MOST_MEMBERS,
+    setup::Setup,
+};
+use crate::{
+    machine::{Problem, diagnosis},
+    plan::{CounterId, Role},
+    source::Demand,
+    value::Absence,
+};
+
+const ALL_RINGS_BYTES: usize = 32 << 20;
+const RING_BYTES: std::ops::RangeInclusive<usize> = 256 << 10..=1 << 20;
+/// Below this a ring would overflow at any real load.
+const SMALLEST_RING_BYTES: usize = 16 << 10;
+const SURVEY_BUDGET: Duration = Duration::from_millis(25);
+/// A probe answers within microseconds, unless a hypervisor has set its CPU aside.
+const PROBE_PATIENCE: Duration = Duration::from_millis(50);
+/// Each group gets about this many turns a tick, so that no burst falls wholly to one.
+const TURNS_PER_TICK: u32 = 8;
+const TURN_LENGTH: std::ops::RangeInclusive<Duration> =
+    Duration::from_millis(2)..=Duration::from_millis(100);
+
+struct SampledCpu {
+    ring: Ring,
+    /// The counters of each stream.
+    streams: Vec<Vec<CounterId>>,
+    ledger: Ledger,
+    /// The stream of hardware events whose turn it is, if they are apart from stream 0.
+    turn: Option<usize>,
+    last_exit: Option<(Ids, TaskId)>,
+    /// Stream 0's enabled time at the last tick's end, and a moment just after that.
+    marked: (u64, u64),
+    stopped: bool,
+}
+
+pub(super) struct Sampler {
+    cpus: Vec<SampledCpu>,
+    /// The kernel's accounting, and the groups that cannot be sampled.
+    plain: CpuWatch,
+    tasks: Tasks,
+    with_cgroup: bool,
+    idle_tasks: bool,
+    turn_began: Instant,
+    lost_records: u64,
+}
+
+impl Sampler {
+    /// `sharing` keeps hardware events out of stream 0, which another user of the counters would
+    /// otherwise take off the CPU with them.
+    pub fn open(
+        setup: &Setup,
+        roots: &Roots,
+        cpus: &[u32],
+        demand: &Demand,
+        sharing: bool,
+    ) -> Result<Self, Problem> {
+        let turns = setup.plan.groups.len();
+        descriptors::make_room(cpus.len() * (setup.plan.counters.len() + turns + 1));
+        let share =
+            (ALL_RINGS_BYTES / cpus.len().max(1)).clamp(*RING_BYTES.start(), *RING_BYTES.end());
+        let mut format = Format {
+            ring_bytes: 1 << share.ilog2(),
+            with_cgroup: demand.cgroups,
+        };
+        let mut apart = sharing;
+        let sampled = loop {
+            let open = |cpu: &u32| SampledCpu::open(setup, *cpu, format, apart);
+            match cpus.iter().map(open).collect::<Result<Vec<_>, _>>() {
+                Ok(sampled) => break sampled,
+                // The allowance of locked memory is used up.
+                Err(Errno::PERM | Errno::NOMEM) if format.ring_bytes > SMALLEST_RING_BYTES => {
+                    format.ring_bytes /= 2
+                }
+                Err(Errno::INVAL) if format.with_cgroup => format.with_cgroup = false,
+                Err(Errno::INVAL) if !apart => apart = true,
+                Err(errno) => return Err(cannot_sample(errno)),
+            }
+        };
+        let mut tasks = Tasks::new(roots, setup.stand_ins(false), demand.cgroups);
+        tasks.survey((!demand.idle_tasks).then_some(SURVEY_BUDGET));
+        let mut sampler = Self {
+            cpus: sampled,
+            plain: CpuWatch::open(setup, roots, cpus, |group| group.role == Role::Apart),
+            tasks,
+            with_cgroup: format.with_cgroup,
+            idle_tasks: demand.idle_tasks,
+            turn_began: Instant::now(),
+            lost_records: 0,
+        };
+        sampler.plain.restart(setup);
+        sampler.cpus.iter_mut().for_each(SampledCpu::start);
+        Ok(sampler)
+    }
+
+    /// Takes in every record up to now. Names and births must be applied in the order in which they
+    /// happened, whichever CPU saw them, so the rings are merged by time.
+    fn drain(&mut self) {
+        let now = clock::monotonic();
+        let oldest = |(index, cpu): (usize, &mut SampledCpu)| {
+            Some(Reverse((
+                cpu.ring.peek().filter(|time| *time <= now)?,
+                index,
+            )))
+        };
+        let mut pending: BinaryHeap<_> = self
+            .cpus
+            .iter_mut()
+            .enumerate()
+            .filter_map(oldest)
+            .collect();
+        while let Some(Reverse((_, index))) = pending.pop() {
+            let until = pending.peek().map_or(now, |Reverse((time, _))| *time);
+            let cpu = &mut self.cpus[index];
+            while cpu.ring.peek().is_some_and(|time| time <= until) {
+                self.lost_records += cpu.apply_record(&mut self.tasks, self.with_cgroup);
+            }
+            pending.extend(oldest((index, cpu)));
+        }
+    }
+
+    /// Ends the tick on every CPU, and finds out who was running at that moment.
+    fn end_tick(&mut self) {
+        self.cpus.iter_mut().for_each(SampledCpu::mark_tick);
+        self.drain();
+        for cpu in &mut self.cpus {
+            cpu.ledger.settle_if_undisturbed();
+            if cpu.awaits_sample() {
+                cpu.stopped |= cpu.ring.ask_who_runs().is_err();
+            }
+        }
+        let asked = Instant::now();
+        let mut pause = Duration::from_micros(100);
+        while self.cpus.iter().any(SampledCpu::awaits_sample) && asked.elapsed() < PROBE_PATIENCE {
+            thread::sleep(pause);
+            pause *= 2;
+            self.drain();
+        }
+    }
+
+    fn turn_length(&self, interval: Duration) -> Option<Duration> {
+        let turns = self
+            .cpus
+            .iter()
+            .map(|cpu| cpu.ring.stream_count() as u32 - 1)
+            .max()
+            .filter(|turns| *turns > 1)?;
+        Some((interval / (turns * TURNS_PER_TICK)).clamp(*TURN_LENGTH.start(), *TURN_LENGTH.end()))
+    }
+}
+
+impl Collector for Sampler {
+    fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
+        self.cpus.iter().map(|cpu| cpu.ring.descriptor()).collect()
+    }
+
+    fn due(&self, interval: Duration) -> Option<Instant> {
+        self.turn_length(interval)
+            .map(|length| self.turn_began + length)
+    }
+
+    fn attend(&mut self, interval: Duration) {
+        if self.due(interval).is_some_and(|due| due <= Instant::now()) {
+            self.turn_began = Instant::now();
+            self.cpus.iter_mut().for_each(SampledCpu::next_turn);
+        } else {
+            self.drain();
+        }
+    }
+
+    fn samples_tasks(&self) -> bool {
+        true
+    }
+
+    fn harvest(&mut self, setup: &Setup) -> Harvest {
+        self.end_tick();
+        let (plain, accounts) = self.plain.observe(setup);
+        let sheets: Vec<rows::Sheet<'_>> = (self.cpus.iter_mut().zip(plain))
+            .map(|(sampled, (cpu, plain))| rows::Sheet {
+                cpu,
+                page: sampled.ledger.take_page().filter(|_| !sampled.stopped),
+                streams: &sampled.streams,
+                plain,
+                accounts: accounts.cpu(cpu.id),
+            })
+            .collect();
+        let (mut harvest, ran) = rows::harvest(setup, &sheets, &mut self.tasks);
+        if self.lost_records > 0 {
+            let cause = format!(
+                "{} samples were lost, and their counts are unattributed",
+                std::mem::take(&mut self.lost_records)
+            );
+            let remedy = "watch fewer CPUs with -C, or one process with -p";
+            harvest.warnings.insert(
+                0,
+                Problem::new(Absence::NotCounted, cause).with_remedy(remedy),
+            );
+            self.tasks.doubt(|id| ran.contains_key(&id));
+            if self.idle_tasks {
+                self.tasks.survey(None);
+            }
+        }
+        if self.idle_tasks {
+            harvest.add_resting(setup, self.tasks.resting(|id| ran.contains_key(&id)));
+        }
+        self.tasks.finish_tick();
+        if self.plain.broken || self.cpus.iter().any(|cpu| cpu.stopped) {
+            harvest.trouble = Some(Trouble::CpusChanged);
+        }
+        harvest
+    }
+}
+
+impl SampledCpu {
+    fn open(setup: &Setup, id: u32, format: Format, apart: bool) -> Result<Self, Errno> {
+        let with_role = |role: Role| {
+            setup
+                .plan
+                .groups_on(&setup.machine, id)
+                .filter(move |group| group.role == role)
+        };
+        let mut streams: Vec<Vec<CounterId>> = with_role(Role::Free)
+            .map(|group| group.members.clone())
+            .collect();
+        let switches = *streams
+            .first()
+            .and_then(|free| free.first())
+            .ok_or(Errno::NOENT)?;
+        match with_role(Role::Turn).collect::<Vec<_>>()[..] {
+            [only] if !apart && streams[0].len() + only.members.len() <= MOST_MEMBERS => {
+                streams[0].extend(&only.members)
+            }
+            ref turns => streams.extend(
+                turns
+                    .iter()
+                    .map(|turn| [&[switches], &turn.members[..]].concat()),
+            ),
+        }
+        Ok(Self {
+            ring: Ring::open(&setup.plan, id, &streams, format)?,
+            ledger: Ledger::new(streams.iter().map(Vec::len)),
+            // CPUs start on different turns, so that the machine's totals always see every event.
+            turn: (streams.len() > 1).then(|| 1 + id as usize % (streams.len() - 1)),
+            streams,
+            last_exit: None,
+            marked: (0, u64::MAX),
+            stopped: false,
+        })
+    }
+
+    fn start(&mut self) {
+        for stream in [0].into_iter().chain(self.turn) {
+            self.stopped |= self.ring.enable(stream).is_err();
+        }
+        self.marked = (0, clock::monotonic());
+    }
+
+    fn awaits_sample(&self) -> bool {
+        !self.stopped && self.ledger.awaits_sample()
+    }
+
+    fn next_turn(&mut self) {
+        let Some(turn) = self
+            .turn
+            .filter(|_| self.streams.len() > 2 && !self.stopped)
+        else {
+            return;
+        };
+        let next = turn % (self.streams.len() - 1) + 1;
+        match self
+            .ring
+            .end_turn(turn)
+            .and_then(|mark| self.ring.enable(next).map(|()| mark))
+        {
+            Ok(mark) => self.ledger.mark(mark),
+            Err(_) => self.stopped = true,
+        }
+        self.turn = Some(next);
+    }
+
+    fn mark_tick(&mut self) {
+        for stream in self.turn.into_iter().chain([0]) {
+            let Ok(mark) = self.ring.mark(stream) else {
+                self.stopped = true;
+                return;
+            };
+            if mark.ends_tick {
+                let (enabled, at) =
+                    std::mem::replace(&mut self.marked, (mark.reading.enabled, mark.between.1));
+                self.stopped |= has_stopped(
+                    mark.reading.enabled.saturating_sub(enabled),
+                    mark.between.0.saturating_sub(at),
+                );
+            }
+            self.ledger.mark(mark);
+        }
+    }
+
+    /// Consumes the ring's staged record. Gives the number of records that it reports as lost.
+    fn apply_record(&mut self, tasks: &mut Tasks, with_cgroup: bool) -> u64 {
+        self.ring.consume();
+        let staged = self.ring.staged();
+        match records::decode(staged.kind, &staged.words, with_cgroup) {
+            Some(Record::Sample {
+                event,
+                task,
+                totals,
+                cgroup,
+            }) => {
+                let party = party(task, self.last_exit, tasks);
+                match totals.zip(self.ring.stream_of(event)) {
+                    Some((totals, stream)) => {
+                        self.ledger
+                            .switch(stream, totals, party, staged.time, cgroup)
+                    }
+                    None => self.ledger.probe(party, staged.time, cgroup),
+                }
+            }
+            Some(Record::Fork { child, parent }) => tasks.fork(child, parent, staged.time),
+            Some(Record::Name(ids, name)) => tasks.rename(ids, &name),
+            Some(Record::Exit(ids)) => self.last_exit = tasks.exit(ids).map(|id| (ids, id)),
+            Some(Record::Lost(count)) => {
+                self.ledger.lose_records();
+                self.last_exit = None;
+                return count;
+            }
+            None => {}
+        }
+        0
+    }
+}
+
+/// An exiting task is sampled without its number, and is the one whose exit this CPU recorded last.
+fn party(task: Ids, last_exit: Option<(Ids, TaskId)>, tasks: &mut Tasks) -> Party {
+    match (task.tid, last_exit) {
+        (0, _) => Party::Idle,
+        (Ids::GONE, Some((exited, id))) if [Ids::GONE, exited.pid].contains(&task.pid) => {
+            Party::Task(id)
+        }
+        (Ids::GONE, _) => Party::Unattributed,
+        _ => Party::Task(tasks.id_of(task)),
+    }
+}
+
+fn cannot_sample(errno: Errno) -> Problem {
+    match errno {
+        Errno::MFILE | Errno::NFILE => diagnosis::out_of_descriptors("some CPUs"),
+        Errno::PERM | Errno::NOMEM => Problem::new(
+            Absence::NotCounted,
+            "too little memory may be locked to sample tasks",
+        )
+        .with_remedy("raise ulimit -l or kernel.perf_event_mlock_kb, or watch fewer CPUs with -C"),
+        _ => Problem::unsupported(format!(
+            "the kernel refuses to sample task switches: {errno}"
+        )),
+    }
+}

@@ -1,0 +1,183 @@
+//! The records in a CPU's ring, decoded from their words without allocating.
+
+const LOST: u32 = 2;
+const COMM: u32 = 3;
+const EXIT: u32 = 4;
+const FORK: u32 = 7;
+const SAMPLE: u32 = 9;
+
+/// As the kernel reports them: 0 for the idle task and tasks outside this PID namespace, and
+/// `Ids::GONE` once an exiting task has given its number up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Ids {
+    pub pid: u32,
+    pub tid: u32,
+}
+
+impl Ids {
+    pub const GONE: u32 = u32::MAX;
+}
+
+/// A group's totals at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct GroupTotals<'a> {
+    pub enabled: u64,
+    pub running: u64,
+    /// Never empty: the first is the leader's count of switches.
+    pub values: &'a [u64],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Record<'a> {
+    Sample {
+        /// The id of the event that took it.
+        event: u64,
+        /// The task that was on the CPU.
+        task: Ids,
+        /// Absent from the probe's samples.
+        totals: Option<GroupTotals<'a>>,
+        cgroup: Option<u64>,
+    },
+    Fork {
+        child: Ids,
+        parent: Ids,
+    },
+    Exit(Ids),
+    /// A task's new name, padded with zeros.
+    Name(Ids, [u8; 16]),
+    Lost(u64),
+}
+
+/// Samples hold the event's id, the task and the time, then a group's totals and the cgroup if
+/// these were asked for. Other records end with the task, the time and the event's id.
+pub(super) fn decode(kind: u32, words: &[u64], with_cgroup: bool) -> Option<Record<'_>> {
+    Some(match (kind, words) {
+        (SAMPLE, [event, task, _time, rest @ ..]) => {
+            let (cgroup, rest) = match rest.split_last() {
+                Some((cgroup, rest)) if with_cgroup => (Some(*cgroup), rest),
+                _ => (None, rest),
+            };
+            let totals = match rest {
+                [] => None,
+                [count, enabled, running, values @ ..]
+                    if !values.is_empty() && *count == values.len() as u64 =>
+                {
+                    Some(GroupTotals {
+                        enabled: *enabled,
+                        running: *running,
+                        values,
+                    })
+                }
+                _ => return None,
+            };
+            Record::Sample {
+                event: *event,
+                task: ids(*task),
+                totals,
+                cgroup,
+            }
+        }
+        (FORK | EXIT, [pids, tids, ..]) => {
+            let ([pid, parent_pid], [tid, parent_tid]) = (halves(*pids), halves(*tids));
+            let (child, parent) = (
+                Ids { pid, tid },
+                Ids {
+                    pid: parent_pid,
+                    tid: parent_tid,
+                },
+            );
+            if kind == FORK {
+                Record::Fork { child, parent }
+            } else {
+                Record::Exit(child)
+            }
+        }
+        (COMM, [task, text @ .., _, _, _]) => {
+            let mut name = [0; 16];
+            for (bytes, word) in name.chunks_mut(8).zip(text) {
+                bytes.copy_from_slice(&word.to_ne_bytes());
+            }
+            Record::Name(ids(*task), name)
+        }
+        (LOST, [_event, lost, ..]) => Record::Lost(*lost),
+        _ => return None,
+    })
+}
+
+pub(super) fn time(kind: u32, words: &[u64]) -> u64 {
+    match (kind, words) {
+        (SAMPLE, [_, _, time, ..]) | (_, [.., time, _]) => *time,
+        _ => 0,
+    }
+}
+
+fn halves(word: u64) -> [u32; 2] {
+    let [a, b, c, d, e, f, g, h] = word.to_ne_bytes();
+    [
+        u32::from_ne_bytes([a, b, c, d]),
+        u32::from_ne_bytes([e, f, g, h]),
+    ]
+}
+
+fn ids(word: u64) -> Ids {
+    let [pid, tid] = halves(word);
+    Ids { pid, tid }
+}
+
+#[cfg(all(test, target_endian = "little"))]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    const TASK: u64 = 43 << 32 | 42;
+
+    #[test]
+    fn a_switch_sample_has_its_task_totals_and_cgroup() {
+        let words = [7, TASK, 5000, 2, 900, 800, 11, 12, 99];
+        let totals = Some(GroupTotals {
+            enabled: 900,
+            running: 800,
+            values: &[11, 12],
+        });
+        let task = Ids { pid: 42, tid: 43 };
+        assert_eq!(
+            decode(SAMPLE, &words, true),
+            Some(Record::Sample {
+                event: 7,
+                task,
+                totals,
+                cgroup: Some(99)
+            })
+        );
+        assert_eq!(time(SAMPLE, &words), 5000);
+        assert_eq!(decode(SAMPLE, &words, false), None);
+    }
+
+    #[test]
+    fn a_name_does_not_take_in_the_trailer() {
+        let words = [TASK, u64::from_ne_bytes(*b"sh\0\0\0\0\0\0"), TASK, 5000, 7];
+        let Some(Record::Name(_, name)) = decode(COMM, &words, false) else {
+            panic!()
+        };
+        assert_eq!(&name, b"sh\0\0\0\0\0\0\0\0\0\0\0\0\0\0");
+        assert_eq!(time(COMM, &words), 5000);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_words_decode_or_are_passed_over(
+            kind in 0..12u32,
+            words in prop::collection::vec(prop_oneof![0..4u64, any::<u64>()], 0..12),
+            with_cgroup: bool,
+        ) {
+            let at = time(kind, &words);
+            prop_assert!(at == 0 || words.contains(&at));
+            if let Some(Record::Sample { totals: Some(totals), .. }) = decode(kind, &words, with_cgroup) {
+                prop_assert_eq!(totals.values.len() as u64, words[3]);
+            }
+        }
+    }
+}
