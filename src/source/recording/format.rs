@@ -50,6 +50,8 @@ pub(crate) struct Header {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Watched {
     Machine,
+    /// The machine without its tasks.
+    Cpus,
     Processes,
 }
 
