@@ -4,7 +4,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::commands::{self, Failure, Outcome, manual};
+use crate::commands::{
+    self, Failure, Outcome, manual, record::Record, replay::Replay, serve::Serve, watch::Watch,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -25,10 +27,18 @@ Examples:
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    #[command(flatten)]
+    watch: Watch,
 }
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
+    /// Store raw counts, for replay here or on another machine
+    Record(Record),
+    /// Show or print a recording, with any columns that its events allow
+    Replay(Replay),
+    /// Expose counters and metrics to Prometheus
+    Serve(Serve),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page; read it with `pmtop man | man -l -`
@@ -50,8 +60,11 @@ pub fn run() -> ExitCode {
 
 fn dispatch(cli: Cli) -> Outcome {
     match cli.command {
+        Some(Command::Record(record)) => record.run(),
+        Some(Command::Replay(replay)) => replay.run(),
+        Some(Command::Serve(serve)) => serve.run(),
         Some(Command::Completions { shell }) => manual::completions(shell, Cli::command()),
         Some(Command::Man) => manual::man(Cli::command()),
-        None => Err(Failure::usage("name a command; see pmtop --help")),
+        None => cli.watch.run(),
     }
 }

@@ -1,11 +1,18 @@
 //! One file per command: its flags, its wiring and its threads.
 
+mod batch;
 mod columns;
 mod failure;
+mod feed;
 pub(crate) mod manual;
 mod names;
+mod notices;
 mod options;
+pub(crate) mod record;
+pub(crate) mod replay;
+pub(crate) mod serve;
 mod session;
+pub(crate) mod watch;
 
 use std::{
     fmt::Display,

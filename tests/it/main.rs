@@ -7,5 +7,8 @@
 
 mod support;
 
+mod batch;
 mod layers;
 mod packaging;
+mod recordings;
+mod serve;

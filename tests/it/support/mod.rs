@@ -1,5 +1,7 @@
 //! What the tests share: the binary, workloads with known counts, and skipping aloud.
 
+pub mod ticks;
+
 use std::{
     fs,
     io::{self, Write},

@@ -1,0 +1,32 @@
+//! Prints each tick as a table, as CSV or as JSON.
+
+use std::io::{self, BufWriter, Write};
+
+use super::{Failure, Format, Outcome, feed::Feed, notices::Notices, session::Session};
+use crate::{
+    model::{Sort, Table},
+    report::batch::{Sheet, csv, json, table},
+};
+
+pub(super) fn run(session: Session, format: Format) -> Outcome {
+    let mut notices = Notices::start(&session);
+    let demand = session.demand();
+    let is_data = format != Format::Table;
+    let feed = Feed::open(&session.machine, session.subject, &demand, is_data)?;
+    let sort = session.sort.unwrap_or(Sort::usual(session.shape.by));
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    let mut is_first = true;
+    feed.run(session.count, &mut |tick| {
+        let rows = Table::roll_up(tick, &session.shape, &session.machine);
+        notices.after(tick, &session.columns);
+        let order = rows.select(&session.filter, sort, &session.columns);
+        let sheet = Sheet::new(&rows, &order, &session.columns);
+        let written = match format {
+            Format::Table => table::write(&mut out, &sheet),
+            Format::Csv => csv::write(&mut out, &sheet, is_first),
+            Format::Json => json::write(&mut out, &sheet),
+        };
+        is_first = false;
+        written.and_then(|()| out.flush()).map_err(Failure::writing)
+    })
+}

@@ -1,0 +1,171 @@
+//! `pmtop replay`: the screen or batch output over a recording.
+
+use std::{
+    fs::File,
+    io::{self, IsTerminal, Write},
+    os::fd::AsFd,
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use anyhow::anyhow;
+
+use super::{
+    Failure, Outcome, batch,
+    columns::ColumnOptions,
+    names::NameOptions,
+    options::{OrderOptions, OutputOptions, PaceOptions, RowOptions},
+    session::{Choices, Session, Subject},
+};
+use crate::{
+    files::FileError,
+    model::{By, Filter, Shape},
+    registry::View,
+    source::recording::{Progress, Reader, Watched},
+    text::printable,
+};
+
+/// The view that holds the columns which were on screen.
+const RECORDED: &str = "recorded";
+
+#[derive(Debug, clap::Args)]
+#[command(mut_arg("delay", |delay| delay.help("How long each tick stays on screen [default: as recorded]")))]
+pub(crate) struct Replay {
+    /// A recording; - is standard input
+    file: PathBuf,
+    #[command(flatten, next_help_heading = "Columns")]
+    columns: ColumnOptions,
+    #[command(flatten, next_help_heading = "Columns")]
+    names: NameOptions,
+    #[command(flatten)]
+    rows: RowOptions,
+    #[command(flatten)]
+    order: OrderOptions,
+    #[command(flatten)]
+    pace: PaceOptions,
+    #[command(flatten)]
+    output: OutputOptions,
+}
+
+impl Replay {
+    pub fn run(self) -> Outcome {
+        let choices = Choices {
+            names: &self.names,
+            columns: &self.columns,
+            rows: self.rows,
+            order: self.order,
+            pace: self.pace,
+        };
+        let session = session(open(&self.file)?, choices)?;
+        batch::run(session, self.output.batch().unwrap_or_default())
+    }
+}
+
+fn open(path: &Path) -> Result<Reader, Failure> {
+    let is_stdin = path == Path::new("-");
+    if is_stdin && io::stdin().is_terminal() {
+        return Err(Failure::usage(
+            "- reads a recording from a pipe, as in `ssh HOST pmtop record -o - | pmtop replay -`",
+        ));
+    }
+    let file = if is_stdin {
+        io::stdin().as_fd().try_clone_to_owned().map(File::from)
+    } else {
+        File::open(path)
+    };
+    let mut meter = ProgressLine::new();
+    let reader = file.and_then(|file| Reader::open(file, &mut |progress| meter.show(progress)));
+    let name = if is_stdin {
+        Path::new("standard input")
+    } else {
+        path
+    };
+    reader.map_err(|error| match error.kind() {
+        io::ErrorKind::InvalidData => anyhow!(
+            "cannot replay {}: {error}",
+            printable(&name.to_string_lossy())
+        )
+        .into(),
+        _ => anyhow!("cannot replay {}", FileError::new(name, error)).into(),
+    })
+}
+
+fn session(reader: Reader, choices: Choices<'_>) -> Result<Session, Failure> {
+    let header = reader.header().clone();
+    let (registry, mut warnings) = reader.columns().registry(header.machine.clone());
+    let (mut registry, more) = choices.names.extend(registry)?;
+    warnings.extend(more);
+    // The recorded columns stay even where they were absent, as they did live.
+    let mut recorded = Vec::new();
+    for name in &reader.columns().shown {
+        match registry.column(name) {
+            Ok(_) => recorded.push(name.clone()),
+            Err(why) => warnings.push(format!("a recorded column is left out: {why}")),
+        }
+    }
+    registry.add_view(View {
+        name: RECORDED.to_owned(),
+        description: "The columns that were recorded".to_owned(),
+        columns: recorded.clone(),
+        without_pmu: recorded,
+    });
+    let availability = reader.availability();
+    let columns = (choices.columns).resolve(&mut registry, &availability, RECORDED)?;
+    let has_tasks = header.watched != Watched::Cpus;
+    let delay = Duration::try_from_secs_f64(header.delay_seconds.clamp(0.01, 86_400.0));
+    let session = Session {
+        machine: header.machine,
+        registry,
+        availability: Box::new(availability),
+        columns: columns.quantities,
+        view: columns.view,
+        missing: columns.missing,
+        shape: Shape::by(if has_tasks { By::Process } else { By::Cpu }),
+        sort: None,
+        filter: Filter::default(),
+        delay: delay.unwrap_or(Duration::from_secs(1)),
+        count: None,
+        warnings,
+        subject: Subject::Recording(Box::new(reader)),
+    }
+    .arranged(choices)?;
+    if session.shape.needs_tasks() && !has_tasks {
+        return Err(Failure::usage(
+            "this recording has no tasks; use --by cpu, core, socket or node, without --cgroup",
+        ));
+    }
+    Ok(session)
+}
+
+/// Tells a terminal how far a long load has come, and leaves nothing behind.
+struct ProgressLine {
+    due: Option<Instant>,
+    is_shown: bool,
+}
+
+impl ProgressLine {
+    const PERIOD: Duration = Duration::from_millis(200);
+
+    fn new() -> Self {
+        Self {
+            due: (io::stderr().is_terminal()).then(|| Instant::now() + Self::PERIOD),
+            is_shown: false,
+        }
+    }
+
+    fn show(&mut self, Progress { bytes, of }: Progress) {
+        if self.due.is_some_and(|due| due <= Instant::now()) {
+            (self.due, self.is_shown) = (Some(Instant::now() + Self::PERIOD), true);
+            let percent = bytes * 100 / of.max(1);
+            let _ = write!(io::stderr(), "\rpmtop: reading the recording: {percent} %");
+        }
+    }
+}
+
+impl Drop for ProgressLine {
+    fn drop(&mut self) {
+        if self.is_shown {
+            let _ = write!(io::stderr(), "\r\x1b[K");
+        }
+    }
+}
