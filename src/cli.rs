@@ -39,6 +39,12 @@ enum Command {
     Replay(Replay),
     /// Expose counters and metrics to Prometheus
     Serve(Serve),
+    /// List the events and metrics that work here
+    List(commands::list::Options),
+    /// Check a formula, and print the events that it needs
+    Check(commands::check::Options),
+    /// Take the event tables for this CPU from an installed perf
+    Import(commands::import::Options),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page; read it with `pmtop man | man -l -`
@@ -63,6 +69,9 @@ fn dispatch(cli: Cli) -> Outcome {
         Some(Command::Record(record)) => record.run(),
         Some(Command::Replay(replay)) => replay.run(),
         Some(Command::Serve(serve)) => serve.run(),
+        Some(Command::List(options)) => commands::list::run(&options),
+        Some(Command::Check(options)) => commands::check::run(&options),
+        Some(Command::Import(options)) => commands::import::run(&options),
         Some(Command::Completions { shell }) => manual::completions(shell, Cli::command()),
         Some(Command::Man) => manual::man(Cli::command()),
         None => cli.watch.run(),

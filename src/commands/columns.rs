@@ -30,13 +30,34 @@ pub(crate) struct Columns {
     pub quantities: Vec<Quantity>,
     /// The view that they start with, unless `-e` replaced it.
     pub view: Option<String>,
-    /// Why some of the view's columns were left out.
+    /// Why some of the view's columns, or of the vendors' tables, were left out.
     pub missing: Vec<Problem>,
 }
 
 impl ColumnOptions {
     /// The view's columns, then those of `-e`, then those of `-m`, which it also defines.
     pub fn resolve(
+        &self,
+        registry: &mut Registry,
+        availability: &dyn Availability,
+        default_view: &str,
+    ) -> Result<Columns, Failure> {
+        let outcome = self.choose(registry, availability, default_view);
+        // A broken table is likely to be why a name is unknown, so it is told in either case.
+        let warnings = registry.table_warnings().iter();
+        match outcome {
+            Ok(mut columns) => {
+                columns.missing.extend(warnings.map(Problem::unsupported));
+                Ok(columns)
+            }
+            Err(failure) => {
+                warnings.for_each(super::tell);
+                Err(failure)
+            }
+        }
+    }
+
+    fn choose(
         &self,
         registry: &mut Registry,
         availability: &dyn Availability,

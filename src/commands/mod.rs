@@ -1,9 +1,12 @@
 //! One file per command: its flags, its wiring and its threads.
 
 mod batch;
+pub(crate) mod check;
 mod columns;
 mod failure;
 mod feed;
+pub(crate) mod import;
+pub(crate) mod list;
 pub(crate) mod manual;
 mod names;
 mod notices;
@@ -12,6 +15,7 @@ pub(crate) mod record;
 pub(crate) mod replay;
 pub(crate) mod serve;
 mod session;
+mod subject;
 pub(crate) mod watch;
 
 use std::{

@@ -3,7 +3,12 @@
 use std::{path::PathBuf, sync::Arc};
 
 use super::Failure;
-use crate::{files, machine::Machine, registry::Registry, source::linux::tracefs::Tracefs};
+use crate::{
+    files::{self, FileError},
+    machine::Machine,
+    registry::Registry,
+    source::linux::tracefs::Tracefs,
+};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub(crate) struct NameOptions {
@@ -21,6 +26,11 @@ pub(crate) fn user_file() -> Option<PathBuf> {
     Some(files::config_dir()?.join("metrics.toml"))
 }
 
+/// The user's own folder of vendors' tables.
+pub(super) fn tables_folder() -> Option<PathBuf> {
+    Some(files::config_dir()?.join("events"))
+}
+
 impl NameOptions {
     /// The names of the running machine, and printable warnings about the user's own file.
     pub fn registry(&self, machine: Arc<Machine>) -> Result<(Registry, Vec<String>), Failure> {
@@ -29,6 +39,18 @@ impl NameOptions {
 
     /// Adds the user's names to a registry that was made otherwise, such as for a recording.
     pub fn extend(&self, mut registry: Registry) -> Result<(Registry, Vec<String>), Failure> {
+        for folder in &self.event_dir {
+            if let Err(error) = std::fs::read_dir(folder) {
+                return Err(Failure::usage(format!(
+                    "--event-dir {}",
+                    FileError::new(folder, error)
+                )));
+            }
+            registry.add_tables(folder, true);
+        }
+        if let Some(folder) = tables_folder() {
+            registry.add_tables(&folder, false);
+        }
         let mut warnings = Vec::new();
         match user_file().map(|path| registry.load(&path)) {
             Some(Ok(faults)) => warnings.extend(faults.iter().map(ToString::to_string)),

@@ -273,6 +273,10 @@ impl<'a> Builder<'a> {
             }
             Err(problem) => return Err(problem),
         };
+        if self.registry.is_described() {
+            // The tree holds placeholders for sizes that only the real machine could tell.
+            self.formula.get_or_insert_with(|| metric.formula.clone());
+        }
         if let Some(scale) = metric.scale.filter(|_| !outer.in_vendor_table) {
             expr = Expr::Chain(
                 Box::new(expr),

@@ -7,7 +7,9 @@ use rustc_hash::FxHashSet;
 use super::{
     Kind, Registry,
     definitions::{self, Definition},
-    generic, pmus,
+    generic,
+    lookup::VENDOR_PREFIX,
+    pmus,
     table::{Table, fold},
 };
 
@@ -149,9 +151,12 @@ impl Catalogue {
             }
         }
         all.add_events(registry.vendor());
+        let hiding = all.names.clone();
         for metric in registry.vendor().metrics.iter() {
+            let is_hidden = hiding.contains(&metric.name.to_ascii_lowercase());
+            let prefix = if is_hidden { VENDOR_PREFIX } else { "" };
             all.add(
-                &metric.name,
+                &format!("{prefix}{}", metric.name),
                 Kind::Metric,
                 &metric.topic,
                 &metric.description,

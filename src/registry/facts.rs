@@ -59,6 +59,7 @@ impl PerfFacts for Facts<'_> {
             "num_cores" => Some(self.distinct(|cpu| (cpu.socket, cpu.core))),
             "num_cpus" | "num_cpus_online" => Some(self.distinct(|cpu| (cpu.id, 0))),
             "has_pmem" => Some(0.0),
+            "system_tsc_freq" if self.registry.is_described() => Some(1.0),
             "system_tsc_freq" => self.tsc_hertz(),
             "slots" => self.slots(),
             _ => None,

@@ -28,6 +28,8 @@ pub(super) struct Header {
     pub extends: Option<String>,
     /// An id that the file serves, for the manual and the tests.
     pub example: Option<CpuId>,
+    /// The generic events that Linux maps on it, for `--cpuid`.
+    pub generic: Vec<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -58,6 +60,9 @@ pub(super) struct FamilyPmu {
     pub formats: BTreeMap<String, String>,
     pub aliases: BTreeMap<String, String>,
     pub caps: BTreeMap<String, String>,
+    /// Of every alias.
+    pub scale: Option<f64>,
+    pub unit: Option<String>,
 }
 
 #[derive(Debug)]
@@ -94,6 +99,10 @@ impl Family {
         self.contents.get_or_init(|| parse(self.file, self.body))
     }
 
+    pub fn serves(&self, id: &CpuId) -> bool {
+        self.header.cpus.iter().any(|pattern| matches(pattern, id))
+    }
+
     /// This file, then those that it extends.
     pub fn lineage(&'static self) -> impl Iterator<Item = &'static Self> {
         let parent = |child: &&Self| {
@@ -108,12 +117,7 @@ impl Family {
 pub(super) fn of(id: &CpuId, pmu: &str) -> Option<&'static Family> {
     let pmu = if pmu == "cpu" { "cpu_core" } else { pmu };
     let serves = |family: &&Family| {
-        family.header.pmu.as_ref().is_none_or(|own| own == pmu)
-            && family
-                .header
-                .cpus
-                .iter()
-                .any(|pattern| matches(pattern, id))
+        family.header.pmu.as_ref().is_none_or(|own| own == pmu) && family.serves(id)
     };
     ALL.iter()
         .filter(serves)
@@ -218,9 +222,10 @@ pub(super) fn matches(pattern: &str, id: &CpuId) -> bool {
             },
             _,
         ) => {
-            let is_other_vendor = pattern.split_once('-').is_some_and(|(other, _)| {
-                other.bytes().all(|byte| byte.is_ascii_alphabetic()) && other != vendor
-            });
+            let is_other_vendor = pattern.starts_with("0x")
+                || pattern.split_once('-').is_some_and(|(other, _)| {
+                    other.bytes().all(|byte| byte.is_ascii_alphabetic()) && other != vendor
+                });
             let unstepped = format!("{vendor}-{family}-{model:X}");
             !is_other_vendor
                 && (is_match(&unstepped)

@@ -16,6 +16,9 @@ use crate::{
     machine::{PmuKind, Problem},
 };
 
+/// Reaches a vendor's metric whose name something earlier in the order has taken.
+pub(super) const VENDOR_PREFIX: &str = "vendor.";
+
 /// What the names around a name impose on it: `ipc:u` counts its inputs in user mode.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Scope {
@@ -77,7 +80,8 @@ impl Registry {
         if let Some(meaning) = self.definition(name, outer, draft) {
             return Ok((meaning, outer.clone()));
         }
-        if let Some(event) = self.recorded.get(&with_mode(name, outer.mode)) {
+        let recorded = self.recorded.get(&with_mode(name, outer.mode));
+        if let Some(event) = recorded.filter(|_| outer.pmu.is_none()) {
             return Ok((Meaning::Event(event.clone()), outer.clone()));
         }
         let (spelling, mode) = spelling::parse(name)?;
@@ -135,6 +139,7 @@ impl Registry {
     }
 
     fn vendor_metric(&self, name: &str, scope: &Scope) -> Option<&TableMetric> {
+        let name = name.strip_prefix(VENDOR_PREFIX).unwrap_or(name);
         let mut metrics = self.vendor().metrics.find(name);
         let is_for_another = |pmu: &str| {
             self.is_core_pmu(pmu)
@@ -244,9 +249,12 @@ impl Registry {
             Some("uprobe") => return "Calls of a function".to_owned(),
             _ => {}
         }
-        let tables = [Some(self.family()), self.vendor.get()]
-            .into_iter()
-            .flatten();
+        let tables = [
+            Some(self.family()),
+            self.vendor.get().map(|vendor| &vendor.table),
+        ]
+        .into_iter()
+        .flatten();
         let listed = tables.flat_map(|table| table.events.find(name)).next();
         match (listed, super::pmus::well_known(name), pmu) {
             (Some(listed), ..) => listed.description.clone(),
@@ -262,9 +270,10 @@ impl Registry {
         let has_operator = text.contains([' ', '+', '*', '(', '\'', '`', '<', '>', '-', '/']);
         let is_spelt_out = text.starts_with("uprobe:")
             || text.starts_with("mem:")
-            || text.split_once('/').is_some_and(|(pmu, rest)| {
-                rest.contains('/') && (rest.contains('=') || !self.pmus_named(pmu).is_empty())
-            });
+            || matches!(text.split('/').collect::<Vec<_>>()[..], [pmu, terms, modifiers]
+                if !pmu.contains(' ')
+                    && modifiers.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b':')
+                    && (modifiers.is_empty() || terms.contains('=') || !self.pmus_named(pmu).is_empty()));
         let starts_as_name = text.starts_with(|first: char| first.is_alphabetic() || first == '_');
         starts_as_name
             && (!has_operator || self.knows(text) || is_spelt_out && !text.contains('\''))

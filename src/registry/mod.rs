@@ -6,6 +6,7 @@
 mod build;
 mod catalogue;
 mod definitions;
+mod described;
 mod event;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod export;
@@ -23,6 +24,7 @@ mod table;
 mod terms;
 #[cfg(test)]
 mod tests;
+mod vendor;
 mod view;
 
 use std::{
@@ -37,20 +39,23 @@ use self::{
     catalogue::Catalogue,
     definitions::{Body, Definition},
     table::Table,
+    vendor::{Folder, Vendor},
 };
 pub(crate) use self::{
     catalogue::Entry,
     definitions::{BadEntry, FILE_LIMIT},
+    described::Described,
     event::{Account, Availability, Counting, Encoding, Event, EventUnit, Mode, Probe},
     probes::Tracepoints,
     quantity::{Better, Calculation, Context, Input, Kind, Quantity, Unit},
     spelling::split_list,
+    vendor::{TABLE_LIMIT, read_listing},
     view::{Selection, View},
 };
 use crate::{
     files::{self, FileError},
     formula::{self, Diagnostic},
-    machine::Machine,
+    machine::{Machine, Problem},
 };
 
 #[derive(Clone)]
@@ -62,7 +67,8 @@ pub(crate) struct Registry {
     recorded: FxHashMap<String, Arc<Event>>,
     tracepoints: Option<Arc<dyn Tracepoints>>,
     family: Arc<OnceLock<Table>>,
-    vendor: Arc<OnceLock<Table>>,
+    table_folders: Vec<Folder>,
+    vendor: Arc<OnceLock<Vendor>>,
     catalogue: OnceLock<Arc<Catalogue>>,
 }
 
@@ -76,6 +82,7 @@ impl Registry {
             recorded: FxHashMap::default(),
             tracepoints: None,
             family: Arc::default(),
+            table_folders: Vec::new(),
             vendor: Arc::default(),
             catalogue: OnceLock::new(),
         }
@@ -87,6 +94,27 @@ impl Registry {
             catalogue: OnceLock::new(),
             ..self
         }
+    }
+
+    /// Adds a folder of vendors' tables, which is read when a name is first not found elsewhere.
+    /// If `is_expected`, finding nothing for this CPU in it is worth a warning.
+    pub fn add_tables(&mut self, folder: &Path, is_expected: bool) {
+        self.table_folders.push(Folder {
+            path: folder.to_owned(),
+            is_expected,
+        });
+        self.vendor = Arc::default();
+        self.catalogue.take();
+    }
+
+    /// What was wrong with the vendors' tables, if they have been read. Printable.
+    pub fn table_warnings(&self) -> &[String] {
+        self.vendor.get().map_or(&[], |vendor| &vendor.warnings)
+    }
+
+    /// Why there are no tracepoints to list on the running machine.
+    pub fn tracepoint_problem(&self) -> Option<Problem> {
+        self.tracepoints.as_ref()?.names().err()
     }
 
     pub fn machine(&self) -> &Arc<Machine> {
@@ -164,12 +192,20 @@ impl Registry {
         self.definitions.insert(definition.name.clone(), definition)
     }
 
+    /// The machine is known only by its CPU id.
+    fn is_described(&self) -> bool {
+        self.machine.cpus.is_empty() && self.machine.cpu_id.is_some()
+    }
+
     fn family(&self) -> &Table {
         self.family.get_or_init(|| family::table(&self.machine))
     }
 
     fn vendor(&self) -> &Table {
-        self.vendor.get_or_init(Table::default)
+        &self
+            .vendor
+            .get_or_init(|| vendor::load(&self.table_folders, &self.machine))
+            .table
     }
 }
 

@@ -10,7 +10,7 @@ use super::{
 use crate::machine::{CpuId, Pmu, PmuKind, Problem, diagnosis};
 
 /// Names that sysfs has on some machines only. They resolve everywhere, as missing if need be.
-const WELL_KNOWN: [(&str, &str); 24] = [
+const WELL_KNOWN: &[(&str, &str)] = &[
     ("tsc", "Ticks of the time-stamp counter, at a constant rate"),
     ("aperf", "Cycles at the actual frequency while not halted"),
     ("mperf", "Cycles at the nominal frequency while not halted"),
@@ -67,6 +67,10 @@ const WELL_KNOWN: [(&str, &str); 24] = [
     ("el-start", "Lock elisions started"),
     ("cas_count_read", "Data read by the memory controllers"),
     ("cas_count_write", "Data written by the memory controllers"),
+    ("data_read", "Data read by the memory controllers"),
+    ("data_reads", "Data read by the memory controller"),
+    ("data_write", "Data written by the memory controllers"),
+    ("data_writes", "Data written by the memory controller"),
     ("energy-core", "Energy used by each core"),
 ];
 
@@ -152,6 +156,12 @@ impl Registry {
         if name == "cpu" {
             return self.machine.core_pmus().collect();
         }
+        // A description has one PMU for all instances.
+        let name = if self.is_described() && self.machine.pmu(name).is_none() {
+            stem(name)
+        } else {
+            name
+        };
         let is_meant = |full: &str| full == name || full.strip_prefix("uncore_") == Some(name);
         let pmus = self.machine.pmus.iter();
         match self.machine.pmu(name) {
@@ -222,7 +232,7 @@ impl Registry {
                 Some((name, listings)) if !terms.is_empty() && named.is_none() => {
                     self.listed_event(&format!("{name}/{text}/"), listings, &terms, scope)
                 }
-                _ => Err(format!("this machine has no PMU named `{pmu}`").into()),
+                _ => Err(format!("there is no PMU or event named `{pmu}`").into()),
             };
         }
         if terms.is_empty() {

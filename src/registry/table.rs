@@ -49,6 +49,21 @@ pub(super) struct Table {
     pub metrics: Index<TableMetric>,
 }
 
+impl Table {
+    pub fn forget_widest_masks(&mut self) {
+        let mut widest: FxHashMap<String, u64> = FxHashMap::default();
+        for event in &self.events.items {
+            *widest.entry(event.pmu.clone()).or_default() |= event.counters.unwrap_or(0);
+        }
+        for event in &mut self.events.items {
+            // No core has fewer than four counters, so a table of narrower masks is merely short.
+            event
+                .counters
+                .take_if(|mask| *mask == widest[&event.pmu] | 0b1111);
+        }
+    }
+}
+
 pub(super) fn fold(name: &str) -> String {
     name.to_ascii_lowercase().replace('.', "_")
 }

@@ -2,5 +2,6 @@
 
 pub(crate) mod batch;
 pub(crate) mod json;
+pub(crate) mod list;
 pub(crate) mod number;
 pub(crate) mod prometheus;

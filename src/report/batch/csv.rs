@@ -40,7 +40,7 @@ fn note((name, value): (&str, Value)) -> Option<String> {
 }
 
 /// Text that neither a terminal nor a spreadsheet will act on.
-fn inert(text: &str) -> String {
+pub(crate) fn inert(text: &str) -> String {
     let text = printable(text);
     if text.trim_start().starts_with(['=', '+', '-', '@']) {
         format!("'{text}")
