@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, Parser, error::{ContextKind, ContextValue, ErrorKind}};
 
 use crate::commands::{
     self, Failure, Outcome, manual, record::Record, replay::Replay, serve::Serve, watch::Watch,
@@ -23,7 +23,7 @@ Examples:
 /// that cannot be counted is never shown as 0: it says why it is missing.
 #[derive(Debug, Parser)]
 #[command(name = "pmtop", version, args_conflicts_with_subcommands = true)]
-#[command(after_help = EXAMPLES, max_term_width = 100)]
+#[command(after_help = EXAMPLES, max_term_width = 100, subcommand_value_name = "SUBCOMMAND")]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -53,7 +53,8 @@ enum Command {
 
 /// Runs the `pmtop` program.
 pub fn run() -> ExitCode {
-    let (status, message) = match dispatch(Cli::parse()) {
+    let cli = Cli::try_parse().unwrap_or_else(|error| with_tip(error).exit());
+    let (status, message) = match dispatch(cli) {
         Ok(status) => return status,
         Err(Failure::ClosedPipe) => return ExitCode::SUCCESS,
         Err(Failure::Usage(message)) => (2, message),
@@ -62,6 +63,17 @@ pub fn run() -> ExitCode {
     };
     commands::tell(message);
     ExitCode::from(status)
+}
+
+/// A stray word is mostly a command that lacks its `--`.
+fn with_tip(mut error: clap::Error) -> clap::Error {
+    let is_stray_word = error.kind() == ErrorKind::UnknownArgument
+        && matches!(error.get(ContextKind::InvalidArg), Some(ContextValue::String(word)) if !word.starts_with('-'));
+    if is_stray_word && error.get(ContextKind::Suggested).is_none() {
+        let tip = "a command to launch goes after --, and a running process after -p or --follow";
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }
 
 fn dispatch(cli: Cli) -> Outcome {

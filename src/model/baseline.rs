@@ -68,6 +68,11 @@ impl Baseline {
         self.history.kept().count()
     }
 
+    /// For when a metric is redefined, which changes the columns that name it.
+    pub fn forget_references(&mut self) {
+        self.known.clear();
+    }
+
     /// One for each column. A task that started after the baseline is compared with the task that
     /// had its name then, if there was exactly one: the same program before its restart.
     pub fn references(

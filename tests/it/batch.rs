@@ -255,6 +255,8 @@ fn wrong_flags_and_targets_are_named() {
         ("--cgroup a/../b", 2, ".."),
         ("--metrics-file /no/such", 2, "/no/such"),
         ("-- no-such-program", 127, "not found"),
+        ("sleep 1", 2, "goes after --"),
+        ("replya", 2, "replay"),
         ("-- /", 126, "cannot be run"),
     ] {
         let output = typed(words).output().unwrap();
