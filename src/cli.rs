@@ -2,7 +2,10 @@
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, error::{ContextKind, ContextValue, ErrorKind}};
+use clap::{
+    CommandFactory, Parser,
+    error::{ContextKind, ContextValue, ErrorKind},
+};
 
 use crate::commands::{
     self, Failure, Outcome, manual, record::Record, replay::Replay, serve::Serve, watch::Watch,
@@ -65,14 +68,31 @@ pub fn run() -> ExitCode {
     ExitCode::from(status)
 }
 
-/// A stray word is mostly a command that lacks its `--`.
+/// A stray word is mostly a misspelt subcommand, or a command that lacks its `--`.
 fn with_tip(mut error: clap::Error) -> clap::Error {
-    let is_stray_word = error.kind() == ErrorKind::UnknownArgument
-        && matches!(error.get(ContextKind::InvalidArg), Some(ContextValue::String(word)) if !word.starts_with('-'));
-    if is_stray_word && error.get(ContextKind::Suggested).is_none() {
-        let tip = "a command to launch goes after --, and a running process after -p or --follow";
-        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
-    }
+    let word = match (error.kind(), error.get(ContextKind::InvalidArg)) {
+        (ErrorKind::UnknownArgument, Some(ContextValue::String(word)))
+            if !word.starts_with('-') =>
+        {
+            word
+        }
+        _ => return error,
+    };
+    let program = Cli::command();
+    let mut names = program.get_subcommands().map(clap::Command::get_name);
+    let first = std::env::args_os().nth(1).unwrap_or_default();
+    let tip = match names.find(|name| strsim::osa_distance(name, word) <= 1) {
+        _ if program.find_subcommand(first).is_some() => return error,
+        Some(name) if name == word => format!("options go after the subcommand: pmtop {name} ..."),
+        Some(name) => format!("did you mean pmtop {name}?"),
+        None => {
+            "a command to launch goes after --, and a running process after -p or --follow".into()
+        }
+    };
+    error.insert(
+        ContextKind::Suggested,
+        ContextValue::StyledStrs(vec![tip.into()]),
+    );
     error
 }
 

@@ -121,16 +121,19 @@ impl Record {
         };
         // The file is touched only once the counters are open, so a wrong PID costs nothing.
         let feed = Feed::open(&session.machine, session.subject, &demand, is_stdout)?;
-        let start = || {
-            let file = create(&self.output, is_stdout, self.force)?;
-            Writer::start(file, header, columns).map_err(|error| failed(0, error))
-        };
-        let mut writer = start().map_err(|failure| feed.own(failure))?;
+        let file = create(&self.output, is_stdout, self.force).map_err(|it| feed.own(it))?;
+        let writer = Writer::start(&file, header, columns);
+        let mut writer = writer.map_err(|error| feed.own(failed(0, error)))?;
         let status = feed.run(session.count, &mut |tick| {
             (writer.tick(tick)).map_err(|error| failed(writer.ticks(), error))?;
             notices.after(tick, &session.columns);
             Ok(())
-        })?;
+        });
+        if status.is_err() && writer.ticks() == 0 && !is_stdout {
+            // An empty file does not stand in the way of the next try.
+            let _ = file.set_len(0);
+        }
+        let status = status?;
         if !is_stdout {
             let size = figure(writer.bytes() as f64, &Unit::named("B"));
             tell(format!(

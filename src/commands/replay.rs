@@ -169,3 +169,76 @@ impl Drop for ProgressLine {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Seek;
+
+    use super::*;
+    use crate::{
+        commands::feed::Feed,
+        model::{Sort, Table},
+        report::batch::{Sheet, json},
+        source::{
+            Target, Tick,
+            recording::{Columns, Header, Writer},
+        },
+    };
+
+    /// What batch mode prints for five ticks, each of which also goes to `each`.
+    fn printed(session: Session, mut each: impl FnMut(&Tick)) -> String {
+        let (demand, mut out) = (session.demand(), Vec::new());
+        let feed = Feed::open(&session.machine, session.subject, &demand, false).unwrap();
+        let outcome = feed.run(Some(5), &mut |tick| {
+            each(tick);
+            let table = Table::roll_up(tick, &session.shape, &session.machine);
+            let order = table.select(&session.filter, Sort::usual(table.by), &session.columns);
+            json::write(&mut out, &Sheet::new(&table, &order, &session.columns)).unwrap();
+            Ok(())
+        });
+        outcome.unwrap();
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn replayed_values_equal_the_live_ones_tick_for_tick() {
+        let (names, plain) = (NameOptions::default(), ColumnOptions::default());
+        let defined = ColumnOptions {
+            metric: vec!["mine=rate(faults) / (1 + cs)".to_owned()],
+            ..plain.clone()
+        };
+        let choices = |columns| Choices {
+            names: &names,
+            columns,
+            rows: RowOptions::default(),
+            order: OrderOptions::default(),
+            pace: PaceOptions {
+                delay: Some(Duration::from_millis(50)),
+                count: None,
+            },
+        };
+        for (target, watched) in [
+            (Target::Machine(None), Watched::Machine),
+            (
+                Target::Processes(vec![std::process::id()]),
+                Watched::Processes,
+            ),
+        ] {
+            let live =
+                Session::live(Subject::Live(target), choices(&defined), By::Process).unwrap();
+            let mut file = tempfile::tempfile().unwrap();
+            let header = Header::new(live.machine.clone(), watched, live.delay);
+            let columns = Columns::new(&live.registry, &live.columns, &[]);
+            let mut writer = Writer::start(&file, header, columns).unwrap();
+            let live = printed(live, |tick| writer.tick(tick).unwrap());
+            assert!(
+                live.lines().count() == 5 && live.contains("\"mine\""),
+                "{live}"
+            );
+
+            file.rewind().unwrap();
+            let replay = session(Reader::open(file, &mut |_| ()).unwrap(), choices(&plain));
+            assert_eq!(printed(replay.unwrap(), |_| ()), live);
+        }
+    }
+}

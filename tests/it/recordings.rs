@@ -182,6 +182,11 @@ fn a_file_is_overwritten_only_when_asked_and_never_for_a_run_that_fails() {
     assert_eq!(record("--force -e nonsense").status.code(), Some(2));
     assert_eq!(fs::read(&file).unwrap(), b"precious");
     assert!(!folder.path().join("ran").exists());
+    assert_eq!(
+        record("--force -- no-such-program").status.code(),
+        Some(127)
+    );
+    assert!(record("").status.success());
     assert!(record("--force").status.success() && stored_ticks(&file) == 1);
 }
 
