@@ -48,6 +48,8 @@ enum Command {
     Check(commands::check::Options),
     /// Take the event tables for this CPU from an installed perf
     Import(commands::import::Options),
+    /// Say what can be counted here, what cannot, and the remedy
+    Doctor(commands::doctor::Options),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page; read it with `pmtop man | man -l -`
@@ -105,6 +107,7 @@ fn dispatch(cli: Cli) -> Outcome {
         Some(Command::Check(options)) => commands::check::run(&options),
         Some(Command::Import(options)) => commands::import::run(&options),
         Some(Command::Completions { shell }) => manual::completions(shell, Cli::command()),
+        Some(Command::Doctor(options)) => commands::doctor::run(&options),
         Some(Command::Man) => manual::man(Cli::command()),
         None => cli.watch.run(),
     }

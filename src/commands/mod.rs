@@ -3,6 +3,7 @@
 mod batch;
 pub(crate) mod check;
 mod columns;
+pub(crate) mod doctor;
 mod failure;
 mod feed;
 pub(crate) mod import;

@@ -3,6 +3,7 @@
 mod cpu_id;
 mod cpu_set;
 pub(crate) mod diagnosis;
+mod finding;
 mod pmu;
 
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ pub(crate) use self::{
     cpu_id::CpuId,
     cpu_set::CpuSet,
     diagnosis::Problem,
+    finding::{Finding, Verdict},
     pmu::{Alias, Pmu, PmuKind},
 };
 
@@ -29,6 +31,8 @@ pub(crate) struct Machine {
     /// Isolated and `nohz_full` CPUs, which are left alone unless the user names them.
     pub isolated: CpuSet,
     pub cache_line_bytes: Option<u32>,
+    /// The rate of an x86 CPU's time-stamp counter.
+    pub tsc_hertz: Option<f64>,
     pub smt: bool,
     /// The hypervisor's name, or `unknown` under one that gives none.
     pub hypervisor: Option<String>,

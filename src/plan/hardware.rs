@@ -73,8 +73,13 @@ impl Hardware {
         }
     }
 
+    pub fn general_and_fixed(&self) -> (u32, u32) {
+        (self.general, self.fixed_mask().count_ones())
+    }
+
     pub fn available(&self) -> usize {
-        (self.general + self.fixed_mask().count_ones()) as usize - usize::from(self.watchdog)
+        let (general, fixed) = self.general_and_fixed();
+        (general + fixed) as usize - usize::from(self.watchdog)
     }
 
     /// `slots` itself, or one of the fractions of it that the CPU keeps beside it.

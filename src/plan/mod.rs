@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use self::hardware::Hardware;
 use crate::{
-    machine::{Machine, PmuKind},
+    machine::{Machine, Pmu, PmuKind},
     registry::{Encoding, Event},
 };
 
@@ -230,6 +230,11 @@ impl Plan {
 /// The event that must lead any group with this one in it.
 pub(crate) fn required_leader(machine: &Machine, encoding: &Encoding) -> Option<Encoding> {
     Hardware::of(machine, machine.pmu(&encoding.pmu), 0).slots_for(encoding)
+}
+
+/// How many general and fixed counters a core PMU has.
+pub(crate) fn counters_of(machine: &Machine, pmu: &Pmu) -> (u32, u32) {
+    Hardware::of(machine, Some(pmu), 0).general_and_fixed()
 }
 
 /// What counting these columns together would take.

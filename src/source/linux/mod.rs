@@ -6,6 +6,8 @@ pub(crate) mod launch;
 
 mod accounting;
 mod cgroups;
+#[cfg(feature = "cli")]
+pub(crate) mod checkup;
 mod clock;
 mod collector;
 mod counters;

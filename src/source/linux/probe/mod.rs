@@ -26,6 +26,7 @@ pub(crate) fn probe(roots: &Roots) -> Machine {
         cache_line_bytes: topology::cache_line_bytes(roots),
         smt: parsed(roots.sys.join("devices/system/cpu/smt/active")) == Some(1),
         hypervisor: processor.hypervisor,
+        tsc_hertz: processor.tsc_hertz,
         pmus: pmus::read(roots),
         energy_zones: powercap::zones(roots),
         nmi_watchdog: kernel("nmi_watchdog") == "1",

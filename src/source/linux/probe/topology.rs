@@ -18,6 +18,7 @@ pub(super) struct Processor {
     pub id: Option<CpuId>,
     pub model: Option<String>,
     pub hypervisor: Option<String>,
+    pub tsc_hertz: Option<f64>,
 }
 
 fn cpu_file(roots: &Roots, name: &str) -> PathBuf {
@@ -110,6 +111,10 @@ pub(super) fn processor(roots: &Roots, cpus: &[Cpu]) -> Processor {
         id: x86().or_else(|| midr(roots, cpus.first()?.id)),
         model: field(&info, "model name").map(str::to_owned),
         hypervisor: hypervisor(roots, flagged),
+        // On x86 the kernel derives this figure from the counter, at two loops a tick.
+        tsc_hertz: field(&info, "bogomips")
+            .and_then(|figure| figure.parse::<f64>().ok())
+            .map(|bogomips| bogomips / 2.0 * 1e6),
     }
 }
 
