@@ -136,10 +136,9 @@ impl Record {
         let status = status?;
         if !is_stdout {
             let size = figure(writer.bytes() as f64, &Unit::named("B"));
-            tell(format!(
-                "stored {} ticks in {name} ({size})",
-                writer.ticks()
-            ));
+            let ticks = writer.ticks();
+            let plural = if ticks == 1 { "" } else { "s" };
+            tell(format!("stored {ticks} tick{plural} in {name} ({size})"));
         }
         Ok(status)
     }

@@ -95,6 +95,9 @@ struct Place {
 impl Place {
     /// Another user's link is followed only into a folder, and to a file, that they own anyway.
     fn find(path: &Path, make_folders: bool) -> Result<Self, Cause> {
+        if path.as_os_str().as_bytes().ends_with(b"/") {
+            return Err(Errno::ISDIR.into());
+        }
         let steps = |path: &Path| path.iter().rev().map(OsStr::to_owned).collect::<Vec<_>>();
         let enter = OFlags::PATH | OFlags::CLOEXEC;
         let mut pending = steps(path);
@@ -217,6 +220,7 @@ mod tests {
         assert_eq!(fs::read(&file).unwrap(), b"kept");
         create(&file, true).unwrap();
         assert_eq!(fs::read(&file).unwrap(), b"");
+        assert!(create(&home.path().join("folder/"), true).is_err());
         create(Path::new("/dev/null"), false).unwrap();
     }
 

@@ -9,7 +9,8 @@ use crate::{
     value::{Absence, Note, Value},
 };
 
-/// The gravest first, since a cell has room for one mark.
+/// The gravest first, since a cell has room for one mark. None is a letter, which would read as
+/// a unit or a prefix.
 pub(crate) const MARKS: [(Note, char, &str); 5] = [
     (Note::Suspect, '?', "suspect: too few for the busy time"),
     (
@@ -17,9 +18,9 @@ pub(crate) const MARKS: [(Note, char, &str); 5] = [
         '~',
         "estimated: counted for part of the time",
     ),
-    (Note::UserOnly, 'u', "user mode only"),
-    (Note::MachineWide, 'm', "for the whole machine"),
-    (Note::FromProc, 'p', "from /proc, not from a counter"),
+    (Note::UserOnly, '^', "user mode only"),
+    (Note::MachineWide, '#', "for the whole machine"),
+    (Note::FromProc, '*', "from /proc, not from a counter"),
 ];
 
 /// What stands in a cell for each absence, and what it means.

@@ -249,10 +249,14 @@ impl Family {
         let Quantity {
             name, description, ..
         } = &self.quantity;
+        let name = match self.scale {
+            1.0 => name.clone(),
+            scale => format!("{name} times {scale}"),
+        };
         match (description.is_empty(), &self.quantity.formula) {
             (false, _) => format!("{name}: {description}"),
             (true, Some(formula)) => format!("{name}: {formula}"),
-            (true, None) => name.clone(),
+            (true, None) => name,
         }
     }
 }
