@@ -11,6 +11,7 @@ mod report;
 
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod model;
+mod tui;
 
 mod source;
 

@@ -1,6 +1,7 @@
 //! What the tests share: the binary, workloads with known counts, and skipping aloud.
 
 pub mod ticks;
+pub mod pty;
 
 use std::{
     fs,

@@ -1,0 +1,319 @@
+//! Drawing that is clipped to the screen at any size, and that keeps other people's text inert.
+
+use ratatui::{
+    buffer::Buffer,
+    layout::{Margin, Position, Rect},
+    style::Style,
+};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::theme::Theme;
+use crate::text::printable;
+
+pub(crate) struct Canvas<'a> {
+    buffer: &'a mut Buffer,
+    pub theme: &'a Theme,
+    /// Where text is being typed.
+    pub cursor: Option<Position>,
+}
+
+/// Writes along one line, from left to right.
+pub(crate) struct Pen<'a> {
+    buffer: &'a mut Buffer,
+    pub theme: &'a Theme,
+    at: Position,
+    end: u16,
+}
+
+/// The cells that a pen takes for `text`.
+pub(crate) fn width(text: &str) -> u16 {
+    u16::try_from(printable(text).width()).unwrap_or(u16::MAX)
+}
+
+/// Breaks `text` into lines of at most `room` cells, between words where it can.
+pub(crate) fn wrap(text: &str, room: u16) -> Vec<String> {
+    let room = usize::from(room.max(2));
+    let mut lines = Vec::new();
+    let (mut line, mut used) = (String::new(), 0);
+    for word in printable(text).split(' ') {
+        if used > 0 && used + 1 + word.width() > room {
+            lines.push(std::mem::take(&mut line));
+            used = 0;
+        }
+        for character in (used > 0).then_some(' ').into_iter().chain(word.chars()) {
+            let cells = character.width().unwrap_or(0);
+            if used + cells > room {
+                lines.push(std::mem::take(&mut line));
+                used = 0;
+            }
+            line.push(character);
+            used += cells;
+        }
+    }
+    lines.push(line);
+    lines
+}
+
+/// Cuts up to `height` lines off the top of `area`.
+pub(crate) fn take_top(area: &mut Rect, height: u16) -> Rect {
+    let height = height.min(area.height);
+    let top = Rect { height, ..*area };
+    area.y += height;
+    area.height -= height;
+    top
+}
+
+pub(crate) fn take_bottom(area: &mut Rect, height: u16) -> Rect {
+    let height = height.min(area.height);
+    area.height -= height;
+    Rect::new(area.x, area.bottom(), area.width, height)
+}
+
+pub(crate) fn take_left(area: &mut Rect, width: u16) -> Rect {
+    let width = width.min(area.width);
+    let left = Rect { width, ..*area };
+    area.x += width;
+    area.width -= width;
+    left
+}
+
+pub(crate) fn take_right(area: &mut Rect, width: u16) -> Rect {
+    let width = width.min(area.width);
+    area.width -= width;
+    Rect::new(area.right(), area.y, width, area.height)
+}
+
+/// `area` without a cell on its left and right.
+pub(crate) fn padded(area: Rect) -> Rect {
+    area.inner(Margin::new(1, 0))
+}
+
+/// What a frame around `area` leaves.
+pub(crate) fn inside(area: Rect) -> Rect {
+    area.inner(Margin::new(1, 1))
+}
+
+impl<'a> Canvas<'a> {
+    pub fn new(buffer: &'a mut Buffer, theme: &'a Theme) -> Self {
+        Self {
+            buffer,
+            theme,
+            cursor: None,
+        }
+    }
+
+    pub fn area(&self) -> Rect {
+        self.buffer.area
+    }
+
+    /// A pen at the start of a line of `area`. Past its last line the pen writes nothing.
+    pub fn line(&mut self, area: Rect, line: usize) -> Pen<'_> {
+        let area = area.intersection(self.buffer.area);
+        let (y, end) = match u16::try_from(line) {
+            Ok(line) if line < area.height => (area.y + line, area.right()),
+            _ => (area.y, area.x),
+        };
+        Pen {
+            buffer: self.buffer,
+            theme: self.theme,
+            at: Position::new(area.x, y),
+            end,
+        }
+    }
+
+    /// A pen on the top edge of the frame around `area`.
+    pub fn top_edge(&mut self, area: Rect) -> Pen<'_> {
+        self.line(padded(area), 0)
+    }
+
+    pub fn bottom_edge(&mut self, area: Rect) -> Pen<'_> {
+        self.line(padded(area), usize::from(area.height.max(2) - 1))
+    }
+
+    /// Draws a frame with its title, and returns the space inside.
+    pub fn frame(&mut self, area: Rect, title: &str) -> Rect {
+        let theme = self.theme;
+        for line in 0..area.height {
+            let mut pen = self.line(area, line.into());
+            let between = area.width.saturating_sub(2);
+            let corners = match line {
+                0 => Some(('╭', '╮')),
+                _ if line + 1 == area.height => Some(('╰', '╯')),
+                _ => None,
+            };
+            let (left, right) = corners.unwrap_or(('│', '│'));
+            pen.symbol(left, theme.border);
+            match corners {
+                Some(_) => pen.repeat('─', between, theme.border),
+                None => pen.skip(between),
+            };
+            pen.symbol(right, theme.border);
+        }
+        if !title.is_empty() {
+            self.top_edge(area).label(title, theme.title);
+        }
+        inside(area)
+    }
+
+    /// Writes wrapped text off the top of `area`.
+    pub fn paragraph(&mut self, area: &mut Rect, text: &str, style: Style) {
+        for line in wrap(text, area.width) {
+            self.line(take_top(area, 1), 0).text(&line, style);
+        }
+    }
+
+    pub fn highlight(&mut self, area: Rect, style: Style) {
+        self.buffer.set_style(area, style);
+    }
+
+    /// Marks, on the right edge of a frame, which part of a list the lines of `track` show.
+    pub fn scrollbar(&mut self, track: Rect, first: usize, total: usize) {
+        let lines = usize::from(track.height);
+        if total <= lines || lines == 0 {
+            return;
+        }
+        let length = (lines * lines / total).max(1);
+        let start = ((lines - length) * first).div_ceil(total - lines);
+        let edge = Rect::new(track.right(), track.y, 1, track.height);
+        let style = self.theme.accent;
+        for line in start..start + length {
+            self.line(edge, line).symbol('┃', style);
+        }
+    }
+}
+
+impl Pen<'_> {
+    pub fn position(&self) -> Position {
+        self.at
+    }
+
+    pub fn room(&self) -> u16 {
+        self.end - self.at.x
+    }
+
+    pub fn skip(&mut self, cells: u16) -> &mut Self {
+        self.at.x += cells.min(self.room());
+        self
+    }
+
+    /// Moves on to where only `cells` are left.
+    pub fn leave(&mut self, cells: u16) -> &mut Self {
+        self.skip(self.room().saturating_sub(cells))
+    }
+
+    /// A character of one cell.
+    pub fn symbol(&mut self, symbol: char, style: Style) -> &mut Self {
+        if self.room() > 0 {
+            self.buffer[self.at].set_char(symbol).set_style(style);
+            self.at.x += 1;
+        }
+        self
+    }
+
+    pub fn repeat(&mut self, symbol: char, cells: u16, style: Style) -> &mut Self {
+        for _ in 0..cells.min(self.room()) {
+            self.symbol(symbol, style);
+        }
+        self
+    }
+
+    /// Text that does not fit ends in an ellipsis.
+    pub fn text(&mut self, text: &str, style: Style) -> &mut Self {
+        self.clipped(text, self.room(), style)
+    }
+
+    pub fn plain(&mut self, text: &str) -> &mut Self {
+        self.text(text, Style::new())
+    }
+
+    pub fn dim(&mut self, text: &str) -> &mut Self {
+        self.text(text, self.theme.dim)
+    }
+
+    /// Text with a space on each side, as on the edge of a frame.
+    pub fn label(&mut self, text: &str, style: Style) -> &mut Self {
+        self.symbol(' ', style).text(text, style).symbol(' ', style)
+    }
+
+    pub fn left(&mut self, text: &str, cells: u16, style: Style) -> &mut Self {
+        let end = self.at.x + cells.min(self.room());
+        self.clipped(text, cells, style).at.x = end;
+        self
+    }
+
+    pub fn right(&mut self, text: &str, cells: u16, style: Style) -> &mut Self {
+        let gap = cells.saturating_sub(width(text));
+        self.skip(gap).left(text, cells - gap, style)
+    }
+
+    pub fn clipped(&mut self, text: &str, cells: u16, style: Style) -> &mut Self {
+        let cells = usize::from(cells.min(self.room()));
+        if cells == 0 {
+            return self;
+        }
+        // Nearly all text is plain ASCII, which needs no search for graphemes and their widths.
+        if text.len() <= cells && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+            for character in text.chars() {
+                self.symbol(character, style);
+            }
+            return self;
+        }
+        let text = printable(text);
+        let cut = text.width() > cells;
+        let kept = cells - usize::from(cut);
+        let Position { x, y } = self.at;
+        self.at.x = self.buffer.set_stringn(x, y, text, kept, style).0;
+        if cut { self.symbol('…', style) } else { self }
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+
+    /// The lines of a buffer, without trailing spaces.
+    pub fn lines(buffer: &Buffer) -> Vec<String> {
+        let line = |cells: &[ratatui::buffer::Cell]| {
+            let (mut text, mut hidden) = (String::new(), 0);
+            for cell in cells {
+                if hidden == 0 {
+                    text.push_str(cell.symbol());
+                    hidden = cell.symbol().width().max(1);
+                }
+                hidden -= 1;
+            }
+            text.trim_end().to_owned()
+        };
+        let columns = usize::from(buffer.area.width.max(1));
+        buffer.content.chunks(columns).map(line).collect()
+    }
+
+    pub fn drawn(width: u16, height: u16, draw: impl FnOnce(&mut Canvas, Rect)) -> Vec<String> {
+        let area = Rect::new(0, 0, width, height);
+        let mut buffer = Buffer::empty(area);
+        draw(&mut Canvas::new(&mut buffer, &Theme::default()), area);
+        lines(&buffer)
+    }
+
+    #[test]
+    fn text_is_made_inert_and_clipped_by_its_width() {
+        let shown = drawn(9, 3, |canvas, area| {
+            canvas.line(area, 0).plain("\x1b[2J");
+            canvas
+                .line(area, 1)
+                .left("名前名前", 6, Style::new())
+                .plain("|");
+            canvas
+                .line(area, 2)
+                .right("1.5", 5, Style::new())
+                .plain("abcdef");
+            canvas.line(area, 3).plain("below the area");
+        });
+        assert_eq!(shown, ["\\x1b[2J", "名前… |", "  1.5abc…"]);
+    }
+
+    #[test]
+    fn wrapping_breaks_between_words_and_inside_long_ones() {
+        assert_eq!(wrap("a bc defghij k", 5), ["a bc", "defgh", "ij k"]);
+    }
+}

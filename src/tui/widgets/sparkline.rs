@@ -1,0 +1,97 @@
+//! A series in one line.
+
+use super::{BARS, GAP};
+use crate::tui::canvas::Pen;
+
+/// The values at the foot and the top of a picture.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Scale {
+    pub low: f32,
+    pub high: f32,
+}
+
+impl Scale {
+    pub const UNIT: Self = Self {
+        low: 0.0,
+        high: 1.0,
+    };
+
+    /// Always takes in zero, so that jitter on a steady value stays flat.
+    pub fn of(series: &[f32]) -> Self {
+        Self {
+            low: series.iter().copied().fold(0.0, f32::min),
+            high: series.iter().copied().fold(0.0, f32::max),
+        }
+    }
+
+    /// With its ends moved out to round numbers, for an axis.
+    pub fn rounded(self) -> Self {
+        let round = |size: f32| {
+            let decade = 10f32.powf(size.log10().floor());
+            let steps = [1.0, 1.2, 1.6, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0];
+            let mut ends = steps.into_iter().map(|step| step * decade);
+            ends.find(|end| *end >= size).unwrap_or(size)
+        };
+        Self {
+            low: 0.0 - round(-self.low),
+            high: round(self.high),
+        }
+    }
+
+    /// 0..1
+    pub(super) fn level(self, value: f32) -> f32 {
+        if self.high > self.low {
+            ((value - self.low) / (self.high - self.low)).clamp(0.0, 1.0)
+        } else {
+            0.0
+        }
+    }
+}
+
+/// Draws the newest values of `series` that fit in `cells`, with the newest at the right.
+pub(crate) fn sparkline(pen: &mut Pen, series: &[f32], cells: u16, scale: Scale) {
+    let cells = cells.min(pen.room());
+    let shown = &series[series.len().saturating_sub(cells.into())..];
+    pen.skip(cells - shown.len() as u16);
+    shown.iter().for_each(|value| bar(pen, *value, scale));
+}
+
+pub(super) fn bar(pen: &mut Pen, value: f32, scale: Scale) {
+    let theme = pen.theme;
+    if value.is_nan() {
+        pen.symbol(GAP, theme.border);
+    } else if value == 0.0 && scale.low == 0.0 {
+        pen.symbol(BARS[0], theme.border);
+    } else {
+        // Short of the full block, which would run into the line above.
+        let level = scale.level(value);
+        pen.symbol(BARS[(level * 6.0).round() as usize], theme.graph(level));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tui::canvas::tests::drawn;
+
+    fn shown(series: &[f32], cells: u16) -> String {
+        drawn(cells, 1, |canvas, area| {
+            sparkline(&mut canvas.line(area, 0), series, cells, Scale::of(series));
+        })
+        .remove(0)
+    }
+
+    #[test]
+    fn an_absent_value_is_a_gap_and_not_a_zero() {
+        assert_eq!(shown(&[0.0, 3.0, f32::NAN, 6.0], 6), "  ▁▄·▇");
+        assert_eq!(shown(&[6.0, 1.0, 2.0], 2), "▂▃");
+        assert_eq!(shown(&[-6.0, 0.0, f32::INFINITY], 3).chars().count(), 3);
+    }
+
+    #[test]
+    fn an_axis_ends_on_round_numbers() {
+        let scale = Scale::of(&[-0.7, 27_300.0]).rounded();
+        assert_eq!((scale.low, scale.high), (-0.8, 30_000.0));
+        assert_eq!(Scale::of(&[]).rounded(), Scale::of(&[0.0]));
+    }
+}
