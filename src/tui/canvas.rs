@@ -7,7 +7,7 @@ use ratatui::{
 };
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::theme::Theme;
+use super::{app::Click, theme::Theme};
 use crate::text::printable;
 
 pub(crate) struct Canvas<'a> {
@@ -15,19 +15,23 @@ pub(crate) struct Canvas<'a> {
     pub theme: &'a Theme,
     /// Where text is being typed.
     pub cursor: Option<Position>,
+    /// What can be clicked, the topmost last.
+    pub zones: Vec<(Rect, Click)>,
 }
 
 /// Writes along one line, from left to right.
 pub(crate) struct Pen<'a> {
     buffer: &'a mut Buffer,
     pub theme: &'a Theme,
+    zones: &'a mut Vec<(Rect, Click)>,
     at: Position,
     end: u16,
 }
 
 /// The cells that a pen takes for `text`.
 pub(crate) fn width(text: &str) -> u16 {
-    u16::try_from(printable(text).width()).unwrap_or(u16::MAX)
+    // Far wider than any screen, and far enough from overflow for a few to be added up.
+    printable(text).width().min(4096) as u16
 }
 
 /// Breaks `text` into lines of at most `room` cells, between words where it can.
@@ -99,11 +103,8 @@ impl<'a> Canvas<'a> {
             buffer,
             theme,
             cursor: None,
+            zones: Vec::new(),
         }
-    }
-
-    pub fn area(&self) -> Rect {
-        self.buffer.area
     }
 
     /// A pen at the start of a line of `area`. Past its last line the pen writes nothing.
@@ -116,6 +117,7 @@ impl<'a> Canvas<'a> {
         Pen {
             buffer: self.buffer,
             theme: self.theme,
+            zones: &mut self.zones,
             at: Position::new(area.x, y),
             end,
         }
@@ -196,6 +198,22 @@ impl Pen<'_> {
         self
     }
 
+    /// Makes what was written since `start` answer to a click.
+    pub fn zone_from(&mut self, start: Position, click: Click) -> &mut Self {
+        let zone = Rect::new(start.x, start.y, self.at.x - start.x, 1);
+        self.zones.push((zone, click));
+        self
+    }
+
+    pub fn clickable(
+        &mut self,
+        click: Click,
+        write: impl FnOnce(&mut Self) -> &mut Self,
+    ) -> &mut Self {
+        let start = self.at;
+        write(self).zone_from(start, click)
+    }
+
     /// Moves on to where only `cells` are left.
     pub fn leave(&mut self, cells: u16) -> &mut Self {
         self.skip(self.room().saturating_sub(cells))
@@ -204,7 +222,11 @@ impl Pen<'_> {
     /// A character of one cell.
     pub fn symbol(&mut self, symbol: char, style: Style) -> &mut Self {
         if self.room() > 0 {
-            self.buffer[self.at].set_char(symbol).set_style(style);
+            let cell = &mut self.buffer[self.at];
+            // What is written over a frame's edge does not take on its look.
+            cell.modifier = self.theme.text.add_modifier;
+            cell.fg = self.theme.text.fg.unwrap_or_default();
+            cell.set_char(symbol).set_style(style);
             self.at.x += 1;
         }
         self
@@ -262,6 +284,10 @@ impl Pen<'_> {
         let cut = text.width() > cells;
         let kept = cells - usize::from(cut);
         let Position { x, y } = self.at;
+        let style = Style::new()
+            .fg(self.theme.text.fg.unwrap_or_default())
+            .remove_modifier(self.theme.border.add_modifier)
+            .patch(style);
         self.at.x = self.buffer.set_stringn(x, y, text, kept, style).0;
         if cut { self.symbol('…', style) } else { self }
     }

@@ -134,8 +134,6 @@ pub(crate) const SECTIONS: &[Section] = {
         Section { title: "Moving", modes: &[Table, Chooser], bindings: &[
             bind(&[Code(K::Up), Char('k')], A::Up, "up"),
             bind(&[Code(K::Down), Char('j')], A::Down, "down"),
-            bind(&[Code(K::PageUp)], A::PageUp, "a page up"),
-            bind(&[Code(K::PageDown)], A::PageDown, "a page down"),
             bind(&[Code(K::Home)], A::First, "to the top"),
             bind(&[Code(K::End), Char('G')], A::Last, "to the bottom"),
             bind(&[Code(K::Left)], A::Left, "scroll the columns left"),
@@ -143,7 +141,6 @@ pub(crate) const SECTIONS: &[Section] = {
             bind(&[Digit], A::ChooseTab, "choose a tab"),
             bind(&[Code(K::Tab)], A::NextTab, "next tab"),
             bind(&[Code(K::BackTab)], A::PreviousTab, "previous tab"),
-            bind(&[Code(K::Esc)], A::Back, "go back"),
         ] },
         Section { title: "Typing a formula or search", modes: &[Typing], bindings: &[
             bind(&[Code(K::Enter), Ctrl('j')], A::Accept, "accept"),
@@ -151,7 +148,6 @@ pub(crate) const SECTIONS: &[Section] = {
             bind(&[Code(K::Tab)], A::Complete, "complete the name"),
             bind(&[Code(K::Up), Ctrl('p')], A::Up, "previous name, or earlier formula"),
             bind(&[Code(K::Down), Ctrl('n')], A::Down, "next name, or later formula"),
-            bind(&[Code(K::Esc)], A::Back, "cancel"),
         ] },
         Section { title: "Choosing columns", modes: &[Chooser], bindings: &[
             bind(&[Char(' ')], A::Toggle, "show or hide the column"),
@@ -167,6 +163,9 @@ pub(crate) const SECTIONS: &[Section] = {
             bind(&[Char('q'), Code(K::F(10))], A::Quit, "quit"),
         ] },
         Section { title: "At any time", modes: &[Table, Typing, Chooser], bindings: &[
+            bind(&[Code(K::Esc)], A::Back, "go back, or cancel"),
+            bind(&[Code(K::PageUp)], A::PageUp, "a page up"),
+            bind(&[Code(K::PageDown)], A::PageDown, "a page down"),
             bind(&[Ctrl('l')], A::Redraw, "draw the screen afresh"),
             bind(&[Ctrl('z')], A::Suspend, "suspend"),
             bind(&[Ctrl('c')], A::Quit, "quit"),

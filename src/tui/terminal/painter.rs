@@ -23,8 +23,8 @@ const ATTRIBUTES: [(Modifier, &str); 5] = [
 ];
 
 /// Each symbol that the screen uses, above its stand-in.
-const SYMBOLS: &str = "▁▂▃▄▅▆▇█─━│┃╭╮╰╯└┘┤▲▼↑↓←→‹›·…×●○–−≈µ≥";
-const STAND_IN: &str = "_.-=+*##-=|#+++++++^v^v<><>.~x*o--~u>";
+const SYMBOLS: &str = "▁▂▃▄▅▆▇█─━│┃╭╮╰╯└┘┤▲▼↑↓←→‹›·…×●✓✗≈µ≥";
+const STAND_IN: &str = "_.-=+*##-=|#+++++++^v^v<><>.~x*+x=u>";
 
 #[derive(Default)]
 pub(crate) struct Painter {

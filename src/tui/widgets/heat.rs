@@ -37,7 +37,7 @@ impl HeatStrip {
             for group in cpus.chunks(GROUP * self.cpus_per_cell) {
                 for cell in group.chunks(self.cpus_per_cell) {
                     let busiest = cell.iter().copied().fold(f32::NAN, f32::max);
-                    bar(&mut pen, busiest, Scale::UNIT);
+                    bar(&mut pen, busiest, Scale::UNIT, Scale::UNIT);
                 }
                 pen.skip(1);
             }

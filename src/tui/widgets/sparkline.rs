@@ -38,6 +38,22 @@ impl Scale {
         }
     }
 
+    /// So that a row's own shape shows, but a trickle does not look like a flood.
+    pub fn at_least_a_tenth_of(self, other: Self) -> Self {
+        Self {
+            low: self.low.min(other.low / 10.0),
+            high: self.high.max(other.high / 10.0),
+        }
+    }
+
+    /// For colours, where being the highest is no cause for alarm.
+    pub fn doubled(self) -> Self {
+        Self {
+            high: self.high * 2.0,
+            ..self
+        }
+    }
+
     /// 0..1
     pub(super) fn level(self, value: f32) -> f32 {
         if self.high > self.low {
@@ -49,23 +65,23 @@ impl Scale {
 }
 
 /// Draws the newest values of `series` that fit in `cells`, with the newest at the right.
-pub(crate) fn sparkline(pen: &mut Pen, series: &[f32], cells: u16, scale: Scale) {
+pub(crate) fn sparkline(pen: &mut Pen, series: &[f32], cells: u16, height: Scale, color: Scale) {
     let cells = cells.min(pen.room());
     let shown = &series[series.len().saturating_sub(cells.into())..];
     pen.skip(cells - shown.len() as u16);
-    shown.iter().for_each(|value| bar(pen, *value, scale));
+    shown.iter().for_each(|value| bar(pen, *value, height, color));
 }
 
-pub(super) fn bar(pen: &mut Pen, value: f32, scale: Scale) {
+pub(super) fn bar(pen: &mut Pen, value: f32, height: Scale, color: Scale) {
     let theme = pen.theme;
     if value.is_nan() {
         pen.symbol(GAP, theme.border);
-    } else if value == 0.0 && scale.low == 0.0 {
+    } else if value == 0.0 && height.low == 0.0 {
         pen.symbol(BARS[0], theme.border);
     } else {
         // Short of the full block, which would run into the line above.
-        let level = scale.level(value);
-        pen.symbol(BARS[(level * 6.0).round() as usize], theme.graph(level));
+        let bar = BARS[(height.level(value) * 6.0).round() as usize];
+        pen.symbol(bar, theme.graph(color.level(value)));
     }
 }
 
@@ -76,7 +92,8 @@ mod tests {
 
     fn shown(series: &[f32], cells: u16) -> String {
         drawn(cells, 1, |canvas, area| {
-            sparkline(&mut canvas.line(area, 0), series, cells, Scale::of(series));
+            let scale = Scale::of(series);
+sparkline(&mut canvas.line(area, 0), series, cells, scale, scale);
         })
         .remove(0)
     }
