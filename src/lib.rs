@@ -11,6 +11,8 @@ mod report;
 
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod model;
+
+#[cfg(all(feature = "cli", target_os = "linux"))]
 mod tui;
 
 mod source;

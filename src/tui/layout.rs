@@ -122,7 +122,12 @@ impl Field {
                 (Process, 16, 120),
             ],
             By::Cgroup => &[(Cgroup, 24, 0)],
-            By::Cpu => &[(Place, 8, 0), (Core, 6, 100), (Socket, 8, 100), (Node, 6, 120)],
+            By::Cpu => &[
+                (Place, 8, 0),
+                (Core, 6, 100),
+                (Socket, 8, 100),
+                (Node, 6, 120),
+            ],
             By::Core => &[(Place, 8, 0), (Socket, 8, 0)],
             By::Socket | By::Node => &[(Place, 9, 0)],
         }
@@ -158,7 +163,10 @@ impl TableLayout {
             // A gap before it, and after it the cell for a mark or the sort's arrow.
             figures.max(heading) + 2
         };
-        let with_both = app.columns.iter().map(|column| width_of(column, Cells::Both));
+        let with_both = app
+            .columns
+            .iter()
+            .map(|column| width_of(column, Cells::Both));
         let cells = match app.baseline {
             Some(_) if is_cumulative || app.details.is_some() => Cells::Values,
             Some(_) if with_both.fold(0, u16::saturating_add) <= room => Cells::Both,
@@ -194,7 +202,10 @@ impl TableLayout {
                 ..4 => 0,
                 _ => sparkline.min(Self::SPARKLINE_WIDTHS.end),
             },
-            lines: (inner.height.saturating_sub(1 + u16::from(app.details.is_none()))).into(),
+            lines: (inner
+                .height
+                .saturating_sub(1 + u16::from(app.details.is_none())))
+            .into(),
         }
     }
 
@@ -254,9 +265,10 @@ impl DetailsLayout {
         let most_across = usize::from(body.width / 40).clamp(1, 4);
         let across = count.div_ceil(count.div_ceil(most_across));
         let text_width = (body.width / across as u16).saturating_sub(4);
-        let working = app.columns.iter().map(|quantity| {
-            panels::working(app, details, quantity, text_width).len() as u16
-        });
+        let working = app
+            .columns
+            .iter()
+            .map(|quantity| panels::working(app, details, quantity, text_width).len() as u16);
         let working = working.max().unwrap_or(0).min(body.height / 3);
         let least_height = working + 5;
         Self {

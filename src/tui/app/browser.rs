@@ -55,7 +55,9 @@ impl Browser {
         let entries = names.registry.entries();
         self.available.resize(entries.len(), None);
         let found = names.registry.search(self.query.text());
-        let index = |entry: &_| (std::ptr::from_ref(entry).addr() - entries.as_ptr().addr()) / size_of_val(entry);
+        let index = |entry: &_| {
+            (std::ptr::from_ref(entry).addr() - entries.as_ptr().addr()) / size_of_val(entry)
+        };
         let mut matches: Vec<_> = found.into_iter().map(index).collect();
         let mut rank = 0;
         matches.sort_by_cached_key(|at| {
@@ -63,7 +65,8 @@ impl Browser {
             let name = &entries[*at].name;
             let try_it = || names.check(name).and_then(Checked::available).is_some();
             let is_exact = name.eq_ignore_ascii_case(self.query.text().trim());
-            let is_lacking = rank <= MOST_RANKED && !*self.available[*at].get_or_insert_with(try_it);
+            let is_lacking =
+                rank <= MOST_RANKED && !*self.available[*at].get_or_insert_with(try_it);
             (!is_exact, is_lacking)
         });
         matches

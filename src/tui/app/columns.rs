@@ -150,7 +150,9 @@ impl App {
         let at = views.iter().position(is_shown).unwrap_or(views.len() - 1);
         let next = (1..=views.len() as isize).find_map(|steps| {
             let name = &views[around(at, step * steps, views.len())].name;
-            let selection = registry.select(name, availability).filter(|_| name != "stat")?;
+            let selection = registry
+                .select(name, availability)
+                .filter(|_| name != "stat")?;
             let counts = |column: &Quantity| column.availability(availability).is_ok();
             (selection.quantities.iter().any(counts)).then(|| (name.clone(), selection))
         });

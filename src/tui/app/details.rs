@@ -31,9 +31,9 @@ impl Details {
     /// The row's counts on screen, which are zeros if it did not run.
     pub fn row(&self, table: &Table) -> Row {
         Row {
- identity: self.identity.clone(),
- ..table.counts_of(&self.traces.key)
-}
+            identity: self.identity.clone(),
+            ..table.counts_of(&self.traces.key)
+        }
     }
 }
 

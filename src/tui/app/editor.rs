@@ -211,7 +211,10 @@ impl App {
         };
         let is_edited = |at: usize| {
             let words = |column: &Quantity| {
-                let words = column.formula.iter().flat_map(|text| text.split_whitespace());
+                let words = column
+                    .formula
+                    .iter()
+                    .flat_map(|text| text.split_whitespace());
                 words.collect::<String>()
             };
             self.columns[at].name != quantity.name || words(&self.columns[at]) != words(&quantity)

@@ -64,7 +64,7 @@ pub(crate) enum Subject {
     Processes(String),
     Command(String),
     /// From a file, which has a `Reel`, or from a pipe.
-    Recording(String),
+    Recording,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -75,9 +75,17 @@ pub(crate) enum Effect {
     Rerun,
     /// Go to this place in the recording, and play it or not.
     Wind(Reel),
-    SaveMetric { name: String, formula: String },
-    SaveView { name: String, columns: Vec<String> },
-    StartRecording { path: String },
+    SaveMetric {
+        name: String,
+        formula: String,
+    },
+    SaveView {
+        name: String,
+        columns: Vec<String>,
+    },
+    StartRecording {
+        path: String,
+    },
     StopRecording,
 }
 
@@ -136,8 +144,11 @@ pub(crate) struct Output {
 pub(crate) struct App {
     pub names: Names,
     pub reel: Option<Reel>,
-    /// The file that the ticks are being recorded in.
-    pub recording: Option<String>,
+    /// How far a long seek has come, in percent.
+    pub seeking: Option<usize>,
+    pub is_recording: bool,
+    /// The package's power, which the header shows whatever the columns are.
+    pub power: Option<Quantity>,
     pub output: Output,
     /// The parts of the last frame that can be clicked, the topmost last.
     pub zones: Vec<(Rect, Click)>,
@@ -158,8 +169,6 @@ pub(crate) struct App {
     pub(super) first_column: usize,
     /// A column to scroll to.
     reveal: Option<usize>,
-    /// The package's power, which the header shows whatever the columns are.
-    power: Option<Quantity>,
     pub(super) totals: Traces,
     /// Each CPU's number and busy share.
     pub(super) cpus: Vec<(u32, f32)>,
@@ -225,7 +234,8 @@ impl App {
             timeline: Timeline::new(names.registry.machine().clone()),
             names,
             reel: None,
-            recording: None,
+            seeking: None,
+            is_recording: false,
             output: Output::default(),
             zones: Vec::new(),
             area: Rect::ZERO,
@@ -268,6 +278,17 @@ impl App {
     pub fn add_tick(&mut self, tick: Tick) {
         self.timeline.add(tick);
         self.stale |= self.timeline.ticks_behind().is_none();
+    }
+
+    /// Whether a tick was cut so short, by a change of columns or by the target's end, that its
+    /// rates would only be noise.
+    pub fn is_sliver(&self, tick: &Tick) -> bool {
+        tick.seconds < (self.delay.as_secs_f64() / 4.0).min(0.1)
+    }
+
+    pub fn add_to_totals(&mut self, tick: &Tick) {
+        self.timeline.add_to_totals(tick);
+        self.stale |= self.timeline.shows_totals;
     }
 
     /// After a seek.
@@ -330,6 +351,10 @@ impl App {
         &self.columns
     }
 
+    pub fn watches_machine(&self) -> bool {
+        self.subject == Subject::Machine
+    }
+
     pub fn shows_output(&self) -> bool {
         self.tab == Tab::Output
     }
@@ -359,13 +384,12 @@ impl App {
             rows.map(|rows| &rows.shape)
         };
         let quantities = self.columns.iter().chain(&self.power);
-        let records = self.recording.is_some();
         Demand {
             bundles: quantities.map(Quantity::bundle).collect(),
             interval: self.delay,
-            tasks: records || shapes().any(Shape::needs_tasks),
+            tasks: self.is_recording || shapes().any(Shape::needs_tasks),
             idle_tasks: self.shows_idle && self.rows.shape.needs_tasks(),
-            cgroups: records || shapes().any(Shape::needs_cgroups),
+            cgroups: self.is_recording || shapes().any(Shape::needs_cgroups),
         }
     }
 

@@ -57,7 +57,7 @@ impl App {
             let speed = (reel.speed * if faster { 2.0 } else { 0.5 }).clamp(0.25, 64.0);
             return self.wind(Reel { speed, ..reel });
         }
-        if matches!(self.subject, Subject::Recording(_)) {
+        if self.subject == Subject::Recording {
             return self.complain("the recorder sets the tick, with its -d");
         }
         let mut ticks = TICKS_IN_MS.into_iter().map(Duration::from_millis);
@@ -96,9 +96,9 @@ impl App {
     }
 
     pub(super) fn toggle_recording(&mut self) {
-        if matches!(self.subject, Subject::Recording(_)) {
+        if self.subject == Subject::Recording {
             self.complain("this is a recording already");
-        } else if self.recording.is_some() {
+        } else if self.is_recording {
             self.effects.push(Effect::StopRecording);
         } else {
             let now = self.rows.table.as_ref().map(|table| table.time);

@@ -36,6 +36,17 @@ pub(crate) struct Reel {
     pub speed: f64,
 }
 
+impl Reel {
+    pub fn at_start(length: usize) -> Self {
+        Self {
+            position: 0,
+            length,
+            playing: true,
+            speed: 1.0,
+        }
+    }
+}
+
 impl Past {
     pub fn new(machine: &Machine) -> Self {
         Self {
@@ -74,6 +85,10 @@ impl Timeline {
         self.present.add(tick);
     }
 
+    pub fn add_to_totals(&mut self, tick: &Tick) {
+        self.present.totals.add(tick);
+    }
+
     pub fn replace(&mut self, past: Past) {
         self.present = past;
     }
@@ -108,7 +123,10 @@ impl Timeline {
     pub fn seconds_back(&self, ticks: usize) -> f64 {
         let past = self.past();
         let at = (self.shown().unwrap_or(0) - past.history.kept().start) as usize;
-        let ends = past.times.get(at).zip(past.times.get(at.saturating_sub(ticks)));
+        let ends = past
+            .times
+            .get(at)
+            .zip(past.times.get(at.saturating_sub(ticks)));
         let span = ends.and_then(|(shown, earlier)| shown.duration_since(*earlier).ok());
         span.unwrap_or_default().as_secs_f64()
     }

@@ -31,7 +31,9 @@ pub(super) fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
     let entries = app.names.registry.entries();
     let name_width = (layout.list.width * 3 / 8).min(40);
     let positions = browser.cursor.visible();
-    for ((position, (entry, checked)), line) in positions.zip(&browser.visible).zip(layout.list.rows()) {
+    for ((position, (entry, checked)), line) in
+        positions.zip(&browser.visible).zip(layout.list.rows())
+    {
         let mut pen = canvas.line(padded(line), 0);
         match checked {
             Some(checked) => entry_line(&mut pen, checked, name_width),
@@ -70,12 +72,20 @@ pub(super) fn entry_line(pen: &mut Pen, checked: &Checked, name_width: u16) {
 fn about(app: &App, checked: &Checked, canvas: &mut Canvas, area: Rect) {
     let (theme, quantity) = (canvas.theme, &checked.quantity);
     let mut inner = padded(canvas.frame(area, &quantity.name));
-    let kind = if quantity.kind == Kind::Event { "event" } else { "metric" };
+    let kind = if quantity.kind == Kind::Event {
+        "event"
+    } else {
+        "metric"
+    };
     (canvas.top_edge(area).leave(width(kind) + 2)).label(kind, theme.dim);
     let gap = u16::from(inner.height >= 16);
     match &checked.problem {
         Some(problem) => {
-            canvas.paragraph(&mut inner, &format!("Not available: {problem}"), theme.warning);
+            canvas.paragraph(
+                &mut inner,
+                &format!("Not available: {problem}"),
+                theme.warning,
+            );
             take_top(&mut inner, gap);
         }
         None => live(app, checked, canvas, take_bottom(&mut inner, 1 + 6 * gap)),
@@ -84,7 +94,11 @@ fn about(app: &App, checked: &Checked, canvas: &mut Canvas, area: Rect) {
         canvas.paragraph(&mut inner, &quantity.description, Style::new());
         take_top(&mut inner, gap);
     }
-    if let Some(formula) = quantity.formula.as_ref().filter(|_| quantity.event().is_none()) {
+    if let Some(formula) = quantity
+        .formula
+        .as_ref()
+        .filter(|_| quantity.event().is_none())
+    {
         canvas.paragraph(&mut inner, &format!("= {formula}"), theme.heading);
         take_top(&mut inner, gap);
     }
@@ -96,7 +110,11 @@ fn about(app: &App, checked: &Checked, canvas: &mut Canvas, area: Rect) {
 
 fn live(app: &App, checked: &Checked, canvas: &mut Canvas, mut area: Rect) {
     let (theme, quantity) = (canvas.theme, &checked.quantity);
-    let values = app.browser.traces.as_ref().map(|traces| traces.of(quantity));
+    let values = app
+        .browser
+        .traces
+        .as_ref()
+        .map(|traces| traces.of(quantity));
     let values = values.unwrap_or_default();
     // Before it was highlighted it was not counted, which needs no showing.
     let counted = values.iter().position(|value| value.number().is_some());

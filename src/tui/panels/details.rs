@@ -29,10 +29,21 @@ pub(super) fn draw(app: &App, details: &Details, canvas: &mut Canvas, area: Rect
         pen.leave(width(&place)).dim(&place);
     }
     for (index, column) in shown.enumerate() {
-        chart(app, details, column, layout.working, canvas, layout.chart(index));
+        chart(
+            app,
+            details,
+            column,
+            layout.working,
+            canvas,
+            layout.chart(index),
+        );
     }
     if let Some(tasks) = details.tasks.as_ref().filter(|_| layout.tasks.height > 0) {
-        let kind = if tasks.shape.by == By::Thread { "threads" } else { "processes" };
+        let kind = if tasks.shape.by == By::Thread {
+            "threads"
+        } else {
+            "processes"
+        };
         canvas.frame(layout.tasks, &format!("{kind} that ran: {}", tasks.len()));
         let table_layout = TableLayout::of(app, tasks, layout.tasks);
         table::contents(app, tasks, &table_layout, canvas, layout.tasks);
@@ -47,7 +58,10 @@ fn facts(app: &App, identity: &Identity) -> Vec<String> {
         }
         Identity::Cgroup(path) => facts.push(path.to_string()),
         Identity::Cpu(cpu) => {
-            facts.push(format!("core {} · socket {} · node {}", cpu.core, cpu.socket, cpu.node));
+            facts.push(format!(
+                "core {} · socket {} · node {}",
+                cpu.core, cpu.socket, cpu.node
+            ));
         }
         Identity::Idle => facts.push("the idle loop, and the interrupts that it served".into()),
         Identity::Unattributed => facts.push("counts whose task is not known for certain".into()),
@@ -81,7 +95,10 @@ fn chart(app: &App, details: &Details, column: usize, lines: u16, canvas: &mut C
         }
     }
     let below = padded(take_bottom(&mut inner, lines));
-    for (line, text) in working(app, details, quantity, below.width).iter().enumerate() {
+    for (line, text) in working(app, details, quantity, below.width)
+        .iter()
+        .enumerate()
+    {
         canvas.line(below, line).dim(text);
     }
 
@@ -92,7 +109,13 @@ fn chart(app: &App, details: &Details, column: usize, lines: u16, canvas: &mut C
         _ => format!("-{}", cell::span_of_time(app.timeline.seconds_back(ticks))),
     };
     inner.width = inner.width.saturating_sub(1);
-    axis_chart(canvas, inner, &cell::series(values), &|level| figure(level.into()), &age);
+    axis_chart(
+        canvas,
+        inner,
+        &cell::series(values),
+        &|level| figure(level.into()),
+        &age,
+    );
     if let Some(summary) = Summary::of(values) {
         let mut pen = canvas.bottom_edge(area);
         let (least, mean, most) = (summary.minimum, summary.mean, summary.maximum);
@@ -126,7 +149,13 @@ pub(in crate::tui) fn working(
     };
     let inputs = working.inputs.iter();
     let mut counts: Vec<_> = inputs
-        .map(|(input, count)| format!("{} {}", input.name, told(*count, &(&input.event.unit).into())))
+        .map(|(input, count)| {
+            format!(
+                "{} {}",
+                input.name,
+                told(*count, &(&input.event.unit).into())
+            )
+        })
         .collect();
     if quantity.uses_busy_seconds() {
         let busy = working.context.busy_seconds.map(|seconds| seconds * 1e9);

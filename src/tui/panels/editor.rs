@@ -16,7 +16,11 @@ use crate::{
 const EXAMPLE: &str = "NAME = FORMULA, as in  faults-per-switch = page-faults / context-switches";
 
 pub(super) fn draw(app: &App, editor: &Editor, canvas: &mut Canvas, area: Rect) {
-    let title = if editor.replaces.is_some() { "edit column" } else { "new metric" };
+    let title = if editor.replaces.is_some() {
+        "edit column"
+    } else {
+        "new metric"
+    };
     let mut inner = padded(canvas.frame(area, title));
     let first = cell::typed(canvas, take_top(&mut inner, 1), &editor.line);
     match (editor.diagnostic(), editor.checked()) {
@@ -57,7 +61,10 @@ fn point_out(
     };
     let text = editor.line.text();
     let cells_to = |byte: usize| text.get(first..byte).map_or(0, width);
-    let (start, end) = (cells_to(diagnostic.span.start), cells_to(diagnostic.span.end));
+    let (start, end) = (
+        cells_to(diagnostic.span.start),
+        cells_to(diagnostic.span.end),
+    );
     let message = diagnostic.to_string();
     let line = take_top(area, 1);
     let mut pen = canvas.line(line, 0);
@@ -87,7 +94,11 @@ fn preview(app: &App, editor: &Editor, checked: &Checked, canvas: &mut Canvas, a
         let row = app.rows.selected().unwrap_or(&table.total);
         let value = table.value(row, quantity);
         if value.absence() != Some(Absence::NotCounted) {
-            let per = if is_rate(quantity) && !table.cumulative { " a second" } else { "" };
+            let per = if is_rate(quantity) && !table.cumulative {
+                " a second"
+            } else {
+                ""
+            };
             pen.text(&cell::marked(value, quantity), theme.heading)
                 .dim(&format!("{per} for "))
                 .plain(&row.identity.name());
@@ -100,7 +111,10 @@ fn preview(app: &App, editor: &Editor, checked: &Checked, canvas: &mut Canvas, a
     let (cost, style) = match editor.cost {
         Some((before, after)) if after.used > before.used => {
             let more = after.used - before.used;
-            let cost = format!("+{more} makes {} of {} counters", after.used, after.available);
+            let cost = format!(
+                "+{more} makes {} of {} counters",
+                after.used, after.available
+            );
             match after.used > after.available {
                 true => (format!("{cost}: estimates"), theme.warning),
                 false => (cost, Style::new()),

@@ -26,7 +26,11 @@ pub(super) fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
     }
     let mut pen = canvas.line(area, 0);
     if let Some(message) = &app.message {
-        let style = if message.is_error { theme.error } else { theme.good };
+        let style = if message.is_error {
+            theme.error
+        } else {
+            theme.good
+        };
         pen.text(&message.text, style);
         return;
     }
@@ -36,7 +40,9 @@ pub(super) fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
     };
     let mut hints: Vec<_> = hints(app).into_iter().filter_map(hint).collect();
     let length = |hints: &[(Action, String, &str)]| -> u16 {
-        let cells = hints.iter().map(|(_, key, label)| width(key) + width(label) + 3);
+        let cells = hints
+            .iter()
+            .map(|(_, key, label)| width(key) + width(label) + 3);
         cells.sum()
     };
     // The last two, which lead to everything else, stay.
@@ -57,8 +63,16 @@ fn hints(app: &App) -> Vec<(Action, &'static str)> {
     use Action::*;
     let mut hints = match (&app.overlay, app.tab) {
         (Overlay::Editor(editor), _) => {
-            let up = if editor.candidates.len() > 1 { "choose" } else { "history" };
-            let accept = if editor.replaces.is_some() { "apply" } else { "add" };
+            let up = if editor.candidates.len() > 1 {
+                "choose"
+            } else {
+                "history"
+            };
+            let accept = if editor.replaces.is_some() {
+                "apply"
+            } else {
+                "add"
+            };
             return vec![
                 (Accept, accept),
                 (Save, "save too"),
@@ -82,7 +96,11 @@ fn hints(app: &App) -> Vec<(Action, &'static str)> {
         (_, Tab::Events) if app.browser.is_searching => {
             return vec![(Accept, "add as a column"), (Back, "clear")];
         }
-        (_, Tab::Events) => vec![(Filter, "search"), (Open, "add as a column"), (Back, "back")],
+        (_, Tab::Events) => vec![
+            (Filter, "search"),
+            (Open, "add as a column"),
+            (Back, "back"),
+        ],
         (_, Tab::Output) => vec![(Up, ""), (Down, "scroll"), (Rerun, "rerun")],
         _ if app.details.is_some() => vec![
             (Back, "back"),
@@ -133,7 +151,7 @@ fn table_hints(app: &App) -> Vec<(Action, &'static str)> {
         (Record, "record"),
     ];
     for hint in usual {
-        let is_barred = hint.0 == Record && matches!(app.subject, Subject::Recording(_));
+        let is_barred = hint.0 == Record && app.subject == Subject::Recording;
         if !is_barred && hints.iter().all(|(known, _)| *known != hint.0) {
             hints.push(hint);
         }

@@ -55,10 +55,7 @@ fn facts(app: &App, canvas: &Canvas) -> Vec<Fact> {
     match &app.subject {
         Subject::Machine => add(&machine.hostname, theme.heading, 9),
         Subject::Processes(name) | Subject::Command(name) => add(name, theme.heading, 9),
-        Subject::Recording(name) => {
-            add(name, theme.heading, 9);
-            add(&machine.hostname, Style::new(), 3);
-        }
+        Subject::Recording => add(&format!("replay of {}", machine.hostname), theme.heading, 9),
     }
     if let Some(model) = &machine.cpu_model {
         add(model, theme.dim, 0);
@@ -94,7 +91,7 @@ fn states(app: &App, canvas: &Canvas) -> Vec<(String, Style)> {
     if let Some(ending) = &app.ending {
         states.push((ending.clone(), theme.warning));
     }
-    if app.recording.is_some() {
+    if app.is_recording {
         states.push(("● recording".to_owned(), theme.bad));
     }
     match app.timeline.ticks_behind() {
@@ -105,7 +102,7 @@ fn states(app: &App, canvas: &Canvas) -> Vec<(String, Style)> {
     }
     if let Some(table) = &app.rows.table {
         let format = match app.subject {
-            Subject::Recording(_) => "%Y-%m-%d %H:%M:%S",
+            Subject::Recording => "%Y-%m-%d %H:%M:%S",
             _ => "%H:%M:%S",
         };
         states.push((app.local_time(table.time, format), Style::new()));
@@ -124,8 +121,17 @@ pub(super) fn reel(app: &App, canvas: &mut Canvas, area: Rect) {
         false if reel.position + 1 == reel.length => "end".to_owned(),
         false => "paused".to_owned(),
     };
-    let style = if reel.playing { theme.good } else { theme.warning };
-    canvas.line(take_left(&mut track, 11), 0).text(&state, style);
+    let state = app
+        .seeking
+        .map_or(state, |percent| format!("seek {percent}%"));
+    let style = if reel.playing {
+        theme.good
+    } else {
+        theme.warning
+    };
+    canvas
+        .line(take_left(&mut track, 11), 0)
+        .text(&state, style);
     let place = take_right(&mut track, 11 + 2 * width(&reel.length.to_string()));
     let count = format!("tick {} of {}", reel.position + 1, reel.length);
     canvas.line(place, 0).right(&count, place.width, theme.dim);

@@ -43,7 +43,9 @@ fn sections() -> Vec<Vec<Line>> {
         ("In place of a figure", absences.collect()),
     ];
     let lines = |(title, entries): (_, Vec<_>)| {
-        let entries = entries.into_iter().map(|(key, help)| Line::Entry(key, help));
+        let entries = entries
+            .into_iter()
+            .map(|(key, help)| Line::Entry(key, help));
         let lines = [Line::Title(title)].into_iter().chain(entries);
         lines.chain([Line::Blank]).collect()
     };

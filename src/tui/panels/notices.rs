@@ -17,7 +17,9 @@ pub(super) fn line(app: &App, canvas: &mut Canvas, area: Rect) {
     canvas.zones.push((area, Click::Act(Action::Notices)));
     let mut area = padded(area);
     let headline = first.headline();
-    let remedy = first.remedy.map_or(String::new(), |remedy| format!("; {remedy}"));
+    let remedy = first
+        .remedy
+        .map_or(String::new(), |remedy| format!("; {remedy}"));
     if notices.len() > 1 || width(&headline).saturating_add(width(&remedy)) > area.width {
         let more = match notices.len() {
             1 => "more".to_owned(),
@@ -60,7 +62,11 @@ pub(super) fn page(app: &App, canvas: &mut Canvas, area: Rect, scrolled: usize) 
     let inner = canvas.frame(area, "what is missing");
     let lines = lines(app, area);
     for (at, (text, is_lack)) in lines.iter().skip(scrolled).enumerate() {
-        let style = if *is_lack { canvas.theme.warning } else { Style::new() };
+        let style = if *is_lack {
+            canvas.theme.warning
+        } else {
+            Style::new()
+        };
         canvas.line(padded(inner), at).text(text, style);
     }
     canvas.scrollbar(inner, scrolled, lines.len());

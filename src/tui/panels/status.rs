@@ -83,14 +83,23 @@ pub(super) fn draw(
     } else if app.timeline.shows_totals {
         parts.push(("no totals for these rows".to_owned(), theme.warning));
     }
-    if let Some(baseline) = app.baseline.as_ref().filter(|_| layout.cells != Cells::Values) {
+    if let Some(baseline) = app
+        .baseline
+        .as_ref()
+        .filter(|_| layout.cells != Cells::Values)
+    {
         let against = match baseline.ticks() {
             1 => "baseline of 1 tick".to_owned(),
             ticks => format!("baseline of {ticks} ticks"),
         };
         parts.push((against, theme.accent));
     }
-    if let Some(depth) = app.rows.shape.depth.filter(|_| app.rows.shape.by == By::Cgroup) {
+    if let Some(depth) = app
+        .rows
+        .shape
+        .depth
+        .filter(|_| app.rows.shape.by == By::Cgroup)
+    {
         parts.push((format!("depth {depth}"), theme.accent));
     }
     parts.extend(legend.entries().into_iter().map(|entry| (entry, theme.dim)));
@@ -105,7 +114,10 @@ pub(super) fn draw(
     for (at, (text, style)) in parts.iter().enumerate() {
         let room = pen.room().saturating_sub(reserved + 3);
         if width(text) <= room || at == 0 {
-            pen.plain(" ").clipped(text, room, *style).plain(" ").skip(1);
+            pen.plain(" ")
+                .clipped(text, room, *style)
+                .plain(" ")
+                .skip(1);
         }
     }
     pen.leave(reserved).label(&extent, theme.dim);

@@ -45,7 +45,11 @@ pub(super) fn contents(
     let line = take_top(&mut area, 1);
     headings(app, rows, layout, sort, &mut canvas.line(line, 0));
     let Some(table) = &rows.table else {
-        let text = if app.ending.is_some() { "no ticks" } else { "waiting for the first tick…" };
+        let text = if app.ending.is_some() {
+            "no ticks"
+        } else {
+            "waiting for the first tick…"
+        };
         canvas.line(padded(area), 1).dim(text);
         return Legend::default();
     };
@@ -70,7 +74,11 @@ pub(super) fn contents(
     for (line, ((position, row), series)) in rows.visible().zip(&series).enumerate() {
         let is_faint = row.key.by().is_none() || !(row.ran() || table.by.is_place());
         let mut pen = canvas.line(area, line);
-        writer.write(&mut pen, row, if is_faint { theme.dim } else { Style::new() });
+        writer.write(
+            &mut pen,
+            row,
+            if is_faint { theme.dim } else { Style::new() },
+        );
         let figures_end = pen.skip(1).position();
         let scale = Scale::of(series).at_least_a_tenth_of(shared);
         sparkline(&mut pen, series, layout.sparkline, scale, shared.doubled());
@@ -93,7 +101,7 @@ pub(super) fn contents(
 }
 
 fn why_empty(app: &App, table: &Table) -> &'static str {
-    let is_recording = matches!(app.subject, Subject::Recording(_));
+    let is_recording = app.subject == Subject::Recording;
     match table.rows.is_empty() {
         true if is_recording => "This tick of the recording has no such rows.",
         true if table.by.is_place() && app.subject != Subject::Machine => {
@@ -177,7 +185,13 @@ impl RowWriter<'_> {
             };
             match self.layout.cells {
                 Cells::Both => {
-                    cell::value(pen, value, quantity, cells - TableLayout::CHANGE_WIDTH, usual);
+                    cell::value(
+                        pen,
+                        value,
+                        quantity,
+                        cells - TableLayout::CHANGE_WIDTH,
+                        usual,
+                    );
                     pen.right(&change, TableLayout::CHANGE_WIDTH, style);
                 }
                 Cells::Changes if !change.is_empty() => {
@@ -223,7 +237,12 @@ fn text(field: Field, identity: &Identity) -> Cow<'_, str> {
         | (Field::Socket, Identity::Core { socket: id, .. }) => Some(*id),
         (Field::User, _) => return identity.user().unwrap_or_default().into(),
         (Field::Process, _) => return identity.process().map_or("", |p| &p.name).into(),
-        (Field::Command, Identity::Name { name, processes, .. }) if *processes > 1 => {
+        (
+            Field::Command,
+            Identity::Name {
+                name, processes, ..
+            },
+        ) if *processes > 1 => {
             return format!("{name} ×{processes}").into();
         }
         (Field::Command | Field::Thread | Field::Cgroup | Field::Place, _) => {

@@ -27,7 +27,10 @@ pub(super) fn frame(app: &App, canvas: &mut Canvas, area: Rect) -> Rect {
         pen.clickable(Click::Tab(*tab), |pen| match *tab == app.tab {
             true => pen.label(&format!("{number} {name}"), theme.tab),
             false if is_narrow => pen.label(&number.to_string(), theme.accent),
-            false => pen.label(&number.to_string(), theme.accent).plain(name).plain(" "),
+            false => pen
+                .label(&number.to_string(), theme.accent)
+                .plain(name)
+                .plain(" "),
         });
     }
     let view = app.view.as_deref().unwrap_or("custom");

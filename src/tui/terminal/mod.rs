@@ -13,7 +13,7 @@ use std::{
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 use ratatui::layout::Rect;
 use rustix::{
-    event::{PollFd, PollFlags, poll},
+    event::{PollFd, PollFlags, Timespec, poll},
     io::Errno,
     process::{self, Signal},
     stdio::stdout,
@@ -116,6 +116,12 @@ impl Drop for Terminal {
 /// Returns when the terminal has gone. The input reader cannot tell: crossterm then spins.
 pub(crate) fn wait_for_hang_up() {
     wait_for(PollFlags::HUP);
+}
+
+pub(crate) fn has_hung_up() -> bool {
+    let terminal = stdout();
+    let mut watched = [PollFd::new(&terminal, PollFlags::HUP)];
+    poll(&mut watched, Some(&Timespec::default())) == Ok(1)
 }
 
 fn wait_for(flags: PollFlags) {

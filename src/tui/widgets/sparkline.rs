@@ -69,7 +69,9 @@ pub(crate) fn sparkline(pen: &mut Pen, series: &[f32], cells: u16, height: Scale
     let cells = cells.min(pen.room());
     let shown = &series[series.len().saturating_sub(cells.into())..];
     pen.skip(cells - shown.len() as u16);
-    shown.iter().for_each(|value| bar(pen, *value, height, color));
+    shown
+        .iter()
+        .for_each(|value| bar(pen, *value, height, color));
 }
 
 pub(super) fn bar(pen: &mut Pen, value: f32, height: Scale, color: Scale) {
@@ -93,7 +95,7 @@ mod tests {
     fn shown(series: &[f32], cells: u16) -> String {
         drawn(cells, 1, |canvas, area| {
             let scale = Scale::of(series);
-sparkline(&mut canvas.line(area, 0), series, cells, scale, scale);
+            sparkline(&mut canvas.line(area, 0), series, cells, scale, scale);
         })
         .remove(0)
     }
