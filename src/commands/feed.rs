@@ -150,7 +150,7 @@ fn replay(mut reader: Reader, mut left: u64, each: Each<'_>) -> Outcome {
     Ok(status)
 }
 
-fn open(machine: &Arc<Machine>, target: Target, demand: &Demand) -> Result<Live, Failure> {
+pub(super) fn open(machine: &Arc<Machine>, target: Target, demand: &Demand) -> Result<Live, Failure> {
     let names_cpus = matches!(target, Target::Machine(Some(_)));
     Live::open(machine.clone(), target, demand).map_err(|problem| {
         let message = printable(&problem.to_string()).into_owned();
@@ -162,7 +162,7 @@ fn open(machine: &Arc<Machine>, target: Target, demand: &Demand) -> Result<Live,
     })
 }
 
-fn not_launched(error: LaunchError) -> Failure {
+pub(super) fn not_launched(error: LaunchError) -> Failure {
     Failure::Launch {
         status: error.status,
         message: error.message,
@@ -170,7 +170,7 @@ fn not_launched(error: LaunchError) -> Failure {
 }
 
 /// Beside a command, whose own status may be 1, pmtop's failures have their own.
-fn beside_command(failure: Failure) -> Failure {
+pub(super) fn beside_command(failure: Failure) -> Failure {
     match failure {
         Failure::Runtime(error) => Failure::Launch {
             status: OWN_FAILURE,
@@ -213,7 +213,7 @@ fn has_exited(child: &Child) -> bool {
 }
 
 /// Asks the command to end, and gives its status unless that is merely the answer to our asking.
-fn end(child: &Child) -> Option<u8> {
+pub(super) fn end(child: &Child) -> Option<u8> {
     let was_running = !has_exited(child);
     child.signal(SIGTERM);
     let start = Instant::now();

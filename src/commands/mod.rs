@@ -14,6 +14,7 @@ mod notices;
 mod options;
 pub(crate) mod record;
 pub(crate) mod replay;
+mod screen;
 pub(crate) mod serve;
 mod session;
 mod subject;

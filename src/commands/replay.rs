@@ -15,6 +15,7 @@ use super::{
     columns::ColumnOptions,
     names::NameOptions,
     options::{OrderOptions, OutputOptions, PaceOptions, RowOptions},
+    screen::{self, LookOptions},
     session::{Choices, Session, Subject},
 };
 use crate::{
@@ -45,6 +46,8 @@ pub(crate) struct Replay {
     pace: PaceOptions,
     #[command(flatten)]
     output: OutputOptions,
+    #[command(flatten)]
+    look: LookOptions,
 }
 
 impl Replay {
@@ -57,7 +60,10 @@ impl Replay {
             pace: self.pace,
         };
         let session = session(open(&self.file)?, choices)?;
-        batch::run(session, self.output.batch().unwrap_or_default())
+        match self.output.batch() {
+Some(format) => batch::run(session, format),
+None => screen::run(session, &self.look),
+}
     }
 }
 

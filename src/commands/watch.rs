@@ -5,6 +5,7 @@ use super::{
     columns::ColumnOptions,
     names::NameOptions,
     options::{OrderOptions, OutputOptions, PaceOptions, RowOptions, TargetOptions},
+    screen::{self, LookOptions},
     session::{Choices, Session},
 };
 use crate::model::By;
@@ -25,6 +26,8 @@ pub(crate) struct Watch {
     pace: PaceOptions,
     #[command(flatten)]
     output: OutputOptions,
+    #[command(flatten)]
+    look: LookOptions,
 }
 
 impl Watch {
@@ -37,6 +40,9 @@ impl Watch {
             pace: self.pace,
         };
         let session = Session::live(self.target.subject(), choices, By::Process)?;
-        batch::run(session, self.output.batch().unwrap_or_default())
+        match self.output.batch() {
+Some(format) => batch::run(session, format),
+None => screen::run(session, &self.look),
+}
     }
 }

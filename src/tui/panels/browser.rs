@@ -4,8 +4,8 @@ use ratatui::{layout::Rect, style::Style};
 
 use super::{cell, tabs};
 use crate::{
-    registry::{Counting, Event, Kind},
-    report::number,
+    registry::Kind,
+    report::{list::encoding_summary, number},
     tui::{
         app::{App, Checked, Click},
         canvas::{Canvas, Pen, padded, take_bottom, take_left, take_top, width},
@@ -103,7 +103,7 @@ fn about(app: &App, checked: &Checked, canvas: &mut Canvas, area: Rect) {
         take_top(&mut inner, gap);
     }
     for input in &quantity.inputs {
-        let text = format!("{}: {}", input.name, encoding(&input.event));
+        let text = format!("{}: {}", input.name, encoding_summary(&input.event));
         canvas.paragraph(&mut inner, &text, theme.dim);
     }
 }
@@ -134,19 +134,3 @@ fn live(app: &App, checked: &Checked, canvas: &mut Canvas, mut area: Rect) {
     }
 }
 
-fn encoding(event: &Event) -> String {
-    match (&event.counting, event.encodings()) {
-        (Counting::Missing(_), _) => "not on this machine".to_owned(),
-        (Counting::Powercap(_), _) => "read from powercap".to_owned(),
-        (_, []) => "the kernel's own accounting".to_owned(),
-        (_, [first, others @ ..]) => {
-            let (pmu, type_id, config) = (&first.pmu, first.type_id, first.config);
-            let mut text = format!("{pmu} type={type_id} config={config:#x}");
-            for (name, config) in [("config1", first.config1), ("config2", first.config2)] {
-                text.extend((config != 0).then(|| format!(" {name}={config:#x}")));
-            }
-            text.extend((!others.is_empty()).then(|| format!(", and {} more", others.len())));
-            text
-        }
-    }
-}
