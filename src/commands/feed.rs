@@ -150,7 +150,11 @@ fn replay(mut reader: Reader, mut left: u64, each: Each<'_>) -> Outcome {
     Ok(status)
 }
 
-pub(super) fn open(machine: &Arc<Machine>, target: Target, demand: &Demand) -> Result<Live, Failure> {
+pub(super) fn open(
+    machine: &Arc<Machine>,
+    target: Target,
+    demand: &Demand,
+) -> Result<Live, Failure> {
     let names_cpus = matches!(target, Target::Machine(Some(_)));
     Live::open(machine.clone(), target, demand).map_err(|problem| {
         let message = printable(&problem.to_string()).into_owned();

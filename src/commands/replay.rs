@@ -61,9 +61,9 @@ impl Replay {
         };
         let session = session(open(&self.file)?, choices)?;
         match self.output.batch() {
-Some(format) => batch::run(session, format),
-None => screen::run(session, &self.look),
-}
+            Some(format) => batch::run(session, format),
+            None => screen::run(session, &self.look),
+        }
     }
 }
 

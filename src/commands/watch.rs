@@ -41,8 +41,8 @@ impl Watch {
         };
         let session = Session::live(self.target.subject(), choices, By::Process)?;
         match self.output.batch() {
-Some(format) => batch::run(session, format),
-None => screen::run(session, &self.look),
-}
+            Some(format) => batch::run(session, format),
+            None => screen::run(session, &self.look),
+        }
     }
 }

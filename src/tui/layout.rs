@@ -141,6 +141,7 @@ impl TableLayout {
     /// `frame` includes the border.
     pub fn of(app: &App, rows: &Rows, frame: Rect) -> Self {
         let inner = inside(frame);
+        let is_main = app.is_main(rows);
         let fields = Field::of(rows.shape.by).iter();
         let mut fields: Vec<_> = fields
             .filter(|(.., least)| inner.width >= *least)
@@ -148,7 +149,7 @@ impl TableLayout {
             .collect();
         let identity: u16 = fields.iter().map(|(_, width)| width).sum();
         let mut room = inner.width.saturating_sub(identity + 1);
-        let least_sparkline = Self::SPARKLINE_WIDTHS.start + 1;
+        let least_sparkline = Self::SPARKLINE_WIDTHS.start + 2;
         let reserved = if room >= 40 { least_sparkline } else { 0 };
         room -= reserved;
 
@@ -168,7 +169,7 @@ impl TableLayout {
             .iter()
             .map(|column| width_of(column, Cells::Both));
         let cells = match app.baseline {
-            Some(_) if is_cumulative || app.details.is_some() => Cells::Values,
+            Some(_) if is_cumulative || !is_main => Cells::Values,
             Some(_) if with_both.fold(0, u16::saturating_add) <= room => Cells::Both,
             Some(_) => Cells::Changes,
             None => Cells::Values,
@@ -193,7 +194,7 @@ impl TableLayout {
             *width += (room / 2).min(40);
             room -= (room / 2).min(40);
         }
-        let sparkline = (room + reserved).saturating_sub(1);
+        let sparkline = (room + reserved).saturating_sub(2);
         Self {
             fields,
             columns,
@@ -202,10 +203,7 @@ impl TableLayout {
                 ..4 => 0,
                 _ => sparkline.min(Self::SPARKLINE_WIDTHS.end),
             },
-            lines: (inner
-                .height
-                .saturating_sub(1 + u16::from(app.details.is_none())))
-            .into(),
+            lines: (inner.height.saturating_sub(1 + u16::from(is_main))).into(),
         }
     }
 
@@ -260,7 +258,8 @@ impl DetailsLayout {
             let wanted = u16::try_from(tasks.len().max(1) + 3).unwrap_or(u16::MAX);
             wanted.min((body.height / 3).max(5))
         });
-        let tasks = take_bottom(&mut body, if body.height >= 16 { tasks } else { 0 });
+        let tasks = if body.height >= 16 { tasks } else { 0 };
+        let tasks = take_bottom(&mut body, tasks);
         let count = app.columns.len();
         let most_across = usize::from(body.width / 40).clamp(1, 4);
         let across = count.div_ceil(count.div_ceil(most_across));

@@ -9,7 +9,10 @@ use std::{
 };
 
 use anyhow::Context;
-use rustix::{io::retry_on_intr, process::{Pid, WaitId, WaitIdOptions, waitid}};
+use rustix::{
+    io::retry_on_intr,
+    process::{Pid, WaitId, WaitIdOptions, waitid},
+};
 
 use super::{
     threads::{self, Message, Post},

@@ -73,7 +73,7 @@ fn load(choice: &str) -> Result<Theme, Failure> {
             names.join(", ")
         ))
     })?;
-    load("default")?.overlaid(&text).map_err(|fault| {
-        Failure::usage(format!("{}:{fault}", printable(&path.to_string_lossy())))
-    })
+    load("default")?
+        .overlaid(&text)
+        .map_err(|fault| Failure::usage(format!("{}:{fault}", printable(&path.to_string_lossy()))))
 }

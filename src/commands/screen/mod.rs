@@ -68,7 +68,13 @@ struct Screen {
 pub(super) fn run(session: Session, look: &LookOptions) -> Outcome {
     let is_command = matches!(session.subject, Subject::Command(_));
     let outcome = show(session, look);
-    outcome.map_err(|failure| if is_command { feed::beside_command(failure) } else { failure })
+    outcome.map_err(|failure| {
+        if is_command {
+            feed::beside_command(failure)
+        } else {
+            failure
+        }
+    })
 }
 
 fn show(session: Session, look: &LookOptions) -> Outcome {
@@ -126,7 +132,9 @@ fn title(subject: &Subject) -> app::Subject {
         }
         Subject::Command(words) => {
             let program = std::path::Path::new(&words[0]).file_name();
-            let words = program.into_iter().chain(words[1..].iter().map(|word| &**word));
+            let words = program
+                .into_iter()
+                .chain(words[1..].iter().map(|word| &**word));
             let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
             app::Subject::Command(words.join(" "))
         }
@@ -149,7 +157,8 @@ impl Screen {
             }
             Subject::Recording(reader) => {
                 if reader.is_cut_short() {
-                    let warning = "the recording was cut short; its incomplete last tick is left out";
+                    let warning =
+                        "the recording was cut short; its incomplete last tick is left out";
                     self.app.warn(warning.to_owned());
                 }
                 let reel = match reader.len() {

@@ -121,7 +121,11 @@ impl Player<'_> {
                 return Ok(self.read()?.map_or(Content::Nothing, Content::Next));
             }
         }
-        let first = if order.with_totals { 0 } else { target.saturating_sub(CONTEXT) };
+        let first = if order.with_totals {
+            0
+        } else {
+            target.saturating_sub(CONTEXT)
+        };
         let mut past = Past::new(&self.reader.header().machine);
         let mut reported = Instant::now();
         self.shown = None;

@@ -23,17 +23,19 @@ use signal_hook::{
 };
 
 use super::playing::Played;
-use crate::{
-    source::Tick,
-    tui::terminal,
-};
+use crate::{source::Tick, tui::terminal};
 
 pub(super) enum Message {
     Input(Event),
     Signal(i32),
     /// From the source of this run; an earlier run's may still be on their way.
-    Tick { run: u32, tick: Box<Tick> },
-    End { run: u32 },
+    Tick {
+        run: u32,
+        tick: Box<Tick>,
+    },
+    End {
+        run: u32,
+    },
     Played(Box<Played>),
     /// How far a long seek has come, in percent.
     Seeking(usize),
@@ -90,7 +92,9 @@ pub(super) fn read_terminal(post: &Post) -> io::Result<()> {
                 Ok(Event::Mouse(mouse)) if matches!(mouse.kind, MouseEventKind::Up(_)) => continue,
                 Ok(event) => Message::Input(event),
                 Err(_) if terminal::has_hung_up() => return Ok(()),
-                Err(error) => return Err(anyhow!("cannot read the keyboard: {error}; use --batch")),
+                Err(error) => {
+                    return Err(anyhow!("cannot read the keyboard: {error}; use --batch"));
+                }
             };
             if post.send(message).is_err() {
                 return Ok(());

@@ -72,7 +72,11 @@ impl Transcript {
         let mut store = lock(&self.store);
         store.drain(&self.outlet);
         let is_whole = store.bytes == store.recent.len() as u64;
-        let text = if is_whole { &store.recent } else { store.tail() };
+        let text = if is_whole {
+            &store.recent
+        } else {
+            store.tail()
+        };
         let mut out = io::stdout().lock();
         if out.write_all(text).and_then(|()| out.flush()).is_err() && is_whole {
             store.failure = store.spill().err();
@@ -126,7 +130,11 @@ impl Store {
         let path = env::temp_dir().join(format!("pmtop-output-{}-{unique}.log", process::id()));
         // `create_new` follows no symlink.
         let mut options = OpenOptions::new();
-        let file = options.write(true).create_new(true).mode(0o600).open(&path)?;
+        let file = options
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&path)?;
         self.file.insert((path, file)).1.write_all(&self.recent)
     }
 

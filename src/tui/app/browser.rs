@@ -5,6 +5,7 @@ use ratatui::layout::Rect;
 use super::{App, Checked, Cursor, Line, Names, Traces};
 use crate::{
     model::RowKey,
+    registry::Entry,
     tui::{keymap::Action, layout::BrowserLayout},
 };
 
@@ -55,9 +56,8 @@ impl Browser {
         let entries = names.registry.entries();
         self.available.resize(entries.len(), None);
         let found = names.registry.search(self.query.text());
-        let index = |entry: &_| {
-            (std::ptr::from_ref(entry).addr() - entries.as_ptr().addr()) / size_of_val(entry)
-        };
+        let offset = |entry: &Entry| std::ptr::from_ref(entry).addr() - entries.as_ptr().addr();
+        let index = |entry| offset(entry) / size_of::<Entry>();
         let mut matches: Vec<_> = found.into_iter().map(index).collect();
         let mut rank = 0;
         matches.sort_by_cached_key(|at| {
@@ -91,6 +91,9 @@ impl App {
     pub(super) fn settle_browser(&mut self, body: Rect) {
         let lines = BrowserLayout::of(body).list.height;
         self.browser.fit(&self.names, lines.into());
+        for warning in self.names.registry.table_warnings().to_vec() {
+            self.warn(warning);
+        }
         let fresh = || Traces::new(self.totals.shape.clone(), RowKey::Total);
         let mut traces = self.browser.traces.take().unwrap_or_else(fresh);
         traces.update(&self.timeline, self.preview(), body.width / 2);

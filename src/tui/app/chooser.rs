@@ -55,7 +55,10 @@ impl App {
                 return self.overlay = Overlay::Prompt(Question::ViewName, Line::default());
             }
             Action::Accept | Action::Back => return self.overlay = Overlay::None,
-            _ => return drop(cursor.act(action)),
+            _ => {
+                cursor.act(action);
+                return;
+            }
         }
         let shown = items.iter().filter(|(_, is_shown)| *is_shown);
         let columns = shown.map(|(quantity, _)| quantity.clone()).collect();

@@ -91,20 +91,27 @@ impl Editor {
         let start = formula::split_definition(text).1;
         let at_cursor = formula::name_at(text, self.line.cursor());
         self.completes = at_cursor.filter(|span| span.start >= start).unwrap_or(0..0);
-        let mut found = Vec::new();
-        if !self.completes.is_empty() {
-            let entries = (names.registry).complete(&text[self.completes.clone()], MOST_CANDIDATES);
-            found.extend(entries.into_iter().map(|entry| entry.name.as_str()));
+        let typed = &text[self.completes.clone()];
+        let is_known = names.check(typed).is_some();
+        let fault = self.verdict.as_ref().err();
+        let fault = fault.filter(|fault| !fault.suggestions.is_empty());
+        let mut found = Vec::from_iter(is_known.then_some(typed).filter(|_| fault.is_none()));
+        if !(typed.is_empty() || is_known && fault.is_some()) {
+            let entries = names.registry.complete(typed, MOST_CANDIDATES).into_iter();
+            found.extend(
+                entries
+                    .map(|entry| &*entry.name)
+                    .filter(|name| *name != typed),
+            );
         }
-        if let Some(fault) = self.verdict.as_ref().err().filter(|_| found.is_empty()) {
+        if let Some(fault) = fault.filter(|_| found.is_empty()) {
             self.completes = fault.span.clone();
             found.extend(fault.suggestions.iter().map(String::as_str));
         }
         let checked = found.into_iter().filter_map(|name| names.check(name));
         self.candidates = checked.collect();
-        let typed = text.get(self.completes.clone());
         self.candidates.sort_by_key(|candidate| {
-            let is_typed = typed == Some(&candidate.quantity.name);
+            let is_typed = typed == candidate.quantity.name;
             (!is_typed, candidate.problem.is_some())
         });
         self.chosen = 0;

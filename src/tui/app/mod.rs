@@ -18,7 +18,7 @@ mod traces;
 mod typing;
 mod update;
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use ratatui::layout::Rect;
@@ -366,6 +366,11 @@ impl App {
 
     pub(super) fn machine(&self) -> &Machine {
         self.names.registry.machine()
+    }
+
+    /// Whether these are the tab's rows, and not the tasks in a row's details.
+    pub(super) fn is_main(&self, rows: &Rows) -> bool {
+        std::ptr::eq(rows, &self.rows)
     }
 
     pub(super) fn tabs(&self) -> &'static [Tab] {

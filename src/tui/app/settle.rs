@@ -101,7 +101,7 @@ impl App {
         let has_total = |quantity: &&Quantity| {
             self.rows.table.as_ref().is_none_or(|table| {
                 let column = table.column(quantity);
-                column.problems().next().is_none() || column.value(&table.total).number().is_some()
+                column.problems().is_empty() || column.value(&table.total).number().is_some()
             })
         };
         let room = usize::from(width / LEAST_WIDTH);

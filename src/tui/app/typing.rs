@@ -49,7 +49,10 @@ impl App {
                 self.stale = true;
             }
             (Action::Accept | Action::Back, _) => {}
-            _ => return drop(self.move_selection(action)),
+            _ => {
+                self.move_selection(action);
+                return;
+            }
         }
         self.overlay = Overlay::None;
     }

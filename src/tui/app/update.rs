@@ -86,11 +86,12 @@ impl App {
 
     fn click(&mut self, click: Click) {
         self.message = None;
+        let sorted = self.sort().by;
         match (click, &mut self.overlay) {
             (Click::Act(action), _) => self.act(action),
             (Click::Tab(tab), _) => self.choose_tab(tab),
             (Click::Seek(position), _) => self.seek(position),
-            (Click::Sort(by), _) if by == self.sort().by => self.invert_sort(),
+            (Click::Sort(by), _) if by == sorted => self.invert_sort(),
             (Click::Sort(by), _) => self.sort_by(by),
             (Click::Line(at), Overlay::Chooser(chooser)) => {
                 chooser.cursor.at = at;

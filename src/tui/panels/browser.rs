@@ -37,7 +37,7 @@ pub(super) fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
         let mut pen = canvas.line(padded(line), 0);
         match checked {
             Some(checked) => entry_line(&mut pen, checked, name_width),
-            None => drop(pen.dim(&entries[*entry].name)),
+            None => _ = pen.dim(&entries[*entry].name),
         }
         canvas.zones.push((line, Click::Line(position)));
         if position == browser.cursor.at {
@@ -99,10 +99,14 @@ fn about(app: &App, checked: &Checked, canvas: &mut Canvas, area: Rect) {
         .as_ref()
         .filter(|_| quantity.event().is_none())
     {
-        canvas.paragraph(&mut inner, &format!("= {formula}"), theme.heading);
+        canvas.paragraph(&mut inner, &cell::formula(formula), theme.heading);
         take_top(&mut inner, gap);
     }
-    for input in &quantity.inputs {
+    for input in quantity
+        .inputs
+        .iter()
+        .filter(|it| it.event.lack().is_none())
+    {
         let text = format!("{}: {}", input.name, encoding_summary(&input.event));
         canvas.paragraph(&mut inner, &text, theme.dim);
     }
@@ -116,14 +120,11 @@ fn live(app: &App, checked: &Checked, canvas: &mut Canvas, mut area: Rect) {
         .as_ref()
         .map(|traces| traces.of(quantity));
     let values = values.unwrap_or_default();
-    // Before it was highlighted it was not counted, which needs no showing.
-    let counted = values.iter().position(|value| value.number().is_some());
-    let values = &values[counted.unwrap_or(values.len())..];
     let series = cell::series(values);
     let scale = Scale::of(&series);
     let mut pen = canvas.line(take_top(&mut area, 1), 0);
     pen.dim(&format!("total {} ", number::heading(quantity, false)));
-    match values.last() {
+    match values.last().filter(|_| !series.is_empty()) {
         Some(value) => pen.text(&cell::marked(*value, quantity), theme.heading),
         None => pen.dim("not counted yet"),
     };
@@ -133,4 +134,3 @@ fn live(app: &App, checked: &Checked, canvas: &mut Canvas, mut area: Rect) {
         area_chart(canvas, area, &series, scale.rounded(), 2);
     }
 }
-

@@ -73,10 +73,25 @@ pub(super) fn change(theme: &Theme, change: Change, quantity: &Quantity) -> (Str
     (format!("{figure} {sign}"), style)
 }
 
-/// For the widgets.
+/// For the widgets. The time before a task was born, or an event first counted, is left out.
 pub(super) fn series(values: &[Value]) -> Vec<f32> {
     let level = |value: &Value| value.number().map_or(f32::NAN, |number| number as f32);
-    values.iter().map(level).collect()
+    let levels = values.iter().map(level);
+    levels.skip_while(|level| level.is_nan()).collect()
+}
+
+/// A formula without the quotes that only a saved one needs.
+pub(super) fn formula(text: &str) -> String {
+    let is_bare = |c: char| c.is_ascii_alphanumeric() || "_.:-".contains(c);
+    let pieces = text.split('\'').enumerate().map(|(at, piece)| {
+        let needs_quotes = at % 2 == 1 && !piece.chars().all(is_bare);
+        if needs_quotes {
+            format!("'{piece}'")
+        } else {
+            piece.to_owned()
+        }
+    });
+    format!("= {}", pieces.collect::<String>())
 }
 
 /// `250 ms`, `1 s`, `2.5 s`, `3 min`, `1 h 5 min`

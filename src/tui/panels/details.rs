@@ -16,6 +16,8 @@ use crate::{
     value::Value,
 };
 
+const NO_BREAK: &str = "\u{a0}";
+
 pub(super) fn draw(app: &App, details: &Details, canvas: &mut Canvas, area: Rect) {
     let layout = DetailsLayout::of(app, details, area);
     let shown = layout.shown(details.page.at, app.columns.len());
@@ -163,7 +165,14 @@ pub(in crate::tui) fn working(
     }
     let seconds = number::figure(working.context.seconds * 1e9, &Unit::Nanoseconds);
     let formula = working.formula.filter(|_| quantity.event().is_none());
-    let mut lines = formula.map_or(Vec::new(), |text| wrap(&format!("= {text}"), room));
-    lines.extend(wrap(&format!("{} in {seconds}", counts.join(", ")), room));
+    let mut lines = formula.map_or(Vec::new(), |text| wrap(&cell::formula(text), room));
+    counts.push(format!("over {seconds}"));
+    // Lines break between the counts, and never between a name and its figure.
+    let unbroken: Vec<_> = counts
+        .iter()
+        .map(|count| count.replace(' ', NO_BREAK))
+        .collect();
+    let wrapped = wrap(&unbroken.join(", "), room);
+    lines.extend(wrapped.iter().map(|line| line.replace(NO_BREAK, " ")));
     lines
 }

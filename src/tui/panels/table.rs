@@ -39,7 +39,7 @@ pub(super) fn contents(
     frame: Rect,
 ) -> Legend {
     let theme = canvas.theme;
-    let is_main = app.details.is_none();
+    let is_main = app.is_main(rows);
     let sort = if is_main { app.sort() } else { app.task_sort() };
     let mut area = inside(frame);
     let line = take_top(&mut area, 1);

@@ -30,7 +30,7 @@ impl Scale {
             let decade = 10f32.powf(size.log10().floor());
             let steps = [1.0, 1.2, 1.6, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0];
             let mut ends = steps.into_iter().map(|step| step * decade);
-            ends.find(|end| *end >= size).unwrap_or(size)
+            ends.find(|end| *end * 1.005 >= size).unwrap_or(size)
         };
         Self {
             low: 0.0 - round(-self.low),

@@ -1,7 +1,7 @@
 //! What the tests share: the binary, workloads with known counts, and skipping aloud.
 
-pub mod ticks;
 pub mod pty;
+pub mod ticks;
 
 use std::{
     fs,
