@@ -36,6 +36,8 @@ struct Cli {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
+    /// Totals for one command, like perf stat
+    Stat(Box<commands::stat::Stat>),
     /// Store raw counts, for replay here or on another machine
     Record(Record),
     /// Show or print a recording, with any columns that its events allow
@@ -100,6 +102,7 @@ fn with_tip(mut error: clap::Error) -> clap::Error {
 
 fn dispatch(cli: Cli) -> Outcome {
     match cli.command {
+        Some(Command::Stat(stat)) => stat.run(),
         Some(Command::Record(record)) => record.run(),
         Some(Command::Replay(replay)) => replay.run(),
         Some(Command::Serve(serve)) => serve.run(),

@@ -15,6 +15,8 @@ mod model;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod tui;
 
+mod measure;
+
 mod source;
 
 mod plan;
@@ -31,4 +33,5 @@ mod files;
 mod text;
 mod value;
 
+pub use measure::{Error, EventCounter, Inputs, Measurement, Metric, Registry, collector};
 pub use value::{Absence, Note};

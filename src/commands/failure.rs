@@ -2,6 +2,8 @@
 
 use std::{fmt::Display, io};
 
+use crate::source::linux::launch::LaunchError;
+
 #[derive(Debug)]
 pub(crate) enum Failure {
     /// A wrong flag, formula or definitions file. The message is printed as it is, so other
@@ -29,6 +31,12 @@ impl Failure {
         } else {
             Self::Runtime(anyhow::Error::new(error).context("cannot write the output"))
         }
+    }
+}
+
+impl From<LaunchError> for Failure {
+    fn from(LaunchError { status, message }: LaunchError) -> Self {
+        Self::Launch { status, message }
     }
 }
 

@@ -17,6 +17,7 @@ pub(crate) mod replay;
 mod screen;
 pub(crate) mod serve;
 mod session;
+pub(crate) mod stat;
 mod subject;
 pub(crate) mod watch;
 

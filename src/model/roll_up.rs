@@ -10,14 +10,10 @@ use super::{
 };
 use crate::{
     machine::Machine,
-    registry::{Account, Counting, Encoding, Event, Mode},
-    source::{Counts, Owner, TaskSample, Throttling, Tick},
+    registry::{Account, Counting},
+    source::{Counts, Owner, TaskSample, Throttling, Tick, plausibility},
     value::{Note, Sum, Value},
 };
-
-/// The least busy time over which a count can be doubted, and the least credible count a second.
-const SUSPECT_AFTER_SECONDS: f64 = 0.1;
-const LEAST_CREDIBLE_RATE: f64 = 1e6;
 
 impl Table {
     pub fn roll_up(tick: &Tick, shape: &Shape, machine: &Machine) -> Self {
@@ -65,7 +61,7 @@ impl Table {
                 table.fill_in_packages(at, tick, shape);
             } else if counted.event.counting == Counting::Accounting(Account::ThrottledTime) {
                 table.fill_in_throttling(at, tick, shape, coverage);
-            } else if measures_progress(&counted.event) {
+            } else if plausibility::measures_progress(&counted.event) {
                 table.each_row().for_each(|row| doubt(row, at));
             }
         }
@@ -250,33 +246,8 @@ pub(super) fn weight(task: &TaskSample) -> f64 {
     task.busy_seconds.number().unwrap_or(0.0)
 }
 
-/// Instructions or cycles in both modes and on every core type, which any busy time must raise.
-fn measures_progress(event: &Event) -> bool {
-    const CYCLES_AND_INSTRUCTIONS: [u32; 2] = [0, 1];
-    let Counting::Perf {
-        encodings,
-        names_its_pmu: false,
-    } = &event.counting
-    else {
-        return false;
-    };
-    encodings.first().is_some_and(|encoding| {
-        let generic = encoding.type_id == Encoding::TYPE_HARDWARE
-            && CYCLES_AND_INSTRUCTIONS.contains(&(encoding.config as u32));
-        encoding.mode == Mode::Both
-            && (generic || ["cycles", "instructions"].contains(&&*event.key))
-    })
-}
-
 fn doubt(row: &mut Row, at: usize) {
-    let count = &mut row.counts[at];
-    if let (Some(number), Some(busy)) = (count.number(), row.busy_seconds.number())
-        && busy >= SUSPECT_AFTER_SECONDS
-        && number < busy * LEAST_CREDIBLE_RATE
-        && !count.has(Note::UserOnly)
-    {
-        *count = count.noted(Note::Suspect);
-    }
+    row.counts[at] = plausibility::doubted(row.counts[at], row.busy_seconds);
 }
 
 #[derive(Default)]

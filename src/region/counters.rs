@@ -8,9 +8,8 @@ use std::{
 
 use rustix::time::{ClockId, clock_gettime};
 
-use super::table::{ATTR_WORDS, Counter, MAX_COUNTERS, Table, word};
+use super::table::{ATTR_FLAGS, ATTR_WORDS, Counter, MAX_COUNTERS, Table, word};
 
-const ATTR_FLAGS: usize = 5;
 const ATTR_CONFIG1: usize = 7;
 const FLAG_DISABLED: u64 = 1;
 const PERF_FLAG_FD_CLOEXEC: libc::c_ulong = 8;

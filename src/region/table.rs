@@ -21,6 +21,8 @@ pub(crate) const MAX_REGIONS: usize = 256;
 /// Of regions open at once on one thread.
 pub(crate) const MAX_OPEN: usize = 64;
 pub(crate) const ATTR_WORDS: usize = 16;
+/// The word of an attribute that holds its one-bit fields.
+pub(crate) const ATTR_FLAGS: usize = 5;
 
 /// Where each figure is in a reading, and in a region's totals. Times are nanoseconds.
 pub(crate) mod word {

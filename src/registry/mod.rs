@@ -148,6 +148,14 @@ impl Registry {
         self.insert(self.redefinition(name, text));
     }
 
+    /// Names an event, as `[events]` in a metrics file does. A fault changes nothing.
+    pub fn define_event(&mut self, name: &str, text: &str) -> Result<(), Diagnostic> {
+        let definition = Definition::new(name, Kind::Event, Body::Formula(text.to_owned()));
+        Builder::new(self, Some(&definition)).defined(&definition)?;
+        self.insert(definition);
+        Ok(())
+    }
+
     /// Defines a metric that is worked out in Rust from the values of `inputs`.
     pub fn define_native(
         &mut self,

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::batch::csv::inert;
+use super::csv::inert;
 use crate::{
     machine::{PmuKind, Problem},
     registry::{Availability, Counting, Encoding, Entry, Event, Mode, Quantity, Registry},

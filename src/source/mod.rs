@@ -2,15 +2,22 @@
 
 #[cfg(target_os = "linux")]
 pub(crate) mod linux;
+pub(crate) mod plausibility;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 pub(crate) mod recording;
+mod thread_counts;
 mod tick;
+mod totals;
 
 use std::{io, os::fd::BorrowedFd, sync::Arc, time::Duration};
 
 pub(crate) use self::tick::{
     CountedEvent, Counts, CpuSample, Owner, Process, SocketSample, Status, TaskSample, Thread,
     Throttling, Tick, Whole,
+};
+pub(crate) use self::{
+    thread_counts::ThreadCounts,
+    totals::{Scope, Totals},
 };
 pub(crate) use crate::plan::CounterUse;
 use crate::{machine::CpuSet, registry::Event};

@@ -9,6 +9,8 @@ mod support;
 
 mod batch;
 mod layers;
+mod library;
 mod packaging;
 mod recordings;
 mod serve;
+mod stat;

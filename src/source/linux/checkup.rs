@@ -2,17 +2,12 @@
 
 use std::{collections::BTreeSet, hint::black_box, sync::Arc, time::Duration};
 
-use super::{
-    Live, Trials,
-    group::Attach,
-    meter::{Meter, Scope},
-    tracefs::Tracefs,
-    trials,
-};
+use super::{Live, Trials, group::Attach, meter::Meter, tracefs::Tracefs, trials};
 use crate::{
     machine::{Cpu, Finding, Machine, PmuKind, Problem, diagnosis},
     plan::{self, software},
     registry::{Availability, Encoding, Event, Registry},
+    source::Scope,
     source::{Demand, Next, Owner, Source, Target},
     value::{Absence, Note, Value},
 };

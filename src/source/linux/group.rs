@@ -166,10 +166,12 @@ pub(super) fn descriptor(counter: &Counter) -> BorrowedFd<'_> {
     unsafe { BorrowedFd::borrow_raw(counter.as_raw_fd()) }
 }
 
-/// The attributes of a disabled leader. A uprobe's lack the address of its path, in `config1`.
+/// The attributes of a disabled leader that is read with its group and both times.
+/// A uprobe's lack the address of its path, in `config1`.
 pub(crate) fn attr(encoding: &Encoding) -> perf_event_attr {
     let mut attr = *builder(encoding, Attach::CallingThread, true).attrs();
     attr.config1 = encoding.config1;
+    attr.read_format |= ReadFormat::GROUP.bits();
     attr
 }
 

@@ -19,33 +19,10 @@ use super::{
     trials::Reach,
 };
 use crate::{
-    machine::{CpuSet, Machine, Problem, diagnosis},
-    source::{Bundle, CountedEvent, Counts},
+    machine::{Machine, Problem, diagnosis},
+    source::{Bundle, CountedEvent, Counts, Scope, Totals},
     value::{Absence, Note, Sum, Value},
 };
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Scope {
-    /// The thread that opens the meter, which must also be the one that starts and stops it.
-    CallingThread,
-    /// With all their threads and descendants, present and future.
-    Processes(Vec<u32>),
-    /// A launched child that is held before its exec, from which on it is counted.
-    Held(u32),
-    /// These CPUs, or all that are not isolated.
-    Cpus(Option<CpuSet>),
-}
-
-/// What happened between the latest start and stop.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Totals {
-    pub events: Vec<CountedEvent>,
-    /// One for each of `events`.
-    pub counts: Counts,
-    pub busy_seconds: Value,
-    pub seconds: f64,
-    pub cpus: u32,
-}
 
 #[derive(Debug)]
 enum Subject {

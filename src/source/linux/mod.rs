@@ -3,6 +3,8 @@
 
 #[cfg(feature = "cli")]
 pub(crate) mod launch;
+#[cfg(feature = "cli")]
+pub(crate) mod regions;
 
 mod accounting;
 mod cgroups;
@@ -29,7 +31,8 @@ mod roots;
 mod sampler;
 mod scan;
 mod setup;
+pub(crate) mod thread_counters;
 pub(crate) mod tracefs;
 pub(crate) mod trials;
 
-pub(crate) use self::{live::Live, probe::probe, roots::Roots, trials::Trials};
+pub(crate) use self::{live::Live, meter::Meter, probe::probe, roots::Roots, trials::Trials};

@@ -116,7 +116,7 @@ fn is_uprobe(encoding: &Encoding) -> bool {
     matches!(encoding.probe, Some(Probe::Uprobe { .. }))
 }
 
-fn happens_in_kernel(encoding: &Encoding) -> bool {
+pub(super) fn happens_in_kernel(encoding: &Encoding) -> bool {
     encoding.type_id == Encoding::TYPE_TRACEPOINT
         || [
             software::CONTEXT_SWITCHES,

@@ -2,6 +2,8 @@
 
 pub mod pty;
 pub mod ticks;
+#[path = "../../../examples/work/mod.rs"]
+pub mod work;
 
 use std::{
     fs,

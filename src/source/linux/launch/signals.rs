@@ -1,8 +1,24 @@
 //! Waits for a command while staying alive to report on it.
 
-use std::{io, mem, ptr, time::Duration};
+use std::{
+    io, mem,
+    os::fd::{FromRawFd, OwnedFd},
+    ptr,
+};
+
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    io::Errno,
+    process::{Pid, PidfdFlags, pidfd_open, test_kill_process},
+};
 
 use super::{Child, Exit, inheritance::is_ignored};
+
+/// How often a process is looked for where the kernel, before 5.3, cannot tell of its end.
+const LOOK_AGAIN: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 50_000_000,
+};
 
 /// Holds back the signals that would end pmtop, for the rest of its life, to be taken in turn.
 ///
@@ -33,9 +49,9 @@ impl Signals {
         }
     }
 
-    /// The signal that has asked pmtop to stop, waiting at most `patience` for one.
-    pub fn interruption(&mut self, patience: Duration) -> Option<u8> {
-        while self.interruption.is_none() && self.take(Some(patience)).is_some() {}
+    /// The signal that has asked pmtop to stop, if one has.
+    pub fn interruption(&mut self) -> Option<u8> {
+        while self.interruption.is_none() && self.take(false).is_some() {}
         self.interruption
     }
 
@@ -45,7 +61,7 @@ impl Signals {
             if let Some(exit) = child.try_wait()? {
                 return Ok(exit);
             }
-            let Some(signal) = self.take(None) else {
+            let Some(signal) = self.take(true) else {
                 continue;
             };
             // The terminal sends Ctrl-C and Ctrl-\ to the command as well.
@@ -57,15 +73,51 @@ impl Signals {
         }
     }
 
-    fn take(&mut self, patience: Option<Duration>) -> Option<libc::siginfo_t> {
+    /// Waits until these processes have all ended, or for an interruption; with none, only for that.
+    pub fn wait_for_processes(&mut self, pids: &[u32]) -> io::Result<()> {
+        // SAFETY: the set is valid, and a new descriptor has no other owner.
+        let signalled = match unsafe { libc::signalfd(-1, &self.held, libc::SFD_CLOEXEC) } {
+            -1 => return Err(io::Error::last_os_error()),
+            // SAFETY: as above.
+            descriptor => unsafe { OwnedFd::from_raw_fd(descriptor) },
+        };
+        let watch = |pid| (pid, pidfd_open(pid, PidfdFlags::empty()).ok());
+        let living = pids
+            .iter()
+            .filter_map(|pid| Pid::from_raw(i32::try_from(*pid).ok()?));
+        let mut living: Vec<_> = living.map(watch).collect();
+        while self.interruption().is_none() {
+            let mut awaited = vec![PollFd::new(&signalled, PollFlags::IN)];
+            let timeout = match living.last() {
+                None if !pids.is_empty() => break,
+                None => None,
+                Some((_, Some(end))) => {
+                    awaited.push(PollFd::new(end, PollFlags::IN));
+                    None
+                }
+                Some((pid, None)) if test_kill_process(*pid) == Err(Errno::SRCH) => {
+                    living.pop();
+                    continue;
+                }
+                Some((_, None)) => Some(&LOOK_AGAIN),
+            };
+            rustix::io::retry_on_intr(|| poll(&mut awaited, timeout))?;
+            if awaited.get(1).is_some_and(|end| !end.revents().is_empty()) {
+                living.pop();
+            }
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, wait: bool) -> Option<libc::siginfo_t> {
         // SAFETY: all zeros is a valid siginfo and timespec, and each pointer is live or null.
         let (number, signal) = unsafe {
-            let (mut signal, mut timeout) = mem::zeroed::<(libc::siginfo_t, libc::timespec)>();
-            let timeout = patience.map_or(ptr::null(), |patience| {
-                timeout.tv_sec = patience.as_secs() as _;
-                timeout.tv_nsec = patience.subsec_nanos() as _;
-                &raw const timeout
-            });
+            let (mut signal, at_once) = mem::zeroed::<(libc::siginfo_t, libc::timespec)>();
+            let timeout = if wait {
+                ptr::null()
+            } else {
+                &raw const at_once
+            };
             (libc::sigtimedwait(&self.held, &mut signal, timeout), signal)
         };
         let number = u8::try_from(number).ok()?;

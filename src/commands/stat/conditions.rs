@@ -1,0 +1,105 @@
+//! `--fail-if`, which passes only on figures that were measured, and measured alike.
+
+use std::cell::RefCell;
+
+use crate::{
+    commands::Failure,
+    formula::{self, Program},
+    registry::{Quantity, Registry},
+    report::{
+        number::grouped,
+        stat::{
+            Report,
+            baseline::{Baseline, doubt},
+        },
+    },
+    value::{Absence, Value},
+};
+
+const UNFIT: Value = Value::Absent(Absence::NotCounted);
+
+pub(super) struct Condition {
+    text: String,
+    program: Program,
+}
+
+impl Condition {
+    pub fn new(text: &str, registry: &Registry, has_baseline: bool) -> Result<Self, Failure> {
+        let expr = formula::parse_condition(text, registry);
+        let expr = expr.map_err(|fault| Failure::usage(fault.render(text)))?;
+        if let (false, Err(mut fault)) = (has_baseline, formula::parse(text, registry)) {
+            fault.message = "baseline() needs an earlier report; give --baseline FILE".into();
+            return Err(Failure::usage(fault.render(text)));
+        }
+        Ok(Self {
+            text: text.to_owned(),
+            program: Program::compile(&expr),
+        })
+    }
+
+    /// Has what it names counted and reported, so that the report can be the next baseline.
+    pub fn add_columns(
+        &self,
+        registry: &Registry,
+        columns: &mut Vec<Quantity>,
+    ) -> Result<(), Failure> {
+        for name in self.program.names() {
+            if name != "seconds" && !columns.iter().any(|column| column.name == *name) {
+                columns.push(registry.column(name).map_err(Failure::usage)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Why the report does not pass, if it does not.
+    pub fn failure(&self, report: &Report, baseline: Option<&Baseline>) -> Option<String> {
+        let names = self.program.names();
+        let (figures, objections) = (RefCell::new(Vec::new()), RefCell::new(Vec::new()));
+        let note = |label: String, outcome: Result<f64, String>| {
+            let (mut list, entry, value) = match outcome {
+                Ok(number) => {
+                    let figure = grouped(number, if number.fract() == 0.0 { 0 } else { 4 });
+                    (
+                        figures.borrow_mut(),
+                        format!("{label} is {figure}"),
+                        Value::exact(number),
+                    )
+                }
+                Err(objection) => (objections.borrow_mut(), objection, UNFIT),
+            };
+            if !list.contains(&entry) {
+                list.push(entry);
+            }
+            value
+        };
+        let now = |name: &str| report.value(name).unwrap_or(UNFIT);
+        let verdict = self.program.evaluate_against(
+            &|index| note(names[index].clone(), fit(&names[index], now(&names[index]))),
+            &|index| {
+                let name = &names[index];
+                let baseline = baseline.ok_or_else(|| "there is no baseline".to_owned());
+                let before = baseline.and_then(|it| it.beside(report, None, name, now(name)));
+                note(format!("baseline({name})"), before)
+            },
+        );
+        let (outcome, mut reasons) = match verdict {
+            Value::Number(0.0, _) => return None,
+            Value::Number(..) => ("is true", figures.into_inner()),
+            UNFIT => ("cannot be computed", objections.into_inner()),
+            Value::Absent(_) => (
+                "cannot be computed, as it divides by zero",
+                figures.into_inner(),
+            ),
+        };
+        reasons.insert(0, format!("failed: {} {outcome}", self.text));
+        Some(reasons.join("; "))
+    }
+}
+
+fn fit(name: &str, value: Value) -> Result<f64, String> {
+    match (value, doubt(&value.remarks())) {
+        (Value::Number(number, _), None) => Ok(number),
+        (Value::Number(..), Some(doubt)) => Err(format!("{name} is {doubt}")),
+        (Value::Absent(absence), _) => Err(format!("{name} is {}", absence.as_str())),
+    }
+}

@@ -1,0 +1,180 @@
+//! One run: start counting, let the command or the processes end, and read the totals.
+
+use std::{sync::Arc, time::Instant};
+
+use anyhow::{Context as _, anyhow};
+
+use super::{Stat, warnings::Problems};
+use crate::{
+    commands::Failure,
+    machine::Machine,
+    registry::{Account, Context, Counting, Event, EventUnit, Quantity},
+    report::stat::{RegionRun, Run},
+    source::{
+        Bundle, Scope, Totals,
+        linux::{
+            Meter,
+            launch::{self, Exit, Held, Signals},
+            regions::{RegionMeter, RegionTotals},
+        },
+    },
+    value::Value,
+};
+
+pub(super) struct Runner<'a> {
+    pub signals: Signals,
+    options: &'a Stat,
+    machine: Arc<Machine>,
+    columns: &'a [Quantity],
+    bundles: Vec<Bundle>,
+    problems: Problems,
+    refused_regions: u64,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(options: &'a Stat, machine: Arc<Machine>, columns: &'a [Quantity]) -> Self {
+        Self {
+            signals: Signals::hold(),
+            options,
+            machine,
+            columns,
+            bundles: columns.iter().map(Quantity::bundle).collect(),
+            problems: Problems::default(),
+            refused_regions: 0,
+        }
+    }
+
+    /// What went wrong in counting, over all runs so far.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.problems.lines();
+        warnings.extend(super::warnings::refused_regions(self.refused_regions));
+        warnings
+    }
+
+    pub fn run(&mut self) -> Result<Run, Failure> {
+        if self.options.region {
+            self.marked()
+        } else {
+            self.whole()
+        }
+    }
+
+    fn whole(&mut self) -> Result<Run, Failure> {
+        let options = self.options;
+        let spawn = || Held::spawn(&options.command, launch::Options::default());
+        let held = (!options.command.is_empty()).then(spawn).transpose()?;
+        let scope = match &held {
+            _ if !options.pid.is_empty() => Scope::Processes(options.pid.clone()),
+            Some(held) if !options.all && options.cpu.is_none() => Scope::Held(held.pid()),
+            _ => Scope::Cpus(options.cpu.clone()),
+        };
+        let counts_command = matches!(scope, Scope::Held(_));
+        // Beside -p a command is only a timer, whose own times say nothing.
+        let times_command = held.is_some() && options.pid.is_empty();
+        let accounts = cpu_time_events();
+        let mut bundles = self.bundles.clone();
+        bundles.extend((!times_command).then(|| accounts.to_vec()));
+        let meter = Meter::open(self.machine.clone(), &bundles, scope);
+        let mut meter = meter.map_err(|problem| anyhow!("{problem}"))?;
+
+        meter.start();
+        let exit = match held {
+            Some(held) => Some(self.see_through(held)?),
+            None => {
+                self.signals
+                    .wait_for_processes(&options.pid)
+                    .context("cannot wait")?;
+                None
+            }
+        };
+        let usage = exit.as_ref().filter(|_| counts_command);
+        let totals = meter.read(usage.map(|exit| &exit.rusage));
+
+        let [user, system] = match exit.filter(|_| times_command) {
+            Some(exit) => cpu_times(&exit),
+            None => accounts.map(|event| totals.count(&event).map(|nanoseconds| nanoseconds / 1e9)),
+        };
+        Ok(Run {
+            exit_status: exit.map(|exit| exit.code()),
+            times: [Value::exact(totals.seconds), user, system],
+            values: self.values(&totals, None),
+            regions: Vec::new(),
+        })
+    }
+
+    fn marked(&mut self) -> Result<Run, Failure> {
+        let doing = "cannot count regions";
+        let meter = RegionMeter::open(self.machine.clone(), &self.bundles).context(doing)?;
+        let surroundings = launch::Options {
+            environment: vec![meter.variable().context(doing)?],
+            passed: vec![meter.descriptor()],
+            ..launch::Options::default()
+        };
+        let held = Held::spawn(&self.options.command, surroundings)?;
+        let started = Instant::now();
+        let exit = self.see_through(held)?;
+        let wall = Value::exact(started.elapsed().as_secs_f64());
+
+        let marked = meter.read();
+        self.refused_regions = self.refused_regions.saturating_add(marked.refused);
+        let calls = marked.regions.iter().map(|it| it.calls as f64).sum();
+        let values = self.values(&marked.all, Some(calls));
+        let region = |region: RegionTotals| RegionRun {
+            values: self.values(&region.totals, Some(region.calls as f64)),
+            name: region.name,
+            calls: region.calls,
+            unfinished: region.unfinished,
+            stray_stops: region.stray_stops,
+            seconds: region.totals.seconds,
+        };
+        let [user, system] = cpu_times(&exit);
+        Ok(Run {
+            exit_status: Some(exit.code()),
+            times: [wall, user, system],
+            values,
+            regions: marked.regions.into_iter().map(region).collect(),
+        })
+    }
+
+    fn see_through(&mut self, held: Held) -> Result<Exit, Failure> {
+        let exit = self.signals.wait_for(&held.release()?);
+        Ok(exit.context("cannot wait for the command")?)
+    }
+
+    fn values(&mut self, totals: &Totals, calls: Option<f64>) -> Vec<Value> {
+        let context = Context {
+            calls,
+            ..totals.context(&self.machine)
+        };
+        let value = |column: &Quantity| {
+            for (event, problem) in totals.problems(column) {
+                self.problems.add(event, problem);
+            }
+            let value = totals.value(column, &context);
+            if self.options.strict {
+                value.strict()
+            } else {
+                value
+            }
+        };
+        self.columns.iter().map(value).collect()
+    }
+}
+
+fn cpu_times(exit: &Exit) -> [Value; 2] {
+    [exit.user_time(), exit.system_time()].map(|time| Value::exact(time.as_secs_f64()))
+}
+
+fn cpu_time_events() -> [Arc<Event>; 2] {
+    let accounts = [
+        ("user-time", Account::UserTime),
+        ("system-time", Account::SystemTime),
+    ];
+    accounts.map(|(key, account)| {
+        Arc::new(Event {
+            key: key.into(),
+            unit: EventUnit::Nanoseconds,
+            counting: Counting::Accounting(account),
+        })
+    })
+}

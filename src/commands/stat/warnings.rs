@@ -1,0 +1,86 @@
+//! Doubts about a report's figures, each with its remedy.
+
+use crate::{
+    machine::Problem,
+    region::table::{MAX_OPEN, MAX_REGIONS},
+    report::stat::{Coverage, Report, Run},
+    value::{Absence, Note, Value},
+};
+
+/// Each distinct problem once, with the events that it hit.
+#[derive(Default)]
+pub(super) struct Problems(Vec<(Problem, Vec<String>)>);
+
+impl Problems {
+    pub fn add(&mut self, event: &str, problem: &Problem) {
+        match self.0.iter_mut().find(|(known, _)| known == problem) {
+            Some((_, events)) if events.iter().any(|known| known == event) => {}
+            Some((_, events)) => events.push(event.to_owned()),
+            None => self.0.push((problem.clone(), vec![event.to_owned()])),
+        }
+    }
+
+    pub fn lines(&self) -> Vec<String> {
+        let line = |(problem, events): &(Problem, Vec<String>)| {
+            format!("{}: {problem}", events.join(", "))
+        };
+        self.0.iter().map(line).collect()
+    }
+}
+
+pub(super) fn refused_regions(starts: u64) -> Option<String> {
+    (starts > 0).then(|| {
+        format!(
+            "{starts} starts were not counted: a program may have {MAX_REGIONS} names of regions"
+        )
+    })
+}
+
+pub(super) fn about(report: &Report, runs: &[Run]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let any = |holds: fn(Value) -> bool| report.values.iter().any(|it| holds(it.mean));
+    if any(|it| it.has(Note::Estimated) || it.absence() == Some(Absence::Multiplexed)) {
+        warnings.push(
+            "events took turns on the counters; choose fewer with -e for exact counts".into(),
+        );
+    }
+    if any(|it| it.has(Note::Suspect)) {
+        warnings
+            .push("suspect counts are too few for the busy time, as a virtual PMU's can be".into());
+    }
+    let failed = runs
+        .iter()
+        .filter(|run| run.exit_status.is_some_and(|it| it != 0));
+    match (report.exit_status, failed.count()) {
+        (Some(status @ 1..), _) if runs.len() == 1 => {
+            warnings.push(format!("the command ended with status {status}"));
+        }
+        (Some(status @ 1..), failed) => warnings.push(format!(
+            "{failed} of {} runs failed, the first with status {status}; they are in the means",
+            runs.len()
+        )),
+        _ => {}
+    }
+    if report.coverage == Coverage::Regions && report.regions.is_empty() {
+        warnings.push(
+            "no region was started; mark code with pmtop_start() from pmtop.h or with \
+             pmtop::region, and keep PMTOP_REGIONS in the program's environment"
+                .into(),
+        );
+    }
+    for region in &report.regions {
+        let name = &region.name;
+        if let unfinished @ 1.. = region.unfinished {
+            warnings.push(format!(
+                "region {name}: {unfinished} unfinished, and left out; a start needs its stop on \
+                 the same thread, with at most {MAX_OPEN} regions open"
+            ));
+        }
+        if let stops @ 1.. = region.stray_stops {
+            warnings.push(format!(
+                "region {name}: {stops} stopped on a thread where it was not open"
+            ));
+        }
+    }
+    warnings
+}

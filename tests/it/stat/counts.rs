@@ -1,0 +1,246 @@
+//! What is counted, and how it is reported.
+
+use std::{io::Write, process::Stdio};
+
+use super::*;
+use crate::support::{
+    Running, assert_within, can_count_cpus, can_count_kernel_mode, can_count_own_tasks, compile,
+    load, require,
+};
+
+#[test]
+fn faults_agree_with_perf_stat_over_threads_and_children() {
+    require!(can_count_own_tasks() && has_program("perf"), "perf");
+    for work in ["faults 20000", "threads 4 5000", "forks 10 2000"] {
+        let mut perf = Command::new("perf");
+        perf.args(["stat", "-x,", "-e", "page-faults", "--"])
+            .arg(load());
+        let perf = complaint(&perf.args(work.split(' ')).output().unwrap());
+        let line = perf
+            .lines()
+            .find(|line| line.contains("page-faults"))
+            .unwrap();
+        let perfs: f64 = line.split(',').next().unwrap().parse().unwrap();
+        let ours = value(
+            &report(&mut stat("-e page-faults", load(), work), 0),
+            "page-faults",
+        );
+        assert!(ours >= 20_000.0);
+        assert_within(ours, perfs, 1.0);
+    }
+}
+
+#[test]
+fn json_has_totals_metrics_times_and_a_reason_for_each_gap() {
+    let flags = "-e faults,steal-time -m half=faults/2 -m never=faults/0";
+    let report = report(&mut stat(flags, load(), "faults 10000"), 0);
+    assert_eq!(report["schema"], 1);
+    assert_eq!(report["command"][2], "10000");
+    assert_eq!(report["exit_status"], 0);
+    assert_within(
+        report["values"]["faults"].as_u64().unwrap() as f64,
+        10_100.0,
+        1.0,
+    );
+    assert_eq!(value(&report, "half"), value(&report, "faults") / 2.0);
+    assert_eq!(report["values"]["never"], Json::Null);
+    assert_eq!(notes(&report, "never"), ["undefined"]);
+    assert_eq!(notes(&report, "steal-time"), ["unsupported"]);
+    let seconds = |key: &str| report[key].as_f64().unwrap();
+    let busy = seconds("user_seconds") + seconds("system_seconds");
+    assert!(0.0 < busy && busy < seconds("seconds") + 0.01, "{report}");
+}
+
+#[test]
+fn the_table_goes_to_standard_error_with_separators_and_descriptions() {
+    let output = typed("stat --")
+        .arg(load())
+        .args(["faults", "12000"])
+        .output()
+        .unwrap();
+    let table = complaint(&output);
+    let line = table
+        .lines()
+        .find(|line| line.contains("page-faults"))
+        .unwrap();
+    assert!(
+        line.trim_start().starts_with("12,") && line.contains("Page faults"),
+        "{table}"
+    );
+    assert!(
+        ["wall time", "user time", "system time"]
+            .iter()
+            .all(|it| table.contains(it))
+    );
+    assert!(output.stdout.is_empty() && !table.contains('\x1b'));
+}
+
+#[test]
+fn repeats_give_the_mean_and_the_deviation() {
+    let folder = tempfile::tempdir().unwrap();
+    // 10,000, 20,000 and 30,000 faults, beside the shell's own.
+    let script =
+        r#"echo >> runs; n=0; while read _; do n=$((n+1)); done < runs; exec "$0" faults ${n}0000"#;
+    let mut command = stat("-r 3 -e page-faults", "sh", "-c");
+    let report = report(command.arg(script).arg(load()).current_dir(&folder), 0);
+    assert_eq!(report["runs"], 3);
+    assert_within(value(&report, "page-faults"), 20_200.0, 1.0);
+    assert_within(
+        report["stddev"]["page-faults"].as_f64().unwrap(),
+        10_000.0,
+        1.0,
+    );
+}
+
+#[test]
+fn a_process_is_counted_with_its_children_until_it_ends() {
+    require!(can_count_own_tasks(), "perf events");
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", r#"read _; "$0" threads 4 5000"#])
+        .arg(load());
+    let mut shell = Running(shell.stdin(Stdio::piped()).spawn().unwrap());
+    let mut pmtop = typed(&format!(
+        "stat --format json -o - -e page-faults -p {}",
+        shell.pid()
+    ));
+    let pmtop = pmtop.stdout(Stdio::piped()).spawn().unwrap();
+    wait_until_counting(pmtop.id());
+    shell.0.stdin.take().unwrap().write_all(b"\n").unwrap();
+
+    let output = pmtop.wait_with_output().unwrap();
+    let report: Json = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(output.status.success());
+    assert_eq!(report["exit_status"], Json::Null);
+    assert_within(value(&report, "page-faults"), 20_100.0, 1.0);
+}
+
+#[test]
+fn the_whole_machine_includes_the_command_and_every_cpus_clock() {
+    require!(can_count_cpus(), "counting whole CPUs");
+    for flag in ["-a", "-s"] {
+        let flags = format!("{flag} -e page-faults,cpu-clock -m n=cpus");
+        let report = report(&mut stat(&flags, load(), "faults-per-s 20000 1"), 0);
+        assert!(value(&report, "page-faults") >= 20_000.0);
+        let all_clocks = report["seconds"].as_f64().unwrap() * value(&report, "n") * 1e9;
+        assert_within(value(&report, "cpu-clock"), all_clocks, 10.0);
+    }
+}
+
+#[test]
+fn an_ordinary_users_context_switches_are_not_zero() {
+    require!(Ordinary::counts_user_mode_only(), "perf_event_paranoid 2");
+    let user = Ordinary::new();
+    let sleeper = user.install(&compile("marked"));
+    for flags in ["", "--region"] {
+        let command = stat(
+            &format!("{flags} -e context-switches"),
+            &sleeper,
+            "sleeps 100",
+        );
+        let report = report(&mut user.as_user(&command), 0);
+        assert!(
+            (100.0..150.0).contains(&value(&report, "context-switches")),
+            "{report}"
+        );
+        assert_eq!(notes(&report, "context-switches"), ["from-proc"]);
+    }
+}
+
+#[test]
+fn an_event_that_its_pmu_refuses_leaves_the_rest_running() {
+    let has_tsc = Path::new("/sys/bus/event_source/devices/msr/events/tsc").exists();
+    require!(
+        has_tsc && is_root() && can_count_kernel_mode(),
+        "root and msr/tsc/"
+    );
+    let user = Ordinary::new();
+    let mut command = stat(
+        "-e msr/tsc/,page-faults,msr/tsc/u",
+        user.install(load()),
+        "faults 10000",
+    );
+    let as_root = report(&mut command, 0);
+    assert!(value(&as_root, "msr/tsc/") > 1e6);
+    assert_eq!(notes(&as_root, "msr/tsc/u"), ["unsupported"]);
+    assert!(as_root["warnings"].to_string().contains("drop the u or k"));
+    assert_within(value(&as_root, "page-faults"), 10_100.0, 1.0);
+
+    require!(Ordinary::counts_user_mode_only(), "perf_event_paranoid 2");
+    let as_user = report(&mut user.as_user(&command), 0);
+    assert_eq!(notes(&as_user, "msr/tsc/"), ["permission-denied"]);
+    assert_eq!(notes(&as_user, "page-faults"), ["user-only"]);
+    assert_within(value(&as_user, "page-faults"), 10_100.0, 1.0);
+}
+
+#[test]
+fn a_functions_calls_are_counted_without_markers() {
+    let has_uprobes = Path::new("/sys/bus/event_source/devices/uprobe").exists();
+    require!(
+        has_uprobes && is_root() && can_count_kernel_mode(),
+        "root and uprobes"
+    );
+    let user = Ordinary::new();
+    let program = user.install(&compile("marked"));
+    let calls = format!("uprobe:{}:lookup", program.display());
+    let flags = format!("-e {calls} -m per-call=page-faults/'{calls}'");
+    let whole = report(&mut stat(&flags, &program, "calls 1000"), 0);
+    assert_eq!(value(&whole, &calls), 2000.0);
+    assert_within(value(&whole, "per-call"), 10.05, 1.0);
+
+    let marked = report(
+        &mut stat(&format!("--region {flags}"), &program, "calls 1000"),
+        0,
+    );
+    assert_eq!(value(&marked, &calls), 1000.0);
+
+    let mut in_children = stat(&flags, "sh", "-c");
+    in_children
+        .arg(r#""$0" calls 10 && "$0" calls 20 && "$0" threads"#)
+        .arg(&program);
+    assert_eq!(value(&report(&mut in_children, 0), &calls), 60.0);
+}
+
+/// A `power` PMU that the software clock serves, scaled to 25 W, in a mount namespace of its own.
+#[test]
+fn power_is_noted_as_the_whole_machines() {
+    let can_mount = Command::new("unshare").args(["-m", "true"]).status();
+    require!(
+        can_count_cpus() && can_mount.is_ok_and(|it| it.success()),
+        "root"
+    );
+    let devices = tempfile::tempdir().unwrap();
+    for (path, text) in [
+        ("power/type", "1"),
+        ("power/cpumask", "0"),
+        ("power/format/event", "config:0-7"),
+        ("power/events/energy-pkg", "event=0x00"),
+        ("power/events/energy-pkg.scale", "2.5e-8"),
+        ("power/events/energy-pkg.unit", "Joules"),
+    ] {
+        let path = devices.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    for flags in ["", "--region", "-a"] {
+        let stat = stat(
+            &format!("{flags} -e watts-pkg"),
+            compile("marked"),
+            "sleeps 500",
+        );
+        let mut command = Command::new("unshare");
+        command.args([
+            "-m",
+            "sh",
+            "-c",
+            r#"mount --bind "$0" /sys/bus/event_source/devices && exec "$@""#,
+        ]);
+        command
+            .arg(devices.path())
+            .arg(stat.get_program())
+            .args(stat.get_args());
+        let report = report(&mut command, 0);
+        assert_within(value(&report, "watts-pkg"), 25.0, 10.0);
+        assert_eq!(notes(&report, "watts-pkg"), ["machine-wide"]);
+    }
+}
