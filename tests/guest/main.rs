@@ -10,4 +10,5 @@ mod support;
 
 mod access;
 mod counting;
+mod recording;
 mod two_cpus;
