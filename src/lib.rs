@@ -1,4 +1,13 @@
 //! Hardware performance counters, with every number true or saying why not.
+//!
+//! - [`EventCounter`] gives totals and metrics around a piece of code, by the names in a
+//!   [`Registry`], to which a program can add events, formulas and its own [`Metric`]s.
+//! - [`collector`] profiles many short regions from many threads, without allocating.
+//! - [`region`] marks the code that `pmtop stat --region` counts.
+//!
+//! What this machine or user cannot count is absent, with the reason; it is never 0. Counting
+//! needs Linux, and elsewhere only time is measured. Turn off the default feature, `cli`, to leave
+//! out the `pmtop` program and its dependencies.
 
 #[cfg(all(feature = "cli", target_os = "linux"))]
 #[doc(hidden)]

@@ -11,4 +11,5 @@ mod support;
 mod access;
 mod counting;
 mod recording;
+mod stat;
 mod two_cpus;

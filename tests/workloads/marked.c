@@ -9,7 +9,7 @@
 //   marked names N       N regions, each with a name of its own
 //   marked sleeps N      N short sleeps in a region
 //   marked calls N       N calls of lookup(), each taking 10 faults, in a region, and N outside
-//   marked churn N       N threads in turn, each marking once; fails if descriptors pile up
+//   marked churn N       N threads in turn, each calling lookup() and marking once; fails if descriptors pile up
 //   marked spin N        2*N instructions in a region, and 4*N outside
 #define _GNU_SOURCE
 #include <signal.h>
@@ -62,6 +62,7 @@ static void *writes_in_region(void *unused) {
 }
 
 static void *marks_once(void *unused) {
+    lookup();
     fault_in("once", 1);
     return unused;
 }

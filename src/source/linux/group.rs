@@ -14,6 +14,7 @@ use perf_event::{Builder, Counter, ReadFormat, events};
 use perf_event_open_sys::bindings::perf_event_attr;
 use rustix::io::Errno;
 
+use super::named_probe::NamedProbe;
 use crate::registry::{Encoding, Mode, Probe};
 
 /// The most counters in a group, so that a reading needs no allocation.
@@ -59,6 +60,8 @@ pub(crate) struct Group {
     /// The kernel fails an inherited group's read while a child is being born, for as long as
     /// children keep coming. Reading its counters one by one never fails.
     read_singly: bool,
+    /// Last, so that they are dropped after their counters.
+    _probes: Vec<Arc<NamedProbe>>,
 }
 
 impl Group {
@@ -73,13 +76,22 @@ impl Group {
         adjust: impl Fn(usize, &mut Builder<'_>),
     ) -> Result<Self, Refusal> {
         let read_singly = matches!(attach, Attach::Task { inherit: true, .. });
+        let mut probes = Vec::new();
         let mut counters: Vec<Counter> = Vec::with_capacity(encodings.len());
         for (member, encoding) in encodings.iter().enumerate() {
             let refusal = |errno: Errno| Refusal { member, errno };
             if member == MOST_MEMBERS {
                 return Err(refusal(Errno::TOOBIG));
             }
-            let mut builder = builder(encoding, attach, member == 0);
+            let probe = match attach {
+                Attach::Task { inherit: true, .. } => {
+                    NamedProbe::standing_in_for(encoding).map_err(refusal)?
+                }
+                _ => None,
+            };
+            let tracepoint = probe.as_ref().map(|probe| probe.tracepoint(encoding));
+            probes.extend(probe);
+            let mut builder = builder(tracepoint.as_ref().unwrap_or(encoding), attach, member == 0);
             if !read_singly {
                 // Set directly: the builder would add each member's id, and double a sample's size.
                 builder.attrs_mut().read_format |= ReadFormat::GROUP.bits();
@@ -104,6 +116,7 @@ impl Group {
             leader,
             members: counters.collect(),
             read_singly,
+            _probes: probes,
         })
     }
 

@@ -23,6 +23,7 @@ pub(crate) mod group;
 mod lineage;
 mod live;
 pub(crate) mod meter;
+mod named_probe;
 mod packages;
 mod probe;
 mod proc;

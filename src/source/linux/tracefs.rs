@@ -45,12 +45,17 @@ impl Tracefs {
 
     fn root(&self) -> Result<&Root, Problem> {
         self.root
-            .get_or_init(|| self.open())
+            .get_or_init(|| self.open(MountAttrFlags::MOUNT_ATTR_RDONLY))
             .as_ref()
             .map_err(Problem::clone)
     }
 
-    fn open(&self) -> Result<Root, Problem> {
+    /// Its folder, for defining a probe.
+    pub(super) fn writable(&self) -> Option<OwnedFd> {
+        Some(self.open(MountAttrFlags::empty()).ok()?.folder)
+    }
+
+    fn open(&self, attributes: MountAttrFlags) -> Result<Root, Problem> {
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
         let mut refused = None;
         for (index, path) in self.mount_points.iter().enumerate() {
@@ -64,7 +69,7 @@ impl Tracefs {
                 Err(_) => {}
             }
         }
-        match (mount_detached(), refused) {
+        match (mount_detached(attributes), refused) {
             (Ok(folder), _) => Ok(Root {
                 folder,
                 shown: "tracefs".to_owned(),
@@ -119,14 +124,10 @@ impl Tracefs {
 }
 
 /// A mount that belongs to no folder, so that nothing else sees it and it ends with pmtop.
-fn mount_detached() -> Result<OwnedFd, Errno> {
+fn mount_detached(attributes: MountAttrFlags) -> Result<OwnedFd, Errno> {
     let context = mount::fsopen("tracefs", FsOpenFlags::FSOPEN_CLOEXEC)?;
     mount::fsconfig_create(&context)?;
-    mount::fsmount(
-        &context,
-        FsMountFlags::FSMOUNT_CLOEXEC,
-        MountAttrFlags::MOUNT_ATTR_RDONLY,
-    )
+    mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)
 }
 
 fn unreadable(place: &str) -> Problem {

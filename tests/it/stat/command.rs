@@ -232,7 +232,9 @@ fn on_a_terminal_there_is_a_progress_bar_and_ctrl_c_prints_the_report() {
     );
     master.get_mut().write_all(b"\x03").unwrap();
     // It ends with an error, when the terminal's last user has gone.
-    let _ = master.read_to_string(&mut shown);
+    let mut rest = Vec::new();
+    let _ = master.read_to_end(&mut rest);
+    let shown = String::from_utf8(rest).unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert!(
         shown.contains("wall time") && shown.contains("\x1b[1m"),

@@ -173,8 +173,9 @@ fn an_event_that_its_pmu_refuses_leaves_the_rest_running() {
     assert_within(value(&as_user, "page-faults"), 10_100.0, 1.0);
 }
 
+/// Outside regions a uprobe is named in tracefs for a while, so that is left to the guest suite.
 #[test]
-fn a_functions_calls_are_counted_without_markers() {
+fn a_functions_calls_are_counted_in_a_region() {
     let has_uprobes = Path::new("/sys/bus/event_source/devices/uprobe").exists();
     require!(
         has_uprobes && is_root() && can_count_kernel_mode(),
@@ -184,21 +185,12 @@ fn a_functions_calls_are_counted_without_markers() {
     let program = user.install(&compile("marked"));
     let calls = format!("uprobe:{}:lookup", program.display());
     let flags = format!("-e {calls} -m per-call=page-faults/'{calls}'");
-    let whole = report(&mut stat(&flags, &program, "calls 1000"), 0);
-    assert_eq!(value(&whole, &calls), 2000.0);
-    assert_within(value(&whole, "per-call"), 10.05, 1.0);
-
     let marked = report(
         &mut stat(&format!("--region {flags}"), &program, "calls 1000"),
         0,
     );
     assert_eq!(value(&marked, &calls), 1000.0);
-
-    let mut in_children = stat(&flags, "sh", "-c");
-    in_children
-        .arg(r#""$0" calls 10 && "$0" calls 20 && "$0" threads"#)
-        .arg(&program);
-    assert_eq!(value(&report(&mut in_children, 0), &calls), 60.0);
+    assert_within(value(&marked, "per-call"), 10.0, 1.0);
 }
 
 /// A `power` PMU that the software clock serves, scaled to 25 W, in a mount namespace of its own.
