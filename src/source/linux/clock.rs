@@ -40,7 +40,7 @@ pub(super) fn date(since_boot: Duration) -> SystemTime {
     let boot = BOOT.get_or_init(|| {
         let now = read(libc::CLOCK_REALTIME).unwrap_or(0);
         let nanoseconds = now.saturating_sub(read(libc::CLOCK_BOOTTIME).unwrap_or(0));
-        UNIX_EPOCH + Duration::from_secs(nanoseconds / 1_000_000_000)
+        UNIX_EPOCH + Duration::from_millis(nanoseconds / 1_000_000)
     });
     *boot + since_boot
 }

@@ -185,7 +185,7 @@ impl Proc {
         Process {
             pid,
             started: started(stat),
-            name: stat.comm.as_str().into(),
+            name: name(stat),
             user: self.user(pid),
             cgroup: with_cgroup.then(|| self.cgroup(pid)).flatten(),
         }
@@ -196,9 +196,17 @@ pub(super) fn thread(stat: &Stat, process: &Arc<Process>) -> Thread {
     Thread {
         tid: stat.pid as u32,
         started: started(stat),
-        name: stat.comm.as_str().into(),
+        name: name(stat),
         process: process.clone(),
     }
+}
+
+/// Without the job that `/proc` appends to a kernel worker's name, which is soon out of date.
+pub(super) fn name(stat: &Stat) -> Arc<str> {
+    const KERNEL_THREAD: u32 = 0x0020_0000;
+    let is_worker = stat.flags & KERNEL_THREAD != 0 && stat.comm.starts_with("kworker/");
+    let worker = stat.comm.split_once(['-', '+']).filter(|(worker, _)| is_worker && worker.contains(':'));
+    worker.map_or(stat.comm.as_str(), |(worker, _)| worker).into()
 }
 
 pub(super) fn from_clock_ticks(ticks: u64) -> u64 {

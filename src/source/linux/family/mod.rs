@@ -360,6 +360,7 @@ impl Collector for Family {
         harvest.resumed = paused.then(Instant::now);
         harvest.warnings = self.warnings();
         // Orphans that were never seen with their parent show only by running.
+        self.attend(Duration::ZERO);
         let was_over = std::mem::take(&mut self.over);
         harvest.target_ended =
             self.name.is_none() && self.members.is_empty() && (was_over || short_lived.is_none());

@@ -259,7 +259,8 @@ impl Tasks {
 
     fn describe_from(&mut self, id: TaskId, stat: &proc::Stat) -> Option<()> {
         let entry = self.threads.get_mut(&id)?;
-        entry.name.get_or_insert_with(|| stat.comm.as_str().into());
+        // A kernel thread takes its name without a record.
+        entry.name = Some(proc::name(stat));
         (entry.started, entry.described, entry.shown) = (proc::started(stat), true, None);
         let process = self
             .processes
@@ -271,7 +272,7 @@ impl Tasks {
             _ => self
                 .proc
                 .thread_stat(pid, pid)
-                .map(|main| (main.comm.as_str().into(), proc::started(&main)))?,
+                .map(|main| (proc::name(&main), proc::started(&main)))?,
         };
         let shown = Arc::make_mut(&mut process.shown);
         (shown.name, shown.started, process.described) = (name, started, true);
@@ -409,7 +410,7 @@ impl Tasks {
             {
                 Some(stat) => {
                     let ids = entry.ids;
-                    self.rename(ids, stat.comm.as_bytes());
+                    self.rename(ids, proc::name(&stat).as_bytes());
                 }
                 None => self.forget(id),
             }
