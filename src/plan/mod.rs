@@ -181,6 +181,20 @@ impl Plan {
         })
     }
 
+    /// A package PMU is read on the CPUs of its mask alone; any more would multiply its count.
+    pub fn package_groups_on<'a>(
+        &'a self,
+        machine: &'a Machine,
+        cpu: u32,
+    ) -> impl Iterator<Item = &'a GroupPlan> {
+        self.groups.iter().filter(move |group| {
+            group.role == Role::Package
+                && machine
+                    .pmu(&self.leader(group).pmu)
+                    .is_some_and(|pmu| pmu.covers(cpu))
+        })
+    }
+
     /// Whether a task can hold every hardware counter twice over, with no taking of turns.
     pub fn fits_twice(&self, machine: &Machine, taken: u32) -> bool {
         let on_cores = || {

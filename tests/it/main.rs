@@ -7,9 +7,12 @@
 
 mod support;
 
+mod access;
 mod batch;
+mod changes;
 mod layers;
 mod library;
+mod other_pmus;
 mod packaging;
 mod recordings;
 mod serve;

@@ -197,7 +197,8 @@ impl Live {
         (setup, Box::new(scan))
     }
 
-    fn finish_tick(&mut self) -> Option<Tick> {
+    /// `suspended` is how long the machine has slept since it booted.
+    fn finish_tick(&mut self, suspended: Duration) -> Option<Tick> {
         let rig = self.rig.as_mut()?;
         let (ended, time) = (Instant::now(), SystemTime::now());
         let sockets = rig.packages.take(&rig.setup);
@@ -267,7 +268,6 @@ impl Live {
                 target_ended,
             },
         };
-        let suspended = clock::suspended();
         if suspended > std::mem::replace(&mut self.suspended, suspended) + SHORTEST_SUSPEND {
             void(&mut tick);
             trouble = Some(Trouble::CpusChanged);
@@ -347,7 +347,7 @@ impl Source for Live {
         }
         if !matches!(self.target, Target::Machine(_)) {
             // A process's totals, and its last figures, would otherwise miss this stretch.
-            let tick = self.finish_tick();
+            let tick = self.finish_tick(clock::suspended());
             self.queued = if self.rig.is_none() {
                 tick.or(self.queued.take())
             } else {
@@ -381,7 +381,9 @@ impl Source for Live {
                 break;
             }
         }
-        Ok(self.finish_tick().map_or(Next::End, Next::Tick))
+        Ok(self
+            .finish_tick(clock::suspended())
+            .map_or(Next::End, Next::Tick))
     }
 }
 
@@ -432,4 +434,34 @@ fn void(tick: &mut Tick) {
             "the machine was suspended during this tick",
         ),
     );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::registry::Registry;
+
+    #[test]
+    fn the_tick_of_a_suspend_has_no_counts_and_the_next_one_has() {
+        let machine = Arc::new(probe(&Roots::host()));
+        let demand = Demand {
+            bundles: vec![
+                Registry::new(machine.clone())
+                    .quantity("user-time")
+                    .unwrap()
+                    .bundle(),
+            ],
+            interval: Duration::from_millis(10),
+            tasks: false,
+            idle_tasks: false,
+            cgroups: false,
+        };
+        let mut live = Live::open(machine, Target::Machine(None), &demand).unwrap();
+        let mut absence = |suspended_for: Duration| {
+            let tick = live.finish_tick(live.suspended + suspended_for).unwrap();
+            tick.cpus[0].counts[0].absence()
+        };
+        assert_eq!(absence(Duration::from_secs(60)), Some(Absence::NotCounted));
+        assert_eq!(absence(Duration::ZERO), None);
+    }
 }

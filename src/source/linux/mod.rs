@@ -25,6 +25,8 @@ mod live;
 pub(crate) mod meter;
 mod named_probe;
 mod packages;
+#[cfg(test)]
+mod placement_tests;
 mod probe;
 mod proc;
 pub(crate) mod remote;

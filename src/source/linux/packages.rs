@@ -11,7 +11,6 @@ use super::{
 };
 use crate::{
     machine::{CpuSet, EnergyZone, Problem},
-    plan::{GroupPlan, Role},
     registry::Counting,
     source::SocketSample,
     value::{Absence, Value},
@@ -46,24 +45,13 @@ impl Packages {
     /// outside `only`.
     pub fn open(setup: &Setup, only: Option<&CpuSet>) -> Self {
         let machine = &setup.machine;
-        let groups = || {
-            setup
-                .plan
-                .groups
-                .iter()
-                .filter(|group| group.role == Role::Package)
-        };
-        let opens_on = |group: &GroupPlan, cpu: u32| {
-            let pmu = machine.pmu(&setup.plan.leader(group).pmu);
-            pmu.and_then(|pmu| pmu.cpus.as_ref())
-                .is_some_and(|cpus| cpus.contains(cpu))
-        };
+        let groups_on = |cpu: u32| setup.plan.package_groups_on(machine, cpu);
         let allowed = |cpu: u32| only.is_none_or(|only| only.contains(cpu));
         let reading_cpus = || {
             machine
                 .cpus
                 .iter()
-                .filter(|cpu| groups().any(|group| opens_on(group, cpu.id)))
+                .filter(|cpu| groups_on(cpu.id).next().is_some())
         };
         let mut sockets: BTreeSet<u32> = machine
             .cpus
@@ -80,19 +68,15 @@ impl Packages {
             sockets.clear();
         }
 
-        if groups().next().is_some() {
+        if reading_cpus().next().is_some() {
             descriptors::make_room(reading_cpus().count() * setup.plan.counters.len());
         }
         let readers = reading_cpus()
             .filter(|cpu| sockets.contains(&cpu.socket))
             .map(|cpu| Reader {
                 socket: cpu.socket,
-                counters: Counters::open(
-                    setup,
-                    groups().filter(|group| opens_on(group, cpu.id)),
-                    Attach::Cpu(cpu.id),
-                )
-                .map_err(|refused| refused.problem),
+                counters: Counters::open(setup, groups_on(cpu.id), Attach::Cpu(cpu.id))
+                    .map_err(|refused| refused.problem),
             });
         let wanted = |zone: &&EnergyZone| setup.routes.iter().any(|route| reads_zone(route, zone));
         let zones = machine.energy_zones.iter().filter(wanted).map(|zone| Zone {

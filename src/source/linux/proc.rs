@@ -205,8 +205,13 @@ pub(super) fn thread(stat: &Stat, process: &Arc<Process>) -> Thread {
 pub(super) fn name(stat: &Stat) -> Arc<str> {
     const KERNEL_THREAD: u32 = 0x0020_0000;
     let is_worker = stat.flags & KERNEL_THREAD != 0 && stat.comm.starts_with("kworker/");
-    let worker = stat.comm.split_once(['-', '+']).filter(|(worker, _)| is_worker && worker.contains(':'));
-    worker.map_or(stat.comm.as_str(), |(worker, _)| worker).into()
+    let worker = stat
+        .comm
+        .split_once(['-', '+'])
+        .filter(|(worker, _)| is_worker && worker.contains(':'));
+    worker
+        .map_or(stat.comm.as_str(), |(worker, _)| worker)
+        .into()
 }
 
 pub(super) fn from_clock_ticks(ticks: u64) -> u64 {

@@ -1,9 +1,11 @@
 //! What the tests share: the binary, workloads with known counts, and skipping aloud.
 
+pub mod namespace;
 pub mod pty;
 pub mod ticks;
 #[path = "../../../examples/work/mod.rs"]
 pub mod work;
+pub mod workers;
 
 use std::{
     fs,

@@ -1,0 +1,105 @@
+//! The right events on the right CPUs, for machines that are described by `/sys` trees.
+
+use std::sync::Arc;
+
+use super::fixtures::{self, Tree};
+use crate::{
+    machine::CpuSet,
+    plan::{GroupPlan, Plan},
+    registry::{Encoding, Registry},
+};
+
+/// Each group's `type:config` pairs, with the CPUs that open it.
+fn placed(tree: &Tree, columns: &[&str]) -> Vec<String> {
+    let machine = Arc::new(tree.machine());
+    let registry = Registry::new(machine.clone());
+    let bundle = |name: &&str| -> Vec<Encoding> {
+        let events = registry.quantity(name).unwrap().bundle();
+        events
+            .iter()
+            .flat_map(|event| event.encodings().to_vec())
+            .collect()
+    };
+    let plan = Plan::new(&machine, &columns.iter().map(bundle).collect::<Vec<_>>(), 0);
+    let describe = |group: &GroupPlan| {
+        let opens = |cpu: &u32| {
+            plan.groups_on(&machine, *cpu)
+                .chain(plan.package_groups_on(&machine, *cpu))
+                .any(|opened| opened == group)
+        };
+        let cpus: CpuSet = machine
+            .cpus
+            .iter()
+            .map(|cpu| cpu.id)
+            .filter(opens)
+            .collect();
+        let pair = |encoding: &Encoding| format!("{}:{:x}", encoding.type_id, encoding.config);
+        let pairs: Vec<String> = plan
+            .encodings(&group.members)
+            .into_iter()
+            .map(pair)
+            .collect();
+        format!("{} on {cpus}", pairs.join(" "))
+    };
+    plan.groups.iter().map(describe).collect()
+}
+
+#[test]
+fn a_two_socket_intel_server() {
+    let columns = [
+        "instructions",
+        "cycles",
+        "topdown-retiring",
+        "watts-pkg",
+        "uncore_imc/cas_count_read/",
+    ];
+    let expected = [
+        "4:400 4:8000 on 0-7",
+        "0:1 0:0 on 0-7",
+        "20:2 on 0,4",
+        "30:f04 on 0,4",
+        "31:f04 on 0,4",
+    ];
+    assert_eq!(placed(&fixtures::intel_server(), &columns), expected);
+}
+
+#[test]
+fn a_hybrid_laptop() {
+    let expected = [
+        "0:a00000001 on 8-19",
+        "4:400 on 0-7",
+        "0:400000001 on 0-7",
+        "20:1 on 0",
+    ];
+    let mut found = placed(
+        &fixtures::hybrid_laptop(),
+        &["instructions", "slots", "watts-cores"],
+    );
+    found.sort_by_key(|group| expected.iter().position(|known| known == group));
+    assert_eq!(found, expected);
+}
+
+#[test]
+fn an_amd_server() {
+    let columns = [
+        "cpu/event=0x28f,umask=3/",
+        "amd_l3/event=4,umask=0xff/",
+        "watts-pkg",
+    ];
+    assert_eq!(
+        placed(&fixtures::amd_server(), &columns),
+        ["4:20000038f on 0-7", "12:ff04 on 0,4", "20:2 on 0"]
+    );
+}
+
+#[test]
+fn an_arm_server_and_a_big_little_board() {
+    assert_eq!(
+        placed(&fixtures::arm_server(), &["l1d_cache_refill", "cycles"]),
+        ["8:3 0:0 on 0-3"]
+    );
+    assert_eq!(
+        placed(&fixtures::arm_big_little(), &["inst_retired"]),
+        ["8:8 on 0-3", "9:8 on 4-5"]
+    );
+}
