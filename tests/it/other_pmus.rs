@@ -24,8 +24,8 @@ fn can_pretend() -> bool {
 }
 
 fn tick(setup: &str, flags: &str) -> Json {
-    let script = format!("{MACHINE}\n{setup}\n$PMTOP --format json -n 1 -d 1 {flags}");
-    ticks(&mut unshared("-m", &script)).remove(0)
+    let script = format!("{MACHINE}\n{setup}\n$PMTOP --format json -n 2 -d 1 {flags}");
+    ticks(&mut unshared("-m", &script)).remove(1)
 }
 
 #[track_caller]
@@ -47,7 +47,7 @@ fn power_is_in_the_total_and_never_in_a_tasks_row() {
         "{machine}"
     );
 
-    let beside = tick("energy 0,1 2.5e-8", "-e watts-pkg -- sleep 2");
+    let beside = tick("energy 0,1 2.5e-8", "-e watts-pkg -- sleep 3");
     assert_within(value(&beside["total"], "watts-pkg"), 50.0, 2.0);
     assert_eq!(beside["total"]["notes"]["watts-pkg"][0], "machine-wide");
 }

@@ -60,8 +60,18 @@ pub(super) fn sum_over<'a>(
     sum.value()
 }
 
-/// Counts from the moment it is made.
 pub(super) trait Collector: Send {
+    /// Begins the first interval.
+    fn start(&mut self, setup: &Setup);
+
+    /// Stops counting for good, so that a successor can start at once. One more harvest may follow.
+    fn stop(&mut self) {}
+
+    /// Whether everything watched has its counters.
+    fn is_complete(&self) -> bool {
+        true
+    }
+
     /// What happened since the last harvest.
     fn harvest(&mut self, setup: &Setup) -> Harvest;
 
@@ -93,6 +103,10 @@ pub(super) trait Collector: Send {
 }
 
 impl Collector for CpuWatch {
+    fn start(&mut self, setup: &Setup) {
+        self.restart(setup);
+    }
+
     fn harvest(&mut self, setup: &Setup) -> Harvest {
         let cpus = self.take_counts(setup);
         let trouble = self

@@ -1,7 +1,8 @@
-//! Ticks from the running kernel: chooses a way of collecting, keeps time, and opens the counters
-//! anew when the demand or the machine changes.
+//! Ticks from the running kernel: keeps time, and opens the counters anew when the demand or the
+//! machine changes.
 
 use std::{
+    collections::VecDeque,
     io,
     os::fd::BorrowedFd,
     sync::Arc,
@@ -14,26 +15,18 @@ use rustix::{
 };
 
 use super::{
-    Roots,
-    cgroups::Throttles,
-    clock,
+    Roots, clock,
     collector::{Collector, Harvest, Trouble},
-    cpu_watch::{CpuWatch, watched_cpus},
-    family::{Family, Kin},
+    cpu_watch::watched_cpus,
     lineage,
-    packages::Packages,
     probe::{online_cpus, probe},
     proc::Proc,
-    sampler::Sampler,
-    scan::Scan,
-    setup::{MOST_TAKEN, Setup, Terms},
-    trials::Reach,
+    rig::{Order, Rig},
+    setup::MOST_TAKEN,
 };
 use crate::{
-    machine::{CpuSet, Machine, Problem, diagnosis},
-    plan::Role,
-    registry::Account,
-    source::{CountedEvent, Counts, Demand, Next, Owner, Source, Status, Target, Tick},
+    machine::{Machine, Problem, diagnosis},
+    source::{Counts, Demand, Next, Owner, Source, Status, Target, Tick},
     value::{Absence, Value},
 };
 
@@ -49,15 +42,6 @@ struct Yielded {
     since: Instant,
 }
 
-/// Everything that is opened for one demand.
-struct Rig {
-    setup: Setup,
-    collector: Box<dyn Collector>,
-    packages: Packages,
-    throttles: Option<Throttles>,
-    events: Arc<[CountedEvent]>,
-}
-
 pub(crate) struct Live {
     roots: Roots,
     machine: Arc<Machine>,
@@ -70,8 +54,8 @@ pub(crate) struct Live {
     /// When the interval should have begun, so that ticks keep their pace.
     scheduled: Instant,
     suspended: Duration,
-    /// A tick that a change of demand cut short.
-    queued: Option<Tick>,
+    /// Ticks that a change of demand cut short.
+    queued: VecDeque<Tick>,
 }
 
 impl Live {
@@ -94,10 +78,20 @@ impl Live {
             began: now,
             scheduled: now,
             suspended: clock::suspended(),
-            queued: None,
+            queued: VecDeque::new(),
         };
         live.reopen();
         Ok(live)
+    }
+
+    fn order(&self) -> Order<'_> {
+        Order {
+            roots: &self.roots,
+            machine: &self.machine,
+            target: &self.target,
+            demand: &self.demand,
+            yielded: self.yielded.map(|yielded| yielded.counters),
+        }
     }
 
     fn reopen(&mut self) {
@@ -107,94 +101,49 @@ impl Live {
             .take()
             .map(|rig| (rig.collector.processes(), rig.setup))
             .unzip();
-        let kin = |first: &[u32], name: Option<&String>| Kin {
-            pids: known.clone().unwrap_or_else(|| first.to_vec()),
-            from_exec: matches!(self.target, Target::Held(_)),
-            name: name.cloned(),
-        };
-        let ((setup, collector), only) = match &self.target {
-            Target::Machine(only) => (self.watch_machine(only.as_ref()), only.as_ref()),
-            Target::Processes(pids) => (self.watch_family(kin(pids, None)), None),
-            Target::Held(pid) => (self.watch_family(kin(&[*pid], None)), None),
-            Target::Named(name) => (self.watch_family(kin(&[], Some(name))), None),
-        };
-        self.began = Instant::now();
-        self.scheduled = self.began;
-        let mut packages = Packages::open(&setup, only);
-        packages.enable();
-        let throttles = (self.demand.cgroups && setup.wants(Account::ThrottledTime))
-            .then(|| Throttles::new(&self.roots));
-        let events = counted_events(&setup, collector.samples_tasks());
-        self.rig = Some(Rig {
-            setup,
-            collector,
-            packages,
-            throttles,
-            events,
+        let mut rig = Rig::open(&self.order(), known);
+        let began = rig.start();
+        self.install(rig, began);
+    }
+
+    fn install(&mut self, rig: Rig, began: Instant) {
+        (self.rig, self.began, self.scheduled) = (Some(rig), began, began);
+    }
+
+    /// Ends the tick early, for a new demand. A process's totals would miss whatever it does while
+    /// counters are being opened, so the old ones run until the new ones are ready, if both fit.
+    fn hand_over(&mut self, demand: &Demand) -> Option<Tick> {
+        let known = self.rig.as_ref()?.collector.processes();
+        let is_running = !matches!(self.target, Target::Held(_));
+        let successor = is_running.then(|| {
+            Rig::open(
+                &Order {
+                    demand,
+                    ..self.order()
+                },
+                Some(known),
+            )
         });
-    }
-
-    fn setup(&self, terms: Terms<'_>) -> Setup {
-        let taken = self.yielded.map_or(0, |yielded| yielded.counters);
-        Setup::new(
-            self.machine.clone(),
-            &self.demand.bundles,
-            Terms { taken, ..terms },
-        )
-    }
-
-    fn watch_family(&self, kin: Kin) -> (Setup, Box<dyn Collector>) {
-        let setup = self.setup(Terms::OWN_TASKS);
-        let family = Family::open(&setup, &self.roots, kin, &self.demand);
-        (setup, Box::new(family))
-    }
-
-    fn watch_machine(&self, only: Option<&CpuSet>) -> (Setup, Box<dyn Collector>) {
-        let is_watched = |cpu: &u32| {
-            only.map_or(!self.machine.isolated.contains(*cpu), |only| {
-                only.contains(*cpu)
-            })
-        };
-        let cpus: Vec<u32> = self
-            .machine
-            .cpus
-            .iter()
-            .map(|cpu| cpu.id)
-            .filter(is_watched)
-            .collect();
-        let setup = self.setup(Terms {
-            reach: Reach::WholeCpus,
-            cpus: &cpus,
-            ..Terms::OWN_TASKS
-        });
-        let reason = match setup.blocked.clone() {
-            Some(problem) => problem,
-            None if self.demand.tasks => {
-                let sharing = self.yielded.is_some() || setup.taken > 0;
-                match Sampler::open(&setup, &self.roots, &cpus, &self.demand, sharing) {
-                    Ok(sampler) => return (setup, Box::new(sampler)),
-                    Err(problem) => problem,
-                }
+        let started = successor
+            .filter(|rig| rig.collector.is_complete())
+            .map(|mut rig| {
+                self.rig.iter_mut().for_each(|old| old.collector.stop());
+                let began = rig.start();
+                (rig, began)
+            });
+        let tick = self.finish_tick(clock::suspended());
+        self.demand = demand.clone();
+        match started {
+            Some((rig, began)) if !rig.collector.processes().is_empty() || self.rig.is_some() => {
+                self.install(rig, began)
             }
-            None => {
-                let mut watch = CpuWatch::counting(&setup, &self.roots, &cpus);
-                watch.restart(&setup);
-                return (setup, Box::new(watch));
-            }
-        };
-        let setup = self.setup(Terms {
-            prefer_proc: true,
-            cpus: &cpus,
-            ..Terms::OWN_TASKS
-        });
-        let scan = Scan::open(
-            &setup,
-            &self.roots,
-            &cpus,
-            &self.demand,
-            setup.blocked.clone().unwrap_or(reason),
-        );
-        (setup, Box::new(scan))
+            _ if self.rig.is_some() => self.reopen(),
+            _ => {}
+        }
+        tick.map(|mut tick| {
+            tick.status.target_ended = self.rig.is_none();
+            tick
+        })
     }
 
     /// `suspended` is how long the machine has slept since it booted.
@@ -232,10 +181,7 @@ impl Live {
             || rig.setup.taken > 0
             || matches!(trouble, Some(Trouble::Contended | Trouble::Starved))
         {
-            let shortfall = rig.setup.taken > u32::from(self.machine.nmi_watchdog)
-                || self.yielded.is_some()
-                || trouble.is_some();
-            warnings.extend(shortfall.then(|| diagnosis::counters_taken(&self.machine)));
+            warnings.push(diagnosis::counters_taken(&self.machine));
         }
         if self.target == Target::Machine(None) && !self.machine.isolated.is_empty() {
             let cause = format!("isolated CPUs {} are left alone", self.machine.isolated);
@@ -345,23 +291,17 @@ impl Source for Live {
         if self.demand == *demand {
             return;
         }
-        if !matches!(self.target, Target::Machine(_)) {
-            // A process's totals, and its last figures, would otherwise miss this stretch.
-            let tick = self.finish_tick(clock::suspended());
-            self.queued = if self.rig.is_none() {
-                tick.or(self.queued.take())
-            } else {
-                self.queued.take().or(tick)
-            };
-        }
-        self.demand = demand.clone();
-        if self.rig.is_some() {
+        if matches!(self.target, Target::Machine(_)) {
+            self.demand = demand.clone();
             self.reopen();
+        } else {
+            let tick = self.hand_over(demand);
+            self.queued.extend(tick);
         }
     }
 
     fn next(&mut self, interrupt: Option<BorrowedFd<'_>>) -> io::Result<Next> {
-        if let Some(tick) = self.queued.take() {
+        if let Some(tick) = self.queued.pop_front() {
             return Ok(Next::Tick(tick));
         }
         let interval = self.demand.interval;
@@ -385,28 +325,6 @@ impl Source for Live {
             .finish_tick(clock::suspended())
             .map_or(Next::End, Next::Tick))
     }
-}
-
-/// Groups apart from the sampled ones are counted per CPU only.
-fn counted_events(setup: &Setup, sampled: bool) -> Arc<[CountedEvent]> {
-    let is_apart = |counter: &usize| {
-        setup
-            .plan
-            .groups
-            .iter()
-            .any(|group| group.role == Role::Apart && group.members.contains(counter))
-    };
-    let mut events = setup.counted_events();
-    for (counted, route) in events.iter_mut().zip(&setup.routes) {
-        if sampled && route.parts.iter().any(|(counter, _)| is_apart(counter)) {
-            counted.resting = Value::Absent(Absence::Unsupported);
-            counted.problem = Some(
-                Problem::unsupported("the event cannot be sampled for every task")
-                    .with_remedy("see it per CPU, or under -p"),
-            );
-        }
-    }
-    events.into()
 }
 
 /// No count is known to span a suspend.

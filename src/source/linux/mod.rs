@@ -30,6 +30,7 @@ mod placement_tests;
 mod probe;
 mod proc;
 pub(crate) mod remote;
+mod rig;
 mod roots;
 mod sampler;
 mod scan;

@@ -100,7 +100,6 @@ impl Scan {
         if demand.tasks {
             scan.survey(setup);
         }
-        scan.accounting.take();
         scan
     }
 
@@ -120,9 +119,6 @@ impl Scan {
                 self.reader.read(setup, pid, &mut process, &mut Vec::new());
             }
             self.processes.insert(pid, process);
-        }
-        for (pid, process) in &mut self.processes {
-            process.runtime = clock::process_runtime(*pid).unwrap_or(0);
         }
     }
 
@@ -333,6 +329,13 @@ impl Reader {
 }
 
 impl Collector for Scan {
+    fn start(&mut self, _setup: &Setup) {
+        for (pid, process) in &mut self.processes {
+            process.runtime = clock::process_runtime(*pid).unwrap_or(0);
+        }
+        self.accounting.take();
+    }
+
     fn harvest(&mut self, setup: &Setup) -> Harvest {
         let accounts = self.accounting.take();
         let lack = self.reason.absence;

@@ -176,6 +176,13 @@ impl Member {
             .for_each(Counters::enable);
     }
 
+    pub fn disable(&mut self) {
+        self.inherited
+            .iter_mut()
+            .chain(&mut self.own)
+            .for_each(Counters::disable);
+    }
+
     /// `process` gives the thread's process as it is now.
     pub fn take(
         &mut self,

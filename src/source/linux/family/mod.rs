@@ -70,6 +70,9 @@ pub(super) struct Family {
     short_lived: Difference,
     /// Readable once a first process has ended.
     exits: Vec<OwnedFd>,
+    /// The first counters start themselves.
+    from_exec: bool,
+    stopped: bool,
     over: bool,
     last_pid: Option<u32>,
     with_cgroups: bool,
@@ -113,6 +116,8 @@ impl Family {
             tight: own_groups.iter().map(size).sum::<usize>() < setup.task_groups().map(size).sum(),
             own_groups,
             short_lived: Difference::default(),
+            from_exec: kin.from_exec,
+            stopped: false,
             over: false,
             last_pid: None,
             with_cgroups: demand.cgroups,
@@ -159,7 +164,7 @@ impl Family {
         tasks.iter().filter_map(open).collect()
     }
 
-    /// Gives every thread inherited counters of its own, in place of all earlier ones.
+    /// Gives every thread disabled inherited counters of its own, in place of all earlier ones.
     fn attach(&mut self, setup: &Setup) {
         self.members.clear();
         self.ancestors.clear();
@@ -169,7 +174,6 @@ impl Family {
             self.open_members(setup, tasks, true, false)
         });
         self.lineage = lineage;
-        self.members.values_mut().for_each(Member::enable);
     }
 
     /// Whether any process with the followed name was new.
@@ -213,6 +217,7 @@ impl Family {
         }
         if self.admit_namesakes() || (self.tight && !newcomers.is_empty()) {
             self.attach(setup);
+            self.start(setup);
             return true;
         }
         let covered = self
@@ -293,6 +298,24 @@ fn own_groups(setup: &Setup) -> Vec<GroupPlan> {
 }
 
 impl Collector for Family {
+    fn start(&mut self, _setup: &Setup) {
+        if !std::mem::take(&mut self.from_exec) {
+            self.members.values_mut().for_each(Member::enable);
+        }
+    }
+
+    fn stop(&mut self) {
+        self.members
+            .values_mut()
+            .chain(&mut self.ancestors)
+            .for_each(Member::disable);
+        self.stopped = true;
+    }
+
+    fn is_complete(&self) -> bool {
+        self.members.values().all(|member| member.lack().is_none())
+    }
+
     fn harvest(&mut self, setup: &Setup) -> Harvest {
         let mut harvest = Harvest::default();
         let mut processes = self.fresh_processes();
@@ -356,7 +379,8 @@ impl Collector for Family {
             .collect();
         let ended = ended.iter().filter_map(|tid| self.members.remove(tid));
         self.ancestors.extend(ended.filter(Member::has_inherited));
-        let paused = self.take_in_newcomers(setup, anything_ran, short_lived.is_some());
+        let paused =
+            !self.stopped && self.take_in_newcomers(setup, anything_ran, short_lived.is_some());
         harvest.resumed = paused.then(Instant::now);
         harvest.warnings = self.warnings();
         // Orphans that were never seen with their parent show only by running.

@@ -108,7 +108,7 @@ impl Sampler {
         };
         let mut tasks = Tasks::new(roots, setup.stand_ins(false), demand.cgroups);
         tasks.survey((!demand.idle_tasks).then_some(SURVEY_BUDGET));
-        let mut sampler = Self {
+        Ok(Self {
             cpus: sampled,
             plain: CpuWatch::open(setup, roots, cpus, |group| group.role == Role::Apart),
             tasks,
@@ -116,10 +116,7 @@ impl Sampler {
             idle_tasks: demand.idle_tasks,
             turn_began: Instant::now(),
             lost_records: 0,
-        };
-        sampler.plain.restart(setup);
-        sampler.cpus.iter_mut().for_each(SampledCpu::start);
-        Ok(sampler)
+        })
     }
 
     /// Takes in every record up to now. Names and births must be applied in the order in which they
@@ -179,6 +176,12 @@ impl Sampler {
 }
 
 impl Collector for Sampler {
+    fn start(&mut self, setup: &Setup) {
+        self.plain.restart(setup);
+        self.cpus.iter_mut().for_each(SampledCpu::start);
+        self.turn_began = Instant::now();
+    }
+
     fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
         self.cpus.iter().map(|cpu| cpu.ring.descriptor()).collect()
     }

@@ -1,0 +1,155 @@
+//! Chooses the way of collecting that the target and this user's privileges allow.
+
+use std::{sync::Arc, time::Instant};
+
+use super::{
+    Roots,
+    cgroups::Throttles,
+    collector::Collector,
+    cpu_watch::CpuWatch,
+    family::{Family, Kin},
+    packages::Packages,
+    sampler::Sampler,
+    scan::Scan,
+    setup::{Setup, Terms},
+    trials::Reach,
+};
+use crate::{
+    machine::{CpuSet, Machine, Problem},
+    plan::Role,
+    registry::Account,
+    source::{CountedEvent, Demand, Target},
+    value::{Absence, Value},
+};
+
+pub(super) struct Order<'a> {
+    pub roots: &'a Roots,
+    pub machine: &'a Arc<Machine>,
+    pub target: &'a Target,
+    pub demand: &'a Demand,
+    /// Another program uses the hardware counters, and holds at least this many for good.
+    pub yielded: Option<u32>,
+}
+
+/// Everything that is opened for one demand.
+pub(super) struct Rig {
+    pub setup: Setup,
+    pub collector: Box<dyn Collector>,
+    pub packages: Packages,
+    pub throttles: Option<Throttles>,
+    pub events: Arc<[CountedEvent]>,
+}
+
+impl Rig {
+    /// `known` are the processes that its predecessor had found.
+    pub fn open(order: &Order<'_>, known: Option<Vec<u32>>) -> Self {
+        let kin = |first: &[u32], name: Option<&String>| Kin {
+            pids: known.unwrap_or_else(|| first.to_vec()),
+            from_exec: matches!(order.target, Target::Held(_)),
+            name: name.cloned(),
+        };
+        let ((setup, collector), only) = match order.target {
+            Target::Machine(only) => (order.watch_machine(only.as_ref()), only.as_ref()),
+            Target::Processes(pids) => (order.watch_family(kin(pids, None)), None),
+            Target::Held(pid) => (order.watch_family(kin(&[*pid], None)), None),
+            Target::Named(name) => (order.watch_family(kin(&[], Some(name))), None),
+        };
+        let throttled = order.demand.cgroups && setup.wants(Account::ThrottledTime);
+        Self {
+            packages: Packages::open(&setup, only),
+            throttles: throttled.then(|| Throttles::new(order.roots)),
+            events: counted_events(&setup, collector.samples_tasks()),
+            setup,
+            collector,
+        }
+    }
+
+    /// Gives the moment from which it counts.
+    pub fn start(&mut self) -> Instant {
+        self.packages.enable();
+        self.collector.start(&self.setup);
+        self.packages.take(&self.setup);
+        Instant::now()
+    }
+}
+
+impl Order<'_> {
+    fn setup(&self, terms: Terms<'_>) -> Setup {
+        let taken = self.yielded.unwrap_or(0);
+        Setup::new(
+            self.machine.clone(),
+            &self.demand.bundles,
+            Terms { taken, ..terms },
+        )
+    }
+
+    fn watch_family(&self, kin: Kin) -> (Setup, Box<dyn Collector>) {
+        let setup = self.setup(Terms::OWN_TASKS);
+        let family = Family::open(&setup, self.roots, kin, self.demand);
+        (setup, Box::new(family))
+    }
+
+    fn watch_machine(&self, only: Option<&CpuSet>) -> (Setup, Box<dyn Collector>) {
+        let is_watched = |cpu: &u32| {
+            only.map_or(!self.machine.isolated.contains(*cpu), |only| {
+                only.contains(*cpu)
+            })
+        };
+        let cpus: Vec<u32> = self
+            .machine
+            .cpus
+            .iter()
+            .map(|cpu| cpu.id)
+            .filter(is_watched)
+            .collect();
+        let setup = self.setup(Terms {
+            reach: Reach::WholeCpus,
+            cpus: &cpus,
+            ..Terms::OWN_TASKS
+        });
+        let reason = match setup.blocked.clone() {
+            Some(problem) => problem,
+            None if self.demand.tasks => {
+                let sharing = self.yielded.is_some() || setup.taken > 0;
+                match Sampler::open(&setup, self.roots, &cpus, self.demand, sharing) {
+                    Ok(sampler) => return (setup, Box::new(sampler)),
+                    Err(problem) => problem,
+                }
+            }
+            None => {
+                let watch = CpuWatch::counting(&setup, self.roots, &cpus);
+                return (setup, Box::new(watch));
+            }
+        };
+        let setup = self.setup(Terms {
+            prefer_proc: true,
+            cpus: &cpus,
+            ..Terms::OWN_TASKS
+        });
+        let reason = setup.blocked.clone().unwrap_or(reason);
+        let scan = Scan::open(&setup, self.roots, &cpus, self.demand, reason);
+        (setup, Box::new(scan))
+    }
+}
+
+/// Groups apart from the sampled ones are counted per CPU only.
+fn counted_events(setup: &Setup, sampled: bool) -> Arc<[CountedEvent]> {
+    let is_apart = |counter: &usize| {
+        setup
+            .plan
+            .groups
+            .iter()
+            .any(|group| group.role == Role::Apart && group.members.contains(counter))
+    };
+    let mut events = setup.counted_events();
+    for (counted, route) in events.iter_mut().zip(&setup.routes) {
+        if sampled && route.parts.iter().any(|(counter, _)| is_apart(counter)) {
+            counted.resting = Value::Absent(Absence::Unsupported);
+            counted.problem = Some(
+                Problem::unsupported("the event cannot be sampled for every task")
+                    .with_remedy("see it per CPU, or under -p"),
+            );
+        }
+    }
+    events.into()
+}
