@@ -105,7 +105,7 @@ pub(crate) const SECTIONS: &[Section] = {
             bind(&[Char('<'), Char(',')], A::SortLeft, "sort by the column to the left"),
             bind(&[Char('>'), Char('.'), Code(K::F(6))], A::SortRight, "sort by the column to the right"),
             bind(&[Char('I')], A::Invert, "invert the order"),
-            bind(&[Char('g')], A::Group, "group by name, core, socket, node, depth"),
+            bind(&[Char('g')], A::Group, "group by name, core, socket or depth"),
             bind(&[Char('i')], A::ShowIdle, "show tasks that did not run"),
             bind(&[Char('m')], A::HideQuiet, "hide nearly idle rows"),
         ] },

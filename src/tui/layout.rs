@@ -135,7 +135,7 @@ impl Field {
 }
 
 impl TableLayout {
-    pub const CHANGE_WIDTH: u16 = 10;
+    pub const CHANGE_WIDTH: u16 = 9;
     const SPARKLINE_WIDTHS: Range<u16> = 8..120;
 
     /// `frame` includes the border.
@@ -157,16 +157,18 @@ impl TableLayout {
         let width_of = |quantity: &Quantity, cells: Cells| {
             let figures = match cells {
                 Cells::Values => figure_width(&quantity.unit),
-                Cells::Changes => Self::CHANGE_WIDTH - 1,
+                Cells::Changes => Self::CHANGE_WIDTH,
                 Cells::Both => figure_width(&quantity.unit) + Self::CHANGE_WIDTH,
             };
             let heading = width(&number::heading(quantity, is_cumulative)).min(24);
             // A gap before it, and after it the cell for a mark or the sort's arrow.
             figures.max(heading) + 2
         };
+        // Values stay beside their changes if that leaves a fair number of columns in sight.
         let with_both = app
             .columns
             .iter()
+            .take(5)
             .map(|column| width_of(column, Cells::Both));
         let cells = match app.baseline {
             Some(_) if is_cumulative || !is_main => Cells::Values,
@@ -269,7 +271,7 @@ impl DetailsLayout {
             .iter()
             .map(|quantity| panels::working(app, details, quantity, text_width).len() as u16);
         let working = working.max().unwrap_or(0).min(body.height / 3);
-        let least_height = working + 5;
+        let least_height = working + 7;
         Self {
             title,
             charts: body,

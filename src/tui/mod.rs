@@ -9,4 +9,7 @@ pub(crate) mod terminal;
 pub(crate) mod theme;
 mod widgets;
 
+#[cfg(test)]
+mod tests;
+
 pub(crate) use self::panels::draw;

@@ -15,5 +15,7 @@ mod library;
 mod other_pmus;
 mod packaging;
 mod recordings;
+mod screen;
 mod serve;
 mod stat;
+mod terminal;

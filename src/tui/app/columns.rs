@@ -2,7 +2,7 @@
 
 use super::App;
 use crate::{
-    model::{By, Sort, SortBy},
+    model::{Baseline, By, Sort, SortBy},
     registry::{Context, Kind, Quantity, View},
     value::Value,
 };
@@ -120,6 +120,9 @@ impl App {
             }
         }
         self.forget_derived();
+        self.baseline
+            .iter_mut()
+            .for_each(Baseline::forget_references);
     }
 
     pub(super) fn remove_column(&mut self, at: usize) {

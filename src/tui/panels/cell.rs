@@ -70,6 +70,7 @@ pub(super) fn change(theme: &Theme, change: Change, quantity: &Quantity) -> (Str
         None => (' ', Style::new()),
     };
     let figure = number::change(change, &quantity.unit).replace(' ', "");
+    let figure = figure.replace("-0.0%", "+0.0%");
     (format!("{figure} {sign}"), style)
 }
 

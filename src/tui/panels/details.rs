@@ -9,7 +9,7 @@ use crate::{
     report::number,
     tui::{
         app::{App, Details},
-        canvas::{Canvas, padded, take_bottom, width, wrap},
+        canvas::{Canvas, padded, take_bottom, take_right, width, wrap},
         layout::{DetailsLayout, TableLayout},
         widgets::axis_chart,
     },
@@ -21,15 +21,18 @@ const NO_BREAK: &str = "\u{a0}";
 pub(super) fn draw(app: &App, details: &Details, canvas: &mut Canvas, area: Rect) {
     let layout = DetailsLayout::of(app, details, area);
     let shown = layout.shown(details.page.at, app.columns.len());
-    let mut pen = canvas.line(padded(layout.title), 0);
-    pen.label(&details.identity.name(), pen.theme.tab)
-        .skip(1)
-        .dim(&facts(app, &details.identity).join(" · "));
+    let mut title = padded(layout.title);
     if shown.len() < app.columns.len() {
         let (first, last, all) = (shown.start + 1, shown.end, app.columns.len());
         let place = format!(" charts {first}-{last} of {all} ↑↓");
-        pen.leave(width(&place)).dim(&place);
+        canvas
+            .line(take_right(&mut title, width(&place)), 0)
+            .plain(&place);
     }
+    let mut pen = canvas.line(title, 0);
+    pen.label(&details.identity.name(), pen.theme.tab)
+        .skip(1)
+        .dim(&facts(app, &details.identity).join(" · "));
     for (index, column) in shown.enumerate() {
         chart(
             app,

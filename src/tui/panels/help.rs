@@ -6,7 +6,7 @@ use super::cell::{ALARMING, BETTER, WITHIN_SPREAD, WORSE};
 use crate::{
     report::number::{ABSENCES, MARKS},
     tui::{
-        canvas::{Canvas, inside, padded},
+        canvas::{Canvas, inside},
         keymap::SECTIONS,
         layout::share,
     },
@@ -77,7 +77,12 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, scrolled: usize) {
     let columns = columns(area);
     for (at, lines) in columns.iter().enumerate() {
         let (left, width) = share(inner.width, columns.len(), at);
-        let column = padded(Rect::new(inner.x + left, inner.y, width, inner.height));
+        let column = Rect::new(
+            inner.x + left + 1,
+            inner.y,
+            width.saturating_sub(1),
+            inner.height,
+        );
         for (at, line) in lines.iter().skip(scrolled).enumerate() {
             let mut pen = canvas.line(column, at);
             match line {

@@ -1,0 +1,296 @@
+//! What keys do, and what they must leave alone.
+
+use crossterm::event::{Event, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+
+use super::{Screen, scene, setup};
+use crate::{
+    model::script::{self, task},
+    source::Tick,
+    tui::app::{Effect, Reel, Subject},
+};
+
+/// Tasks named `a`, `b`... with these page faults, each busy for half the tick.
+fn faults(second: u64, counts: &[f64]) -> Tick {
+    let tasks = (1..).zip('a'..).zip(counts);
+    tasks.fold(
+        Tick::scripted(second, &["page-faults"]),
+        |tick, ((pid, name), count)| {
+            tick.with_task(task(pid, &name.to_string()), 0, 0.5, &[*count])
+        },
+    )
+}
+
+fn counting_faults() -> Screen {
+    Screen::new(setup(&["page-faults"]))
+}
+
+fn selected(screen: &Screen) -> String {
+    screen.app.rows.selected().unwrap().identity.name().into()
+}
+
+fn column_names(screen: &Screen) -> Vec<&str> {
+    screen.app.columns.iter().map(|it| &*it.name).collect()
+}
+
+fn mouse(screen: &mut Screen, kind: MouseEventKind, on: &str) {
+    let text = screen.text();
+    let place = |(row, line): (u16, &str)| Some((line[..line.find(on)?].chars().count(), row));
+    let (column, row) = (0..).zip(text.lines()).filter_map(place).last().unwrap();
+    screen.send(Event::Mouse(MouseEvent {
+        kind,
+        column: column as u16,
+        row,
+        modifiers: KeyModifiers::NONE,
+    }));
+}
+
+#[test]
+fn the_selection_stays_on_its_task_as_rows_reorder_and_when_it_sleeps() {
+    let mut screen = counting_faults();
+    screen.ticks([faults(1, &[10.0, 30.0, 20.0])]).press("↓");
+    assert_eq!(selected(&screen), "c");
+    screen.ticks([faults(2, &[10.0, 30.0, 99.0])]);
+    assert_eq!(screen.names(), ["c", "b", "a"]);
+    assert_eq!(selected(&screen), "c");
+    screen.ticks((3..100).map(|second| faults(second, &[10.0])));
+    assert_eq!(screen.names(), ["a", "c"]);
+    assert!(screen.line(" c ").starts_with("│ 3 app c 0 "));
+    assert_eq!(selected(screen.press("\x1b")), "a");
+}
+
+#[test]
+fn undefined_rows_sort_last_both_ways_and_ties_keep_their_order() {
+    let tick = |second| {
+        let events = Tick::scripted(second, &["major-faults", "page-faults"]);
+        (1..=100).fold(events, |tick, pid| {
+            let counts = match pid {
+                7 => [1.0, 2.0],
+                _ if pid % 10 == 0 => [1.0, 4.0],
+                _ => [0.0, 0.0],
+            };
+            tick.with_task(task(pid, &pid.to_string()), 0, 0.5, &counts)
+        })
+    };
+    let mut screen = Screen::new(setup(&["major-faults / page-faults"]));
+    let tens = (1..=10).map(|tens| tens * 10);
+    let undefined = (1..=100).filter(|pid| *pid != 7 && pid % 10 != 0);
+    let order = |screen: &Screen| -> Vec<u32> {
+        screen
+            .names()
+            .iter()
+            .map(|it| it.parse().unwrap())
+            .collect()
+    };
+    let descending = [7].into_iter().chain(tens.clone()).chain(undefined.clone());
+    assert_eq!(
+        order(screen.ticks([tick(1)])),
+        descending.collect::<Vec<_>>()
+    );
+    let ascending: Vec<_> = tens.chain([7]).chain(undefined).collect();
+    assert_eq!(order(screen.press("I").ticks([tick(2)])), ascending);
+}
+
+#[test]
+fn sorting_by_a_ratio_hides_nearly_idle_rows_and_says_so() {
+    let mut screen = scene::server(Subject::Machine);
+    let has_sshd = |screen: &Screen| screen.names().contains(&"sshd".to_owned());
+    assert!(has_sshd(screen.press(">")));
+    assert!(!has_sshd(screen.press(">")));
+    screen.line("hiding rows under 1% CPU");
+    assert_eq!(screen.press("m").names()[0], "sshd");
+}
+
+#[test]
+fn a_new_formula_has_a_past_and_the_others_keep_theirs() {
+    let mut screen = counting_faults();
+    screen.ticks((1..=4).map(|second| faults(second, &[second as f64 * 150.0 - 150.0])));
+    screen.press("=double = 2 * rate(page-faults)\n");
+    assert!(screen.line(" a ").ends_with("a 450 900 ▁▃▅▇ │"));
+    assert!(screen.press(">").line(" a ").ends_with("a 450 900 ▁▃▅▇ │"));
+    screen.line("double history");
+}
+
+#[test]
+fn editing_a_metric_changes_the_columns_that_name_it() {
+    let mut screen = counting_faults();
+    screen.ticks([faults(1, &[10.0])]);
+    screen.press("=k = 2\n=scaled = k * page-faults\n>e⌫3\n");
+    assert!(screen.line(" a ").contains("a 10 3 30 "));
+    assert_eq!(column_names(screen.press("x")), ["page-faults", "scaled"]);
+    screen.press("xx").line("the last column stays");
+    assert_eq!(column_names(&screen), ["scaled"]);
+}
+
+#[test]
+fn a_wrong_formula_is_not_added_and_tab_takes_the_suggestion() {
+    let mut screen = counting_faults();
+    screen.press("=x = page-fualts / cycles\n");
+    assert_eq!(column_names(&screen), ["page-faults"]);
+    screen.press("\t").line("x = page-faults / cycles");
+    screen.press("\x13");
+    let (name, formula) = ("x".to_owned(), "page-faults / cycles".to_owned());
+    assert_eq!(
+        screen.app.take_effects(),
+        [Effect::SaveMetric { name, formula }]
+    );
+    screen.press("=↑").line("x = page-faults / cycles");
+}
+
+#[test]
+fn an_event_that_cannot_be_counted_is_a_warning_with_the_reason() {
+    let mut screen = counting_faults();
+    screen.press("=page-faults / branches ");
+    let warning = "│ ^^^^^^^^ needs branches: this CPU does not count it │";
+    assert_eq!(screen.line("^"), warning);
+    assert!(screen.app.preview().is_none());
+}
+
+#[test]
+fn carets_stay_aligned_while_moving_and_deleting_through_a_paste() {
+    let mut screen = counting_faults();
+    screen.press("=");
+    screen.send(Event::Paste("cycles / (seconds × 10⁹)\n".to_owned()));
+    assert_eq!(screen.app.preview().unwrap().inputs[0].name, "cycles");
+    let column = |screen: &Screen, sign: char| {
+        let text = screen.text();
+        let line = text.lines().find(|line| line.contains(sign)).unwrap();
+        line.chars().position(|shown| shown == sign)
+    };
+    screen.press(" − 名 + 1←←←←←");
+    assert_eq!(column(&screen, '^'), column(&screen, '名'));
+    for _ in "cycles / (seconds × 10⁹) − ".chars() {
+        screen.press("⌫");
+    }
+    assert_eq!(screen.line("+ 1"), "│ 名 + 1 │");
+    assert_eq!(column(&screen, '^'), column(&screen, '名'));
+}
+
+#[test]
+fn an_oversized_paste_is_refused_whole() {
+    let mut screen = counting_faults();
+    screen.press("=1").send(Event::Paste("+1".repeat(40_000)));
+    screen.line("nothing was pasted: a line holds 64 KiB");
+    assert_eq!(column_names(screen.press("\n")), ["page-faults", "1"]);
+}
+
+#[test]
+fn only_what_is_shown_is_demanded() {
+    let mut screen = scene::server(Subject::Machine);
+    let mut after = |keys| {
+        let demand = screen.press(keys).app.demand();
+        (demand.tasks, demand.cgroups, demand.idle_tasks)
+    };
+    assert_eq!(after(""), (true, false, false));
+    assert_eq!(after("3"), (false, false, false));
+    assert_eq!(after("\n"), (true, false, false));
+    assert_eq!(after("\x1b"), (false, false, false));
+    assert_eq!(after("4"), (true, true, false));
+    assert_eq!(after("1i"), (true, false, true));
+}
+
+#[test]
+fn enter_on_a_cpu_or_core_lists_the_tasks_that_ran_there() {
+    let mut screen = scene::server(Subject::Machine);
+    assert_eq!(screen.press("3↓↓↓↓\n").names(), ["nginx"]);
+    assert_eq!(selected(screen.press("\x1b")), "cpu 4");
+    assert_eq!(screen.press("g↓\n").names(), ["cc1plus", "cc1plus"]);
+    assert_eq!(screen.press("1p").names().len(), 2);
+    screen.line("in postgres 4412");
+}
+
+#[test]
+fn a_pause_holds_its_tick_while_more_arrive_than_are_kept() {
+    let mut screen = counting_faults();
+    let tick = |second| faults(second, &[second as f64]);
+    screen.ticks((1..=5).map(tick)).press(" ");
+    screen.ticks((6..=900).map(tick));
+    assert!(screen.line(" a ").contains("a 5 "));
+    assert!(screen.press("[[").line(" a ").contains("a 3 "));
+    screen.line("paused, 897 ticks back");
+    assert!(screen.press(" ").line(" a ").contains("a 900 "));
+    // 900 * 901 / 2
+    assert!(screen.press("t").line(" a ").contains("a 405 k "));
+}
+
+#[test]
+fn a_change_is_a_gain_a_loss_or_noise_by_sign_and_by_colour() {
+    let mut setup = setup(&["page-faults"]);
+    setup.columns[0].better = Some(crate::registry::Better::Lower);
+    setup.columns[0].warn = Some(140.0);
+    let mut screen = Screen::new(setup);
+    screen.ticks((1..=10).map(|second| faults(second, &[95.0 + (second % 2) as f64 * 10.0; 3])));
+    screen.press("b").ticks([faults(11, &[50.0, 150.0, 104.0])]);
+    let theme = screen.app.theme().clone();
+    for (cells, sign, style) in [
+        ("a 50 -50.0% ✓", "✓", theme.good),
+        ("b !150 +50.0% ✗", "✗", theme.bad),
+        ("c 104 +4.0% ≈", "≈", theme.dim),
+    ] {
+        assert!(screen.line(&format!(" {} ", &cells[..1])).contains(cells));
+        screen.press(if sign == "✗" { "↓" } else { "\x1b" });
+        let mut cells = screen.buffer.content.iter();
+        assert!(cells.any(|cell| cell.symbol() == sign && Some(cell.fg) == style.fg));
+    }
+}
+
+#[test]
+fn the_mouse_sorts_selects_and_scrolls() {
+    let click = MouseEventKind::Down(MouseButton::Left);
+    let mut screen = scene::server(Subject::Machine);
+    mouse(&mut screen, click, "faults/s");
+    assert_eq!(screen.names()[0], "cc1plus");
+    mouse(&mut screen, click, "faults/s▼");
+    assert_eq!(screen.names()[..2], ["sshd", "nginx"]);
+    mouse(&mut screen, click, "nginx");
+    assert_eq!(selected(&screen), "nginx");
+    mouse(&mut screen, MouseEventKind::ScrollUp, "nginx");
+    assert_eq!(selected(&screen), "sshd");
+    mouse(&mut screen, click, "Cgroups");
+    screen.line("postgresql.service");
+}
+
+#[test]
+fn columns_scroll_sideways_and_follow_the_sort() {
+    let mut screen = scene::server(Subject::Machine);
+    let headings = |screen: &Screen| screen.line("COMMAND");
+    assert!(!headings(screen.resize(60, 24)).contains("GHz"));
+    assert!(headings(screen.press(&"→".repeat(20))).contains("GHz"));
+    assert!(headings(screen.press(">")).contains("instr/s▼"));
+}
+
+#[test]
+fn the_chooser_reorders_and_the_sort_stays_with_its_column() {
+    let mut screen = Screen::new(setup(&["cycles", "page-faults", "instructions"]));
+    screen.press("c>↓ \n");
+    assert_eq!(column_names(&screen), ["page-faults", "cycles"]);
+    screen.line("cycles/s▼");
+}
+
+#[test]
+fn stepping_in_a_replay_asks_for_the_tick_and_stops_at_the_ends() {
+    let mut screen = scene::empty(Subject::Recording);
+    screen.app.reel = Some(Reel::at_start(50));
+    screen.press(&format!("[}}]{}", "}".repeat(10)));
+    let positions = screen
+        .app
+        .take_effects()
+        .into_iter()
+        .map(|effect| match effect {
+            Effect::Wind(reel) if !reel.playing => reel.position,
+            other => panic!("{other:?}"),
+        });
+    let expected = [0, 5, 6, 11, 16, 21, 26, 31, 36, 41, 46, 49, 49];
+    assert_eq!(positions.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn a_reused_pid_gets_a_fresh_history() {
+    let mut screen = counting_faults();
+    screen.ticks((1..=5).map(|second| faults(second, &[60.0])));
+    let mut newcomer = script::process(1, "newcomer");
+    newcomer.started = script::at(6);
+    let tick = Tick::scripted(6, &["page-faults"]);
+    screen.ticks([tick.with_task(script::thread(1, newcomer), 0, 0.5, &[60.0])]);
+    assert!(screen.line("newcomer").ends_with("newcomer 60 ▇ │"));
+    assert!(screen.line(" a ").ends_with("a 0 ▇▇▇▇▇▁ │"));
+}

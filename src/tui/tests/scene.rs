@@ -1,0 +1,133 @@
+//! A small server: a database, a web server, and a build that comes and goes.
+
+use std::sync::Arc;
+
+use super::{Screen, setup};
+use crate::{
+    machine::Problem,
+    model::script,
+    source::{CounterUse, Owner, Process, Thread, Tick},
+    tui::app::Subject,
+    value::{Absence, Value},
+};
+
+pub const EVENTS: [&str; 6] = [
+    "instructions",
+    "cycles",
+    "cache-references",
+    "cache-misses",
+    "page-faults",
+    "energy-pkg",
+];
+
+const COLUMNS: [&str; 6] = [
+    "cpu-percent",
+    "instructions",
+    "instructions-per-cycle",
+    "cache-miss-ratio",
+    "page-faults",
+    "gigahertz",
+];
+
+const DATABASE: &str = "/system.slice/postgresql.service";
+const WEB: &str =
+    "/system.slice/docker-3f4e5a6b7c8d3f4e5a6b7c8d3f4e5a6b7c8d3f4e5a6b7c8d3f4e5a6b7c8d3f4e.scope";
+const BUILD: &str = "/user.slice/user-1000.slice/session-4.scope";
+
+/// PID, TID, name, cgroup; then the most busy seconds, the IPC, and the faults per busy second.
+type Task = (u32, u32, &'static str, &'static str, f64, f64, f64);
+
+/// Each runs on the CPU of its index.
+const TASKS: [Task; 7] = [
+    (4412, 4412, "postgres", DATABASE, 0.9, 1.1, 1200.0),
+    (4412, 4415, "wal writer", DATABASE, 0.5, 0.8, 300.0),
+    (9120, 9120, "cc1plus", BUILD, 1.0, 1.9, 88_000.0),
+    (9133, 9133, "cc1plus", BUILD, 0.7, 1.7, 61_000.0),
+    (2207, 2207, "nginx", WEB, 0.3, 0.6, 0.0),
+    (771, 771, "\x1b[2J名前", BUILD, 0.05, 2.4, 40.0),
+    (
+        640,
+        640,
+        "sshd",
+        "/system.slice/ssh.service",
+        0.004,
+        3.5,
+        0.0,
+    ),
+];
+
+pub fn tick(second: u64) -> Tick {
+    let mut tick = Tick::scripted(second, &EVENTS);
+    for (cpu, (pid, tid, name, cgroup, most, ipc, faults)) in (0..).zip(TASKS) {
+        let wave = ((second * (3 + u64::from(cpu))) % 17).abs_diff(8) as f64 / 8.0;
+        let busy = most * (0.6 + 0.4 * wave);
+        // The database is tuned after half a minute.
+        let ipc = if pid == 4412 && second > 30 {
+            ipc * 1.5
+        } else {
+            ipc
+        };
+        let cycles = (busy * 3e9).round();
+        let misses = cycles / 400.0 / ipc;
+        let counts = [
+            cycles * ipc,
+            cycles,
+            cycles / 100.0,
+            misses,
+            busy * faults,
+            0.0,
+        ];
+        let counts = counts.map(f64::round);
+        let process = Process {
+            cgroup: Some(cgroup.into()),
+            ..script::process(pid, if pid == 4412 { "postgres" } else { name })
+        };
+        let thread = Owner::Thread(Arc::new(Thread {
+            tid,
+            started: process.started,
+            name: name.into(),
+            process: Arc::new(process),
+        }));
+        tick = tick.with_task(thread, cpu, busy, &counts);
+        tick = tick.with_cpu(cpu, busy, &counts);
+    }
+    tick.status.kernel_mode_counted = true;
+    tick.status.counters = Some(CounterUse {
+        used: 4,
+        available: 6,
+    });
+    let joules = 90.0 + (second % 7) as f64;
+    (tick.with_cpu(7, 0.0, &[0.0; 6])).with_socket(0, &[0.0, 0.0, 0.0, 0.0, 0.0, joules])
+}
+
+/// With counters taking turns, and no leave to count the cache.
+pub fn crowded(second: u64) -> Tick {
+    let mut tick = tick(second);
+    let mut events = tick.events.to_vec();
+    let problem = Problem::new(Absence::PermissionDenied, "perf_event_paranoid is 3");
+    events[3].problem = Some(problem.with_remedy("run as root, or lower it to 2"));
+    tick.events = events.into();
+    let tasks = tick.tasks.iter_mut().map(|task| &mut task.counts);
+    for counts in tasks.chain(tick.cpus.iter_mut().map(|cpu| &mut cpu.counts)) {
+        counts[0] = Value::scaled(counts[0].number().unwrap() * 0.625, 8, 5);
+        counts[3] = Value::Absent(Absence::PermissionDenied);
+    }
+    tick.status.counters = Some(CounterUse {
+        used: 9,
+        available: 6,
+    });
+    tick
+}
+
+pub fn empty(subject: Subject) -> Screen {
+    let mut setup = setup(&COLUMNS);
+    (setup.subject, setup.view) = (subject, Some("overview".to_owned()));
+    Screen::new(setup)
+}
+
+/// After half a minute.
+pub fn server(subject: Subject) -> Screen {
+    let mut screen = empty(subject);
+    screen.ticks((1..=30).map(tick));
+    screen
+}

@@ -1,0 +1,107 @@
+//! Every panel at a small size and a large one. `INSTA_UPDATE=always` accepts changes.
+
+use super::{Screen, scene, setup};
+use crate::{
+    model::script,
+    source::Tick,
+    tui::app::{Output, Reel, Subject},
+};
+
+fn check(name: &str, screen: &mut Screen) {
+    for (width, height) in [(80, 24), (160, 50)] {
+        let text = screen.resize(width, height).text();
+        insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+            insta::assert_snapshot!(format!("{name}-{width}x{height}"), text);
+        });
+    }
+}
+
+#[test]
+fn tables() {
+    for (name, keys) in [
+        ("processes", ""),
+        ("names", "g"),
+        ("threads", "2"),
+        ("cpus", "3"),
+        ("sockets", "3gg"),
+        ("cgroups", "4"),
+        ("cgroup-tasks", "4\n"),
+        ("filter", "/cc1"),
+        ("totals", "t"),
+        ("paused", "[[["),
+    ] {
+        check(name, scene::server(Subject::Machine).press(keys));
+    }
+}
+
+#[test]
+fn panels() {
+    for (name, keys) in [
+        ("details", "\n"),
+        ("editor-fault", "=mpki = 1000 * cache-mises / instructions"),
+        (
+            "editor-value",
+            "=mpki = 1000 * cache-misses / instructions ",
+        ),
+        ("editor-completion", "=cache-r"),
+        ("events", "5cache-miss"),
+        ("chooser", "c↓ "),
+        ("help", "?"),
+    ] {
+        check(name, scene::server(Subject::Machine).press(keys));
+    }
+}
+
+#[test]
+fn before_the_first_tick() {
+    check("waiting", &mut scene::empty(Subject::Machine));
+}
+
+#[test]
+fn a_baseline() {
+    let mut screen = scene::server(Subject::Machine);
+    check(
+        "baseline",
+        screen.press("b").ticks((31..=36).map(scene::tick)),
+    );
+}
+
+#[test]
+fn estimates_and_refusals() {
+    let mut screen = scene::server(Subject::Machine);
+    check("estimates", screen.ticks([scene::crowded(31)]));
+    check("notices", screen.press("!"));
+}
+
+#[test]
+fn a_command_s_output() {
+    let mut screen = scene::server(Subject::Command("make -j2".to_owned()));
+    screen.app.output = Output {
+        lines: (1..=60)
+            .map(|file| format!("CC part{file}.o\x07"))
+            .collect(),
+        bytes: 771,
+    };
+    screen.app.end("ended with status 2".to_owned());
+    check("output", screen.press("6"));
+}
+
+#[test]
+fn a_replay() {
+    let mut screen = scene::server(Subject::Recording);
+    screen.app.reel = Some(Reel {
+        position: 29,
+        ..Reel::at_start(120)
+    });
+    check("replay", &mut screen);
+}
+
+#[test]
+fn five_hundred_and_twelve_cpus() {
+    let tick = (0..512).fold(Tick::scripted(1, &[]), |tick, cpu| {
+        tick.with_cpu(cpu, f64::from(cpu / 32 % 4) / 3.0, &[])
+    });
+    let tick = tick.with_task(script::task(1, "solver"), 0, 256.0, &[]);
+    let mut screen = Screen::new(setup(&["cpu-percent"]));
+    check("heat-strip", screen.ticks([tick]));
+}
