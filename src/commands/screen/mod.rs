@@ -18,9 +18,8 @@ use std::{
 };
 
 use anyhow::{Context, anyhow};
-use crossterm::event::Event;
 use jiff::tz::TimeZone;
-use signal_hook::consts::{SIGCONT, SIGTSTP};
+use signal_hook::consts::{SIGCONT, SIGTSTP, SIGWINCH};
 
 pub(super) use self::look::LookOptions;
 use self::{
@@ -220,7 +219,7 @@ impl Screen {
 
     fn take(&mut self, message: Message) -> Result<(), Failure> {
         match message {
-            Message::Input(Event::Resize(..)) => self.redraw(),
+            Message::Signal(SIGWINCH) => self.redraw(),
             Message::Input(event) => {
                 self.app.handle(event);
                 for effect in self.app.take_effects() {

@@ -17,7 +17,7 @@ use anyhow::anyhow;
 use crossterm::event::{self, Event, MouseEventKind};
 use rustix::event::{EventfdFlags, eventfd};
 use signal_hook::{
-    consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP},
+    consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH},
     iterator::Signals,
     low_level::emulate_default_handler,
 };
@@ -65,7 +65,7 @@ pub(super) fn spawn(
 }
 
 pub(super) fn catch_signals(post: &Post) -> io::Result<()> {
-    let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGCONT])?;
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGCONT, SIGWINCH])?;
     spawn("signals", post, move |post| {
         let mut was_asked_to_end = false;
         for signal in signals.forever() {
@@ -90,6 +90,8 @@ pub(super) fn read_terminal(post: &Post) -> io::Result<()> {
         loop {
             let message = match event::read() {
                 Ok(Event::Mouse(mouse)) if matches!(mouse.kind, MouseEventKind::Up(_)) => continue,
+                // The signal is caught from earlier on than crossterm catches it.
+                Ok(Event::Resize(..)) => continue,
                 Ok(event) => Message::Input(event),
                 Err(_) if terminal::has_hung_up() => return Ok(()),
                 Err(error) => {

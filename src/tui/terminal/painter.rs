@@ -31,6 +31,7 @@ pub(crate) struct Painter {
     ascii: bool,
     /// What the terminal shows.
     shown: Buffer,
+    is_shown: bool,
     next: Buffer,
     cursor: Option<Position>,
     bytes: String,
@@ -46,13 +47,13 @@ impl Painter {
 
     /// Makes the next frame start from a cleared terminal.
     pub fn forget(&mut self) {
-        self.shown.resize(Rect::ZERO);
+        self.is_shown = false;
         self.cursor = None;
     }
 
     pub fn paint(&mut self, area: Rect, theme: &Theme, draw: impl FnOnce(&mut Canvas)) -> &str {
         self.bytes.clear();
-        if self.shown.area != area {
+        if !mem::replace(&mut self.is_shown, true) || self.shown.area != area {
             self.shown = Buffer::empty(area);
             self.next = Buffer::empty(area);
             self.bytes.push_str("\x1b[0m\x1b[2J");
@@ -167,6 +168,15 @@ mod tests {
         paint(&mut painter, "12.5 k");
         assert_eq!(paint(&mut painter, "12.5 k"), "");
         assert_eq!(paint(&mut painter, "12.7 k"), "\x1b[1;4H\x1b[0m7");
+    }
+
+    #[test]
+    fn a_terminal_can_shrink_to_nothing_and_come_back() {
+        let mut painter = Painter::new(false);
+        let first = paint(&mut painter, "12.5 k");
+        painter.forget();
+        painter.paint(Rect::ZERO, &Theme::default(), |_| {});
+        assert_eq!(paint(&mut painter, "12.5 k"), first);
     }
 
     #[test]
