@@ -89,6 +89,9 @@ impl Screen {
 
     /// The program may be missing for a moment, while it is rebuilt, which ends nothing.
     pub(super) fn rerun(&mut self) {
+        if let Err(fault) = self.app.resolve_columns() {
+            return self.app.complain(format!("not rerun: {fault}"));
+        }
         match self.launch() {
             Err(Failure::Launch { message, .. } | Failure::Usage(message)) => {
                 self.app.complain(message);

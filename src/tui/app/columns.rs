@@ -112,17 +112,21 @@ impl App {
         self.set_columns(columns);
     }
 
-    /// After a metric was defined anew, which other columns may name.
-    pub(super) fn resolve_columns(&mut self) {
+    /// After a metric was defined anew, which other columns may name, or a program was rebuilt,
+    /// which moves the functions that uprobes count.
+    pub fn resolve_columns(&mut self) -> Result<(), String> {
+        let mut outcome = Ok(());
         for column in &mut self.columns {
-            if let Ok(fresh) = self.names.registry.column(&column.name) {
-                *column = fresh;
+            match self.names.registry.column(&column.name) {
+                Ok(fresh) => *column = fresh,
+                Err(fault) => outcome = Err(format!("{}: {fault}", column.name)),
             }
         }
         self.forget_derived();
         self.baseline
             .iter_mut()
             .for_each(Baseline::forget_references);
+        outcome
     }
 
     pub(super) fn remove_column(&mut self, at: usize) {

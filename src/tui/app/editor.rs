@@ -240,7 +240,9 @@ impl App {
                     Ok(defined) => quantity = defined,
                     Err(fault) => return self.complain(fault.to_string()),
                 }
-                self.resolve_columns();
+                if let Err(fault) = self.resolve_columns() {
+                    self.complain(fault);
+                }
                 self.effects.extend(save.then(|| Effect::SaveMetric {
                     name: name.to_owned(),
                     formula: text[start..].to_owned(),

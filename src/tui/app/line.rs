@@ -23,6 +23,11 @@ impl Line {
         at.map_or(self.text().len(), |(at, _)| at)
     }
 
+    pub fn takes_with_alt(key: KeyCode) -> bool {
+        use KeyCode::{Backspace, Char, Left, Right};
+        matches!(key, Char('b' | 'f') | Left | Right | Backspace)
+    }
+
     /// Takes the keys that a shell's line editor takes.
     pub fn press(&mut self, key: KeyEvent) {
         let control = key.modifiers.contains(KeyModifiers::CONTROL);

@@ -42,7 +42,8 @@ impl App {
     fn press(&mut self, mut key: KeyEvent) {
         self.message = None;
         // A terminal sends Alt with a key as it sends Esc and then that key, typed quickly.
-        if self.mode() != Mode::Typing && key.modifiers.contains(KeyModifiers::ALT) {
+        let edits = self.mode() == Mode::Typing && Line::takes_with_alt(key.code);
+        if key.modifiers.contains(KeyModifiers::ALT) && !edits {
             key.modifiers.remove(KeyModifiers::ALT);
             self.act(Action::Back);
         }
