@@ -138,7 +138,14 @@ impl<'a> Builder<'a> {
                 self.input(name.to_owned(), event)
             }
             Meaning::Defined(definition) => {
-                self.inside(&definition.name, |this| this.body(definition, scope))
+                let known = self.inputs.len();
+                let operand = self.inside(&definition.name, |this| this.body(definition, scope))?;
+                // An event that the user has named goes by that name, not by its terms.
+                let is_users = self.registry.definitions.contains_key(name) && scope.is_plain();
+                if operand == Operand::Input(known) && is_users && definition.kind == Kind::Event {
+                    self.inputs[known].name = name.to_owned();
+                }
+                Ok(operand)
             }
             Meaning::Vendor(metric) => {
                 self.inside(&metric.name, |this| this.vendor_metric(metric, scope))
@@ -264,6 +271,8 @@ impl<'a> Builder<'a> {
                 .map(|pmu| pmu.name.clone());
             scope.must_stay_on_pmu = true;
         }
+        // The `cpu=` term asks for one core type's share of an event that all of them count.
+        scope.must_stay_on_pmu |= metric.formula.replace('\\', "").contains(",cpu=");
         let facts = Facts::new(self.registry, &scope);
         let mut expr = match formula::parse_perf(&metric.formula, &facts) {
             Ok(expr) => expr,
@@ -273,9 +282,15 @@ impl<'a> Builder<'a> {
             }
             Err(problem) => return Err(problem),
         };
-        if self.registry.is_described() {
+        rename(&mut expr, &metric.aliases);
+        if self.registry.is_described() && metric.formula.contains('#') {
             // The tree holds placeholders for sizes that only the real machine could tell.
-            self.formula.get_or_insert_with(|| metric.formula.clone());
+            let legend = metric
+                .aliases
+                .iter()
+                .map(|(alias, name)| format!("; {alias} = {name}"));
+            self.formula
+                .get_or_insert_with(|| metric.formula.clone() + &legend.collect::<String>());
         }
         if let Some(scale) = metric.scale.filter(|_| !outer.in_vendor_table) {
             expr = Expr::Chain(
@@ -345,6 +360,24 @@ impl<'a> Builder<'a> {
         }
         self.inputs.push(Input { name, event });
         Ok(Operand::Input(self.inputs.len() - 1))
+    }
+}
+
+fn rename(expr: &mut Expr, aliases: &[(String, String)]) {
+    match expr {
+        Expr::Number(_) => {}
+        Expr::Name { name, .. } => {
+            if let Some((_, meant)) = aliases.iter().find(|(alias, _)| alias == name) {
+                name.clone_from(meant);
+            }
+        }
+        Expr::Negate(operand) => rename(operand, aliases),
+        Expr::Chain(first, rest) => {
+            rename(first, aliases);
+            rest.iter_mut()
+                .for_each(|(_, operand)| rename(operand, aliases));
+        }
+        Expr::Call(_, arguments) => arguments.iter_mut().for_each(|one| rename(one, aliases)),
     }
 }
 

@@ -24,20 +24,6 @@ impl<'a> Facts<'a> {
         places.len().max(1) as f64
     }
 
-    /// The nominal frequency, where the model's name ends in it: `... @ 2.10GHz`.
-    fn tsc_hertz(&self) -> Option<f64> {
-        let (_, speed) = self.registry.machine.cpu_model.as_ref()?.rsplit_once('@')?;
-        Some(
-            speed
-                .trim()
-                .strip_suffix("GHz")?
-                .trim()
-                .parse::<f64>()
-                .ok()?
-                * 1e9,
-        )
-    }
-
     fn slots(&self) -> Option<f64> {
         let mut pmus = self.registry.machine.core_pmus();
         let pmu = pmus.find(|pmu| self.scope.pmu.as_ref().is_none_or(|own| *own == pmu.name))?;
@@ -60,7 +46,7 @@ impl PerfFacts for Facts<'_> {
             "num_cpus" | "num_cpus_online" => Some(self.distinct(|cpu| (cpu.id, 0))),
             "has_pmem" => Some(0.0),
             "system_tsc_freq" if self.registry.is_described() => Some(1.0),
-            "system_tsc_freq" => self.tsc_hertz(),
+            "system_tsc_freq" => machine.tsc_hertz,
             "slots" => self.slots(),
             _ => None,
         }

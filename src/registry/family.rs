@@ -204,15 +204,30 @@ pub(super) fn having(event: &str) -> Option<&'static str> {
 /// MIDR, whose variant and revision are the lowest that match.
 pub(super) fn matches(pattern: &str, id: &CpuId) -> bool {
     const VARIANT_AND_REVISION: u64 = 0x00f0_000f;
+    // Compiling costs far more than seeing that the pattern's plain beginning rules it out.
+    let plain = pattern
+        .find(|c: char| !c.is_ascii_alphanumeric() && c != '-')
+        .unwrap_or(pattern.len());
+    let has_choice = pattern
+        .split('(')
+        .next()
+        .is_some_and(|outside| outside.contains('|'));
+    let beginning = if has_choice {
+        ""
+    } else {
+        &pattern[..plain.saturating_sub(1)]
+    };
     let is_match = |text: &str| {
-        Regex::new(&format!("(?i)^(?:{pattern})$")).is_ok_and(|regex| regex.is_match(text))
+        text.get(..beginning.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(beginning))
+            && Regex::new(&format!("(?i)^(?:{pattern})$")).is_ok_and(|regex| regex.is_match(text))
     };
     match (id, pattern.parse()) {
         (CpuId::Arm { midr }, Ok(CpuId::Arm { midr: lowest })) => {
             (midr ^ lowest) & !VARIANT_AND_REVISION == 0
                 && midr & VARIANT_AND_REVISION >= lowest & VARIANT_AND_REVISION
         }
-        (CpuId::Arm { .. }, _) => pattern.starts_with("0x") && is_match(&id.to_string()),
+        (CpuId::Arm { .. }, _) => is_match(&id.to_string()),
         (
             CpuId::X86 {
                 vendor,
@@ -222,14 +237,8 @@ pub(super) fn matches(pattern: &str, id: &CpuId) -> bool {
             },
             _,
         ) => {
-            let is_other_vendor = pattern.starts_with("0x")
-                || pattern.split_once('-').is_some_and(|(other, _)| {
-                    other.bytes().all(|byte| byte.is_ascii_alphabetic()) && other != vendor
-                });
             let unstepped = format!("{vendor}-{family}-{model:X}");
-            !is_other_vendor
-                && (is_match(&unstepped)
-                    || is_match(&format!("{unstepped}-{:X}", stepping.unwrap_or(0))))
+            (is_match(&unstepped) || is_match(&format!("{unstepped}-{:X}", stepping.unwrap_or(0))))
         }
     }
 }

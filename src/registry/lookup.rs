@@ -276,7 +276,9 @@ impl Registry {
                     && (modifiers.is_empty() || terms.contains('=') || !self.pmus_named(pmu).is_empty()));
         let starts_as_name = text.starts_with(|first: char| first.is_alphabetic() || first == '_');
         starts_as_name
-            && (!has_operator || self.knows(text) || is_spelt_out && !text.contains('\''))
+            && (!has_operator
+                || !text.contains(' ') && self.knows(text)
+                || is_spelt_out && !text.contains('\''))
     }
 }
 

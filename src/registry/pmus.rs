@@ -229,7 +229,7 @@ impl Registry {
                 return Ok(Event::missing(&as_written, self.no_such_pmu(pmu)));
             }
             return match self.find(pmu, &everywhere, true)? {
-                Some((name, listings)) if !terms.is_empty() && named.is_none() => {
+                Some((name, listings)) if !terms.is_empty() => {
                     self.listed_event(&format!("{name}/{text}/"), listings, &terms, scope)
                 }
                 _ => Err(format!("there is no PMU or event named `{pmu}`").into()),

@@ -24,6 +24,8 @@ pub(super) struct TableMetric {
     /// The core PMU whose events it means.
     pub pmu: String,
     pub formula: String,
+    /// Short names in the formula, and the events that they stand for.
+    pub aliases: Vec<(String, String)>,
     /// The result is multiplied by this to be in `unit`.
     pub scale: Option<f64>,
     pub unit: String,

@@ -9,6 +9,7 @@ mod support;
 
 mod access;
 mod batch;
+mod catalogue;
 mod changes;
 mod layers;
 mod library;

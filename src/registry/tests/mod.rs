@@ -1,8 +1,17 @@
 //! The registry as its callers see it, on machines that are plain values.
 
+mod catalogue;
+mod families;
+mod files;
 mod formulas;
+mod fuzz;
+mod names;
+mod papi;
+mod shipped;
+mod tables;
+mod vendor_data;
 
-use std::sync::Arc;
+use std::{io::Write, path::PathBuf, sync::Arc};
 
 use super::*;
 use crate::{machine::Problem, value::Value};
@@ -19,6 +28,64 @@ impl Availability for Anything {
 fn bare() -> Registry {
     Registry::new(Arc::default())
 }
+
+fn described(id: &str) -> Described {
+    Described::new(&id.parse().unwrap()).unwrap()
+}
+
+fn for_cpu(id: &str) -> Registry {
+    Registry::new(Arc::new(described(id).machine))
+}
+
+/// The folder of vendors' tables. Without it a test says that it skipped, past the capture.
+fn vendor_data() -> Option<PathBuf> {
+    let folder = std::env::var_os("PMTOP_VENDOR_DATA").filter(|folder| !folder.is_empty());
+    if folder.is_none() {
+        let test = std::thread::current();
+        let name = test.name().unwrap_or("a test");
+        let _ = writeln!(std::io::stderr(), "skipped {name}: needs PMTOP_VENDOR_DATA");
+    }
+    folder.map(PathBuf::from)
+}
+
+#[track_caller]
+fn encoding(registry: &Registry, name: &str) -> Encoding {
+    let quantity = registry
+        .quantity(name)
+        .unwrap_or_else(|why| panic!("{why}"));
+    match quantity.event().unwrap().encodings() {
+        [only] => only.clone(),
+        _ => panic!("{name} is {:?}", quantity.event()),
+    }
+}
+
+#[track_caller]
+fn refusal(registry: &Registry, name: &str) -> String {
+    registry.quantity(name).unwrap_err().to_string()
+}
+
+#[track_caller]
+fn lack(registry: &Registry, name: &str) -> String {
+    let quantity = registry
+        .quantity(name)
+        .unwrap_or_else(|why| panic!("{why}"));
+    quantity.availability(&Anything).unwrap_err().to_string()
+}
+
+#[track_caller]
+fn assert_close(found: Value, expected: f64, what: &str) {
+    let found = found
+        .number()
+        .unwrap_or_else(|| panic!("{what} is {found:?}"));
+    assert!(
+        (found - expected).abs() <= expected.abs() * 1e-9,
+        "{what}: {found} is not {expected}"
+    );
+}
+
+const SKYLAKE_SERVER: &str = "GenuineIntel-6-55-4";
+const ALDER_LAKE: &str = "GenuineIntel-6-97-2";
+const ZEN_4: &str = "AuthenticAMD-25-11-1";
 
 fn context() -> Context {
     Context {

@@ -16,6 +16,8 @@ mod counters;
 mod cpu_accounts;
 mod cpu_watch;
 pub(crate) mod descriptors;
+#[cfg(test)]
+mod encoding_tests;
 mod family;
 #[cfg(test)]
 pub(crate) mod fixtures;

@@ -1,0 +1,91 @@
+//! Searching and completing.
+
+use super::*;
+use crate::formula::Names;
+
+fn names(entries: Vec<&Entry>) -> Vec<&str> {
+    entries
+        .into_iter()
+        .map(|entry| entry.name.as_str())
+        .collect()
+}
+
+#[test]
+fn completion_ignores_case_and_takes_underscores_for_dots() {
+    let registry = for_cpu(SKYLAKE_SERVER);
+    assert_eq!(
+        names(registry.complete("MEM_LOAD_RETIRED_L1", 9)),
+        ["mem_load_retired.l1_hit", "mem_load_retired.l1_miss"]
+    );
+    assert_eq!(
+        names(registry.complete("cycles", 2)),
+        ["cycles", "cycles-per-instruction"]
+    );
+    assert_eq!(
+        names(registry.complete("ldm_pend", 9)),
+        ["cycle_activity.stalls_ldm_pending"]
+    );
+}
+
+#[test]
+fn a_search_needs_every_word_and_puts_matching_names_first() {
+    let registry = bare();
+    assert_eq!(
+        names(registry.search("STORAGE waited share")),
+        ["major-fault-ratio"]
+    );
+    assert_eq!(names(registry.search("cs"))[0], "context-switches");
+    let found = names(registry.search("branch"));
+    let last_by_name = found
+        .iter()
+        .rposition(|name| name.contains("branch"))
+        .unwrap();
+    assert!(
+        found[..last_by_name]
+            .iter()
+            .all(|name| name.contains("branch"))
+    );
+    assert!(found[last_by_name..].contains(&"PAPI_BR_MSP"));
+    assert_eq!(registry.search(" ").len(), registry.entries().len());
+}
+
+#[test]
+fn a_new_metric_is_completed_at_once() {
+    let mut registry = bare();
+    assert!(!registry.completes("zeb"));
+    registry.define("zebra", "faults*2").unwrap();
+    assert_eq!(registry.complete("zeb", 5)[0].description, "faults * 2");
+}
+
+struct Kernel(Result<(), Problem>);
+
+impl Tracepoints for Kernel {
+    fn id(&self, system: &str, name: &str) -> Result<Option<u64>, Problem> {
+        self.0
+            .clone()
+            .map(|()| ((system, name) == ("sched", "sched_switch")).then_some(316))
+    }
+
+    fn names(&self) -> Result<Vec<String>, Problem> {
+        self.0
+            .clone()
+            .map(|()| vec!["sched:sched_switch".to_owned()])
+    }
+}
+
+#[test]
+fn a_misspelt_tracepoint_is_an_error_and_an_unreadable_one_is_missing() {
+    let readable = bare().with_tracepoints(Kernel(Ok(())));
+    let found = encoding(&readable, "sched:sched_switch");
+    assert_eq!((found.type_id, found.config), (2, 316));
+    assert!(refusal(&readable, "sched:sched_swich").ends_with("did you mean sched:sched_switch?"));
+    assert!(readable.quantity("sched:../../x").is_err());
+
+    let closed = bare().with_tracepoints(Kernel(Err(Problem::unsupported("closed"))));
+    assert_eq!(lack(&closed, "sched:sched_swich"), "closed");
+    let difference = closed.formula(None, "cs-sched:sched_switch").unwrap();
+    assert_eq!(
+        keys(&difference),
+        ["context-switches", "sched:sched_switch"]
+    );
+}

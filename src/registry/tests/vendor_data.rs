@@ -1,0 +1,472 @@
+//! Checks against the vendors' published tables, in the folder that `PMTOP_VENDOR_DATA` names.
+//!
+//! The expected encodings are worked out here from the registers' layouts, apart from the loader.
+
+use std::{collections::BTreeSet, fs, path::Path};
+
+use serde_json::Value as Json;
+
+use super::*;
+
+/// Each folder of `linux-pmu-events/arch`, and a CPU that it serves.
+const LINUX: [(&str, &str); 11] = [
+    ("x86/skylakex", SKYLAKE_SERVER),
+    ("x86/icelakex", "GenuineIntel-6-6A-6"),
+    ("x86/sapphirerapids", "GenuineIntel-6-8F-8"),
+    ("x86/alderlake", ALDER_LAKE),
+    ("x86/amdzen2", "AuthenticAMD-23-31-0"),
+    ("x86/amdzen3", "AuthenticAMD-25-1-1"),
+    ("x86/amdzen4", ZEN_4),
+    ("x86/amdzen5", "AuthenticAMD-26-2-1"),
+    ("arm64/arm/neoverse-n1", "0x413fd0c1"),
+    ("arm64/arm/neoverse-n2-v2", "0x410fd493"),
+    ("arm64/arm/cortex-a53", "0x410fd030"),
+];
+
+fn read(path: &Path) -> Vec<Json> {
+    let json: Json = serde_json::from_str(&fs::read_to_string(path).unwrap()).unwrap();
+    let list = json.get("Events").or(json.get("Metrics")).unwrap_or(&json);
+    list.as_array().cloned().unwrap_or_default()
+}
+
+fn read_folder(folder: &Path) -> Vec<Json> {
+    let paths = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    paths
+        .filter(|path| path.extension() == Some("json".as_ref()))
+        .flat_map(|path| read(&path))
+        .collect()
+}
+
+/// A folder's records, with Arm's references to standard events followed.
+fn records(data: &Path, folder: &str) -> Vec<Json> {
+    let arch = data.join("linux-pmu-events/arch");
+    let standard = read_folder(&arch.join("arm64"));
+    let follow = |record: Json| {
+        let Some(name) = record["ArchStdEvent"].as_str() else {
+            return record;
+        };
+        standard
+            .iter()
+            .find(|other| name_of(other).eq_ignore_ascii_case(name))
+            .unwrap()
+            .clone()
+    };
+    read_folder(&arch.join(folder))
+        .into_iter()
+        .map(follow)
+        .collect()
+}
+
+fn name_of(record: &Json) -> &str {
+    record["EventName"]
+        .as_str()
+        .or(record["MetricName"].as_str())
+        .unwrap_or_default()
+}
+
+fn field(record: &Json, key: &str) -> u64 {
+    let text = record[key]
+        .as_str()
+        .unwrap_or("0")
+        .split(',')
+        .next()
+        .unwrap()
+        .to_lowercase();
+    text.strip_prefix("0x").map_or_else(
+        || text.parse().unwrap(),
+        |hex| u64::from_str_radix(hex, 16).unwrap(),
+    )
+}
+
+fn is_core_event(record: &Json) -> bool {
+    record["EventName"].is_string()
+        && record["Unit"]
+            .as_str()
+            .is_none_or(|unit| unit.starts_with("cpu_"))
+}
+
+/// The value of the event-select register, and of the extra one.
+fn register_values(record: &Json, is_arm: bool) -> (u64, u64) {
+    let [code, umask] = match name_of(record) {
+        _ if is_arm => return (field(record, "EventCode"), 0),
+        "INST_RETIRED.ANY" => [0xc0, 0],
+        "CPU_CLK_UNHALTED.THREAD" | "CPU_CLK_UNHALTED.THREAD_ANY" | "CPU_CLK_UNHALTED.CORE" => {
+            [0x3c, 0]
+        }
+        _ => ["EventCode", "UMask"].map(|key| field(record, key)),
+    };
+    let high = if record["Unit"] == "DFPMC" {
+        (code >> 8 & 0xf) << 32 | code >> 12 << 59
+    } else {
+        code >> 8 << 32
+    };
+    let flags = [
+        ("RdWrMask", 8),
+        ("EdgeDetect", 18),
+        ("AnyThread", 21),
+        ("Invert", 23),
+        ("CounterMask", 24),
+    ];
+    let flags: u64 = flags
+        .into_iter()
+        .map(|(key, bit)| field(record, key) << bit)
+        .sum();
+    (
+        code & 0xff | high | umask << 8 | flags,
+        field(record, "MSRValue"),
+    )
+}
+
+fn spelt_with_pmu(record: &Json) -> String {
+    match record["Unit"]
+        .as_str()
+        .filter(|unit| unit.starts_with("cpu_"))
+    {
+        Some(pmu) => format!("{pmu}/{}/", name_of(record)),
+        None => name_of(record).to_owned(),
+    }
+}
+
+pub(super) fn with_linux_tables(data: &Path, id: &str) -> Registry {
+    let mut registry = for_cpu(id);
+    registry.add_tables(&data.join("linux-pmu-events"), true);
+    registry
+}
+
+#[test]
+fn every_built_in_event_is_encoded_as_the_vendors_table_has_it() {
+    let Some(data) = vendor_data() else { return };
+    let own_names: BTreeSet<_> = family::ALL
+        .iter()
+        .find(|family| family.file == "intel")
+        .unwrap()
+        .contents()
+        .events
+        .keys()
+        .collect();
+    let mut compared = 0;
+    for (folder, id) in LINUX {
+        // The Cortex-A53 stands for any Arm, and so is held against the architecture's own list.
+        let records = records(
+            &data,
+            if folder.ends_with("a53") {
+                "arm64"
+            } else {
+                folder
+            },
+        );
+        let registry = for_cpu(id);
+        for event in registry
+            .family()
+            .events
+            .iter()
+            .filter(|event| !own_names.contains(&event.name))
+        {
+            let name = event.name.replace("stalls_ldm_pending", "stalls_mem_any");
+            let record = records.iter().find(|record| {
+                name_of(record).eq_ignore_ascii_case(&name)
+                    && (!event.pmu.starts_with("cpu_") || record["Unit"] == event.pmu)
+            });
+            let record = record.unwrap_or_else(|| panic!("{folder} has no {name}"));
+            let found = encoding(&registry, &format!("{}/{}/", event.pmu, event.name));
+            assert_eq!(
+                (found.config, found.config1),
+                register_values(record, id.starts_with("0x")),
+                "{name} in {folder}"
+            );
+            let allowed = record["Counter"]
+                .as_str()
+                .and_then(table::counter_mask)
+                .filter(|_| is_core_event(record));
+            let widest = match (folder, event.pmu.as_str()) {
+                ("x86/skylakex", _) => 0xf,
+                (_, "cpu_atom") => 0x3f,
+                _ => 0xff,
+            };
+            let used = found.counters.unwrap_or(widest);
+            assert_eq!(
+                used & !allowed.unwrap_or(widest),
+                0,
+                "the counters of {name} in {folder}"
+            );
+            compared += 1;
+        }
+    }
+    assert!(compared > 500, "{compared}");
+}
+
+#[test]
+fn cpus_belong_to_the_families_that_linux_puts_them_in() {
+    let Some(data) = vendor_data() else { return };
+    let mapfile = fs::read_to_string(data.join("linux-pmu-events/arch/x86/mapfile.csv")).unwrap();
+    let rows: Vec<Vec<_>> = mapfile
+        .lines()
+        .map(|line| line.split(',').collect())
+        .collect();
+    for (prefix, model) in [
+        "GenuineIntel-6",
+        "AuthenticAMD-23",
+        "AuthenticAMD-25",
+        "AuthenticAMD-26",
+    ]
+    .into_iter()
+    .flat_map(|prefix| (0..=255).map(move |model| (prefix, model)))
+    {
+        let id = format!("{prefix}-{model:X}-4").parse().unwrap();
+        let expected = match rows
+            .iter()
+            .find(|row| family::matches(row[0], &id))
+            .map_or("", |row| row[2])
+        {
+            "skylakex" => "skylake-server",
+            "icelakex" => "icelake-server",
+            "rocketlake" => "tigerlake",
+            "sapphirerapids" | "emeraldrapids" => "sapphire-rapids",
+            "alderlake" => "alder-lake-p",
+            "alderlaken" => "gracemont",
+            "meteorlake" | "lunarlake" | "arrowlake" | "pantherlake" => "intel-hybrid-p",
+            same @ ("skylake" | "icelake" | "tigerlake") => same,
+            zen @ ("amdzen2" | "amdzen3" | "amdzen4" | "amdzen5") => &zen[3..],
+            _ if prefix.starts_with("Genuine") => "intel",
+            _ => "amd",
+        };
+        assert_eq!(family::of(&id, "cpu").unwrap().file, expected, "{id}");
+    }
+}
+
+#[test]
+fn every_event_of_linux_loads_and_every_core_event_encodes() {
+    let Some(data) = vendor_data() else { return };
+    let (mut loaded, mut encoded) = (0, 0);
+    for (folder, id) in LINUX {
+        let registry = with_linux_tables(&data, id);
+        for record in records(&data, folder)
+            .iter()
+            .filter(|record| record["EventName"].is_string())
+        {
+            let name = spelt_with_pmu(record);
+            assert!(
+                !registry.vendor().events.find(name_of(record)).is_empty(),
+                "{name} in {folder}"
+            );
+            loaded += 1;
+            if is_core_event(record) {
+                let found = encoding(&registry, &name);
+                assert_eq!(
+                    (found.config, found.config1),
+                    register_values(record, id.starts_with("0x")),
+                    "{name} in {folder}"
+                );
+                encoded += 1;
+            } else {
+                let event = registry.quantity(&name).unwrap().bundle().remove(0);
+                assert!(
+                    event.is_per_package() || name.contains("FREERUN"),
+                    "{event:?} in {folder}"
+                );
+            }
+        }
+        assert_eq!(registry.table_warnings(), [""; 0]);
+    }
+    println!("{loaded} events loaded, {encoded} core events encoded");
+    assert!(loaded > 13_000 && encoded > 2_500, "{loaded}, {encoded}");
+}
+
+#[test]
+fn every_standard_arm_event_encodes() {
+    let Some(data) = vendor_data() else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let mut standard = records(&data, "arm64");
+    standard.retain(is_core_event);
+    fs::write(
+        folder.path().join("all.json"),
+        serde_json::to_string(&standard).unwrap(),
+    )
+    .unwrap();
+    let mut registry = for_cpu("0x410fd030");
+    registry.add_tables(folder.path(), true);
+    for record in &standard {
+        assert_eq!(
+            encoding(&registry, name_of(record)).config,
+            field(record, "EventCode")
+        );
+    }
+    assert!(standard.len() > 400);
+}
+
+#[test]
+fn every_event_of_intel_perfmon_encodes_and_its_metrics_resolve() {
+    let Some(data) = vendor_data() else { return };
+    let perfmon = data.join("intel-perfmon");
+    for (id, pmu, events, metrics) in [
+        (
+            SKYLAKE_SERVER,
+            "cpu",
+            "SKX/events/skylakex_core",
+            Some("SKX/metrics/skylakex_metrics"),
+        ),
+        (
+            "GenuineIntel-6-8F-8",
+            "cpu",
+            "SPR/events/sapphirerapids_core",
+            Some("SPR/metrics/sapphirerapids_metrics"),
+        ),
+        (
+            ALDER_LAKE,
+            "cpu_core",
+            "ADL/events/alderlake_goldencove_core",
+            Some("ADL/metrics/alderlake_metrics_goldencove_core"),
+        ),
+        (
+            ALDER_LAKE,
+            "cpu_atom",
+            "ADL/events/alderlake_gracemont_core",
+            None,
+        ),
+    ] {
+        let mut registry = for_cpu(id);
+        registry.add_tables(&perfmon, true);
+        for record in read(&perfmon.join(format!("{events}.json"))) {
+            let found = encoding(&registry, &format!("{pmu}/{}/", name_of(&record)));
+            assert_eq!(
+                (found.config, found.config1),
+                register_values(&record, false),
+                "{}",
+                name_of(&record)
+            );
+        }
+        assert_eq!(registry.table_warnings(), [""; 0]);
+        // The uncore events that the metrics need come from Linux's tables.
+        registry.add_tables(&data.join("linux-pmu-events"), true);
+        let metrics = metrics
+            .map(|file| read(&perfmon.join(format!("{file}.json"))))
+            .unwrap_or_default();
+        let faults = metrics.iter().filter_map(|metric| {
+            registry
+                .quantity(&format!("vendor.{}", name_of(metric)))
+                .err()
+        });
+        let faults: Vec<_> = faults.map(|fault| fault.message).collect();
+        println!(
+            "{events}: {} of {} metrics do not resolve: {faults:#?}",
+            faults.len(),
+            metrics.len()
+        );
+        assert!(faults.len() * 50 <= metrics.len());
+    }
+}
+
+#[test]
+fn perfs_metrics_all_parse_and_resolve() {
+    let Some(data) = vendor_data() else { return };
+    let arch = data.join("linux-pmu-events/arch");
+    let others = [("common/common", SKYLAKE_SERVER), ("arm64", "0x410fd493")];
+    let (mut total, mut unresolved) = (0, Vec::new());
+    for (folder, id) in LINUX.into_iter().chain(others) {
+        let registry = with_linux_tables(&data, id);
+        for record in read_folder(&arch.join(folder))
+            .iter()
+            .filter(|record| record["MetricExpr"].is_string())
+        {
+            let name = record["MetricName"]
+                .as_str()
+                .or(record["ArchStdEvent"].as_str())
+                .unwrap();
+            let scope = lookup::Scope::default();
+            let parsed = formula::parse_perf(
+                record["MetricExpr"].as_str().unwrap(),
+                &facts::Facts::new(&registry, &scope),
+            );
+            assert!(parsed.is_ok(), "{name} in {folder}: {parsed:?}");
+            let spelt = match record["Unit"]
+                .as_str()
+                .filter(|unit| unit.starts_with("cpu_"))
+            {
+                Some(pmu) => format!("{pmu}/vendor.{name}/"),
+                None => format!("vendor.{name}"),
+            };
+            // A metric counts as resolved only if each of its events has an encoding.
+            let outcome = registry.quantity(&spelt).map_err(|fault| fault.message);
+            let outcome = outcome
+                .and_then(|quantity| quantity.availability(&Anything).map_err(|lack| lack.cause));
+            unresolved.extend(outcome.err().map(|why| format!("{folder} {name}: {why}")));
+            total += 1;
+        }
+    }
+    println!(
+        "{} of {total} metrics do not resolve: {unresolved:#?}",
+        unresolved.len()
+    );
+    assert!(total >= 1510 && unresolved.len() * 50 <= total);
+}
+
+/// The capture is of a Tiger Lake, and perf worked out its encodings.
+#[test]
+fn a_captured_perf_list_is_imported_and_agrees_with_the_built_in_events() {
+    let Some(data) = vendor_data() else { return };
+    let capture =
+        fs::read_to_string(data.join("sysfs-go-perfevent/events/testdata/perf-list-j")).unwrap();
+    let mut registry = for_cpu("GenuineIntel-6-8C-1");
+    let listing = read_listing(&capture, registry.machine()).unwrap();
+    assert!(
+        listing.events > 250 && listing.metrics == 2,
+        "{} {}",
+        listing.events,
+        listing.metrics
+    );
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("imported.json"), listing.json).unwrap();
+    registry.add_tables(folder.path(), true);
+    let mut compared = 0;
+    for event in registry.family().events.iter() {
+        for listed in registry.vendor().events.find(&event.name) {
+            let by_perf = encoding(&registry, &format!("cpu/{}/", listed.terms));
+            assert_eq!(
+                encoding(&registry, &event.name).config,
+                by_perf.config,
+                "{}",
+                event.name
+            );
+            compared += 1;
+        }
+    }
+    assert!(compared > 50, "{compared}");
+}
+
+#[test]
+fn built_in_top_down_equals_the_vendors_formulas_over_the_same_events() {
+    let Some(data) = vendor_data() else { return };
+    let names = [
+        "retiring",
+        "bad-speculation",
+        "frontend-bound",
+        "backend-bound",
+    ];
+    for (id, pmu, prefix, percent) in [
+        (SKYLAKE_SERVER, "cpu", "tma_", 1.0),
+        (ALDER_LAKE, "cpu_atom", "tma_", 1.0),
+        (ZEN_4, "cpu", "", 1.0),
+        ("AuthenticAMD-26-2-1", "cpu", "", 1.0),
+        ("0x410fd490", "cpu", "", 100.0),
+        ("0x410fd493", "cpu", "", 100.0),
+        ("0x410fd4f0", "cpu", "", 100.0),
+    ] {
+        let mut registry = Registry::new(Arc::new(crate::machine::Machine {
+            smt: false,
+            ..described(id).machine
+        }));
+        registry.add_tables(&data.join("linux-pmu-events"), true);
+        for name in names {
+            let of =
+                |name: String| papi::on_arbitrary_counts(&registry, &format!("'{pmu}/{name}/'"));
+            let theirs = of(format!("vendor.{prefix}{}", name.replace('-', "_"))).unwrap();
+            assert_close(
+                Value::exact(of(name.to_owned()).unwrap()),
+                theirs / percent,
+                &format!("{name} on {id}"),
+            );
+        }
+    }
+}
