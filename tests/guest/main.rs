@@ -9,6 +9,7 @@
 mod support;
 
 mod access;
+mod catalogue;
 mod counting;
 mod recording;
 mod stat;
