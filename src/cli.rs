@@ -36,14 +36,8 @@ struct Cli {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
-    /// Totals for one command, like perf stat
+    /// Count one command and print its totals, like perf stat
     Stat(Box<commands::stat::Stat>),
-    /// Store raw counts, for replay here or on another machine
-    Record(Record),
-    /// Show or print a recording, with any columns that its events allow
-    Replay(Replay),
-    /// Expose counters and metrics to Prometheus
-    Serve(Serve),
     /// List the events and metrics that work here
     List(commands::list::Options),
     /// Check a formula, and print the events that it needs
@@ -52,6 +46,12 @@ enum Command {
     Import(commands::import::Options),
     /// Say what can be counted here, what cannot, and the remedy
     Doctor(commands::doctor::Options),
+    /// Store raw counts, for replay here or on another machine
+    Record(Record),
+    /// Show or print a recording, with any columns that its events allow
+    Replay(Replay),
+    /// Expose counters and metrics to Prometheus
+    Serve(Serve),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page; read it with `pmtop man | man -l -`

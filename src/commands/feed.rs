@@ -37,7 +37,7 @@ const GRACE: Duration = Duration::from_secs(3);
 pub(super) enum Feed {
     Live(Box<Live>),
     /// Not yet released.
-    Command(Box<Live>, Held),
+    Command(Box<Live>, Box<Held>),
     Recording(Box<Reader>),
 }
 
@@ -62,7 +62,7 @@ impl Feed {
                 };
                 let held = Held::spawn(&command, options).map_err(not_launched)?;
                 let live = open(machine, Target::Held(held.pid()), demand);
-                Self::Command(live.map_err(beside_command)?.into(), held)
+                Self::Command(live.map_err(beside_command)?.into(), held.into())
             }
         })
     }
@@ -79,7 +79,7 @@ impl Feed {
         let count = count.unwrap_or(u64::MAX);
         match self {
             Self::Recording(reader) => replay(*reader, count, each),
-            Self::Command(live, held) => follow(*live, held, count, each).map_err(beside_command),
+            Self::Command(live, held) => follow(*live, *held, count, each).map_err(beside_command),
             Self::Live(mut live) => {
                 pump(&mut live, count, &catch_signals(None)?, None, each)?;
                 Ok(ExitCode::SUCCESS)

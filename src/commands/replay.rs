@@ -11,12 +11,9 @@ use std::{
 use anyhow::anyhow;
 
 use super::{
-    Failure, Outcome, batch,
-    columns::ColumnOptions,
-    names::NameOptions,
-    options::{OrderOptions, OutputOptions, PaceOptions, RowOptions},
-    screen::{self, LookOptions},
+    Failure, Outcome,
     session::{Choices, Session, Subject},
+    watch::Viewing,
 };
 use crate::{
     files::FileError,
@@ -34,36 +31,14 @@ const RECORDED: &str = "recorded";
 pub(crate) struct Replay {
     /// A recording; - is standard input
     file: PathBuf,
-    #[command(flatten, next_help_heading = "Columns")]
-    columns: ColumnOptions,
-    #[command(flatten, next_help_heading = "Columns")]
-    names: NameOptions,
     #[command(flatten)]
-    rows: RowOptions,
-    #[command(flatten)]
-    order: OrderOptions,
-    #[command(flatten)]
-    pace: PaceOptions,
-    #[command(flatten)]
-    output: OutputOptions,
-    #[command(flatten)]
-    look: LookOptions,
+    viewing: Viewing,
 }
 
 impl Replay {
     pub fn run(self) -> Outcome {
-        let choices = Choices {
-            names: &self.names,
-            columns: &self.columns,
-            rows: self.rows,
-            order: self.order,
-            pace: self.pace,
-        };
-        let session = session(open(&self.file)?, choices)?;
-        match self.output.batch() {
-            Some(format) => batch::run(session, format),
-            None => screen::run(session, &self.look),
-        }
+        self.viewing
+            .show(|choices| session(open(&self.file)?, choices))
     }
 }
 
@@ -182,7 +157,12 @@ mod tests {
 
     use super::*;
     use crate::{
-        commands::feed::Feed,
+        commands::{
+            columns::ColumnOptions,
+            feed::Feed,
+            names::NameOptions,
+            options::{OrderOptions, PaceOptions, RowOptions},
+        },
         model::{Sort, Table},
         report::batch::{Sheet, json},
         source::{

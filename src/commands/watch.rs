@@ -1,7 +1,7 @@
 //! Plain `pmtop`: the machine or some processes, live.
 
 use super::{
-    Outcome, batch,
+    Failure, Outcome, batch,
     columns::ColumnOptions,
     names::NameOptions,
     options::{OrderOptions, OutputOptions, PaceOptions, RowOptions, TargetOptions},
@@ -14,6 +14,13 @@ use crate::model::By;
 pub(crate) struct Watch {
     #[command(flatten)]
     target: TargetOptions,
+    #[command(flatten)]
+    viewing: Viewing,
+}
+
+/// The flags that say what to show and how, live or in a replay.
+#[derive(Debug, clap::Args)]
+pub(super) struct Viewing {
     #[command(flatten, next_help_heading = "Columns")]
     columns: ColumnOptions,
     #[command(flatten, next_help_heading = "Columns")]
@@ -32,6 +39,14 @@ pub(crate) struct Watch {
 
 impl Watch {
     pub fn run(self) -> Outcome {
+        let subject = self.target.subject();
+        self.viewing
+            .show(|choices| Session::live(subject, choices, By::Process))
+    }
+}
+
+impl Viewing {
+    pub fn show(self, start: impl FnOnce(Choices<'_>) -> Result<Session, Failure>) -> Outcome {
         let choices = Choices {
             names: &self.names,
             columns: &self.columns,
@@ -39,7 +54,7 @@ impl Watch {
             order: self.order,
             pace: self.pace,
         };
-        let session = Session::live(self.target.subject(), choices, By::Process)?;
+        let session = start(choices)?;
         match self.output.batch() {
             Some(format) => batch::run(session, format),
             None => screen::run(session, &self.look),

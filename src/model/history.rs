@@ -53,13 +53,6 @@ impl History {
         self.kept().end - 1
     }
 
-    /// Forgets every tick, as after a seek. Their numbers are not used again.
-    pub fn clear(&mut self) {
-        self.first = self.kept().end;
-        self.ticks.clear();
-        self.bytes = 0;
-    }
-
     /// The numbers of the ticks that are kept.
     pub fn kept(&self) -> Range<u64> {
         self.first..self.first + self.ticks.len() as u64
@@ -75,21 +68,6 @@ impl History {
     pub fn table(&self, number: u64, shape: &Shape) -> Option<Table> {
         let packed = self.get(number)?;
         Some(self.roll_up(packed, &packed.unpack(true, |_, _| true), shape))
-    }
-
-    /// A row's value in each of these ticks, oldest first. `Trails` is cheaper at each redraw.
-    pub fn series(
-        &self,
-        ticks: Range<u64>,
-        shape: &Shape,
-        key: &RowKey,
-        quantity: &Quantity,
-    ) -> Vec<Value> {
-        let keys = FxHashSet::from_iter([key]);
-        ticks
-            .filter_map(|number| self.rows(number, shape, &keys))
-            .map(|table| table.value(&table.counts_of(key), quantity))
-            .collect()
     }
 
     /// A past tick's table, of which only these rows are right.

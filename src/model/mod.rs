@@ -19,7 +19,7 @@ mod tests;
 
 pub(crate) use self::{
     baseline::{Baseline, Change, Reference, Summary},
-    column::{Column, Working, is_rate},
+    column::{Column, is_rate},
     history::{History, Trails},
     order::{Filter, Sort, SortBy},
     row::{Identity, Row, RowKey, TaskId},

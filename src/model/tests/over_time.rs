@@ -20,6 +20,18 @@ fn history(ticks: impl IntoIterator<Item = Tick>) -> History {
     history
 }
 
+fn series(history: &History, key: &RowKey, column: &str) -> Vec<Value> {
+    let mut trails = Trails::default();
+    trails.update(
+        history,
+        history.kept(),
+        &Shape::default(),
+        &quantity(column),
+        [key],
+    );
+    trails.get(key).to_vec()
+}
+
 fn faults(second: u64, owner: Owner, count: f64) -> Tick {
     Tick::scripted(second, &["page-faults"]).with_task(owner, 0, 0.5, &[count])
 }
@@ -31,7 +43,7 @@ fn a_reused_pid_is_a_new_row_with_a_fresh_history() {
         faults(2, task(8, "other"), 20.0),
         faults(4, born(3, 7, "new"), 30.0),
     ]);
-    let series = |key| history.series(history.kept(), &Shape::default(), &key, &quantity("faults"));
+    let series = |key| series(&history, &key, "faults");
     assert_eq!(series(pid(7)), [10.0, 0.0, 0.0].map(Value::exact));
     let reused = RowKey::Process(TaskId {
         id: 7,
@@ -47,7 +59,7 @@ fn a_reused_pid_is_a_new_row_with_a_fresh_history() {
 fn a_new_formula_has_a_past_but_what_was_not_looked_for_has_none() {
     let cpus_only = Tick::scripted(2, &["page-faults"]).with_cpu(0, 0.5, &[9.0]);
     let history = history([faults(1, task(7, "a"), 10.0), cpus_only]);
-    let series = |text| history.series(0..2, &Shape::default(), &pid(7), &quantity(text));
+    let series = |text| series(&history, &pid(7), text);
     assert_eq!(
         series("faults / busy_seconds"),
         [Value::exact(20.0), NOT_COUNTED]
