@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::{Context, anyhow, bail};
 
-use super::{Failure, Outcome, names::tables_folder};
+use super::{Failure, Outcome, names::tables_folder, tell};
 use crate::{
     files,
     registry::{self, TABLE_LIMIT},
@@ -59,6 +59,12 @@ fn import(perf: &Path) -> anyhow::Result<String> {
     // Named after the CPU, so that machines which share a home folder each load their own.
     let path = folder.join(format!("{cpu}.json"));
     files::replace(&path, listing.json.as_bytes())?;
+    if listing.truncated > 0 {
+        let count = listing.truncated;
+        tell(printable(&format!(
+            "{count} offcore events are left out, since {name} cuts their filters short; try a newer perf, {ALTERNATIVE}"
+        )));
+    }
     Ok(format!(
         "Imported {} events and {} metrics into {}",
         listing.events,

@@ -281,7 +281,10 @@ impl Registry {
             .or(built_in)
             .or_else(|| in_table(self.vendor()))
             .or_else(|| {
-                well_known(name).map(|_| lacking(format!("this machine has no {name} event")))
+                // Vendors have metrics with some of these names.
+                well_known(name)
+                    .filter(|_| self.vendor().metrics.find(name).is_empty())
+                    .map(|_| lacking(format!("this machine has no {name} event")))
             })
             .or_else(|| {
                 let family = family::having(name)?;

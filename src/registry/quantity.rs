@@ -288,7 +288,7 @@ impl Unit {
     pub fn named(word: &str) -> Self {
         match word {
             "" => Self::None,
-            "ratio" => Self::Ratio,
+            _ if word.eq_ignore_ascii_case("ratio") => Self::Ratio,
             "%" => Self::Percent,
             "ns" => Self::Nanoseconds,
             "J" => Self::Joules,

@@ -26,7 +26,7 @@ const PER_CPU: &str = "PAPI_TOT_IIS 4e9  PAPI_FP_INS 2e8  PAPI_FP_OPS 9e8  PAPI_
     load-stall-cycles 2.6e8  vector-operations 1.4e8  scalar-operations 6e7  \
     memory-read-bytes 6e9  memory-write-bytes 2e9  memory-bytes 8e9";
 
-const RESULTS: &str = "cpu-percent 25  processor-utilization 0.25  kernel-share 0.2  \
+const RESULTS: &str = "duration_time 2  cpu-percent 25  processor-utilization 0.25  kernel-share 0.2  \
     run-wait-percent 30  steal-percent 1  throttled-percent 45  run-per-switch 2.5e6  \
     wait-per-switch 3e6  migrations-per-switch 0.15  faults-per-switch 3  major-fault-ratio 0.01  \
     instructions-per-cycle 2.5  ipc 2.5  cycles-per-instruction 0.4  gigahertz 2  \

@@ -79,6 +79,35 @@ fn a_file_named_after_a_cpu_serves_only_that_one() {
     assert!(with_tables(ZEN_4, folder.path()).quantity("x.y").is_err());
 }
 
+/// perf 6.3 prints the first filter as 0xbc000491.
+#[test]
+fn offcore_filters_are_dropped_if_perf_may_have_cut_them_short() {
+    let listing = |first: &str| {
+        let event = |(name, filter)| {
+            format!(
+                r#"{{"EventName": "{name}", "EventType": "", "Topic": "memory", "Encoding": "cpu/event=0xb7,offcore_rsp={filter}/"}}"#
+            )
+        };
+        format!(
+            "[{}]",
+            [("wide", first), ("narrow", "0x10491")]
+                .map(event)
+                .join(",")
+        )
+    };
+    let whole = tree(&[("list.json", &listing("0x3fbc000491"))]);
+    assert_eq!(
+        encoding(&with_tables(SKYLAKE_SERVER, whole.path()), "wide").config1,
+        0x3f_bc00_0491
+    );
+    let cut = tree(&[("list.json", &listing("0xbc000491"))]);
+    let registry = with_tables(SKYLAKE_SERVER, cut.path());
+    assert!(registry.quantity("wide").is_err());
+    assert!(registry.table_warnings()[0].contains("2 offcore events are left out"));
+    let imported = read_listing(&listing("0xbc000491"), registry.machine()).unwrap();
+    assert_eq!((imported.events, imported.truncated), (0, 2));
+}
+
 #[test]
 fn broken_files_are_named_only_once_needed_and_the_rest_load() {
     let folder = tree(&[
