@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::{
     Kind, Registry,
     definitions::{self, Definition},
-    generic,
+    generic, listing,
     lookup::VENDOR_PREFIX,
     pmus,
     table::{Table, fold},
@@ -133,17 +133,17 @@ impl Catalogue {
         for pmu in &registry.machine.pmus {
             let stem = pmus::stem(&pmu.name);
             let topic = format!("{stem} PMU").into();
-            for (alias, listing) in &pmu.aliases {
+            for (alias, described) in &pmu.aliases {
                 if pmu.name == "power" && generic::find(alias).is_some() {
                     continue;
                 }
                 let listed = registry.vendor().events.find(alias);
                 let description = listed.first().map(|event| event.description.as_str());
                 let description = description
-                    .or(pmus::well_known(alias))
-                    .unwrap_or(&listing.terms);
+                    .or(listing::well_known(alias))
+                    .unwrap_or(&described.terms);
                 all.add(
-                    &pmus::alias_name(pmu, alias),
+                    &listing::alias_name(pmu, alias),
                     Kind::Event,
                     &topic,
                     description,

@@ -238,7 +238,7 @@ pub(super) fn matches(pattern: &str, id: &CpuId) -> bool {
             _,
         ) => {
             let unstepped = format!("{vendor}-{family}-{model:X}");
-            (is_match(&unstepped) || is_match(&format!("{unstepped}-{:X}", stepping.unwrap_or(0))))
+            is_match(&unstepped) || is_match(&format!("{unstepped}-{:X}", stepping.unwrap_or(0)))
         }
     }
 }

@@ -256,7 +256,7 @@ impl Registry {
         .into_iter()
         .flatten();
         let listed = tables.flat_map(|table| table.events.find(name)).next();
-        match (listed, super::pmus::well_known(name), pmu) {
+        match (listed, super::listing::well_known(name), pmu) {
             (Some(listed), ..) => listed.description.clone(),
             (_, Some(description), _) => description.to_owned(),
             (_, _, Some(pmu)) => format!("An event of the {} PMU", super::pmus::stem(pmu)),

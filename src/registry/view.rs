@@ -38,12 +38,7 @@ impl Registry {
         }
     }
 
-    /// What this machine can count of a view, which may be nothing.
-    pub fn view(&self, name: &str, availability: &dyn Availability) -> Option<Vec<Quantity>> {
-        Some(self.select(name, availability)?.quantities)
-    }
-
-    /// `view`, with the reasons for what it leaves out.
+    /// What this machine can count of a view, which may be nothing, and why not the rest.
     pub fn select(&self, name: &str, availability: &dyn Availability) -> Option<Selection> {
         let view = self.views.iter().find(|view| view.name == name)?;
         let mut quantities = Vec::new();

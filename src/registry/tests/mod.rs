@@ -25,6 +25,12 @@ impl Availability for Anything {
     }
 }
 
+impl Registry {
+    fn view(&self, name: &str, availability: &dyn Availability) -> Option<Vec<Quantity>> {
+        Some(self.select(name, availability)?.quantities)
+    }
+}
+
 fn bare() -> Registry {
     Registry::new(Arc::default())
 }

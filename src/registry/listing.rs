@@ -1,0 +1,259 @@
+//! Finds an event's name in the built-in tables, in sysfs or in a vendor's tables.
+
+use super::{
+    Encoding, Registry, family,
+    lookup::Refusal,
+    pmus::stem,
+    table::Table,
+    terms::{self, Term},
+};
+use crate::machine::{CpuId, Pmu, PmuKind, Problem};
+
+/// Names that sysfs has on some machines only. They resolve everywhere, as missing if need be.
+const WELL_KNOWN: &[(&str, &str)] = &[
+    ("tsc", "Ticks of the time-stamp counter, at a constant rate"),
+    ("aperf", "Cycles at the actual frequency while not halted"),
+    ("mperf", "Cycles at the nominal frequency while not halted"),
+    ("pperf", "Cycles that the core considers productive"),
+    (
+        "irperf",
+        "Instructions retired, from a register that needs no counter",
+    ),
+    (
+        "smi",
+        "System management interrupts, during which the firmware has the CPU",
+    ),
+    (
+        "slots",
+        "Issue slots: cycles times the width of the pipeline",
+    ),
+    (
+        "topdown-retiring",
+        "Issue slots used by operations that retired",
+    ),
+    ("topdown-bad-spec", "Issue slots lost to wrong speculation"),
+    (
+        "topdown-fe-bound",
+        "Issue slots that the front end left empty",
+    ),
+    (
+        "topdown-be-bound",
+        "Issue slots that the back end could not accept",
+    ),
+    (
+        "topdown-heavy-ops",
+        "Retiring slots of instructions with several operations",
+    ),
+    (
+        "topdown-br-mispredict",
+        "Issue slots lost to mispredicted branches",
+    ),
+    (
+        "topdown-fetch-lat",
+        "Issue slots lost to the latency of fetching",
+    ),
+    (
+        "topdown-mem-bound",
+        "Issue slots lost while waiting for memory",
+    ),
+    ("mem-loads", "Loads slower than the threshold ldlat"),
+    ("mem-stores", "Stores retired"),
+    ("cycles-t", "Cycles inside hardware transactions"),
+    (
+        "cycles-ct",
+        "Cycles inside hardware transactions that committed",
+    ),
+    ("tx-start", "Hardware transactions started"),
+    ("el-start", "Lock elisions started"),
+    ("cas_count_read", "Data read by the memory controllers"),
+    ("cas_count_write", "Data written by the memory controllers"),
+    ("data_read", "Data read by the memory controllers"),
+    ("data_reads", "Data read by the memory controller"),
+    ("data_write", "Data written by the memory controllers"),
+    ("data_writes", "Data written by the memory controller"),
+    ("energy-core", "Energy used by each core"),
+];
+
+pub(super) fn well_known(name: &str) -> Option<&'static str> {
+    let known = WELL_KNOWN
+        .iter()
+        .find(|(known, _)| known.eq_ignore_ascii_case(name));
+    let idle = name
+        .ends_with("-residency")
+        .then_some("Time-stamp ticks spent in an idle state");
+    known.map(|(_, description)| *description).or(idle)
+}
+
+/// An event as a table or sysfs gives it for one PMU.
+#[derive(Clone, Copy)]
+pub(super) struct Listing<'a> {
+    pmu: &'a Pmu,
+    terms: &'a str,
+    counters: Option<u64>,
+    scale: Option<f64>,
+    pub unit: Option<&'a str>,
+    snapshot: bool,
+}
+
+/// The name in its source's spelling, and where it can be counted or why nowhere.
+type Found<'a> = (String, Result<Vec<Listing<'a>>, Problem>);
+
+impl<'a> Listing<'a> {
+    pub fn bare(pmu: &'a Pmu) -> Self {
+        Self {
+            pmu,
+            terms: "",
+            counters: None,
+            scale: None,
+            unit: None,
+            snapshot: false,
+        }
+    }
+
+    pub fn encode(&self, more: &[Term<'_>]) -> Result<Encoding, String> {
+        let pmu = self.pmu;
+        let mut encoding = Encoding {
+            scale: self.scale.unwrap_or(1.0),
+            snapshot: self.snapshot,
+            counters: self.counters,
+            ..Encoding::new(&pmu.name, pmu.kind, pmu.type_id, 0)
+        };
+        let all: Vec<_> = terms::split(self.terms)
+            .chain(more.iter().copied())
+            .collect();
+        terms::apply(pmu, &all, &mut encoding).map(|()| encoding)
+    }
+}
+
+impl Registry {
+    /// Asks the built-in tables, sysfs, the vendor's tables, and last what other CPUs have.
+    pub(super) fn find<'a>(
+        &'a self,
+        name: &str,
+        among: &[&'a Pmu],
+        anywhere: bool,
+    ) -> Result<Option<Found<'a>>, Refusal> {
+        let in_table = |table: &'a Table| self.in_table(table, name, among, anywhere);
+        let built_in = in_table(self.family());
+        if matches!(built_in, Some((_, Ok(_)))) {
+            return Ok(built_in);
+        }
+        let lacking = |cause: String| {
+            let problem = match self.machine.core_pmus().next() {
+                None if anywhere => self.no_such_pmu("cpu"),
+                _ => Problem::unsupported(cause),
+            };
+            (name.to_ascii_lowercase(), Err(problem))
+        };
+        Ok(in_sysfs(name, among)?
+            .or(built_in)
+            .or_else(|| in_table(self.vendor()))
+            .or_else(|| {
+                // Vendors have metrics with some of these names.
+                well_known(name)
+                    .filter(|_| self.vendor().metrics.find(name).is_empty())
+                    .map(|_| lacking(format!("this machine has no {name} event")))
+            })
+            .or_else(|| {
+                let family = family::having(name)?;
+                Some(lacking(format!(
+                    "it is an event of {family}, and not known for this CPU"
+                )))
+            }))
+    }
+
+    fn in_table<'a>(
+        &'a self,
+        table: &'a Table,
+        name: &str,
+        among: &[&'a Pmu],
+        anywhere: bool,
+    ) -> Option<Found<'a>> {
+        let events = table.events.find(name);
+        let first = events.first()?;
+        let mut listings = Vec::new();
+        let mut problem = None;
+        for event in &events {
+            let pmus = self.pmus_named(&event.pmu);
+            for &pmu in pmus
+                .iter()
+                .filter(|pmu| among.iter().any(|one| one.name == pmu.name))
+            {
+                let listing = Listing {
+                    terms: &event.terms,
+                    counters: event.counters,
+                    scale: event.scale,
+                    unit: event.unit.as_deref(),
+                    ..Listing::bare(pmu)
+                };
+                match listing.encode(&[]) {
+                    Ok(encoding) if self.is_implemented(pmu, encoding.config) => {
+                        listings.push(listing)
+                    }
+                    Ok(_) => {
+                        problem = Some(Problem::unsupported("this core does not implement it"))
+                    }
+                    Err(why) => problem = Some(Problem::unsupported(why)),
+                }
+            }
+        }
+        let listings = match problem {
+            _ if !listings.is_empty() => Ok(listings),
+            Some(problem) => Err(problem),
+            None if anywhere => Err(self.no_such_pmu(&first.pmu)),
+            None => Err(Problem::unsupported(format!(
+                "it is an event of the {} PMU",
+                first.pmu
+            ))),
+        };
+        Some((first.name.to_ascii_lowercase(), listings))
+    }
+
+    /// An Arm core counts a silent zero for a common event that it lacks; sysfs lists those it has.
+    fn is_implemented(&self, pmu: &Pmu, code: u64) -> bool {
+        let is_arm = matches!(
+            pmu.cpu_id.as_ref().or(self.machine.cpu_id.as_ref()),
+            Some(CpuId::Arm { .. })
+        );
+        let is_common = matches!(code, 0..0x40 | 0x4000..0x4040);
+        let has_code =
+            |terms: &str| terms.trim().strip_prefix("event=").and_then(terms::number) == Some(code);
+        !(is_arm && pmu.kind == PmuKind::Core && is_common)
+            || pmu.aliases.is_empty()
+            || pmu.aliases.values().any(|alias| has_code(&alias.terms))
+    }
+}
+
+/// A core PMU's alias keeps its bare name; any other's is spelt with its PMU.
+pub(super) fn in_sysfs<'a>(name: &str, among: &[&'a Pmu]) -> Result<Option<Found<'a>>, Refusal> {
+    let mut spellings = Vec::new();
+    let mut listings = Vec::new();
+    for &pmu in among {
+        let found = pmu
+            .aliases
+            .iter()
+            .find(|(alias, _)| alias.eq_ignore_ascii_case(name));
+        let Some((name, alias)) = found else { continue };
+        spellings.push(alias_name(pmu, name));
+        listings.push(Listing {
+            terms: &alias.terms,
+            scale: alias.scale,
+            unit: alias.unit.as_deref(),
+            snapshot: alias.snapshot,
+            ..Listing::bare(pmu)
+        });
+    }
+    spellings.sort();
+    spellings.dedup();
+    if spellings.len() > 1 {
+        return Err(format!("several PMUs have it; write {}", spellings.join(" or ")).into());
+    }
+    Ok(spellings.pop().map(|name| (name, Ok(listings))))
+}
+
+pub(super) fn alias_name(pmu: &Pmu, alias: &str) -> String {
+    match pmu.kind {
+        PmuKind::Core => alias.to_owned(),
+        _ => format!("{}/{alias}/", stem(&pmu.name)),
+    }
+}
