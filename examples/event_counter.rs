@@ -40,7 +40,7 @@ fn main() -> Result<(), pmtop::Error> {
 
     counter.start()?;
     work::touch_new_pages(1_000);
-    work::spin(50_000_000);
+    work::spin(100_000_000);
     let result = counter.stop()?;
 
     for (name, value) in result.iter() {

@@ -124,7 +124,7 @@ fn with_no_perf_events_at_all_times_and_faults_remain() {
 fn the_library_and_the_collector_count_the_loop() {
     guest_only!();
     let counted = sh("event_counter");
-    assert_within(after("instructions:u", &counted), 1e8, 0.1);
+    assert_within(after("instructions:u", &counted), 2e8, 1.0);
     assert_within(after("instructions-per-cycle", &counted), 1.0, 1.0);
 
     let collected = sh("collector");

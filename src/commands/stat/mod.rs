@@ -91,8 +91,7 @@ fn stat(options: &Stat) -> Outcome {
     let (mut registry, mut warnings) = options.names.registry(machine.clone())?;
     let trials = Trials::new(machine.clone());
     let columns = options.columns.resolve(&mut registry, &trials, "stat")?;
-    warnings.extend(columns.missing.iter().map(ToString::to_string));
-    let mut columns = columns.quantities;
+    let (mut columns, left_out) = (columns.quantities, columns.missing);
     let baseline = options.baseline.as_ref().map(read_baseline).transpose()?;
     let condition = |text: &String| Condition::new(text, &registry, baseline.is_some());
     let conditions = options
@@ -107,7 +106,7 @@ fn stat(options: &Stat) -> Outcome {
 
     let mut runner = Runner::new(options, machine, &columns);
     let (runs, cut_short) = repeat(&mut runner, options.repeat.unwrap_or(1))?;
-    warnings.extend(runner.warnings());
+    warnings.extend(runner.warnings(&left_out));
     let mut report = Report {
         command: options.words(),
         subject: options.subject(),

@@ -7,7 +7,7 @@ use anyhow::{Context as _, anyhow};
 use super::{Stat, warnings::Problems};
 use crate::{
     commands::Failure,
-    machine::Machine,
+    machine::{Machine, Problem},
     registry::{Account, Context, Counting, Event, EventUnit, Quantity},
     report::stat::{RegionRun, Run},
     source::{
@@ -18,7 +18,7 @@ use crate::{
             regions::{RegionMeter, RegionTotals},
         },
     },
-    value::Value,
+    value::{Absence, Note, Value},
 };
 
 pub(super) struct Runner<'a> {
@@ -44,9 +44,9 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// What went wrong in counting, over all runs so far.
-    pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = self.problems.lines();
+    /// What went wrong in counting, over all runs so far, and why a view's columns were left out.
+    pub fn warnings(&self, left_out: &[Problem]) -> Vec<String> {
+        let mut warnings = self.problems.lines(left_out);
         warnings.extend(super::warnings::refused_regions(self.refused_regions));
         warnings
     }
@@ -88,7 +88,8 @@ impl<'a> Runner<'a> {
             }
         };
         let usage = exit.as_ref().filter(|_| counts_command);
-        let totals = meter.read(usage.map(|exit| &exit.rusage));
+        let mut totals = meter.read(usage.map(|exit| &exit.rusage));
+        explain_gaps(&mut totals, usage);
 
         let [user, system] = match exit.filter(|_| times_command) {
             Some(exit) => cpu_times(&exit),
@@ -158,6 +159,38 @@ impl<'a> Runner<'a> {
             }
         };
         self.columns.iter().map(value).collect()
+    }
+}
+
+/// Gives a reason to the shortfalls that no failed open accounts for.
+fn explain_gaps(totals: &mut Totals, exit: Option<&Exit>) {
+    // The counters miss the end of each process, but never as much as this.
+    let is_detached = exit
+        .zip(totals.busy_seconds.number())
+        .is_some_and(|(exit, counted)| {
+            (exit.user_time() + exit.system_time()).as_secs_f64() > 2.0 * counted + 0.05
+        });
+    if is_detached {
+        totals.busy_seconds = totals.busy_seconds.noted(Note::Suspect);
+    }
+    for (counted, count) in totals.events.iter_mut().zip(&mut totals.counts) {
+        let is_counted_for_task = !counted.event.is_per_package()
+            && count.number().is_some()
+            && !count.has(Note::FromProc);
+        match (&counted.event.counting, count.absence()) {
+            (Counting::Accounting(_), Some(absence)) => {
+                let cause = "the kernel keeps no total of it for what is counted here";
+                counted.problem.get_or_insert(Problem::new(absence, cause));
+            }
+            (Counting::Perf { .. }, _) if is_detached && is_counted_for_task => {
+                *count = count.noted(Note::Suspect);
+                let cause =
+                    "most of the command's CPU time went uncounted, as a setuid program's does";
+                let problem = Problem::new(Absence::NotCounted, cause);
+                counted.problem = Some(problem.with_remedy("put sudo before pmtop, not after it"));
+            }
+            _ => {}
+        }
     }
 }
 

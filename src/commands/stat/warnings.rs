@@ -20,11 +20,14 @@ impl Problems {
         }
     }
 
-    pub fn lines(&self) -> Vec<String> {
+    /// With those of `others` that say something more.
+    pub fn lines(&self, others: &[Problem]) -> Vec<String> {
         let line = |(problem, events): &(Problem, Vec<String>)| {
             format!("{}: {problem}", events.join(", "))
         };
-        self.0.iter().map(line).collect()
+        let is_new = |other: &&Problem| !self.0.iter().any(|(known, _)| known == *other);
+        let others = others.iter().filter(is_new).map(Problem::to_string);
+        others.chain(self.0.iter().map(line)).collect()
     }
 }
 
@@ -45,8 +48,7 @@ pub(super) fn about(report: &Report, runs: &[Run]) -> Vec<String> {
         );
     }
     if any(|it| it.has(Note::Suspect)) {
-        warnings
-            .push("suspect counts are too few for the busy time, as a virtual PMU's can be".into());
+        warnings.push("suspect counts are too few for the CPU time that was used".into());
     }
     let failed = runs
         .iter()

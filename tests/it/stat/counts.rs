@@ -236,3 +236,31 @@ fn power_is_noted_as_the_whole_machines() {
         assert_eq!(notes(&report, "watts-pkg"), ["machine-wide"]);
     }
 }
+
+#[test]
+fn counts_that_a_setuid_program_cut_short_are_suspect() {
+    let user = Ordinary::new();
+    let mount = rustix::fs::statvfs(user.0.path()).unwrap().f_flag;
+    let honours_setuid = !mount.contains(rustix::fs::StatVfsMountFlags::NOSUID);
+    require!(
+        is_root() && can_count_own_tasks() && honours_setuid,
+        "root and setuid programs"
+    );
+    let program = user.install(load());
+    let mut command = stat(
+        "-e page-faults",
+        "env",
+        &format!("{} faults 200000", program.display()),
+    );
+    assert_eq!(notes(&report(&mut command, 0), "page-faults"), [""; 0]);
+
+    std::os::unix::fs::chown(&program, Some(Ordinary::NOBODY), None).unwrap();
+    fs::set_permissions(&program, Permissions::from_mode(0o4700)).unwrap();
+    let report = report(&mut command, 0);
+    let is_whole = value(&report, "page-faults") >= 200_000.0;
+    assert_eq!(
+        notes(&report, "page-faults") == ["suspect"],
+        !is_whole,
+        "{report}"
+    );
+}
