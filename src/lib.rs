@@ -9,6 +9,12 @@
 //! needs Linux, and elsewhere only time is measured. Turn off the default feature, `cli`, to leave
 //! out the `pmtop` program and its dependencies.
 
+// The library uses only part of the lower layers. What is truly dead shows in the full build.
+#![cfg_attr(
+    not(all(feature = "cli", target_os = "linux")),
+    allow(dead_code, unused_imports)
+)]
+
 #[cfg(all(feature = "cli", target_os = "linux"))]
 #[doc(hidden)]
 pub mod cli;

@@ -24,7 +24,7 @@ use crate::{
         Demand, Next, Source, Target, Tick,
         linux::{
             Live,
-            launch::{Child, Held, LaunchError, OWN_FAILURE, Options},
+            launch::{Child, Held, OWN_FAILURE, Options},
         },
         recording::Reader,
     },
@@ -60,7 +60,7 @@ impl Feed {
                     streams: [None, guards_stdout.then(|| stderr.as_fd()), None],
                     ..Options::default()
                 };
-                let held = Held::spawn(&command, options).map_err(not_launched)?;
+                let held = Held::spawn(&command, options)?;
                 let live = open(machine, Target::Held(held.pid()), demand);
                 Self::Command(live.map_err(beside_command)?.into(), held.into())
             }
@@ -113,7 +113,7 @@ fn pump(
 }
 
 fn follow(mut live: Live, held: Held, count: u64, each: Each<'_>) -> Outcome {
-    let child = Arc::new(held.release().map_err(not_launched)?);
+    let child = Arc::new(held.release()?);
     let ended = catch_signals(Some(child.clone()))
         .and_then(|stop| pump(&mut live, count, &stop, Some(&child), each));
     let exit = if matches!(ended, Ok(true)) {
@@ -164,13 +164,6 @@ pub(super) fn open(
             anyhow!(message).into()
         }
     })
-}
-
-pub(super) fn not_launched(error: LaunchError) -> Failure {
-    Failure::Launch {
-        status: error.status,
-        message: error.message,
-    }
 }
 
 /// Beside a command, whose own status may be 1, pmtop's failures have their own.

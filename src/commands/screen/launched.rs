@@ -73,10 +73,10 @@ impl Launched {
             own_session: true,
             ..Options::default()
         };
-        let held = Held::spawn(&self.command, options).map_err(feed::not_launched)?;
+        let held = Held::spawn(&self.command, options)?;
         let live = feed::open(machine, Target::Held(held.pid()), demand)?;
         let pid = held.pid();
-        let child = held.release().map_err(feed::not_launched)?;
+        let child = held.release()?;
         if let Some(last) = self.child.replace(child) {
             // Whatever the last run left behind ends with it.
             last.signal(libc::SIGTERM);

@@ -6,7 +6,12 @@ mod progress;
 mod runner;
 mod warnings;
 
-use std::{ffi::OsString, path::PathBuf, process::ExitCode, sync::Arc};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
+};
 
 use self::{conditions::Condition, destination::Destination, progress::Progress, runner::Runner};
 use super::{Failure, Format, Outcome, columns::ColumnOptions, names::NameOptions};
@@ -92,7 +97,7 @@ fn stat(options: &Stat) -> Outcome {
     let trials = Trials::new(machine.clone());
     let columns = options.columns.resolve(&mut registry, &trials, "stat")?;
     let (mut columns, left_out) = (columns.quantities, columns.missing);
-    let baseline = options.baseline.as_ref().map(read_baseline).transpose()?;
+    let baseline = options.baseline.as_deref().map(read_baseline).transpose()?;
     let condition = |text: &String| Condition::new(text, &registry, baseline.is_some());
     let conditions = options
         .fail_if
@@ -148,7 +153,7 @@ fn repeat(runner: &mut Runner<'_>, times: u32) -> Result<(Vec<Run>, Option<u8>),
     Ok((runs, None))
 }
 
-fn read_baseline(path: &PathBuf) -> Result<Baseline, Failure> {
+fn read_baseline(path: &Path) -> Result<Baseline, Failure> {
     let text = files::read_text(path, Baseline::FILE_LIMIT).map_err(Failure::usage)?;
     Baseline::parse(&text)
         .map_err(|why| Failure::usage(printable(&format!("{}: {why}", path.display()))))

@@ -38,7 +38,7 @@ use crate::{
 
 /// Keeps a fixed number of samples, and counts those that come after.
 ///
-/// Recording takes no lock and never allocates, not even on a thread's first region.
+/// Recording never allocates, not even on a thread's first region.
 #[derive(Debug)]
 pub struct Collector {
     slots: Box<[OnceLock<Sample>]>,

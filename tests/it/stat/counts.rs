@@ -196,6 +196,15 @@ fn a_functions_calls_are_counted_in_a_region() {
 /// A `power` PMU that the software clock serves, scaled to 25 W, in a mount namespace of its own.
 #[test]
 fn power_is_noted_as_the_whole_machines() {
+    if std::env::var_os("PMTOP_TEST_POWER").is_some() {
+        let registry = pmtop::Registry::new();
+        let mut counter = pmtop::EventCounter::new(&registry);
+        counter.add("watts-pkg").unwrap().start().unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        let result = counter.stop().unwrap();
+        assert_within(result.get("watts-pkg").unwrap(), 25.0, 10.0);
+        return assert_eq!(result.notes("watts-pkg"), [pmtop::Note::MachineWide]);
+    }
     let can_mount = Command::new("unshare").args(["-m", "true"]).status();
     require!(
         can_count_cpus() && can_mount.is_ok_and(|it| it.success()),
@@ -214,27 +223,31 @@ fn power_is_noted_as_the_whole_machines() {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
     }
+    let with_power = |inner: &Command| {
+        let mount = r#"mount --bind "$0" /sys/bus/event_source/devices && exec "$@""#;
+        let mut command = Command::new("unshare");
+        command.args(["-m", "sh", "-c", mount]).arg(devices.path());
+        command.arg(inner.get_program()).args(inner.get_args());
+        command
+    };
     for flags in ["", "--region", "-a"] {
         let stat = stat(
             &format!("{flags} -e watts-pkg"),
             compile("marked"),
             "sleeps 500",
         );
-        let mut command = Command::new("unshare");
-        command.args([
-            "-m",
-            "sh",
-            "-c",
-            r#"mount --bind "$0" /sys/bus/event_source/devices && exec "$@""#,
-        ]);
-        command
-            .arg(devices.path())
-            .arg(stat.get_program())
-            .args(stat.get_args());
-        let report = report(&mut command, 0);
+        let report = report(&mut with_power(&stat), 0);
         assert_within(value(&report, "watts-pkg"), 25.0, 10.0);
         assert_eq!(notes(&report, "watts-pkg"), ["machine-wide"]);
     }
+
+    let mut this_test = Command::new(std::env::current_exe().unwrap());
+    this_test.args(["--exact", std::thread::current().name().unwrap()]);
+    let in_library = with_power(&this_test)
+        .env("PMTOP_TEST_POWER", "1")
+        .output()
+        .unwrap();
+    assert!(in_library.status.success(), "{in_library:?}");
 }
 
 #[test]

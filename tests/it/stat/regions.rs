@@ -82,7 +82,9 @@ fn regions_nest_overlap_recurse_and_survive_imbalance() {
     }
     fn recurse(depth: u32) {
         inside("recursive", 1000, || {
-            (depth > 1).then(|| recurse(depth - 1)).unwrap_or(())
+            if depth > 1 {
+                recurse(depth - 1)
+            }
         });
     }
     let rust = in_rust(|| {
