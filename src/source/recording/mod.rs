@@ -1,6 +1,7 @@
 //! Recordings: raw counts as lines of JSON, described in `docs/recordings.md`.
 
 mod columns;
+mod count;
 mod format;
 mod lines;
 mod reader;
