@@ -120,6 +120,14 @@ pub(crate) fn foreign_task(pid: u32) -> Problem {
     .with_remedy(format!("run with sudo, or: {SETCAP}"))
 }
 
+pub(crate) fn privileged_exec() -> Problem {
+    Problem::new(
+        Absence::PermissionDenied,
+        "the kernel stops counting a program that gains privileges, as sudo does",
+    )
+    .with_remedy("put sudo before pmtop instead")
+}
+
 /// The call itself was answered with EPERM or ENOSYS.
 pub(crate) fn call_blocked(machine: &Machine) -> Problem {
     if machine.access.paranoid.is_none() && !machine.access.seccomp {

@@ -160,3 +160,22 @@ fn the_doctor_finds_the_counters_and_what_a_user_lacks() {
         "{lack}"
     );
 }
+
+#[test]
+fn a_program_that_gains_privileges_is_not_shown_as_idle() {
+    guest_only!();
+    set_paranoid(1);
+    sh("cp $(which load) /tmp/setuid; chmod 4755 /tmp/setuid");
+    let flags = "--format json -e instructions,cpu-percent";
+    let ticks = json_lines(&as_user(&format!(
+        "pmtop -b -d 0.1 {flags} -- /tmp/setuid spin 250000000"
+    )));
+    let row = &rows(&ticks[2..3], "name", "setuid")[0];
+    assert_eq!(notes(row, "instructions"), ["permission-denied"]);
+    assert_within(row["values"]["cpu-percent"].as_f64().unwrap(), 100.0, 25.0);
+
+    let report = json_lines(&as_user(&format!(
+        "pmtop stat -o - {flags} -- /tmp/setuid spin 250000000"
+    )));
+    assert_eq!(notes(&report[0], "instructions"), ["permission-denied"]);
+}

@@ -223,3 +223,18 @@ fn a_throttled_cgroup_shows_its_time() {
     assert_within(sum(&limited, "throttled-time"), 8e8, 15.0);
     assert_within(sum(&limited, "instructions:u"), 2e8, 15.0);
 }
+
+#[test]
+fn short_lived_processes_count_in_the_cgroup_that_they_moved_to() {
+    guest_only!();
+    let ticks = json_lines(
+        "cd /sys/fs/cgroup; mkdir -p jobs/one
+         (sleep 0.3; echo 0 > jobs/one/cgroup.procs; exec load forks 20 1000) &
+         pmtop -b --format json -n 1 --by cgroup -e faults; wait",
+    );
+    assert_within(
+        sum(&rows(&ticks, "cgroup", "/jobs/one"), "faults"),
+        20_000.0,
+        5.0,
+    );
+}

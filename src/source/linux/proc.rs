@@ -226,6 +226,11 @@ pub(super) fn has_ended(stat: &Stat) -> bool {
     matches!(stat.state, 'Z' | 'X')
 }
 
+pub(super) fn is_exiting(stat: &Stat) -> bool {
+    const EXITING: u32 = 0x4;
+    stat.flags & EXITING != 0
+}
+
 pub(super) fn accounts_in(stat: &Stat) -> Accounts {
     let mut accounts = Accounts::default();
     accounts[ProcField::UserTime] = Some(from_clock_ticks(stat.utime));

@@ -13,7 +13,7 @@ use crate::{
         linux::{
             accounting::{Accounts, ProcField, Wanted},
             counters::{Counters, Observed},
-            group::Attach,
+            group::{Attach, Group},
             lineage::TaskIds,
             proc::{self, Proc},
             setup::Setup,
@@ -90,6 +90,10 @@ pub(super) struct Member {
     own: Result<Counters, Lack>,
     offspring: Difference,
     totals: Accounts,
+    /// It was exiting when last seen. Its counters may have stopped before it was gone.
+    exiting: bool,
+    /// Its counters were known to be attached while its process had this name and user.
+    attached_as: Option<Arc<Process>>,
 }
 
 /// A member's tick.
@@ -141,6 +145,8 @@ impl Member {
             own,
             offspring: Difference::default(),
             totals: Accounts::default(),
+            exiting: false,
+            attached_as: None,
         };
         member.totals =
             proc.thread_accounts(process.pid, tid, member.wanted(outfit.setup), Some(&stat));
@@ -200,8 +206,15 @@ impl Member {
             Err(lack) => Err(lack.absence()),
         };
         let mut accounts = Accounts::ZERO;
-        if !self.ended && !own.as_ref().is_ok_and(|own| own.time == 0) {
+        if !self.ended && (self.exiting || !own.as_ref().is_ok_and(|own| own.time == 0)) {
             accounts = self.refresh(setup, proc, process);
+            if self.was_detached(setup) {
+                let (pid, tid) = (self.thread.process.pid, self.thread.tid);
+                self.own = Err(Lack::Refused(diagnosis::privileged_exec()));
+                let stat = proc.thread_stat(pid, tid);
+                self.totals = proc.thread_accounts(pid, tid, self.wanted(setup), stat.as_ref());
+                own = Err(Absence::NotCounted);
+            }
         }
         if let (true, Ok(own), Ok(counters)) = (self.ended, &mut own, &mut self.own) {
             // It may have run on between that reading and its end.
@@ -219,6 +232,30 @@ impl Member {
         }
     }
 
+    /// The kernel silently takes the counters off a program that gains privileges at exec, and
+    /// from then on refuses new ones.
+    fn was_detached(&mut self, setup: &Setup) -> bool {
+        let process = &self.thread.process;
+        let unchanged =
+            |known: &Arc<Process>| (&known.name, &known.user) == (&process.name, &process.user);
+        if self.own.is_err()
+            || self.ended
+            || self.exiting
+            || self.thread.tid != process.pid
+            || self.attached_as.as_ref().is_some_and(unchanged)
+        {
+            return false;
+        }
+        self.attached_as = Some(process.clone());
+        let attach = Attach::Task {
+            tid: process.pid,
+            inherit: false,
+            from_exec: false,
+        };
+        Group::open(&[&setup.plan.counters[0]], attach)
+            .is_err_and(|refusal| refusal.errno == Errno::ACCESS)
+    }
+
     fn refresh(
         &mut self,
         setup: &Setup,
@@ -233,6 +270,7 @@ impl Member {
         let Some(stat) = stat else {
             return Accounts::default();
         };
+        self.exiting = proc::is_exiting(&stat);
         let totals = proc.thread_accounts(pid, tid, self.wanted(setup), Some(&stat));
         let process = process(proc).unwrap_or_else(|| self.thread.process.clone());
         self.thread = Arc::new(proc::thread(&stat, &process));

@@ -6,6 +6,7 @@
 //! hardware has too few counters for both, it gets only the inherited ones, which are opened anew
 //! whenever there are new threads.
 
+mod followed;
 mod member;
 mod offspring;
 
@@ -22,6 +23,7 @@ use rustix::{
 };
 
 use self::{
+    followed::Followed,
     member::{Lack, Member, Outfit, Turnout},
     offspring::Difference,
 };
@@ -43,8 +45,6 @@ use crate::{
     value::Value,
 };
 
-/// The kernel keeps this many bytes of a name.
-const NAME_BYTES: usize = 15;
 const BREAKPOINT_REGISTERS: usize = 4;
 
 /// Which processes make the family.
@@ -60,7 +60,7 @@ pub(super) struct Kin {
 pub(super) struct Family {
     proc: Proc,
     lineage: Lineage,
-    name: Option<String>,
+    followed: Option<Followed>,
     members: BTreeMap<u32, Member>,
     /// Ended members, whose inherited counters may still be counting their descendants.
     ancestors: Vec<Member>,
@@ -110,7 +110,7 @@ impl Family {
                 .filter_map(watch_exit)
                 .collect(),
             lineage: Lineage::of(kin.pids.iter().copied()),
-            name: kin.name,
+            followed: kin.name.map(Followed::new),
             members: BTreeMap::new(),
             ancestors: Vec::new(),
             tight: own_groups.iter().map(size).sum::<usize>() < setup.task_groups().map(size).sum(),
@@ -178,19 +178,12 @@ impl Family {
 
     /// Whether any process with the followed name was new.
     fn admit_namesakes(&mut self) -> bool {
-        let Some(name) = &self.name else { return false };
-        let kept = String::from_utf8_lossy(&name.as_bytes()[..name.len().min(NAME_BYTES)]);
-        let has_name = |pid: &u32| {
-            self.proc
-                .thread_stat(*pid, *pid)
-                .is_some_and(|stat| stat.comm == kept && !proc::has_ended(&stat))
-        };
-        let strangers = self
-            .proc
-            .pids()
-            .into_iter()
-            .filter(|pid| *pid != std::process::id() && !self.lineage.members().contains(pid));
-        let namesakes: Vec<u32> = strangers.filter(has_name).collect();
+        let mut namesakes = self
+            .followed
+            .as_mut()
+            .map(|followed| followed.find(&self.proc))
+            .unwrap_or_default();
+        namesakes.retain(|pid| !self.lineage.members().contains(pid));
         namesakes.iter().for_each(|pid| self.lineage.admit(*pid));
         !namesakes.is_empty()
     }
@@ -254,13 +247,13 @@ impl Family {
             diagnosis::out_of_descriptors(&format!("{uncovered} of {} threads", self.members.len()))
         });
         let waiting = self
-            .name
+            .followed
             .as_ref()
             .filter(|_| self.members.is_empty())
-            .map(|name| {
+            .map(|followed| {
                 Problem::unsupported(format!(
                     "waiting for a process named {}",
-                    crate::text::printable(name)
+                    crate::text::printable(&followed.name)
                 ))
             });
         refusal.into_iter().chain(limit).chain(waiting).collect()
@@ -386,8 +379,9 @@ impl Collector for Family {
         // Orphans that were never seen with their parent show only by running.
         self.attend(Duration::ZERO);
         let was_over = std::mem::take(&mut self.over);
-        harvest.target_ended =
-            self.name.is_none() && self.members.is_empty() && (was_over || short_lived.is_none());
+        harvest.target_ended = self.followed.is_none()
+            && self.members.is_empty()
+            && (was_over || short_lived.is_none());
         harvest
     }
 
