@@ -195,13 +195,17 @@ pub(crate) fn explain(
     }
 }
 
-/// Tells a sandbox, which answers every call alike, from the refusal of one event.
-fn call_works() -> bool {
-    let harmless = Encoding {
+/// An event that whoever may count at all may open.
+fn harmless() -> Encoding {
+    Encoding {
         mode: Mode::User,
         ..Encoding::software(software::TASK_CLOCK)
-    };
-    let opened = Group::open(&[&harmless], Attach::CallingThread);
+    }
+}
+
+/// Tells a sandbox, which answers every call alike, from the refusal of one event.
+fn call_works() -> bool {
+    let opened = Group::open(&[&harmless()], Attach::CallingThread);
     !opened.is_err_and(|refusal| [Errno::PERM, Errno::NOSYS].contains(&refusal.errno))
 }
 
@@ -225,8 +229,12 @@ pub(super) fn general_counters(pmu: &Pmu, hybrid: bool) -> Option<u32> {
             mode: Mode::User,
             ..generic
         };
-        let refusal = Group::open(&[&encoding; MOST_MEMBERS], Attach::CallingThread).err()?;
-        (refusal.member > 0 && refusal.errno != Errno::MFILE).then_some(refusal.member as u32)
+        // Arm's driver leaves a disabled leader out of its check, so the leader takes no counter.
+        let leader = harmless();
+        let mut group = [&encoding; MOST_MEMBERS];
+        group[0] = &leader;
+        let refusal = Group::open(&group, Attach::CallingThread).err()?;
+        (refusal.member > 1 && refusal.errno != Errno::MFILE).then(|| refusal.member as u32 - 1)
     })
 }
 
