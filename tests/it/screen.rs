@@ -3,7 +3,7 @@
 use std::{fs, path::Path, process::Command};
 
 use crate::support::{
-    Running, can_count_cpus, can_count_own_tasks, load,
+    Running, can_count_cpus, can_count_own_tasks, is_root, load,
     pty::{BACKSPACE, DOWN, ENTER, ESCAPE, LEFT, Pty, UP},
     require,
     ticks::{rows, ticks, typed},
@@ -231,6 +231,38 @@ fn a_baseline_is_compared_with_a_rerun() {
         rows.any(|line| is_quarter(line) && line.contains('✓'))
             .then_some(())
     });
+}
+
+/// The rebuild moves the function, and a probe at its old place would crash the program.
+#[test]
+fn the_tutorial_s_gain_shows_after_a_rebuild() {
+    let has_uprobes = Path::new("/sys/bus/event_source/devices/uprobe").exists();
+    require!(
+        is_root() && has_uprobes && can_count_cpus(),
+        "root and uprobes"
+    );
+    let folder = tempfile::tempdir().unwrap();
+    let run = |script: &str| {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", script]).current_dir(folder.path());
+        shell.env(
+            "TUTORIAL",
+            concat!(env!("CARGO_MANIFEST_DIR"), "/docs/tutorial"),
+        );
+        assert!(shell.output().unwrap().status.success(), "{script}");
+    };
+    run("cp \"$TUTORIAL\"/* . && cc -O2 frames.c -o frames");
+    let words = "-d 0.3 -e page-faults -m calls=rate('uprobe:./frames:brighten') -- ./frames";
+    let mut pty = wide(typed(words).current_dir(folder.path()));
+    pty.see("│").see(" total ").press("b").see("baseline of");
+    run("patch frames.c reuse.patch && cc -O2 frames.c -o frames");
+    pty.press("r").until("calls without faults", |pty| {
+        let text = pty.text();
+        let total = text.lines().find(|line| line.contains(" total "))?;
+        let calls = total.split_once("-100.0%")?.1.split_whitespace().nth(1)?;
+        calls.parse().ok().filter(|calls: &f64| *calls > 0.0)
+    });
+    assert!(!pty.text().contains("killed"));
 }
 
 #[test]

@@ -213,6 +213,7 @@ impl Screen {
             if let Some(counting) = &mut self.counting {
                 counting.want(wanted);
             }
+            self.app.prepare();
         }
         Ok(())
     }

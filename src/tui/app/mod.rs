@@ -318,6 +318,8 @@ impl App {
         self.ending = None;
         self.timeline.restart_totals();
         self.timeline.resume();
+        // The last run's tasks are gone for good, and their zeros would pass for a gain.
+        self.leave_rows();
         self.stale = true;
     }
 
@@ -336,6 +338,13 @@ impl App {
         const MOST: usize = 100;
         if self.warnings.len() < MOST && !self.warnings.contains(&text) {
             self.warnings.push(text);
+        }
+    }
+
+    /// Does, after a frame and before the next key, what would otherwise make that key slow.
+    pub fn prepare(&self) {
+        if matches!(self.overlay, Overlay::Editor(_)) {
+            self.names.registry.entries();
         }
     }
 

@@ -317,6 +317,13 @@ impl App {
         }
     }
 
+    /// Back to the tab's own table, with no row remembered.
+    pub(super) fn leave_rows(&mut self) {
+        let outermost = self.outer.drain(..).next().map(|(rows, _)| rows.shape);
+        self.rows = Rows::new(outermost.unwrap_or_else(|| self.rows.shape.clone()));
+        self.details = None;
+    }
+
     fn go_back(&mut self) {
         if !self.filter.text().is_empty() {
             self.filter = Line::default();
