@@ -21,36 +21,33 @@ service() {
 }
 stop_services() { for name in $services; do echo 1 > "/sys/fs/cgroup/$name/cgroup.kill"; done; }
 
-seq 40000 | shuf > numbers
+seq 12000 | shuf > numbers
+head -c 400000 /usr/bin/perf > blob
 container=docker-$(sha256sum numbers | cut -c1-64).scope
-service system.slice/backup.service 1.1 'gzip -9 < /usr/bin/perf'
-service system.slice/reports.service 1.5 'sort -n numbers numbers'
-service "system.slice/$container" 0 'load faults-per-s 20000 999'
-service "system.slice/$container" 0 'load crowd 101 4 999'
-service system.slice/verify.service 0 'while cat /usr/bin/tmux; do sleep 0.6; done | sha256sum'
-service user.slice/session-1.scope 0 'while cat numbers; do sleep 1.7; done | awk "{ seen[\$1]++ }"'
-service user.slice/session-1.scope 2.3 'load threads 4 9000'
+service system.slice/backup.service 0.35 'gzip -9 < blob'
+service system.slice/reports.service 1.3 'sort -n numbers numbers'
+service system.slice/verify.service 0 'while cat blob; do sleep 0.2; done | sha256sum'
+service system.slice/index.service 0.45 'find /sys/bus -name uevent'
+service "system.slice/$container" 0 'load faults-per-s 12000 999'
+service "system.slice/$container" 0.9 'load threads 4 5000'
+service user.slice/session-1.scope 0 'while cat numbers; do sleep 0.7; done | awk "{ seen[\$1]++ }"'
+service user.slice/session-1.scope 0.15 'grep -c 77 numbers'
 
-screen 140 36 'pmtop -d 0.25'
+# The emulated CPU has no cache events, and retires one instruction in every cycle.
+shown=cpu-percent,instructions,page-faults,context-switches,run-wait-percent,instructions:k
+screen 140 32 "pmtop -d 0.25 --theme dark --by name -e $shown -m 'instr-per-switch = instructions / cs'"
 sleep 0.5 && press R C-u && write demo.jsonl && press Enter
-sleep 12 && press R g g
+sleep 7 && press R
 shoot overview
-press 4 && sleep 8 && shoot cgroups
+press 4 && shoot cgroups
 press 1 g / && write load && press Enter d && shoot details
-press Escape Escape g = && write 'faults-per-minstr = 1e6 * page-faults / instru' && shoot formula
-press Escape 5 && write fault && sleep 5 && shoot events
+press Escape Escape = && write 'faults-per-minstr = 1e6 * page-fualts / instructions' && shoot formula
+press Escape 5 && write fault && shoot events
 stop_services
 
-screen 140 36 'pmtop replay demo.jsonl --by name'
-press '}' '}' '}' '}' '}' '}' '}' '}' && shoot replay
-screen 100 24 'pmtop replay demo.jsonl --by name'
-press '}' '}' '}' '}' '}' '}' '}' '}' && shoot light
-screen 80 24 'pmtop replay demo.jsonl --by name --ascii --no-color'
-press '}' '}' '}' '}' '}' '}' '}' '}' && shoot ascii
-
-cp /usr/local/bin/frames-before frames
-screen 140 30 "pmtop -d 0.25 -e uprobe:./frames:brighten,page-faults,kernel-share,instructions -- ./frames"
-sleep 4 && press b && sleep 1
-rm frames && cp /usr/local/bin/frames-after frames
-press r && sleep 3 && shoot baseline
+replay() { screen "$1" "$2" "pmtop replay demo.jsonl --by name $3" && write '}}}}}}}}'; }
+replay 140 30 '--theme dark' && shoot replay
+replay 140 30 '--theme dark' && write '[[[' && sleep 1 && write 'b]]]' && shoot baseline
+replay 100 24 '--theme light' && shoot light
+replay 80 24 '--ascii --no-color' && shoot ascii
 tmux kill-server

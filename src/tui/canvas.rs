@@ -3,7 +3,7 @@
 use ratatui::{
     buffer::Buffer,
     layout::{Margin, Position, Rect},
-    style::Style,
+    style::{Modifier, Style},
 };
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -165,7 +165,8 @@ impl<'a> Canvas<'a> {
     }
 
     pub fn highlight(&mut self, area: Rect, style: Style) {
-        self.buffer.set_style(area, style);
+        self.buffer
+            .set_style(area, style.remove_modifier(Modifier::DIM));
     }
 
     /// Marks, on the right edge of a frame, which part of a list the lines of `track` show.

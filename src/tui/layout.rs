@@ -193,8 +193,8 @@ impl TableLayout {
             room -= air;
         }
         if let Some((Field::Cgroup, width)) = fields.last_mut() {
-            *width += (room / 2).min(40);
-            room -= (room / 2).min(40);
+            *width += (room / 3).min(32);
+            room -= (room / 3).min(32);
         }
         let sparkline = (room + reserved).saturating_sub(2);
         Self {

@@ -145,7 +145,7 @@ fn details_show_the_counts_behind_a_metric_and_lead_to_the_threads() {
     pty.see(&pid(&load)).press(DOWN).press(UP).press(ENTER);
     pty.see("= rate(faults) / 1000")
         .see(" mean ")
-        .see("threads that ran: 1");
+        .see("threads (1)");
     pty.press("p").see(&format!("in load {}", load.pid()));
     see_about(&mut pty, "│ ", "kf", 20.0);
 }
@@ -252,9 +252,9 @@ fn the_tutorial_s_gain_shows_after_a_rebuild() {
         assert!(shell.output().unwrap().status.success(), "{script}");
     };
     run("cp \"$TUTORIAL\"/* . && cc -O2 frames.c -o frames");
-    let words = "-d 0.3 -e page-faults -m calls=rate('uprobe:./frames:brighten') -- ./frames";
+    let words = "-d 0.3 -e page-faults -m frames=rate('uprobe:./frames:brighten') -- ./frames";
     let mut pty = wide(typed(words).current_dir(folder.path()));
-    pty.see("│").see(" total ").press("b").see("baseline of");
+    pty.see(" total ").press("b").see("baseline of");
     run("patch frames.c reuse.patch && cc -O2 frames.c -o frames");
     pty.press("r").until("calls without faults", |pty| {
         let text = pty.text();

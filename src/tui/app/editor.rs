@@ -111,8 +111,9 @@ impl Editor {
         let checked = found.into_iter().filter_map(|name| names.check(name));
         self.candidates = checked.collect();
         self.candidates.sort_by_key(|candidate| {
-            let is_typed = typed == candidate.quantity.name;
-            (!is_typed, candidate.problem.is_some())
+            let name = &candidate.quantity.name;
+            let length = name.strip_prefix(typed).map_or(usize::MAX, str::len);
+            (length > 0, candidate.problem.is_some(), length)
         });
         self.chosen = 0;
     }

@@ -49,7 +49,7 @@ pub(super) fn draw(app: &App, details: &Details, canvas: &mut Canvas, area: Rect
         } else {
             "processes"
         };
-        canvas.frame(layout.tasks, &format!("{kind} that ran: {}", tasks.len()));
+        canvas.frame(layout.tasks, &format!("{kind} ({})", tasks.len()));
         let table_layout = TableLayout::of(app, tasks, layout.tasks);
         table::contents(app, tasks, &table_layout, canvas, layout.tasks);
     }

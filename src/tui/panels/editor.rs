@@ -65,7 +65,10 @@ fn point_out(
         cells_to(diagnostic.span.start),
         cells_to(diagnostic.span.end),
     );
-    let message = diagnostic.to_string();
+    let message = match diagnostic.severity {
+        Severity::Hint if !editor.candidates.is_empty() => "Tab completes".to_owned(),
+        _ => diagnostic.to_string(),
+    };
     let line = take_top(area, 1);
     let mut pen = canvas.line(line, 0);
     if diagnostic.span.end < first {

@@ -146,7 +146,7 @@ impl Theme {
 
     /// The style of a bar that is `level`, 0..1, of its full height.
     pub fn graph(&self, level: f32) -> Style {
-        let step = (level * self.graph.len() as f32) as usize;
+        let step = ((level * self.graph.len() as f32).ceil() as usize).saturating_sub(1);
         let style = self.graph.get(step).or(self.graph.last());
         style.copied().unwrap_or_default()
     }

@@ -43,11 +43,11 @@ pub(crate) fn axis_chart(
     figure: &dyn Fn(f32) -> String,
     age: &dyn Fn(usize) -> String,
 ) {
-    const LABEL_WIDTH: u16 = 7;
     const MARK_SPACING: u16 = 12;
     let theme = canvas.theme;
     let mut time_axis = take_bottom(&mut area, 1);
-    let value_axis = take_left(&mut area, LABEL_WIDTH + 1);
+    let label_width = width(&figure(0.5)).clamp(7, 10);
+    let value_axis = take_left(&mut area, label_width + 1);
     let series = &series[series.len().saturating_sub(area.width.into())..];
     // A short history is drawn wider, so that it does not huddle at the right.
     let stride = (area.width / series.len().max(1) as u16).clamp(1, 3);
@@ -63,12 +63,12 @@ pub(crate) fn axis_chart(
         };
         let edge = if label.is_empty() { '│' } else { '┤' };
         let mut pen = canvas.line(value_axis, line.into());
-        pen.right(&label, LABEL_WIDTH, theme.dim)
+        pen.right(&label, label_width, theme.dim)
             .symbol(edge, theme.border);
     }
     area_chart(canvas, area, series, scale, stride);
 
-    take_left(&mut time_axis, LABEL_WIDTH);
+    take_left(&mut time_axis, label_width);
     let mut pen = canvas.line(time_axis, 0);
     pen.symbol('└', theme.border)
         .repeat('─', area.width, theme.border);
