@@ -135,6 +135,9 @@ pub(super) fn define_metrics(
 fn bad_event(name: &str, why: &Diagnostic) -> Failure {
     let advice = match why.suggestions.is_empty() && why.message.starts_with("unknown") {
         true if name.contains(['+', '*', '(', ' ']) => "; give a formula with -m NAME=FORMULA",
+        true if name.contains(['.', '_']) => {
+            "; a vendor's name needs `pmtop import` or --event-dir"
+        }
         true => "; `pmtop list --all` shows the known names",
         false => "",
     };

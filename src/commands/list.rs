@@ -92,7 +92,7 @@ pub(crate) fn run(options: &Options) -> Outcome {
     match (known - items.len(), first_reason) {
         (1, Some((name, reason))) => notes.push(format!("{name} is unavailable: {reason}.")),
         (hidden @ 2.., _) => notes.push(format!(
-            "{hidden} others are unavailable; --all shows them, with the reason."
+            "Left out: {hidden} that cannot be counted; --all shows them, with the reason."
         )),
         _ => {}
     }

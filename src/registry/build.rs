@@ -1,6 +1,6 @@
 //! Follows a name through definitions down to events, and makes a `Quantity` of it.
 
-use std::sync::Arc;
+use std::{cell::Cell, sync::Arc};
 
 use rustc_hash::FxHashMap;
 
@@ -34,6 +34,8 @@ pub(super) struct Builder<'a> {
     path: Vec<String>,
     /// The first formula that was parsed, in its canonical text.
     formula: Option<String>,
+    /// Bytes of formulas that may still be parsed, where many builders share a limit.
+    budget: Option<&'a Cell<usize>>,
 }
 
 impl<'a> Builder<'a> {
@@ -46,6 +48,14 @@ impl<'a> Builder<'a> {
             done: FxHashMap::default(),
             path: Vec::new(),
             formula: None,
+            budget: None,
+        }
+    }
+
+    pub fn with_budget(self, budget: &'a Cell<usize>) -> Self {
+        Self {
+            budget: Some(budget),
+            ..self
         }
     }
 
@@ -184,6 +194,14 @@ impl<'a> Builder<'a> {
             in_vendor_table: false,
             ..scope.clone()
         };
+        if let (Some(budget), Body::Formula(text)) = (self.budget, &definition.body) {
+            budget.set(budget.get().saturating_sub(text.len()));
+            if budget.get() == 0 {
+                return Err(fault(
+                    "not checked: the file's metrics repeat too much of each other; split it",
+                ));
+            }
+        }
         match &definition.body {
             Body::Formula(text) if definition.kind == Kind::Event => self.count(text, scope),
             Body::Formula(text) => {

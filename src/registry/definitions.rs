@@ -1,6 +1,7 @@
 //! Named formulas: those of `metrics.toml`, and those that users' files add.
 
 use std::{
+    cell::Cell,
     fmt,
     path::{Path, PathBuf},
     sync::LazyLock,
@@ -17,6 +18,8 @@ use crate::{files::line_and_column, text::printable};
 
 /// The largest metrics file, in bytes.
 pub(crate) const FILE_LIMIT: usize = 1 << 20;
+/// The same, with each metric counted again wherever another names it.
+const EXPANDED_LIMIT: usize = 8 << 20;
 
 #[derive(Clone)]
 pub(super) struct Definition {
@@ -126,6 +129,7 @@ impl Registry {
             views,
             mut faults,
         } = parse(text);
+        let budget = Cell::new(EXPANDED_LIMIT);
         let mut added = Vec::new();
         for (definition, place) in definitions {
             added.push((definition.name.clone(), place, self.insert(definition)));
@@ -135,7 +139,9 @@ impl Registry {
             let known = faults.len();
             let broken: Vec<_> = added
                 .extract_if(.., |(name, place, _)| {
-                    let outcome = Builder::new(self, None).defined(&self.definitions[name]);
+                    let outcome = Builder::new(self, None)
+                        .with_budget(&budget)
+                        .defined(&self.definitions[name]);
                     let fault = outcome.err().map(|problem| place.fault(name, &problem));
                     fault.map(|fault| faults.push(fault)).is_some()
                 })

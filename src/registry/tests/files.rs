@@ -130,6 +130,16 @@ fn too_many_entries_or_faults_are_cut_short() {
         ["m.toml:2002:1: a file may have 2000 entries at most"]
     );
     assert_eq!(load(&"this is no TOML\n".repeat(5000)).1.len(), 20);
+    let long = format!("[metrics]\nlong = '1{}'\n", " ".repeat(60_000));
+    let repeats = load(
+        &(long
+            + many.replace("'1'", "'long'")[..5000]
+                .rsplit_once('\n')
+                .unwrap()
+                .0),
+    )
+    .1;
+    assert!(repeats[0].contains("repeat too much"), "{}", repeats[0]);
     let nested = format!("[views]\nv = {}", "[".repeat(100_000));
     assert!(!load(&nested).1.is_empty());
 }
