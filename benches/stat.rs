@@ -126,7 +126,7 @@ mod linux {
         // SAFETY: the counter keeps its descriptor open while it is copied.
         let descriptor = unsafe { BorrowedFd::borrow_raw(leader.as_raw_fd()) };
         let mut group = File::from(descriptor.try_clone_to_owned().unwrap());
-        cost(|| (0..2).for_each(|_| group.read_exact(&mut [0; 40]).unwrap()))
+        cost(|| (0..2).for_each(|_| group.read_exact(&mut [0; 56]).unwrap()))
     }
 
     /// The figure that a program prints, alone or under `pmtop stat --region`.
