@@ -1,6 +1,10 @@
 //! A resolved event: everything needed to count it, and nothing about how it was spelt.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::SystemTime,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -79,12 +83,24 @@ pub(crate) struct Encoding {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Probe {
     /// `access` holds the kernel's `HW_BREAKPOINT_*` bits.
-    Breakpoint {
-        access: u32,
-    },
+    Breakpoint { access: u32 },
     Uprobe {
         binary: PathBuf,
+        /// Of the file in which the offset was looked up.
+        #[serde(skip)]
+        modified: Option<SystemTime>,
     },
+}
+
+impl Probe {
+    pub fn uprobe(binary: PathBuf) -> Self {
+        let modified = modified_at(&binary);
+        Self::Uprobe { binary, modified }
+    }
+}
+
+fn modified_at(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|file| file.modified()).ok()
 }
 
 /// The privilege levels in which an event counts.
@@ -160,6 +176,12 @@ impl Encoding {
             snapshot: false,
             counters: None,
         }
+    }
+
+    /// Whether it is a uprobe whose program has been rebuilt. Its offset may then be in the middle
+    /// of an instruction, where a probe would crash the program.
+    pub fn is_stale(&self) -> bool {
+        matches!(&self.probe, Some(Probe::Uprobe { binary, modified }) if modified_at(binary) != *modified)
     }
 
     pub fn software(config: u64) -> Self {

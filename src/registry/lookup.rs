@@ -171,7 +171,7 @@ impl Registry {
                 };
                 let encoding = Encoding {
                     config2: offset,
-                    probe: Some(Probe::Uprobe { binary }),
+                    probe: Some(Probe::uprobe(binary)),
                     ..Encoding::new(&pmu.name, PmuKind::Free, pmu.type_id, 0)
                 };
                 Ok(single(&key, encoding))

@@ -202,3 +202,23 @@ fn a_killed_pmtops_probe_is_removed_by_the_next_and_other_probes_stay() {
         "{left}"
     );
 }
+
+#[test]
+fn a_program_that_is_rebuilt_under_its_probe_runs_and_is_not_counted_as_zero() {
+    guest_only!();
+    let rebuild =
+        "sh -c 'sleep 0.1; rm /tmp/built; cp $(which marked) /tmp/built; /tmp/built calls 5'";
+    for flags in ["", "-r 2", "--region"] {
+        sh("cp $(which marked) /tmp/built");
+        let report = stat(&format!(
+            "{flags} -e uprobe:/tmp/built:lookup,faults -- {rebuild}"
+        ));
+        assert_eq!(notes(&report, "uprobe:/tmp/built:lookup"), ["not-counted"]);
+        assert!(
+            report["warnings"]
+                .to_string()
+                .contains("the program changed")
+        );
+        assert!(value(&report, "faults") >= 50.0);
+    }
+}

@@ -8,7 +8,7 @@ use super::{Stat, warnings::Problems};
 use crate::{
     commands::Failure,
     machine::{Machine, Problem},
-    registry::{Account, Context, Counting, Event, EventUnit, Quantity},
+    registry::{Account, Context, Counting, Encoding, Event, EventUnit, Quantity},
     report::stat::{RegionRun, Run},
     source::{
         Bundle, Scope, Totals,
@@ -16,6 +16,7 @@ use crate::{
             Meter,
             launch::{self, Exit, Held, Signals},
             regions::{RegionMeter, RegionTotals},
+            trials,
         },
     },
     value::{Absence, Note, Value},
@@ -181,6 +182,10 @@ fn explain_gaps(totals: &mut Totals, exit: Option<&Exit>) {
             (Counting::Accounting(_), Some(absence)) => {
                 let cause = "the kernel keeps no total of it for what is counted here";
                 counted.problem.get_or_insert(Problem::new(absence, cause));
+            }
+            (Counting::Perf { encodings, .. }, _) if encodings.iter().any(Encoding::is_stale) => {
+                *count = Value::Absent(Absence::NotCounted);
+                counted.problem = Some(trials::stale_probe());
             }
             (Counting::Perf { .. }, _) if is_detached && is_counted_for_task => {
                 *count = count.noted(Note::Suspect);

@@ -83,6 +83,9 @@ impl Group {
             if member == MOST_MEMBERS {
                 return Err(refusal(Errno::TOOBIG));
             }
+            if encoding.is_stale() {
+                return Err(refusal(Errno::STALE));
+            }
             let probe = match attach {
                 Attach::Task { inherit: true, .. } => {
                     NamedProbe::standing_in_for(encoding).map_err(refusal)?
@@ -234,7 +237,7 @@ impl events::Event for Encoded<'_> {
     ) -> Option<Arc<dyn events::EventData>> {
         let encoding = self.0;
         self.update_attrs(attr);
-        let Some(Probe::Uprobe { binary }) = &encoding.probe else {
+        let Some(Probe::Uprobe { binary, .. }) = &encoding.probe else {
             return None;
         };
         // The builder keeps the path alive for as long as the attributes point at it.

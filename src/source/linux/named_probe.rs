@@ -44,7 +44,7 @@ pub(super) struct NamedProbe {
 impl NamedProbe {
     /// None for an encoding that is no uprobe.
     pub fn standing_in_for(encoding: &Encoding) -> Result<Option<Arc<Self>>, Errno> {
-        let Some(Probe::Uprobe { binary }) = &encoding.probe else {
+        let Some(Probe::Uprobe { binary, .. }) = &encoding.probe else {
             return Ok(None);
         };
         let place = (binary.clone(), encoding.config2);
@@ -71,7 +71,7 @@ impl NamedProbe {
             DEFINED.fetch_add(1, Relaxed)
         );
         // By descriptor, since a path with a space or a line break would be read as more words.
-        let binary = fs::open(&place.0, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        let binary = pin(&place.0)?;
         let (binary, offset) = (binary.as_raw_fd(), place.1);
         command(
             &tracefs,
@@ -108,6 +108,15 @@ impl Drop for NamedProbe {
     fn drop(&mut self) {
         let _ = command(&self.tracefs, &format!("-:{}", self.name));
     }
+}
+
+/// Holds on to a file, so that a path through `/proc` leads to it even if it is replaced.
+pub(super) fn pin(binary: &Path) -> io::Result<OwnedFd> {
+    Ok(fs::open(
+        binary,
+        OFlags::PATH | OFlags::CLOEXEC,
+        Mode::empty(),
+    )?)
 }
 
 /// Those of a pmtop that was killed.

@@ -3,10 +3,7 @@
 use std::{
     ffi::OsString,
     io, mem,
-    os::{
-        fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd},
-        unix::ffi::OsStrExt,
-    },
+    os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd},
     ptr::NonNull,
     sync::{Arc, atomic::Ordering::Relaxed},
 };
@@ -20,6 +17,7 @@ use super::{
     accounting::{Accounts, ProcField},
     counters::observe_task_totals,
     group::{self, Attach, Reading},
+    named_probe,
     setup::{Route, Setup, Terms},
     trials,
 };
@@ -78,6 +76,7 @@ pub(crate) struct RegionMeter {
     slots: Vec<Slot>,
     file: OwnedFd,
     table: NonNull<Table>,
+    probed_files: Vec<OwnedFd>,
 }
 
 impl RegionMeter {
@@ -97,13 +96,14 @@ impl RegionMeter {
         rustix::fs::fchmod(&file, Permissions::RUSR | Permissions::WUSR)?;
         rustix::fs::ftruncate(&file, size_of::<Table>() as u64)?;
         rustix::fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
-        let meter = Self {
+        let mut meter = Self {
             table: Table::map(file.as_fd())?,
             setup,
             slots,
             file,
+            probed_files: Vec::new(),
         };
-        meter.describe_counters()?;
+        meter.probed_files = meter.describe_counters()?;
         Ok(meter)
     }
 
@@ -125,10 +125,11 @@ impl RegionMeter {
         unsafe { self.table.as_ref() }
     }
 
-    fn describe_counters(&self) -> io::Result<()> {
+    fn describe_counters(&self) -> io::Result<Vec<OwnedFd>> {
+        let mut probed_files = Vec::new();
         let (table, setup) = (self.table(), &self.setup);
         for (slot, counter) in self.slots.iter().zip(&table.counters) {
-            describe(slot, &setup.plan.counters[slot.counter], counter)?;
+            probed_files.extend(describe(slot, &setup.plan.counters[slot.counter], counter)?);
         }
         // With cap_perfmon, pmtop's trials succeed where the program's own opens will not.
         let access = &setup.machine.access;
@@ -138,7 +139,7 @@ impl RegionMeter {
         table.wants_usage.store(wants_usage.into(), Relaxed);
         table.counter_count.store(self.slots.len() as u64, Relaxed);
         table.magic.store(table::MAGIC, Relaxed);
-        Ok(())
+        Ok(probed_files)
     }
 
     pub fn read(&self) -> Marked {
@@ -260,6 +261,9 @@ impl RegionMeter {
             Counting::Powercap(_) => true,
             _ => route.event.encodings().iter().any(|it| it.snapshot),
         };
+        if route.event.encodings().iter().any(Encoding::is_stale) {
+            return Some(trials::stale_probe());
+        }
         if only_outside {
             return Some(Problem::unsupported("it cannot be read inside a region"));
         }
@@ -325,7 +329,8 @@ fn slots(setup: &Setup) -> Vec<Slot> {
     slots.collect()
 }
 
-fn describe(slot: &Slot, encoding: &Encoding, counter: &Counter) -> io::Result<()> {
+/// Gives the file of a uprobe, which must stay open.
+fn describe(slot: &Slot, encoding: &Encoding, counter: &Counter) -> io::Result<Option<OwnedFd>> {
     let attr = attr_words(encoding);
     for (place, word) in counter.attr.iter().zip(attr) {
         place.store(word, Relaxed);
@@ -342,16 +347,13 @@ fn describe(slot: &Slot, encoding: &Encoding, counter: &Counter) -> io::Result<(
         let flags = in_user_mode[table::ATTR_FLAGS] & !attr[table::ATTR_FLAGS];
         counter.user_only_flags.store(flags, Relaxed);
     }
-    if let Some(Probe::Uprobe { binary }) = &encoding.probe {
-        let path = binary.as_os_str().as_bytes();
-        if path.len() >= counter.path.len() {
-            return Err(io::Error::other(
-                "a uprobe's path may have 511 bytes in a region",
-            ));
-        }
-        table::store_text(&counter.path, path);
-    }
-    Ok(())
+    let Some(Probe::Uprobe { binary, .. }) = &encoding.probe else {
+        return Ok(None);
+    };
+    let file = named_probe::pin(binary)?;
+    let path = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
+    table::store_text(&counter.path, path.as_bytes());
+    Ok(Some(file))
 }
 
 /// An enabled member of a group, in the 128 bytes that the table has for it.

@@ -3,10 +3,7 @@
 use std::{
     cell::RefCell,
     ffi::{CString, c_void},
-    os::{
-        fd::{AsRawFd, FromRawFd, OwnedFd},
-        unix::ffi::OsStrExt,
-    },
+    os::fd::{AsRawFd, FromRawFd, OwnedFd},
     ptr,
     sync::{
         Arc, Once, Weak,
@@ -21,7 +18,7 @@ use rustix::{
 };
 
 use super::{
-    group,
+    group, named_probe,
     trials::{self, Grant},
 };
 use crate::{
@@ -55,7 +52,8 @@ struct Member {
     event: usize,
     grant: Grant,
     attr: sys::perf_event_attr,
-    path: Option<CString>,
+    /// A uprobe's file.
+    path: Option<(CString, OwnedFd)>,
 }
 
 /// One thread's totals at one moment.
@@ -188,9 +186,13 @@ impl Drop for ThreadCounters {
 impl Member {
     fn new(machine: &Machine, event: usize, encoding: &Encoding) -> Result<Self, Problem> {
         let path = match &encoding.probe {
-            Some(Probe::Uprobe { binary }) => CString::new(binary.as_os_str().as_bytes()).ok(),
+            Some(Probe::Uprobe { binary, .. }) => named_probe::pin(binary).ok(),
             _ => None,
         };
+        let path = path.and_then(|file| {
+            let path = CString::new(format!("/proc/self/fd/{}", file.as_raw_fd()));
+            Some((path.ok()?, file))
+        });
         let grant = trials::grant(machine, encoding, group::Attach::CallingThread)?;
         let attr = group::attr(&grant.encoding);
         Ok(Self {
@@ -215,7 +217,7 @@ impl Opened {
         for (members, descriptors) in set.iter().zip(&mut groups) {
             for (index, member) in members.iter().enumerate() {
                 let mut attr = member.attr;
-                if let Some(path) = &member.path {
+                if let Some((path, _)) = &member.path {
                     attr.config1 = path.as_ptr() as u64;
                 }
                 attr.set_disabled((index == 0).into());

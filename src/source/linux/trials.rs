@@ -112,6 +112,14 @@ fn open_alone(machine: &Machine, encoding: &Encoding, attach: Attach) -> Result<
     Group::open(&encodings, attach).map_err(|refusal| refusal.errno)
 }
 
+pub(crate) fn stale_probe() -> Problem {
+    Problem::new(
+        Absence::NotCounted,
+        "the program changed after its function was looked up",
+    )
+    .with_remedy("build it first, and then start pmtop")
+}
+
 fn is_uprobe(encoding: &Encoding) -> bool {
     matches!(encoding.probe, Some(Probe::Uprobe { .. }))
 }
@@ -168,6 +176,7 @@ pub(crate) fn explain(
         Errno::PERM if call_works() => diagnosis::denied(machine, Privilege::Capability),
         Errno::PERM | Errno::NOSYS => diagnosis::call_blocked(machine),
         Errno::MFILE | Errno::NFILE => diagnosis::out_of_descriptors("this event"),
+        Errno::STALE => stale_probe(),
         Errno::BUSY => diagnosis::counters_taken(machine),
         Errno::NOSPC => Problem::new(
             Absence::NotCounted,
