@@ -4,6 +4,7 @@ mod inheritance;
 mod signals;
 
 use std::{
+    env,
     ffi::{CString, OsString, c_char},
     io::{self, Read, Write},
     mem,
@@ -59,7 +60,16 @@ impl LaunchError {
     }
 
     fn exec(program: &str, error: io::Error) -> Self {
-        let (status, cause) = match error.kind() {
+        // A closed folder in PATH gives EACCES for every name, where a shell says "not found".
+        let is_nowhere = || {
+            let path = env::var_os("PATH").unwrap_or_default();
+            !program.contains('/') && !env::split_paths(&path).any(|it| it.join(program).exists())
+        };
+        let kind = match error.kind() {
+            io::ErrorKind::PermissionDenied if is_nowhere() => io::ErrorKind::NotFound,
+            kind => kind,
+        };
+        let (status, cause) = match kind {
             io::ErrorKind::NotFound if program.contains(' ') => (
                 NOT_FOUND,
                 "command not found; give its words apart, or use sh -c".to_owned(),

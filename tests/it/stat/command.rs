@@ -72,6 +72,14 @@ fn what_cannot_work_is_refused_before_the_command_runs() {
 }
 
 #[test]
+fn a_closed_folder_in_the_path_does_not_make_a_missing_command_126() {
+    let (user, closed) = (Ordinary::new(), tempfile::tempdir().unwrap());
+    fs::set_permissions(&closed, Permissions::from_mode(0o600)).unwrap();
+    let mut command = user.as_user(&stat("", "no-such-program", ""));
+    assert_refused(command.env("PATH", closed.path()), 127, "not found");
+}
+
+#[test]
 fn a_report_that_cannot_be_written_is_an_error_and_an_old_one_is_not_lost() {
     assert_refused(&mut stat("-o /dev/full", "true", ""), 125, "No space left");
     let folder = tempfile::tempdir().unwrap();
