@@ -236,7 +236,8 @@ impl Value {
 /// Adds up one event's counts over parts: threads, CPUs or ticks.
 ///
 /// A part that was `not-counted` is filled in at the others' rate, which makes the sum an
-/// estimate. Any other absent part makes the sum absent.
+/// estimate, unless the others are too small a share to speak for it. Any other absent part makes
+/// the sum absent.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Sum {
     total: f64,
@@ -248,6 +249,9 @@ pub(crate) struct Sum {
 }
 
 impl Sum {
+    /// Tasks that barely ran are unlike those that did: they wait a hundred times as long as they run.
+    const LEAST_COUNTED_SHARE: f64 = 0.25;
+
     /// Adds a part that stands for `time`, in any one unit: a task's busy time or a CPU's interval.
     pub fn add(&mut self, part: Value, time: f64) {
         // A part of no duration still has to tell "all missed" from "nothing added".
@@ -280,7 +284,7 @@ impl Sum {
         }
         if self.missed_time == 0.0 {
             Value::new(self.total, quality)
-        } else if self.counted_time < 1e-9 * time || self.counted_time == 0.0 {
+        } else if self.counted_time < Self::LEAST_COUNTED_SHARE * time {
             Value::Absent(Absence::NotCounted)
         } else {
             Value::new(self.total * time / self.counted_time, quality)
@@ -337,6 +341,7 @@ mod tests {
         );
         assert_eq!(sum(&[(missed, 1.0)]), missed);
         assert_eq!(sum(&[(Value::ZERO, 0.0), (missed, 1.0)]), missed);
+        assert_eq!(sum(&[(Value::exact(30.0), 0.01), (missed, 1.0)]), missed);
         assert_eq!(sum(&[]), Value::ZERO);
     }
 
