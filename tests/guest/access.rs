@@ -177,5 +177,5 @@ fn a_program_that_gains_privileges_is_not_shown_as_idle() {
     let report = json_lines(&as_user(&format!(
         "pmtop stat -o - {flags} -- /tmp/setuid spin 250000000"
     )));
-    assert_eq!(notes(&report[0], "instructions"), ["permission-denied"]);
+    assert_eq!(notes(&report[0], "instructions"), ["suspect"]);
 }

@@ -7,7 +7,7 @@ use anyhow::{Context as _, anyhow};
 use super::{Stat, warnings::Problems};
 use crate::{
     commands::Failure,
-    machine::{Machine, Problem},
+    machine::{Machine, Problem, diagnosis},
     registry::{Account, Context, Counting, Encoding, Event, EventUnit, Quantity},
     report::stat::{RegionRun, Run},
     source::{
@@ -189,10 +189,7 @@ fn explain_gaps(totals: &mut Totals, exit: Option<&Exit>) {
             }
             (Counting::Perf { .. }, _) if is_detached && is_counted_for_task => {
                 *count = count.noted(Note::Suspect);
-                let cause =
-                    "most of the command's CPU time went uncounted, as a setuid program's does";
-                let problem = Problem::new(Absence::NotCounted, cause);
-                counted.problem = Some(problem.with_remedy("put sudo before pmtop, not after it"));
+                counted.problem = Some(diagnosis::privileged_exec());
             }
             _ => {}
         }

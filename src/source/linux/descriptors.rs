@@ -1,18 +1,11 @@
 //! The limit on open files, which per-thread counters can reach.
 
-use std::{fs, sync::OnceLock};
+use std::fs;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// Left free for `/proc`, the terminal and report files.
 const RESERVE: usize = 12;
-
-static ORIGINAL: OnceLock<libc::rlimit> = OnceLock::new();
-
-/// The limit before it was raised, which a launched command must get back.
-pub(crate) fn original_limit() -> Option<libc::rlimit> {
-    ORIGINAL.get().copied()
-}
 
 /// How many counters can be opened, after raising the soft limit if `wanted` needs that.
 pub(super) fn make_room(wanted: usize) -> usize {
@@ -26,14 +19,6 @@ pub(super) fn make_room(wanted: usize) -> usize {
     if room(limit.current) >= wanted {
         return room(limit.current);
     }
-    ORIGINAL.get_or_init(|| libc::rlimit {
-        rlim_cur: limit
-            .current
-            .map_or(libc::RLIM_INFINITY, |limit| limit as libc::rlim_t),
-        rlim_max: limit
-            .maximum
-            .map_or(libc::RLIM_INFINITY, |limit| limit as libc::rlim_t),
-    });
     let raised = Rlimit {
         current: limit.maximum,
         ..limit

@@ -180,24 +180,17 @@ impl Meter {
                     .map(Accounts::of_usage)
                     .unwrap_or_default()
                     .or(accounts);
-                let lack = counters.as_ref().err().cloned().or_else(|| {
-                    (usage.is_some() && missed_most(observed, &accounts))
-                        .then(diagnosis::privileged_exec)
-                });
-                if let Some(problem) = &lack {
+                let lack = counters.as_ref().err();
+                if let Some(problem) = lack {
                     let counted = events
                         .iter_mut()
                         .filter(|counted| !counted.event.encodings().is_empty());
                     for counted in counted {
-                        counted.problem = counted
-                            .problem
-                            .take()
-                            .filter(|own| own.absence == Absence::Unsupported)
-                            .or(Some(problem.clone()));
+                        counted.problem.get_or_insert_with(|| problem.clone());
                     }
                 }
                 (
-                    task_parts(setup, lack.as_ref(), observed, &accounts),
+                    task_parts(setup, lack, observed, &accounts),
                     setup.machine.cpus.len(),
                 )
             }
@@ -274,18 +267,6 @@ impl Meter {
             Scope::Held(_) | Scope::Cpus(_) => Accounts::default(),
         }
     }
-}
-
-/// Whether the counters saw far less time than the kernel accounts for. They begin at exec and may
-/// end before memory is given back, so they always see a little less.
-fn missed_most(observed: &[Option<Observed>], accounts: &Accounts) -> bool {
-    const OUTSIDE_COUNTERS: u64 = 20_000_000;
-    let seen: u64 = observed
-        .iter()
-        .flatten()
-        .map(|observed| observed.time)
-        .sum();
-    accounts[ProcField::Runtime].is_some_and(|runtime| runtime > seen * 4 + OUTSIDE_COUNTERS)
 }
 
 /// A share of the totals: one CPU's, or one attached thread's with its offspring.

@@ -15,7 +15,7 @@ mod collector;
 mod counters;
 mod cpu_accounts;
 mod cpu_watch;
-pub(crate) mod descriptors;
+mod descriptors;
 #[cfg(test)]
 mod encoding_tests;
 mod family;
@@ -31,7 +31,6 @@ mod packages;
 mod placement_tests;
 mod probe;
 mod proc;
-pub(crate) mod remote;
 mod rig;
 mod roots;
 mod sampler;
