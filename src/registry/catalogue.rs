@@ -218,6 +218,11 @@ impl Registry {
         let folded = fold(prefix);
         let mut found: Vec<_> = self.catalogue().starting_with(prefix).collect();
         found.sort_by_key(|entry| (entry.folded_name != folded, std::ptr::from_ref(*entry)));
+        // `instructions` goes before `instructions-per-cycle`, which is still a few keys away then.
+        let stem = |entry: &&Entry| found[0].folded_name.starts_with(&entry.folded_name);
+        if let Some(at) = found.iter().rposition(stem) {
+            found[..=at].rotate_right(1);
+        }
         let holds = |entry: &&Entry| {
             !entry.folded_name.starts_with(&folded)
                 && (entry.folded_name.contains(&folded) || entry.aliases.contains(&prefix))

@@ -52,6 +52,7 @@ pub(crate) enum Target {
 }
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "nearly every one is a tick")]
 pub(crate) enum Next {
     Tick(Tick),
     Interrupted,

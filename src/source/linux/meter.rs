@@ -25,6 +25,7 @@ use crate::{
 };
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "a meter has one")]
 enum Subject {
     Tasks {
         /// Or why some task has none: a sum without it would be too small.

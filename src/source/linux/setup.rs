@@ -22,6 +22,9 @@ use crate::{
 /// No PMU has more general counters for others to take.
 pub(super) const MOST_TAKEN: u32 = 20;
 
+/// What the kernel said to one of an event's encodings.
+type Answer = Result<Grant, Problem>;
+
 /// The circumstances in which events are to be counted.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Terms<'a> {
@@ -80,7 +83,7 @@ impl Setup {
             Reach::WholeCpus => software::CONTEXT_SWITCHES,
         }));
 
-        let mut answers: Vec<(Arc<Event>, Vec<Result<Grant, Problem>>)> = Vec::new();
+        let mut answers: Vec<(Arc<Event>, Vec<Answer>)> = Vec::new();
         let mut wanted: Vec<Vec<Encoding>> =
             vec![leader.iter().map(|grant| grant.encoding.clone()).collect()];
         for bundle in bundles {
@@ -200,7 +203,7 @@ impl Route {
         plan: &Plan,
         refused: &[(CounterId, Problem)],
         event: &Arc<Event>,
-        answers: &[Result<Grant, Problem>],
+        answers: &[Answer],
     ) -> Self {
         let mut route = Self {
             event: event.clone(),

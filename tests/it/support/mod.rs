@@ -18,7 +18,8 @@ use std::{
 /// Ends the test unless the condition holds, and says so past the harness's capture.
 macro_rules! require {
     ($condition:expr, $need:expr) => {
-        if !$condition {
+        let holds: bool = $condition;
+        if !holds {
             return crate::support::say_skipped($need);
         }
     };
