@@ -201,6 +201,17 @@ impl Pty {
     }
 }
 
+/// A hang-up lets pmtop end the command that it launched, which a kill would leave running.
+impl Drop for Pty {
+    fn drop(&mut self) {
+        self.hang_up();
+        let start = Instant::now();
+        while matches!(self.program.0.try_wait(), Ok(None)) && start.elapsed() < PATIENCE {
+            self.read();
+        }
+    }
+}
+
 fn size(columns: u16, lines: u16) -> Winsize {
     Winsize {
         ws_col: columns,
