@@ -32,22 +32,24 @@ service "system.slice/$container" 0 'load faults-per-s 12000 999'
 service "system.slice/$container" 0.9 'load threads 4 5000'
 service user.slice/session-1.scope 0 'while cat numbers; do sleep 0.7; done | awk "{ seen[\$1]++ }"'
 service user.slice/session-1.scope 0.15 'grep -c 77 numbers'
+# For the baseline: a program that gets better.
+cp /usr/local/bin/load importer
+service system.slice/import.service 0 './importer faults-per-s 16000 7; ./importer faults-per-s 4000 999'
 
 # The emulated CPU has no cache events, and retires one instruction in every cycle.
-shown=cpu-percent,instructions,page-faults,context-switches,run-wait-percent,instructions:k
+shown=cpu-percent,instructions,page-faults,context-switches,cycles
 screen 140 32 "pmtop -d 0.25 --theme dark --by name -e $shown -m 'instr-per-switch = instructions / cs'"
 sleep 0.5 && press R C-u && write demo.jsonl && press Enter
-sleep 7 && press R
-shoot overview
-press 4 && shoot cgroups
-press 1 g / && write load && press Enter d && shoot details
+sleep 7 && press 4 && shoot cgroups
+press 1 g R Escape && shoot overview
+press / && write load && press Enter d && shoot details
 press Escape Escape = && write 'faults-per-minstr = 1e6 * page-fualts / instructions' && shoot formula
 press Escape 5 && write fault && shoot events
 stop_services
 
-replay() { screen "$1" "$2" "pmtop replay demo.jsonl --by name $3" && write '}}}}}}}}'; }
-replay 140 30 '--theme dark' && shoot replay
-replay 140 30 '--theme dark' && write '[[[' && sleep 1 && write 'b]]]' && shoot baseline
-replay 100 24 '--theme light' && shoot light
-replay 80 24 '--ascii --no-color' && shoot ascii
+replay() { screen "$1" "$2" "pmtop replay demo.jsonl --by name $3" && write "$4"; }
+replay 140 30 '--theme dark' '}}}}}}' && shoot replay
+replay 140 30 '--theme dark' '}}}}' && sleep 1 && write 'b}}}}}}' && shoot baseline
+replay 100 24 '--theme light' '}}}}}}' && shoot light
+replay 80 24 '--ascii --no-color' '}}}}}}' && shoot ascii
 tmux kill-server
