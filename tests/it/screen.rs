@@ -267,7 +267,8 @@ fn the_tutorial_s_gain_shows_after_a_rebuild() {
 
 #[test]
 fn a_pause_holds_the_figures_and_steps_back() {
-    let mut pty = wide(&mut typed("-d 0.05"));
+    // The jitter tells ticks apart, and ticks without tasks are small enough to be kept.
+    let mut pty = wide(&mut typed("-d 0.05 --by cpu -m jitter=(seconds-0.05)*1e9"));
     pty.see(" total ").press(" ").see("paused, ");
     let table = |pty: &mut Pty| {
         let line = pty.find(" total ").1;
