@@ -132,6 +132,10 @@ impl Registry {
                 .or(self.definitions.get(name))
         };
         let built_in = || {
+            // No built-in definition has such a name, and reading them all is a third of a short `stat`.
+            if generic::find(name).is_some() {
+                return None;
+            }
             let definition = definitions::built_in().find(name)?;
             users(&definition.name).or(Some(definition))
         };

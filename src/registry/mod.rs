@@ -65,7 +65,8 @@ pub(crate) struct Registry {
     machine: Arc<Machine>,
     /// The user's, from files and from this run.
     definitions: FxHashMap<String, Definition>,
-    views: Vec<View>,
+    /// All of them, once the user has added one.
+    views: Option<Vec<View>>,
     recorded: FxHashMap<String, Arc<Event>>,
     tracepoints: Option<Arc<dyn Tracepoints>>,
     family: Arc<OnceLock<Table>>,
@@ -80,7 +81,7 @@ impl Registry {
         Self {
             machine,
             definitions: FxHashMap::default(),
-            views: definitions::built_in().views.clone(),
+            views: None,
             recorded: FxHashMap::default(),
             tracepoints: None,
             family: Arc::default(),

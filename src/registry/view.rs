@@ -27,20 +27,25 @@ pub(crate) struct Selection {
 impl Registry {
     /// The built-in views, then the user's.
     pub fn views(&self) -> &[View] {
-        &self.views
+        self.views
+            .as_deref()
+            .unwrap_or_else(|| &super::definitions::built_in().views)
     }
 
     /// Adds a view, or replaces the one of that name.
     pub fn add_view(&mut self, view: View) {
-        match self.views.iter_mut().find(|known| known.name == view.name) {
+        let views = self
+            .views
+            .get_or_insert_with(|| super::definitions::built_in().views.clone());
+        match views.iter_mut().find(|known| known.name == view.name) {
             Some(known) => *known = view,
-            None => self.views.push(view),
+            None => views.push(view),
         }
     }
 
     /// What this machine can count of a view, which may be nothing, and why not the rest.
     pub fn select(&self, name: &str, availability: &dyn Availability) -> Option<Selection> {
-        let view = self.views.iter().find(|view| view.name == name)?;
+        let view = self.views().iter().find(|view| view.name == name)?;
         let mut quantities = Vec::new();
         let mut missing: Vec<(Problem, Vec<&str>)> = Vec::new();
         for column in &view.columns {

@@ -193,3 +193,15 @@ fn the_default_views_need_four_hardware_events_at_most() {
         assert_eq!(keys.len(), 4, "{name}");
     }
 }
+
+#[test]
+fn no_built_in_definition_has_a_generic_events_name() {
+    use crate::registry::{definitions, generic};
+    for definition in &definitions::built_in().definitions {
+        assert!(
+            generic::find(&definition.name).is_none(),
+            "{}",
+            definition.name
+        );
+    }
+}

@@ -18,6 +18,7 @@ use super::{
     Roots, clock,
     collector::{Collector, Harvest, Trouble},
     cpu_watch::watched_cpus,
+    heap::Trimmer,
     lineage,
     probe::{online_cpus, probe},
     proc::Proc,
@@ -54,6 +55,7 @@ pub(crate) struct Live {
     /// When the interval should have begun, so that ticks keep their pace.
     scheduled: Instant,
     suspended: Duration,
+    trimmer: Trimmer,
     /// Ticks that a change of demand cut short.
     queued: VecDeque<Tick>,
 }
@@ -78,6 +80,7 @@ impl Live {
             began: now,
             scheduled: now,
             suspended: clock::suspended(),
+            trimmer: Trimmer::default(),
             queued: VecDeque::new(),
         };
         live.reopen();
@@ -218,6 +221,7 @@ impl Live {
             void(&mut tick);
             trouble = Some(Trouble::CpusChanged);
         }
+        self.trimmer.after_tick(tick.tasks.len());
         self.recover(&tick, trouble);
         Some(tick)
     }

@@ -22,6 +22,7 @@ mod family;
 #[cfg(test)]
 pub(crate) mod fixtures;
 pub(crate) mod group;
+mod heap;
 mod lineage;
 mod live;
 pub(crate) mod meter;

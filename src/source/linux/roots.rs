@@ -1,7 +1,8 @@
 //! Where `/sys` and `/proc` are, so that tests can describe other machines.
 
 use std::{
-    fs,
+    fs::{self, File},
+    io::Read,
     path::{Path, PathBuf},
     str::FromStr,
 };
@@ -27,7 +28,13 @@ impl Roots {
 
 /// A small kernel file without its line end; none if it is missing or unreadable.
 pub(super) fn text(path: impl AsRef<Path>) -> Option<String> {
-    let bytes = fs::read(path).ok()?;
+    // Not `fs::read`, which first asks for a size that these files do not know.
+    let mut bytes = Vec::with_capacity(256);
+    File::open(path)
+        .ok()?
+        .take(u64::MAX)
+        .read_to_end(&mut bytes)
+        .ok()?;
     Some(String::from_utf8_lossy(&bytes).trim().to_owned())
 }
 

@@ -36,8 +36,8 @@ pub(crate) struct Grant {
     pub encoding: Encoding,
     /// Why kernel mode is left out although it was asked for.
     pub user_only: Option<Problem>,
-    /// Closing the last counter of a tracepoint or probe waits for an RCU grace period, so the
-    /// trial's stays open while the real ones come and go.
+    /// Closing the last counter of a software event, tracepoint or probe patches the kernel's code
+    /// on every CPU, so the trial's stays open while the real ones come and go.
     _trial: Option<Group>,
 }
 
@@ -72,7 +72,9 @@ pub(crate) fn grant(
         ));
     }
     let granted = |encoding: Encoding, trial: Group, user_only: Option<Problem>| {
-        let slow_to_close = encoding.type_id == Encoding::TYPE_TRACEPOINT || is_uprobe(&encoding);
+        let slow_to_close = [Encoding::TYPE_SOFTWARE, Encoding::TYPE_TRACEPOINT]
+            .contains(&encoding.type_id)
+            || is_uprobe(&encoding);
         Grant {
             encoding,
             user_only,

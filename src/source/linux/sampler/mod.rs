@@ -236,6 +236,9 @@ impl Collector for Sampler {
             harvest.add_resting(setup, self.tasks.resting(|id| ran.contains_key(&id)));
         }
         self.tasks.finish_tick();
+        if !self.idle_tasks {
+            self.tasks.shed_sleepers();
+        }
         if self.plain.broken || self.cpus.iter().any(|cpu| cpu.stopped) {
             harvest.trouble = Some(Trouble::CpusChanged);
         }

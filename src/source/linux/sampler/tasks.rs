@@ -25,6 +25,9 @@ use crate::source::{
 /// For a task that ended before anything could be read about it.
 const NAMELESS: &str = "(ended)";
 
+const ROOMY_TABLE: usize = 2048;
+const SLEEPER_TICKS: u64 = 3;
+
 /// One life of one thread id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct TaskId(u64);
@@ -49,6 +52,8 @@ struct ThreadEntry {
     shown: Option<Arc<Thread>>,
     totals: Accounts,
     busy_since_stat: Duration,
+    /// The tick of its birth, until it runs in a later one.
+    newborn_in: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -69,7 +74,7 @@ pub(super) struct Tasks {
     cgroup_ids: Option<CgroupIds>,
     by_tid: FxHashMap<u32, TaskId>,
     by_pid: FxHashMap<u32, TaskId>,
-    threads: FxHashMap<TaskId, ThreadEntry>,
+    threads: FxHashMap<TaskId, Box<ThreadEntry>>,
     processes: FxHashMap<TaskId, ProcessEntry>,
     /// Those that ended in this tick and the last. A task runs on a little after its exit record.
     ended: [Vec<TaskId>; 2],
@@ -132,8 +137,9 @@ impl Tasks {
             shown: None,
             totals: Accounts::default(),
             busy_since_stat: Duration::ZERO,
+            newborn_in: None,
         };
-        self.threads.insert(id, entry);
+        self.threads.insert(id, Box::new(entry));
         self.by_tid.insert(ids.tid, id);
         id
     }
@@ -158,6 +164,7 @@ impl Tasks {
         if let Some(entry) = self.threads.get_mut(&id) {
             entry.name = parent.map(|parent| parent.name.clone());
             entry.totals = Accounts::ZERO;
+            entry.newborn_in = Some(self.tick);
         }
     }
 
@@ -263,6 +270,31 @@ impl Tasks {
         self.cgroup_ids.iter_mut().for_each(CgroupIds::start_tick);
     }
 
+    /// A program may start thousands of threads that then sleep for good. Those are dropped, to be
+    /// learnt from `/proc` should they ever run.
+    pub fn shed_sleepers(&mut self) {
+        if self.threads.len() < ROOMY_TABLE || !self.tick.is_multiple_of(SLEEPER_TICKS) {
+            return;
+        }
+        let sleeps = |entry: &ThreadEntry| {
+            entry.ids.pid != entry.ids.tid
+                && entry
+                    .newborn_in
+                    .is_some_and(|born| born + SLEEPER_TICKS <= self.tick)
+        };
+        let sleepers: Vec<TaskId> = self
+            .threads
+            .iter()
+            .filter(|(_, entry)| sleeps(entry))
+            .map(|(id, _)| *id)
+            .collect();
+        if sleepers.len() > self.threads.len() / 2 {
+            sleepers.into_iter().for_each(|id| self.forget(id));
+            self.threads.shrink_to_fit();
+            self.by_tid.shrink_to_fit();
+        }
+    }
+
     fn forget(&mut self, id: TaskId) {
         let Some(entry) = self.threads.remove(&id) else {
             return;
@@ -323,6 +355,20 @@ mod tests {
         let [first, second] =
             [first, second].map(|id| tasks.describe(id, None).unwrap().process.started);
         assert!(first < second);
+    }
+
+    #[test]
+    fn a_crowd_of_sleeping_threads_is_shed_but_not_one_that_runs() {
+        let mut tasks = without_proc();
+        (11..5000).for_each(|tid| tasks.fork(Ids { pid: 10, tid }, main_thread(10), 1000));
+        let busy = tasks.id_of(Ids { pid: 10, tid: 11 });
+        for _ in 0..SLEEPER_TICKS {
+            tasks.take_accounts(busy, Duration::ZERO);
+            tasks.finish_tick();
+            tasks.shed_sleepers();
+        }
+        assert_eq!(tasks.threads.len(), 2);
+        assert_eq!(tasks.id_of(Ids { pid: 10, tid: 11 }), busy);
     }
 
     #[test]

@@ -138,6 +138,10 @@ impl Tasks {
 
     /// How the kernel's accounting of a task that was `busy` in this tick has changed.
     pub fn take_accounts(&mut self, id: TaskId, busy: Duration) -> Accounts {
+        if let Some(entry) = self.threads.get_mut(&id) {
+            // Its start-up may reach into the next tick.
+            entry.newborn_in.take_if(|born| *born + 1 < self.tick);
+        }
         let ids = self.current_ids(id).filter(|_| !self.wanted.is_empty());
         let Some((ids, entry)) = ids.zip(self.threads.get_mut(&id).filter(|entry| !entry.ended))
         else {
