@@ -224,13 +224,13 @@ impl Registry {
             }
             Meaning::Event(event) => {
                 about.kind = Kind::Event;
-                let spelling = spelling::parse(name).map(|(spelling, _)| spelling);
+                let spelling = spelling::parse(name);
                 let name = match spelling {
-                    Ok(Spelling::Plain(name) | Spelling::Terms { terms: name, .. }) => name,
+                    Ok((Spelling::Plain(name) | Spelling::Terms { terms: name, .. }, _)) => name,
                     _ => name,
                 };
                 if let Some(generic) = generic::find(name) {
-                    let is_whole = matches!(spelling, Ok(Spelling::Plain(_)));
+                    let is_whole = matches!(spelling, Ok((Spelling::Plain(_), None)));
                     about.label = is_whole.then(|| generic.label.clone());
                     about.description = generic.description.clone();
                     about.better = generic.better();

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::{
     model::{Change, is_rate},
-    registry::{Quantity, Unit},
+    registry::{Kind, Quantity, Unit},
     text::printable,
     value::{Absence, Note, Value},
 };
@@ -58,6 +58,18 @@ pub(crate) fn cell(value: Value, unit: &Unit) -> String {
     match value {
         Value::Number(number, _) => figure(number, unit),
         Value::Absent(absence) => absent(absence).to_owned(),
+    }
+}
+
+/// As `cell`, but a small ratio such as IPC keeps its decimals when it happens to be whole.
+pub(crate) fn cell_of(value: Value, quantity: &Quantity) -> String {
+    match value.number() {
+        Some(number @ 1.0..10.0)
+            if quantity.kind == Kind::Metric && quantity.unit == Unit::None =>
+        {
+            digits(number, false)
+        }
+        _ => cell(value, &quantity.unit),
     }
 }
 

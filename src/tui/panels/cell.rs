@@ -28,7 +28,7 @@ pub(super) fn is_alarming(value: Value, quantity: &Quantity) -> bool {
 
 /// A value with its mark, as it stands in a sentence.
 pub(super) fn marked(value: Value, quantity: &Quantity) -> String {
-    let mut text = number::cell(value, &quantity.unit);
+    let mut text = number::cell_of(value, quantity);
     text.extend(number::mark(value));
     text
 }
@@ -43,7 +43,7 @@ pub(super) fn style(theme: &Theme, value: Value, quantity: &Quantity, usual: Sty
 
 /// Right-aligned, with the last cell kept for the mark.
 pub(super) fn value(pen: &mut Pen, value: Value, quantity: &Quantity, cells: u16, usual: Style) {
-    let mut text = number::cell(value, &quantity.unit);
+    let mut text = number::cell_of(value, quantity);
     if is_alarming(value, quantity) {
         text.insert(0, ALARMING);
     }
