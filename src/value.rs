@@ -249,8 +249,10 @@ pub(crate) struct Sum {
 }
 
 impl Sum {
-    /// Tasks that barely ran are unlike those that did: they wait a hundred times as long as they run.
-    const LEAST_COUNTED_SHARE: f64 = 0.25;
+    /// Which parts miss their turn on the counters is chance, so a few can speak for the rest.
+    const LEAST_SHARE_BY_TURNS: f64 = 0.25;
+    /// Otherwise the missing ones are unlike the others: a parent waits while its children work.
+    const LEAST_SHARE: f64 = 0.75;
 
     /// Adds a part that stands for `time`, in any one unit: a task's busy time or a CPU's interval.
     pub fn add(&mut self, part: Value, time: f64) {
@@ -279,12 +281,16 @@ impl Sum {
             notes: self.notes,
             coverage: 1.0,
         };
+        let least_share = match quality.has(Note::Estimated) {
+            true => Self::LEAST_SHARE_BY_TURNS,
+            false => Self::LEAST_SHARE,
+        };
         if self.missed_time > 0.0 || quality.has(Note::Estimated) {
             quality = quality.merge(Quality::estimated((self.covered_time / time) as f32));
         }
         if self.missed_time == 0.0 {
             Value::new(self.total, quality)
-        } else if self.counted_time < Self::LEAST_COUNTED_SHARE * time {
+        } else if self.counted_time < least_share * time {
             Value::Absent(Absence::NotCounted)
         } else {
             Value::new(self.total * time / self.counted_time, quality)
@@ -341,7 +347,12 @@ mod tests {
         );
         assert_eq!(sum(&[(missed, 1.0)]), missed);
         assert_eq!(sum(&[(Value::ZERO, 0.0), (missed, 1.0)]), missed);
-        assert_eq!(sum(&[(Value::exact(30.0), 0.01), (missed, 1.0)]), missed);
+        assert_eq!(sum(&[(Value::exact(30.0), 1.0), (missed, 1.0)]), missed);
+        let by_turns = Value::scaled(15.0, 2, 1);
+        assert_eq!(
+            sum(&[(by_turns, 1.0), (missed, 1.0)]),
+            Value::Number(60.0, Quality::estimated(0.25))
+        );
         assert_eq!(sum(&[]), Value::ZERO);
     }
 

@@ -6,9 +6,20 @@ use super::{Failure, Format, Outcome, feed::Feed, notices::Notices, session::Ses
 use crate::{
     model::{Sort, Table},
     report::batch::{Sheet, csv, json, table},
+    text::printable,
 };
 
 pub(super) fn run(session: Session, format: Format) -> Outcome {
+    let clash = session
+        .columns
+        .iter()
+        .find(|column| csv::has_heading(session.shape.by, &column.name));
+    if let Some(column) = clash.filter(|_| format == Format::Csv) {
+        return Err(Failure::usage(format!(
+            "CSV has a heading {} of its own; give the column another name",
+            column.name
+        )));
+    }
     let mut notices = Notices::start(&session);
     let demand = session.demand();
     let is_data = format != Format::Table;
@@ -16,9 +27,11 @@ pub(super) fn run(session: Session, format: Format) -> Outcome {
     let sort = session.sort.unwrap_or(Sort::usual(session.shape.by));
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     let mut is_first = true;
-    feed.run(session.count, &mut |tick| {
+    let mut had_rows = false;
+    let outcome = feed.run(session.count, &mut |tick| {
         let rows = Table::roll_up(tick, &session.shape, &session.machine);
         notices.after(tick, &session.columns);
+        had_rows |= !rows.rows.is_empty();
         let order = rows.select(&session.filter, sort, &session.columns);
         let sheet = Sheet::new(&rows, &order, &session.columns);
         let written = match format {
@@ -28,5 +41,13 @@ pub(super) fn run(session: Session, format: Format) -> Outcome {
         };
         is_first = false;
         written.and_then(|()| out.flush()).map_err(Failure::writing)
-    })
+    });
+    if let Some(cgroup) = session
+        .shape
+        .cgroup
+        .filter(|_| !had_rows && outcome.is_ok())
+    {
+        super::tell(format!("no task ran in a cgroup {}", printable(&cgroup)));
+    }
+    outcome
 }

@@ -73,11 +73,16 @@ pub(crate) fn cell_of(value: Value, quantity: &Quantity) -> String {
     }
 }
 
+/// An estimate's coverage in whole percent, which never reads as all of the time.
+pub(crate) fn percent_covered(coverage: f32) -> f32 {
+    (coverage * 100.0).floor().min(99.0)
+}
+
 /// `faults/s` for an event's rate, and otherwise the label. Safe to print.
 pub(crate) fn heading(quantity: &Quantity, cumulative: bool) -> Cow<'_, str> {
     let label = printable(&quantity.label);
     if is_rate(quantity) && !cumulative {
-        format!("{label}/s").into()
+        format!("{}/s", label.trim_end_matches('/')).into()
     } else {
         label
     }

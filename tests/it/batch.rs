@@ -322,3 +322,14 @@ fn a_closed_pipe_is_quiet_and_a_full_disk_is_an_error() {
         assert_eq!(output.status.code(), Some(125));
     }
 }
+
+#[test]
+fn a_column_cannot_double_a_heading_of_the_csv() {
+    let output = typed("--format csv -n 1 -m pid=1").output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(
+        complaint(&output).contains("heading pid"),
+        "{}",
+        complaint(&output)
+    );
+}

@@ -179,9 +179,10 @@ fn explain_gaps(totals: &mut Totals, exit: Option<&Exit>) {
             && count.number().is_some()
             && !count.has(Note::FromProc);
         match (&counted.event.counting, count.absence()) {
-            (Counting::Accounting(_), Some(absence)) => {
+            (Counting::Accounting(_), Some(_)) => {
+                *count = Value::Absent(Absence::Unsupported);
                 let cause = "the kernel keeps no total of it for what is counted here";
-                counted.problem.get_or_insert(Problem::new(absence, cause));
+                counted.problem = Some(Problem::unsupported(cause));
             }
             (Counting::Perf { encodings, .. }, _) if encodings.iter().any(Encoding::is_stale) => {
                 *count = Value::Absent(Absence::NotCounted);

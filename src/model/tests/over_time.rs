@@ -143,22 +143,26 @@ proptest! {
 }
 
 #[test]
-fn totals_are_counts_and_an_event_added_later_is_an_estimate() {
+fn totals_are_counts_and_an_event_added_later_is_estimated_once_it_covers_most() {
     let mut totals = Totals::new(&machine());
     totals.add(&faults(1, task(7, "a"), 10.0));
-    totals.add(&Tick::scripted(2, &["cs", "page-faults"]).with_task(
-        task(7, "a"),
-        1,
-        0.5,
-        &[4.0, 20.0],
-    ));
+    let later = |second| {
+        Tick::scripted(second, &["cs", "page-faults"]).with_task(task(7, "a"), 1, 0.5, &[4.0, 20.0])
+    };
+    totals.add(&later(2));
     let table = totals.table(&Shape::default()).unwrap();
     for key in [pid(7), RowKey::Total] {
         assert_eq!(value(&table, &key, "page-faults"), Value::exact(30.0));
         assert_eq!(value(&table, &key, "cpu-percent"), Value::exact(50.0));
+        assert_eq!(value(&table, &key, "cs").remarks(), ["not-counted"]);
+    }
+    totals.add(&later(3));
+    totals.add(&later(4));
+    let table = totals.table(&Shape::default()).unwrap();
+    for key in [pid(7), RowKey::Total] {
         assert_eq!(
             value(&table, &key, "cs"),
-            Value::Number(8.0, Quality::estimated(0.5))
+            Value::Number(16.0, Quality::estimated(0.75))
         );
     }
 }

@@ -223,3 +223,18 @@ fn a_recorded_event_does_not_stand_in_for_one_core_types_share() {
     registry.add_event("cycles", cycles);
     assert!(keys(&registry.quantity("issue-slots").unwrap()).contains(&"cpu_atom/cycles/"));
 }
+
+#[test]
+fn a_recorded_event_keeps_its_modifier_in_its_heading() {
+    let mut registry = for_cpu(ALDER_LAKE);
+    let event = registry
+        .quantity("instructions:k")
+        .unwrap()
+        .bundle()
+        .remove(0);
+    registry.add_event("instructions:k", event);
+    assert_eq!(
+        registry.quantity("instructions:k").unwrap().label,
+        "instructions:k"
+    );
+}

@@ -3,7 +3,15 @@
 use std::io::{self, Write};
 
 use super::{Sheet, field, fields, timestamp};
-use crate::report::csv::{inert, notes, write_records};
+use crate::{
+    model::By,
+    report::csv::{inert, notes, write_records},
+};
+
+/// Whether the header has this name whatever the columns are.
+pub(crate) fn has_heading(by: By, name: &str) -> bool {
+    ["time", "kind", "notes"].contains(&name) || fields(by).contains(&name)
+}
 
 pub(crate) fn write(out: &mut impl Write, sheet: &Sheet<'_>, with_header: bool) -> io::Result<()> {
     let mut records = Vec::new();

@@ -97,7 +97,7 @@ fn legend(values: &[Value]) -> Option<String> {
             (Note::Estimated, Some(least)) => {
                 format!(
                     "{mark} {meaning}, at least {:.0} %",
-                    (least * 100.0).floor()
+                    number::percent_covered(least)
                 )
             }
             _ => format!("{mark} {meaning}"),

@@ -233,7 +233,7 @@ fn notes(value: Value) -> String {
     let word = |note| match note {
         Note::Estimated => format!(
             "estimated from {:.0} %",
-            (100.0 * quality.coverage()).floor()
+            crate::report::number::percent_covered(quality.coverage())
         ),
         other => other.as_str().to_owned(),
     };

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, fs::File, os::unix::fs::FileExt};
 use super::{
     Roots,
     accounting::{Accounts, ProcField, Wanted},
+    clock,
     proc::from_clock_ticks,
     roots::field,
 };
@@ -29,6 +30,7 @@ pub(super) struct CpuAccounting {
     vmstat: Option<File>,
     buffer: Vec<u8>,
     last: MachineAccounts,
+    idle: BTreeMap<u32, IdleClock>,
 }
 
 impl CpuAccounting {
@@ -49,6 +51,7 @@ impl CpuAccounting {
             vmstat: open("vmstat", wanted.any_of(&faults)),
             buffer: Vec::new(),
             last: MachineAccounts::default(),
+            idle: BTreeMap::new(),
         };
         accounting.take();
         accounting
@@ -57,14 +60,15 @@ impl CpuAccounting {
     /// The changes since the last call.
     pub fn take(&mut self) -> MachineAccounts {
         let mut now = MachineAccounts::default();
-        add_stat(&mut now, read(self.stat.as_ref(), &mut self.buffer));
+        let idle = add_stat(&mut now, read(self.stat.as_ref(), &mut self.buffer));
+        let time = clock::monotonic();
         add_schedstat(&mut now, read(self.schedstat.as_ref(), &mut self.buffer));
         let vmstat = read(self.vmstat.as_ref(), &mut self.buffer);
         let number = |key: &str| field(vmstat, key)?.parse::<u64>().ok();
         if let Some((all, major)) = number("pgfault").zip(number("pgmajfault")) {
             now.whole.set_faults(all.saturating_sub(major), major);
         }
-        let change = MachineAccounts {
+        let mut change = MachineAccounts {
             cpus: now
                 .cpus
                 .iter()
@@ -72,8 +76,43 @@ impl CpuAccounting {
                 .collect(),
             whole: now.whole.since(&self.last.whole),
         };
+        for (cpu, accounts) in &mut change.cpus {
+            let Some(&idle) = idle.get(cpu) else { continue };
+            let clock = self.idle.entry(*cpu).or_insert(IdleClock {
+                time,
+                idle,
+                owed: 0,
+            });
+            let sampled = accounts[ProcField::Runtime];
+            accounts[ProcField::Runtime] = clock.busy(time, idle, accounts).or(sampled);
+        }
         self.last = now;
         change
+    }
+}
+
+/// The kernel finds user and system time by looking at each timer interrupt, which a task that wakes
+/// by the timer can dodge for ever. It measures idle time, so busy time is taken as the rest.
+#[derive(Debug)]
+struct IdleClock {
+    time: u64,
+    idle: u64,
+    /// Idle time comes in steps, and what one step gave too much is taken from the next interval.
+    owed: u64,
+}
+
+impl IdleClock {
+    /// None where the figures do not add up to the interval, as in a sandbox that makes them up.
+    fn busy(&mut self, time: u64, idle: u64, change: &Accounts) -> Option<u64> {
+        let elapsed = time.saturating_sub(std::mem::replace(&mut self.time, time));
+        let idled = idle.saturating_sub(std::mem::replace(&mut self.idle, idle));
+        let accounted = idled + change[ProcField::Runtime]? + change[ProcField::StealTime]?;
+        if accounted.abs_diff(elapsed) > elapsed / 2 + 2 * from_clock_ticks(1) {
+            return None;
+        }
+        let idled = idled + self.owed;
+        self.owed = idled.saturating_sub(elapsed).min(from_clock_ticks(1));
+        Some(elapsed.saturating_sub(idled))
     }
 }
 
@@ -103,14 +142,16 @@ fn cpu_lines(text: &str) -> impl Iterator<Item = (u32, Vec<u64>)> {
     })
 }
 
-fn add_stat(accounts: &mut MachineAccounts, stat: &str) {
+/// Gives each CPU's idle time.
+fn add_stat(accounts: &mut MachineAccounts, stat: &str) -> BTreeMap<u32, u64> {
+    let mut idle_times = BTreeMap::new();
     for (cpu, figures) in cpu_lines(stat) {
         let [
             user,
             nice,
             system,
-            _idle,
-            _waiting,
+            idle,
+            waiting,
             interrupts,
             soft_interrupts,
             steal,
@@ -120,6 +161,7 @@ fn add_stat(accounts: &mut MachineAccounts, stat: &str) {
             continue;
         };
         let (user, system) = (user + nice, system + interrupts + soft_interrupts);
+        idle_times.insert(cpu, from_clock_ticks(idle + waiting));
         let cpu = accounts.cpus.entry(cpu).or_default();
         cpu[ProcField::UserTime] = Some(from_clock_ticks(user));
         cpu[ProcField::SystemTime] = Some(from_clock_ticks(system));
@@ -129,6 +171,7 @@ fn add_stat(accounts: &mut MachineAccounts, stat: &str) {
     accounts.whole[ProcField::Switches] = stat
         .lines()
         .find_map(|line| line.strip_prefix("ctxt ")?.parse().ok());
+    idle_times
 }
 
 fn add_schedstat(accounts: &mut MachineAccounts, schedstat: &str) {
@@ -142,6 +185,23 @@ fn add_schedstat(accounts: &mut MachineAccounts, schedstat: &str) {
 mod tests {
     use super::*;
     use crate::source::linux::fixtures::Tree;
+
+    #[test]
+    fn a_task_that_dodges_the_timer_still_makes_its_cpu_busy() {
+        const MS: u64 = 1_000_000;
+        let mut unseen = Accounts::ZERO;
+        unseen[ProcField::StealTime] = Some(0);
+        let mut clock = IdleClock {
+            time: 0,
+            idle: 0,
+            owed: 0,
+        };
+        assert_eq!(clock.busy(1000 * MS, 950 * MS, &unseen), Some(50 * MS));
+        assert_eq!(clock.busy(1995 * MS, 1950 * MS, &unseen), Some(0));
+        assert_eq!(clock.busy(3000 * MS, 2940 * MS, &unseen), Some(10 * MS));
+        // A /proc/stat that stands still says nothing.
+        assert_eq!(clock.busy(4000 * MS, 2940 * MS, &unseen), None);
+    }
 
     #[test]
     fn busy_steal_and_waiting_time_are_taken_per_cpu() {

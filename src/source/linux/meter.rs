@@ -284,10 +284,17 @@ fn task_parts(
     accounts: &Accounts,
 ) -> Vec<Part> {
     if let Some(problem) = lack {
+        let mut counts = setup.task_counts(Err(problem.absence), accounts);
+        for count in counts
+            .iter_mut()
+            .filter(|count| count.absence() == Some(Absence::NotCounted))
+        {
+            *count = Value::Absent(problem.absence);
+        }
         return vec![Part {
             busy: accounts.busy_seconds(),
             weight: 1.0,
-            counts: setup.task_counts(Err(problem.absence), accounts),
+            counts,
         }];
     }
     // The accounts are for the whole scope, so only the first part carries them.

@@ -367,7 +367,16 @@ impl Collector for Scan {
                 }
             }
             Whole {
-                busy_seconds: summed.busy_seconds(),
+                // The CPUs' figures move in steps, and can fall short of the tasks' finer ones.
+                busy_seconds: summed.busy_seconds().map(|busy| {
+                    busy.max(
+                        harvest
+                            .tasks
+                            .iter()
+                            .filter_map(|task| task.busy_seconds.number())
+                            .sum(),
+                    )
+                }),
                 counts,
             }
         });

@@ -167,6 +167,10 @@ impl Setup {
     }
 
     pub fn cpu_counts(&self, observed: Result<&Observed, Absence>, accounts: &Accounts) -> Counts {
+        // On a CPU the clock events run while it idles, so its busy time cannot stand in for them.
+        let mut accounts = *accounts;
+        accounts[ProcField::Runtime] = None;
+        let accounts = &accounts;
         let value = |route: &Route| {
             let counted = !route.event.encodings().is_empty();
             let unknown = observed

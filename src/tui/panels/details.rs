@@ -149,7 +149,9 @@ pub(in crate::tui) fn working(
         };
         text.extend(number::mark(value));
         let coverage = value.coverage();
-        text.extend(coverage.map(|share| format!(" ({:.0}% counted)", share * 100.0)));
+        text.extend(
+            coverage.map(|share| format!(" ({:.0}% counted)", number::percent_covered(share))),
+        );
         text
     };
     let inputs = working.inputs.iter();

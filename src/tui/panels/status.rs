@@ -43,7 +43,10 @@ impl Legend {
         for ((note, mark, meaning), _) in MARKS.iter().zip(self.notes).filter(|(_, is)| *is) {
             entries.push(match self.least_coverage {
                 Some(share) if *note == Note::Estimated => {
-                    format!("{mark} estimated, ≥{:.0}% counted", (share * 100.0).floor())
+                    format!(
+                        "{mark} estimated, ≥{:.0}% counted",
+                        crate::report::number::percent_covered(share)
+                    )
                 }
                 _ => format!("{mark} {meaning}"),
             });

@@ -115,7 +115,7 @@ fn editing_a_metric_changes_the_columns_that_name_it() {
     let mut screen = counting_faults();
     screen.ticks([faults(1, &[10.0])]);
     screen.press("=k = 2\n=scaled = k * page-faults\n>e⌫3\n");
-    assert!(screen.line(" a ").contains("a 10 3 30 "));
+    assert!(screen.line(" a ").contains("a 10 3.00 30 "));
     assert_eq!(column_names(screen.press("x")), ["page-faults", "scaled"]);
     screen.press("xx").line("the last column stays");
     assert_eq!(column_names(&screen), ["scaled"]);
