@@ -265,6 +265,7 @@ impl Totals {
                 (self.account(&heir)).add(account.busy_seconds.value(), &counts, account.time);
             }
         }
+        self.tasks.shrink_to(most);
         self.folded = Some(self.time);
     }
 }

@@ -179,6 +179,8 @@ impl RowWriter<'_> {
             let reference = references.and_then(|references| *references.get(*at)?);
             let change = reference.and_then(|reference| reference.change(value));
             let (change, style) = match change {
+                // A process that has ended has not got better.
+                _ if !row.ran() => Default::default(),
                 Some(change) => cell::change(theme, change, quantity),
                 None if value.number().is_some() => ("new  ".to_owned(), theme.dim),
                 None => Default::default(),

@@ -294,3 +294,12 @@ fn a_reused_pid_gets_a_fresh_history() {
     assert!(screen.line("newcomer").ends_with("newcomer 60 ▇ │"));
     assert!(screen.line(" a ").ends_with("a 0 ▇▇▇▇▇▁ │"));
 }
+
+#[test]
+fn a_row_that_stopped_running_has_not_got_better() {
+    let mut screen = counting_faults();
+    screen.ticks((1..=4).map(|second| faults(second, &[100.0, 100.0])));
+    screen.press("b").ticks([faults(5, &[50.0])]);
+    assert!(screen.line(" a ").contains("-50.0% ✓"));
+    assert!(!screen.line(" b ").contains('%'));
+}
