@@ -74,6 +74,8 @@ mod linux {
                 let started = Instant::now();
                 let status = Command::new(words[0])
                     .args(&words[1..])
+                    // cargo sets it, and it sends every program's loader through needless folders.
+                    .env_remove("LD_LIBRARY_PATH")
                     .stderr(Stdio::null())
                     .status();
                 assert!(

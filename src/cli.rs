@@ -35,6 +35,8 @@ struct Cli {
 }
 
 #[derive(Debug, clap::Subcommand)]
+// Only the chosen command's flags are built, which a short `stat` notices.
+#[command(defer = true)]
 enum Command {
     /// Count one command and print its totals, like perf stat
     Stat(Box<commands::stat::Stat>),

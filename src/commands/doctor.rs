@@ -13,6 +13,10 @@ pub(crate) struct Options {
     /// How to print the findings
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+
+    /// Accepted for scripts that pass it to every command; the output has no colours
+    #[arg(long = "no-color")]
+    _no_color: bool,
 }
 
 pub(crate) fn run(options: &Options) -> Outcome {

@@ -41,6 +41,10 @@ pub(crate) struct Options {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 
+    /// Accepted for scripts that pass it to every command; the output has no colours
+    #[arg(long = "no-color")]
+    _no_color: bool,
+
     #[command(flatten)]
     subject: SubjectOptions,
 }

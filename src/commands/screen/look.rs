@@ -19,7 +19,7 @@ pub(crate) struct LookOptions {
     theme: Option<String>,
 
     /// Use no colour, as when NO_COLOR is set
-    #[arg(long, global = true)]
+    #[arg(long)]
     no_color: bool,
 
     /// Draw with ASCII characters only

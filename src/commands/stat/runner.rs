@@ -62,7 +62,7 @@ impl<'a> Runner<'a> {
 
     fn whole(&mut self) -> Result<Run, Failure> {
         let options = self.options;
-        let spawn = || Held::spawn(&options.command, launch::Options::default());
+        let spawn = || Held::spawn_unnamed(&options.command);
         let held = (!options.command.is_empty()).then(spawn).transpose()?;
         let scope = match &held {
             _ if !options.pid.is_empty() => Scope::Processes(options.pid.clone()),

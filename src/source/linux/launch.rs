@@ -88,12 +88,28 @@ pub(crate) struct Held {
     program: String,
     gate: UnixStream,
     child: Child,
+    ready: bool,
     released: bool,
 }
 
 impl Held {
+    /// Returns once the child bears the command's name.
     pub fn spawn(command: &[OsString], options: Options<'_>) -> Result<Self, LaunchError> {
-        Self::fork(command, &options).map_err(LaunchError::own)
+        let mut held = Self::fork(command, &options).map_err(LaunchError::own)?;
+        held.await_ready()?;
+        Ok(held)
+    }
+
+    /// Returns at once, so that counters are opened while the child gets ready.
+    pub fn spawn_unnamed(command: &[OsString]) -> Result<Self, LaunchError> {
+        Self::fork(command, &Options::default()).map_err(LaunchError::own)
+    }
+
+    fn await_ready(&mut self) -> Result<(), LaunchError> {
+        if !mem::replace(&mut self.ready, true) {
+            self.gate.read_exact(&mut [0]).map_err(LaunchError::own)?;
+        }
+        Ok(())
     }
 
     fn fork(command: &[OsString], options: &Options<'_>) -> io::Result<Self> {
@@ -111,16 +127,13 @@ impl Held {
             }
             Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)
         });
-        let mut held = Self {
+        Ok(Self {
             program: program.to_string_lossy().into_owned(),
             gate,
             child: Child::new(forked?, options.own_session),
+            ready: false,
             released: false,
-        };
-        drop(childs_gate);
-        // The child says when it is ready, and bears the command's name.
-        held.gate.read_exact(&mut [0])?;
-        Ok(held)
+        })
     }
 
     pub fn pid(&self) -> u32 {
@@ -129,6 +142,7 @@ impl Held {
 
     /// Lets the command run, and returns once its exec has succeeded or failed.
     pub fn release(mut self) -> Result<Child, LaunchError> {
+        self.await_ready()?;
         let mut errno = [0; 4];
         // Both fail if a signal has killed the child meanwhile, which waiting will then tell.
         let refusal = (self.gate.write_all(&[1])).and_then(|()| self.gate.read_exact(&mut errno));

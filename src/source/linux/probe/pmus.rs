@@ -11,10 +11,20 @@ use crate::{
     },
 };
 
+/// Nothing else of these is used, and looking for it would slow every start.
+const TYPE_ALONE: [&str; 3] = ["breakpoint", "software", "tracepoint"];
+
 pub(super) fn read(roots: &Roots) -> Vec<Pmu> {
     let devices = roots.sys.join("bus/event_source/devices");
     let read_one = |name: String| {
         let folder = devices.join(&name);
+        if TYPE_ALONE.contains(&name.as_str()) {
+            return Some(Pmu::bare(
+                &name,
+                parsed(folder.join("type"))?,
+                PmuKind::Free,
+            ));
+        }
         let core_cpus = parsed::<CpuSet>(folder.join("cpus"));
         let (kind, cpus) = match parsed::<CpuSet>(folder.join("cpumask")) {
             _ if core_cpus.is_some() || name == "cpu" => (PmuKind::Core, core_cpus),
