@@ -63,7 +63,7 @@ pub(crate) fn write(out: &mut impl Write, sheet: &Sheet<'_>) -> io::Result<()> {
         let cells = rows.iter().map(|row| {
             let value = column.value(row);
             shown.push(value);
-            let figure = number::cell_of(value, &column.quantity);
+            let figure = number::cell_of(value, column.quantity);
             format!("{figure}{}", number::mark(value).unwrap_or(' '))
         });
         let heading = format!("{} ", number::heading(column.quantity, false));
