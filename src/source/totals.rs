@@ -13,8 +13,8 @@ pub(crate) enum Scope {
     CallingThread,
     /// With all their threads and descendants, present and future.
     Processes(Vec<u32>),
-    /// A launched child that is held before its exec, from which on it is counted.
-    Held(u32),
+    /// The command that the calling thread starts next, from its exec on.
+    NextCommand,
     /// These CPUs, or all that are not isolated.
     Cpus(Option<CpuSet>),
 }

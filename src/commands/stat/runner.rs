@@ -62,16 +62,17 @@ impl<'a> Runner<'a> {
 
     fn whole(&mut self) -> Result<Run, Failure> {
         let options = self.options;
-        let spawn = || Held::spawn_unnamed(&options.command);
-        let held = (!options.command.is_empty()).then(spawn).transpose()?;
-        let scope = match &held {
-            _ if !options.pid.is_empty() => Scope::Processes(options.pid.clone()),
-            Some(held) if !options.all && options.cpu.is_none() => Scope::Held(held.pid()),
-            _ => Scope::Cpus(options.cpu.clone()),
+        let has_command = !options.command.is_empty();
+        let scope = if !options.pid.is_empty() {
+            Scope::Processes(options.pid.clone())
+        } else if has_command && !options.all && options.cpu.is_none() {
+            Scope::NextCommand
+        } else {
+            Scope::Cpus(options.cpu.clone())
         };
-        let counts_command = matches!(scope, Scope::Held(_));
+        let counts_command = scope == Scope::NextCommand;
         // Beside -p a command is only a timer, whose own times say nothing.
-        let times_command = held.is_some() && options.pid.is_empty();
+        let times_command = has_command && options.pid.is_empty();
         let accounts = cpu_time_events();
         let mut bundles = self.bundles.clone();
         bundles.extend((!times_command).then(|| accounts.to_vec()));
@@ -79,9 +80,9 @@ impl<'a> Runner<'a> {
         let mut meter = meter.map_err(|problem| anyhow!("{problem}"))?;
 
         meter.start();
-        let exit = match held {
-            Some(held) => Some(self.see_through(held)?),
-            None => {
+        let exit = match has_command {
+            true => Some(self.see_through(&launch::start(&options.command)?)?),
+            false => {
                 self.signals
                     .wait_for_processes(&options.pid)
                     .context("cannot wait")?;
@@ -114,7 +115,7 @@ impl<'a> Runner<'a> {
         };
         let held = Held::spawn(&self.options.command, surroundings)?;
         let started = Instant::now();
-        let exit = self.see_through(held)?;
+        let exit = self.see_through(&held.release()?)?;
         let wall = Value::exact(started.elapsed().as_secs_f64());
 
         let marked = meter.read();
@@ -138,8 +139,8 @@ impl<'a> Runner<'a> {
         })
     }
 
-    fn see_through(&mut self, held: Held) -> Result<Exit, Failure> {
-        let exit = self.signals.wait_for(&held.release()?);
+    fn see_through(&mut self, child: &launch::Child) -> Result<Exit, Failure> {
+        let exit = self.signals.wait_for(child);
         Ok(exit.context("cannot wait for the command")?)
     }
 

@@ -1,5 +1,6 @@
 //! Starts a command that waits before its exec, so that counters miss nothing of it.
 
+mod at_once;
 mod inheritance;
 mod signals;
 
@@ -21,7 +22,7 @@ use std::{
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 use self::inheritance::Inheritance;
-pub(crate) use self::signals::Signals;
+pub(crate) use self::{at_once::start, signals::Signals};
 use crate::text::printable;
 
 /// The exit status for a failure of pmtop's own, beside a command's statuses.
@@ -88,28 +89,12 @@ pub(crate) struct Held {
     program: String,
     gate: UnixStream,
     child: Child,
-    ready: bool,
     released: bool,
 }
 
 impl Held {
-    /// Returns once the child bears the command's name.
     pub fn spawn(command: &[OsString], options: Options<'_>) -> Result<Self, LaunchError> {
-        let mut held = Self::fork(command, &options).map_err(LaunchError::own)?;
-        held.await_ready()?;
-        Ok(held)
-    }
-
-    /// Returns at once, so that counters are opened while the child gets ready.
-    pub fn spawn_unnamed(command: &[OsString]) -> Result<Self, LaunchError> {
-        Self::fork(command, &Options::default()).map_err(LaunchError::own)
-    }
-
-    fn await_ready(&mut self) -> Result<(), LaunchError> {
-        if !mem::replace(&mut self.ready, true) {
-            self.gate.read_exact(&mut [0]).map_err(LaunchError::own)?;
-        }
-        Ok(())
+        Self::fork(command, &options).map_err(LaunchError::own)
     }
 
     fn fork(command: &[OsString], options: &Options<'_>) -> io::Result<Self> {
@@ -127,13 +112,16 @@ impl Held {
             }
             Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)
         });
-        Ok(Self {
+        let mut held = Self {
             program: program.to_string_lossy().into_owned(),
             gate,
             child: Child::new(forked?, options.own_session),
-            ready: false,
             released: false,
-        })
+        };
+        drop(childs_gate);
+        // The child says when it is ready, and bears the command's name.
+        held.gate.read_exact(&mut [0])?;
+        Ok(held)
     }
 
     pub fn pid(&self) -> u32 {
@@ -142,7 +130,6 @@ impl Held {
 
     /// Lets the command run, and returns once its exec has succeeded or failed.
     pub fn release(mut self) -> Result<Child, LaunchError> {
-        self.await_ready()?;
         let mut errno = [0; 4];
         // Both fail if a signal has killed the child meanwhile, which waiting will then tell.
         let refusal = (self.gate.write_all(&[1])).and_then(|()| self.gate.read_exact(&mut errno));

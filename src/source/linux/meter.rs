@@ -115,7 +115,7 @@ impl Meter {
                 counters, accounts, ..
             } => {
                 *accounts = totals;
-                if !matches!(self.scope, Scope::Held(_)) {
+                if self.scope != Scope::NextCommand {
                     counters.iter_mut().flatten().for_each(Counters::enable);
                 }
             }
@@ -265,7 +265,7 @@ impl Meter {
                     .filter_map(|pid| family(*pid))
                     .fold(Accounts::ZERO, |sum, part| sum.plus(&part))
             }
-            Scope::Held(_) | Scope::Cpus(_) => Accounts::default(),
+            Scope::NextCommand | Scope::Cpus(_) => Accounts::default(),
         }
     }
 }
@@ -367,8 +367,8 @@ fn open_on_tasks(setup: &Setup, proc: &Proc, scope: &Scope) -> Result<Vec<Counte
         opened.collect()
     };
     match scope {
-        Scope::Held(pid) => alone(Attach::Task {
-            tid: *pid,
+        Scope::NextCommand => alone(Attach::Task {
+            tid: rustix::thread::gettid().as_raw_nonzero().get() as u32,
             inherit: true,
             from_exec: true,
         }),

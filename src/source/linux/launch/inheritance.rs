@@ -13,8 +13,8 @@ use std::{
 };
 
 use rustix::{
-    process::{Resource, Rlimit},
-    thread::{CapabilitySet, configure_capability_in_ambient_set},
+    process::{self, Resource, Rlimit},
+    thread::{self, CapabilitySet, configure_capability_in_ambient_set},
 };
 
 /// Real-time signals follow, which pmtop leaves alone.
@@ -106,10 +106,11 @@ impl Inheritance {
                 );
             }
             libc::pthread_sigmask(libc::SIG_SETMASK, &self.blocked, ptr::null_mut());
-            let (user, group) = (libc::getuid(), libc::getgid());
-            (libc::getegid() == group || libc::setresgid(group, group, group) == 0)
-                && (libc::geteuid() == user || libc::setresuid(user, user, user) == 0)
         }
+        // Not through the C library, which would also change the threads of a parent whose memory this is.
+        let (user, group) = (process::getuid(), process::getgid());
+        (process::getegid() == group || thread::set_thread_res_gid(group, group, group).is_ok())
+            && (process::geteuid() == user || thread::set_thread_res_uid(user, user, user).is_ok())
     }
 }
 
