@@ -83,6 +83,14 @@ impl Setup {
             Reach::WholeCpus => software::CONTEXT_SWITCHES,
         }));
 
+        let grant = |encoding: &Encoding| {
+            let vouched = leader
+                .as_ref()
+                .ok()
+                .and_then(|leader| leader.vouch_for(encoding));
+            vouched.map_or_else(|| grant(encoding), Ok)
+        };
+
         let mut answers: Vec<(Arc<Event>, Vec<Answer>)> = Vec::new();
         let mut wanted: Vec<Vec<Encoding>> =
             vec![leader.iter().map(|grant| grant.encoding.clone()).collect()];

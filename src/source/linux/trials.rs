@@ -41,6 +41,19 @@ pub(crate) struct Grant {
     _trial: Option<Group>,
 }
 
+impl Grant {
+    /// With this software event allowed in both modes, so are the others that every kernel has.
+    pub(super) fn vouch_for(&self, encoding: &Encoding) -> Option<Self> {
+        let is_basic = (software::CPU_CLOCK..=software::MAJOR_FAULTS)
+            .any(|config| software::is(encoding, config));
+        (is_basic && self.encoding.mode == Mode::Both).then(|| Self {
+            encoding: encoding.clone(),
+            user_only: None,
+            _trial: None,
+        })
+    }
+}
+
 /// Where a trial of this encoding opens: `cpus` are those that may be touched.
 pub(super) fn trial_attach(
     machine: &Machine,

@@ -6,20 +6,20 @@ mod powercap;
 mod topology;
 
 pub(super) use self::topology::online_cpus;
-use super::{
-    Roots,
-    roots::{parsed, text},
-    trials,
-};
+use super::{Roots, roots::parsed, trials};
 use crate::machine::{Machine, PmuKind};
 
 pub(crate) fn probe(roots: &Roots) -> Machine {
-    let kernel = |name: &str| text(roots.proc.join("sys/kernel").join(name)).unwrap_or_default();
+    let names = rustix::system::uname();
     let cpus = topology::cpus(roots);
     let processor = topology::processor(roots, &cpus);
     let mut machine = Machine {
-        hostname: kernel("hostname"),
-        kernel: format!("{} {}", kernel("osrelease"), kernel("version")),
+        hostname: names.nodename().to_string_lossy().into_owned(),
+        kernel: format!(
+            "{} {}",
+            names.release().to_string_lossy(),
+            names.version().to_string_lossy()
+        ),
         cpu_id: processor.id,
         cpu_model: processor.model,
         isolated: topology::isolated_cpus(roots),
@@ -29,7 +29,7 @@ pub(crate) fn probe(roots: &Roots) -> Machine {
         tsc_hertz: processor.tsc_hertz,
         pmus: pmus::read(roots),
         energy_zones: powercap::zones(roots),
-        nmi_watchdog: kernel("nmi_watchdog") == "1",
+        nmi_watchdog: parsed(roots.proc.join("sys/kernel/nmi_watchdog")) == Some(1),
         access: access::read(roots),
         cpus,
     };
