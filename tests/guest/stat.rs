@@ -187,6 +187,19 @@ fn a_functions_calls_are_counted_in_threads_and_children_and_no_probe_is_left() 
 }
 
 #[test]
+fn a_functions_calls_are_still_counted_after_a_child_has_ended() {
+    guest_only!();
+    let nested = "sh -c 'marked relay 20; true'";
+    assert_eq!(
+        value(&stat(&format!("-e {LOOKUPS} -- {nested}")), LOOKUPS),
+        60.0
+    );
+    let ticks = json_lines(&format!("pmtop --format json -e {LOOKUPS} -- {nested}"));
+    let totals: Vec<_> = ticks.iter().map(|tick| tick["total"].clone()).collect();
+    assert_eq!(sum(&totals, LOOKUPS), 60.0);
+}
+
+#[test]
 fn a_killed_pmtops_probe_is_removed_by_the_next_and_other_probes_stay() {
     guest_only!();
     let list = "/sys/kernel/tracing/uprobe_events";

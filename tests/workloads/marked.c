@@ -10,6 +10,7 @@
 //   marked sleeps N      N short sleeps in a region
 //   marked calls N       N calls of lookup(), each taking 10 faults, in a region, and N outside
 //   marked churn N       N threads in turn, each calling lookup() and marking once; fails if descriptors pile up
+//   marked relay N       N times a call of lookup(), then one in a child and one in a thread
 //   marked spin N        2*N instructions in a region, and 4*N outside
 #define _GNU_SOURCE
 #include <signal.h>
@@ -125,6 +126,14 @@ int main(int argc, char **argv) {
         pthread_t thread;
         while (n--) pthread_create(&thread, 0, marks_once, 0), pthread_join(thread, 0);
         return fcntl(64, F_GETFD) != -1;
+    } else if (!strcmp(mode, "relay")) {
+        pthread_t thread;
+        while (n--) {
+            lookup();
+            if (!fork()) lookup(), _exit(0);
+            wait(0);
+            pthread_create(&thread, 0, marks_once, 0), pthread_join(thread, 0);
+        }
     } else if (!strcmp(mode, "spin")) {
         spin(n), pmtop_start(), spin(n), pmtop_stop(), spin(n);
     } else {

@@ -93,8 +93,11 @@ impl Group {
                 _ => None,
             };
             let tracepoint = probe.as_ref().map(|probe| probe.tracepoint(encoding));
-            probes.extend(probe);
             let mut builder = builder(tracepoint.as_ref().unwrap_or(encoding), attach, member == 0);
+            if let Some(probe) = probe {
+                probe.secure(&mut builder);
+                probes.push(probe);
+            }
             if !read_singly {
                 // Set directly: the builder would add each member's id, and double a sample's size.
                 builder.attrs_mut().read_format |= ReadFormat::GROUP.bits();

@@ -3,7 +3,12 @@
 //! An event of the `uprobe` PMU cannot be inherited: for each child the kernel reads the path
 //! again, at the same address but in the watched program's memory, and then fails the `fork` or
 //! `pthread_create`. A probe with a name in tracefs is an ordinary tracepoint. The name is in
-//! `uprobe_events` for as long as it is used, and does nothing to any other task.
+//! `uprobe_events` for as long as it is used.
+//!
+//! The kernel arms a probe in the processes for which its counters were made. But relatives swap
+//! counters when one switches to the other, so a child can end with its parent's, whose calls then
+//! go uncounted. Since Linux 6.12 a counter can forbid the swap. Before that, the probe has to be
+//! armed in every process that runs the file.
 
 use std::{
     fs::File,
@@ -17,14 +22,22 @@ use std::{
     },
 };
 
+use perf_event::{Builder, SampleFlag};
 use rustix::{
     fs::{self, Mode, OFlags},
     io::Errno,
     process::{Pid, test_kill_process},
+    thread::{gettid, sched_getcpu},
 };
 
-use super::tracefs::Tracefs;
-use crate::registry::{Encoding, Probe};
+use super::{
+    group::{Attach, Group},
+    tracefs::Tracefs,
+};
+use crate::{
+    plan::software,
+    registry::{Encoding, Probe},
+};
 
 /// Followed by pmtop's process id, it is the probes' system: `pmtop_42/probe0`.
 const SYSTEM: &str = "pmtop_";
@@ -39,6 +52,8 @@ pub(super) struct NamedProbe {
     tracefs: OwnedFd,
     name: String,
     id: u64,
+    /// A counter on a CPU, never enabled, arms the probe in all processes.
+    armed_everywhere: Option<Group>,
 }
 
 impl NamedProbe {
@@ -55,8 +70,13 @@ impl NamedProbe {
             return Ok(Some(probe));
         }
         let tracefs = Tracefs::host().writable().ok_or(Errno::ACCESS)?;
-        let probe = Self::define(tracefs, place)
+        let mut probe = Self::define(tracefs, place)
             .map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::INVAL))?;
+        if !can_forbid_swaps() {
+            let cpu = Attach::Cpu(sched_getcpu() as u32);
+            let armed = Group::open(&[&probe.tracepoint(encoding)], cpu);
+            probe.armed_everywhere = Some(armed.map_err(|refusal| refusal.errno)?);
+        }
         let probe = Arc::new(probe);
         in_use.push(Arc::downgrade(&probe));
         Ok(Some(probe))
@@ -82,6 +102,7 @@ impl NamedProbe {
             tracefs,
             name,
             id: 0,
+            armed_everywhere: None,
         };
         let id = read(
             &probe.tracefs,
@@ -102,10 +123,33 @@ impl NamedProbe {
             )
         }
     }
+
+    /// Keeps the probe armed in every task that inherits this counter.
+    pub fn secure(&self, counter: &mut Builder<'_>) {
+        if self.armed_everywhere.is_none() {
+            forbid_swaps(counter);
+        }
+    }
+}
+
+/// Samples that hold a count need each task's own counter. With no period, none is taken.
+fn forbid_swaps(counter: &mut Builder<'_>) {
+    counter.sample(SampleFlag::READ | SampleFlag::TID);
+}
+
+fn can_forbid_swaps() -> bool {
+    let inherited = Attach::Task {
+        tid: gettid().as_raw_nonzero().get() as u32,
+        inherit: true,
+        from_exec: false,
+    };
+    let clock = Encoding::software(software::TASK_CLOCK);
+    Group::open_with(&[&clock], inherited, |_, counter| forbid_swaps(counter)).is_ok()
 }
 
 impl Drop for NamedProbe {
     fn drop(&mut self) {
+        self.armed_everywhere = None;
         let _ = command(&self.tracefs, &format!("-:{}", self.name));
     }
 }

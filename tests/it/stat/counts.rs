@@ -173,9 +173,8 @@ fn an_event_that_its_pmu_refuses_leaves_the_rest_running() {
     assert_within(value(&as_user, "page-faults"), 10_100.0, 1.0);
 }
 
-/// Outside regions a uprobe is named in tracefs for a while, so that is left to the guest suite.
 #[test]
-fn a_functions_calls_are_counted_in_a_region() {
+fn a_functions_calls_are_counted_in_a_region_and_after_children_have_ended() {
     let has_uprobes = Path::new("/sys/bus/event_source/devices/uprobe").exists();
     require!(
         has_uprobes && is_root() && can_count_kernel_mode(),
@@ -191,6 +190,11 @@ fn a_functions_calls_are_counted_in_a_region() {
     );
     assert_eq!(value(&marked, &calls), 1000.0);
     assert_within(value(&marked, "per-call"), 10.0, 1.0);
+
+    // On one CPU, parent and child switch straight to each other.
+    let pinned = format!("-c 0 {} relay 20", program.display());
+    let relayed = report(&mut stat(&flags, Path::new("taskset"), &pinned), 0);
+    assert_eq!(value(&relayed, &calls), 60.0);
 }
 
 /// A `power` PMU that the software clock serves, scaled to 25 W, in a mount namespace of its own.
