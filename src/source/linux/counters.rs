@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     machine::{Machine, Problem},
-    plan::{CounterId, GroupPlan, Role},
+    plan::{CounterId, GroupPlan, Role, software},
     value::{Absence, Value},
 };
 
@@ -70,6 +70,8 @@ struct Tally {
     /// Its PMU's index among the core PMUs.
     core_type: Option<usize>,
     members: Vec<(CounterId, Kept)>,
+    /// `task-clock`, where it has no counter.
+    clock: Option<CounterId>,
     last: Reading,
 }
 
@@ -93,8 +95,23 @@ impl Tally {
                 .core_pmus()
                 .position(|pmu| pmu.name == leader.pmu),
             members: plan.members.iter().map(kept).collect(),
+            clock: None,
             last: Reading::default(),
         }
+    }
+
+    /// `task-clock` is a software group's running time, and as a counter the dearest at each
+    /// switch. So it gets none where another software event can lead.
+    fn without_clock(mut self, setup: &Setup) -> Self {
+        let encoding = |counter: CounterId| &setup.plan.counters[counter];
+        if let [(leader, _), (next, _), ..] = self.members[..]
+            && software::is(encoding(leader), software::TASK_CLOCK)
+            && encoding(next).type_id == encoding(leader).type_id
+        {
+            self.members.remove(0);
+            self.clock = Some(leader);
+        }
+        self
     }
 }
 
@@ -131,7 +148,9 @@ impl Counters {
             tallies: Vec::new(),
         };
         for plan in plans {
-            let encodings = setup.plan.encodings(&plan.members);
+            let tally = Tally::new(setup, plan).without_clock(setup);
+            let members: Vec<CounterId> = tally.members.iter().map(|(id, _)| *id).collect();
+            let encodings = setup.plan.encodings(&members);
             let refused = |Refusal { member, errno }| Refused {
                 errno,
                 problem: trials::explain(&setup.machine, encodings[member], attach, errno),
@@ -139,7 +158,7 @@ impl Counters {
             counters
                 .groups
                 .push(Group::open(&encodings, attach).map_err(refused)?);
-            counters.tallies.push(Tally::new(setup, plan));
+            counters.tallies.push(tally);
         }
         Ok(counters)
     }
@@ -229,6 +248,9 @@ fn observe(
                 && tally.members.len() > 1
                 && Duration::from_nanos(enabled) > STARVED_AFTER;
         }
+        if let Some(clock) = tally.clock {
+            observed.values[clock] = Some(Value::scaled(running as f64, enabled, running));
+        }
         for (member, (counter, kept)) in tally.members.iter().enumerate() {
             let change = now.values[member].checked_sub(tally.last.values[member]);
             observed.values[*counter] = Some(match (kept, change) {
@@ -306,6 +328,7 @@ mod tests {
             role: Role::Turn,
             core_type: Some(core_type),
             members,
+            clock: None,
             last,
         }
     }
