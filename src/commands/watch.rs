@@ -56,7 +56,7 @@ impl Viewing {
         };
         let session = start(choices)?;
         match self.output.batch() {
-            Some(format) => batch::run(session, format),
+            Some(format) => self.look.check().and_then(|()| batch::run(session, format)),
             None => screen::run(session, &self.look),
         }
     }

@@ -250,6 +250,7 @@ fn wrong_flags_and_targets_are_named() {
         ("-C 65000", 2, "65000"),
         ("--min-cpu nan", 2, "percentage"),
         ("--sort fualts", 2, "faults"),
+        ("--theme drak", 2, "dark"),
         ("-e page-fualts", 2, "page-faults"),
         ("-m x=cs+", 2, "^"),
         ("--cgroup a/../b", 2, ".."),

@@ -43,6 +43,11 @@ impl LookOptions {
         Ok(themes.into_iter().map(reduce).collect())
     }
 
+    /// Batch output has no use for a theme, but a wrong one is a wrong flag there too.
+    pub fn check(&self) -> Result<(), Failure> {
+        self.theme.as_deref().map(load).transpose().map(drop)
+    }
+
     /// Also when the locale says that the terminal does not take UTF-8.
     pub fn is_ascii(&self) -> bool {
         let mut locales = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().map(variable);
