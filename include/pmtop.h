@@ -84,6 +84,7 @@ struct pmtop_r01_thread {
     /* The counters that did open. Only a group's leader has a size. */
     struct {
         int descriptor;
+        uint64_t id;
         size_t index, group_size;
     } counters[PMTOP_R01_COUNTERS];
     struct pmtop_r01_frame frames[PMTOP_R01_OPEN];
@@ -107,9 +108,22 @@ __attribute__((weak, visibility("default"))) __thread struct pmtop_r01_thread *p
 #define PMTOP_R01_ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_RELAXED)
 #define PMTOP_R01_SET(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 
+/* The kernel's id of a counter, and 0 for any other descriptor. */
+static inline uint64_t pmtop_r01_id(int descriptor) {
+    uint64_t id = 0;
+    ioctl(descriptor, _IOR('$', 7, uint64_t *), &id); /* PERF_EVENT_IOC_ID */
+    return id;
+}
+
+/* A program that closes all its descriptors may then get their numbers for files of its own. */
+static inline int pmtop_r01_is_ours(const struct pmtop_r01_thread *self, size_t counter) {
+    return pmtop_r01_id(self->counters[counter].descriptor) == self->counters[counter].id;
+}
+
 static inline void pmtop_r01_end_thread(void *state) {
     struct pmtop_r01_thread *self = (struct pmtop_r01_thread *)state;
-    for (size_t i = 0; self && i < self->opened; i++) close(self->counters[i].descriptor);
+    for (size_t i = 0; self && i < self->opened; i++)
+        if (pmtop_r01_is_ours(self, i)) close(self->counters[i].descriptor);
     free(self);
     pmtop_r01_self = NULL;
 }
@@ -198,6 +212,7 @@ static inline void pmtop_r01_open_all(struct pmtop_r01_thread *self, size_t coun
         if (!joins) leader = self->opened;
         self->counters[leader].group_size++;
         self->counters[self->opened].descriptor = descriptor;
+        self->counters[self->opened].id = pmtop_r01_id(descriptor);
         self->counters[self->opened++].index = i;
     }
     /* A member that joins a running group may not count until the thread's next switch. */
@@ -262,7 +277,8 @@ static inline void pmtop_r01_read_groups(struct pmtop_r01_thread *self) {
     uint64_t answer[3 + PMTOP_R01_COUNTERS];
     for (size_t leader = 0; leader < self->opened; leader += self->counters[leader].group_size) {
         size_t members = self->counters[leader].group_size, size = (3 + members) * sizeof *answer;
-        int failed = read(self->counters[leader].descriptor, answer, size) != (ssize_t)size;
+        int failed = !pmtop_r01_is_ours(self, leader) ||
+                     read(self->counters[leader].descriptor, answer, size) != (ssize_t)size;
         for (size_t member = 0; member < members; member++) {
             size_t index = self->counters[leader + member].index;
             uint64_t *words = &self->now[PMTOP_R01_CLOCKS + 3 * index];

@@ -1,10 +1,6 @@
 //! One thread's counters, opened as the table describes them.
 
-use std::{
-    io, mem,
-    os::fd::{AsRawFd, FromRawFd, OwnedFd},
-    sync::atomic::Ordering::Relaxed,
-};
+use std::{io, mem, os::fd::RawFd, sync::atomic::Ordering::Relaxed};
 
 use rustix::time::{ClockId, clock_gettime};
 
@@ -20,7 +16,50 @@ pub(super) struct Counters {
 }
 
 /// The leader comes first. Each has its index in the table.
-struct Group(Vec<(usize, OwnedFd)>);
+struct Group(Vec<(usize, Descriptor)>);
+
+/// A program that closes all its descriptors may then get their numbers for files of its own, so
+/// the counter's id is checked before each use.
+struct Descriptor {
+    number: RawFd,
+    id: u64,
+}
+
+impl Descriptor {
+    fn new(number: RawFd) -> Self {
+        let id = id_of(number);
+        Self { number, id }
+    }
+
+    fn is_ours(&self) -> bool {
+        id_of(self.number) == self.id
+    }
+
+    /// Whether the buffer was filled.
+    fn read(&self, words: &mut [u64]) -> bool {
+        let size = size_of_val(words);
+        // SAFETY: the buffer holds that many bytes.
+        self.is_ours()
+            && unsafe { libc::read(self.number, words.as_mut_ptr().cast(), size) } == size as isize
+    }
+}
+
+impl Drop for Descriptor {
+    fn drop(&mut self) {
+        if self.is_ours() {
+            // SAFETY: it is still the counter that was opened here, which has no other owner.
+            unsafe { libc::close(self.number) };
+        }
+    }
+}
+
+/// The kernel's id of a counter, and 0 for any other descriptor.
+fn id_of(descriptor: RawFd) -> u64 {
+    let mut id = 0;
+    // SAFETY: a counter writes one word, and other files refuse the request.
+    unsafe { perf_event_open_sys::ioctls::ID(descriptor, &mut id) };
+    id
+}
 
 impl Counters {
     /// Opens what it can, and notes in the table what it cannot.
@@ -82,14 +121,11 @@ impl Counters {
     fn read_groups(&self, reading: &mut [u64]) {
         let mut answer = [0u64; 3 + MAX_COUNTERS];
         for Group(members) in &self.groups {
-            let size = size_of_val(&answer[..3 + members.len()]);
-            // SAFETY: the buffer holds that many bytes.
-            let got =
-                unsafe { libc::read(members[0].1.as_raw_fd(), answer.as_mut_ptr().cast(), size) };
+            let was_read = members[0].1.read(&mut answer[..3 + members.len()]);
             for ((index, _), count) in members.iter().zip(&answer[3..]) {
                 reading[word::counter(*index)..][..3]
                     .copy_from_slice(&[*count, answer[1], answer[2]]);
-                if got != size as isize {
+                if !was_read {
                     self.table.counters[*index]
                         .error
                         .store(libc::EBADF as u64, Relaxed);
@@ -104,7 +140,7 @@ impl Counters {
 
 impl Group {
     fn open(counters: &[(usize, &Counter)]) -> Option<Self> {
-        let mut members: Vec<(usize, OwnedFd)> = Vec::new();
+        let mut members: Vec<(usize, Descriptor)> = Vec::new();
         for (index, counter) in counters {
             match open(counter, members.first().map(|(_, leader)| leader)) {
                 Ok(descriptor) => members.push((*index, descriptor)),
@@ -115,14 +151,14 @@ impl Group {
             }
         }
         // A member that joins a running group may not count until the thread's next switch.
-        let leader = members.first()?.1.as_raw_fd();
+        let leader = members.first()?.1.number;
         // SAFETY: the descriptor is a perf event's, and the request takes no pointer.
         unsafe { perf_event_open_sys::ioctls::ENABLE(leader, 0) };
         Some(Self(members))
     }
 }
 
-fn open(counter: &Counter, leader: Option<&OwnedFd>) -> io::Result<OwnedFd> {
+fn open(counter: &Counter, leader: Option<&Descriptor>) -> io::Result<Descriptor> {
     let mut attr: [u64; ATTR_WORDS] = counter.attr.each_ref().map(|word| word.load(Relaxed));
     if counter.path[0].load(Relaxed) != 0 {
         attr[ATTR_CONFIG1] = counter.path.as_ptr() as u64;
@@ -132,14 +168,14 @@ fn open(counter: &Counter, leader: Option<&OwnedFd>) -> io::Result<OwnedFd> {
     }
     let cpu = counter.cpu.load(Relaxed) as libc::c_long;
     let pid: libc::c_long = if cpu < 0 { 0 } else { -1 };
-    let leader = libc::c_long::from(leader.map_or(-1, AsRawFd::as_raw_fd));
+    let leader = libc::c_long::from(leader.map_or(-1, |leader| leader.number));
     let try_open = |attr: &mut [u64; ATTR_WORDS]| {
         let (call, attr) = (libc::SYS_perf_event_open, attr.as_mut_ptr());
-        // SAFETY: the attribute states its own size, and a new descriptor has no other owner.
+        // SAFETY: the attribute states its own size.
         unsafe {
             match libc::syscall(call, attr, pid, cpu, leader, PERF_FLAG_FD_CLOEXEC) {
                 -1 => Err(io::Error::last_os_error()),
-                descriptor => Ok(OwnedFd::from_raw_fd(descriptor as i32)),
+                descriptor => Ok(Descriptor::new(descriptor as RawFd)),
             }
         }
     };

@@ -11,6 +11,7 @@
 //   marked calls N       N calls of lookup(), each taking 10 faults, in a region, and N outside
 //   marked churn N       N threads in turn, each calling lookup() and marking once; fails if descriptors pile up
 //   marked relay N       N times a call of lookup(), then one in a child and one in a thread
+//   marked closes        marks, closes all descriptors, opens files, marks and forks; fails if a file is touched
 //   marked spin N        2*N instructions in a region, and 4*N outside
 #define _GNU_SOURCE
 #include <signal.h>
@@ -134,6 +135,14 @@ int main(int argc, char **argv) {
             wait(0);
             pthread_create(&thread, 0, marks_once, 0), pthread_join(thread, 0);
         }
+    } else if (!strcmp(mode, "closes")) {
+        int status;
+        fault_in("default", 10);
+        for (int file = 3; file < 20; file++) close(file), open("/proc/self/exe", O_RDONLY);
+        fault_in("default", 10);
+        if (fork()) return wait(&status), status != 0;
+        for (int file = 3; file < 20; file++)
+            if (lseek(file, 0, SEEK_CUR) != 0) return 1;
     } else if (!strcmp(mode, "spin")) {
         spin(n), pmtop_start(), spin(n), pmtop_stop(), spin(n);
     } else {

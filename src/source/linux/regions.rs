@@ -197,10 +197,16 @@ impl RegionMeter {
         };
         let events = setup.counted_events().into_iter().enumerate();
         let (events, counts): (_, Vec<_>) = events.map(outcome).unzip();
+        // The markers take busy time from a counter.
+        let was_closed = |counter: &Counter| counter.error.load(Relaxed) == libc::EBADF as u64;
+        let busy_seconds = match self.table().counters.iter().any(was_closed) {
+            true => Value::Absent(Absence::NotCounted),
+            false => Value::exact(words[word::BUSY] as f64 / 1e9),
+        };
         Totals {
             events,
             counts: counts.into(),
-            busy_seconds: unless_unfinished(Value::exact(words[word::BUSY] as f64 / 1e9)),
+            busy_seconds: unless_unfinished(busy_seconds),
             seconds: words[word::WALL] as f64 / 1e9,
             cpus: setup.machine.cpus.len() as u32,
         }

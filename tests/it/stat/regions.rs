@@ -1,6 +1,6 @@
 //! `--region`, over programs marked in C, C++ and Rust.
 
-use std::{env, sync::OnceLock, thread};
+use std::{env, io::Seek, os::fd::AsRawFd, sync::OnceLock, thread};
 
 use pmtop::region;
 
@@ -141,6 +141,33 @@ fn a_forked_rust_child_counts_itself_and_not_its_parent() {
     });
     assert_faults(&report, "default", 1, 3000.0);
     assert!(value(named(&report, "parent"), "page-faults") < 100.0);
+}
+
+#[test]
+#[allow(unsafe_code)]
+fn a_file_that_takes_a_counters_number_is_left_alone() {
+    require!(can_count_own_tasks(), "perf events");
+    let in_rust = in_rust(|| {
+        region::start();
+        region::stop();
+        let mut file = fs::File::open("/proc/self/exe").unwrap();
+        for number in 3..20 {
+            // SAFETY: the process uses none of these again, and ends without closing them.
+            unsafe { libc::dup2(file.as_raw_fd(), number) };
+        }
+        region::start();
+        region::stop();
+        assert_eq!(file.stream_position().unwrap(), 0);
+    });
+    for report in [in_rust, in_c("page-faults,cpu-percent", "closes", 0)] {
+        let values = report["values"].as_object().unwrap();
+        assert!(values.values().all(Json::is_null), "{report}");
+        assert!(
+            report["warnings"][0]
+                .to_string()
+                .contains("closed the desc")
+        );
+    }
 }
 
 #[test]
