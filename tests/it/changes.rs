@@ -153,6 +153,24 @@ fn a_followed_name_is_found_again_after_a_restart() {
 }
 
 #[test]
+fn the_tick_in_which_a_followed_process_is_found_is_not_zero() {
+    require!(can_count_own_tasks(), "perf events");
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let name = format!("found{}", std::process::id());
+    let program = folder.path().join(&name);
+    std::os::unix::fs::symlink(crate::support::load(), &program).unwrap();
+    let words = format!("--format json -d 1.5 -e faults --follow {name}");
+    let mut stream = Stream::start(&mut typed(&words));
+    stream.next();
+    let mut load = std::process::Command::new(&program);
+    let _load = Running(load.args(["faults-per-s", "5000", "60"]).spawn().unwrap());
+    let total = stream.next().unwrap()["total"].take();
+    assert_eq!(total["notes"]["faults"][0], "from-proc", "{total}");
+    let faults = total["counts"]["faults"].as_f64().unwrap();
+    assert!((1000.0..10_000.0).contains(&faults), "{total}");
+}
+
+#[test]
 fn rows_are_the_online_cpus_wherever_pmtop_may_run() {
     require!(can_count_cpus() && can_unshare(), "root");
     require!(

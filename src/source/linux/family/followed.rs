@@ -23,6 +23,11 @@ impl Followed {
         }
     }
 
+    /// Whether the process was born since the call of `find` before the last.
+    pub fn is_newborn(&self, pid: u32) -> bool {
+        self.ages.get(&pid) == Some(&0)
+    }
+
     /// To be called once a tick.
     pub fn find(&mut self, proc: &Proc) -> Vec<u32> {
         let older = |pid: u32| {

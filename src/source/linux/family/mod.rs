@@ -29,7 +29,7 @@ use self::{
 };
 use super::{
     Roots,
-    accounting::Accounts,
+    accounting::{Accounts, ProcField},
     collector::{Collector, Harvest, Trouble, sum_over},
     counters::Observed,
     descriptors,
@@ -42,7 +42,7 @@ use crate::{
     plan::{GroupPlan, Role},
     registry::Probe,
     source::{Demand, Owner, Process, TaskSample, Whole},
-    value::Value,
+    value::{Absence, Value},
 };
 
 const BREAKPOINT_REGISTERS: usize = 4;
@@ -176,8 +176,8 @@ impl Family {
         self.lineage = lineage;
     }
 
-    /// Whether any process with the followed name was new.
-    fn admit_namesakes(&mut self) -> bool {
+    /// Gives the processes with the followed name that were new.
+    fn admit_namesakes(&mut self) -> Vec<u32> {
         let mut namesakes = self
             .followed
             .as_mut()
@@ -185,16 +185,40 @@ impl Family {
             .unwrap_or_default();
         namesakes.retain(|pid| !self.lineage.members().contains(pid));
         namesakes.iter().for_each(|pid| self.lineage.admit(*pid));
-        !namesakes.is_empty()
+        namesakes
     }
 
-    /// Gives rows to the tasks born in the last tick. Returns whether counting paused for that.
+    /// The tick in which these were found, and had no counters. `/proc` knows what a task has done
+    /// since its birth, which is that tick's share if it was born in it.
+    fn before_counting(&self, setup: &Setup, namesakes: &[u32]) -> Vec<TaskSample> {
+        let wanted = setup.stand_ins(true).and(ProcField::Runtime);
+        let tasks = Lineage::of(namesakes.iter().copied()).tasks(&self.proc);
+        let sample = |(pid, tid): TaskIds| {
+            let accounts = match self.followed.as_ref()?.is_newborn(pid) {
+                true => {
+                    let stat = self.proc.thread_stat(pid, tid);
+                    self.proc.thread_accounts(pid, tid, wanted, stat.as_ref())
+                }
+                false => Accounts::default(),
+            };
+            Some(TaskSample {
+                owner: Owner::Thread(self.members.get(&tid)?.thread.clone()),
+                cpu: None,
+                busy_seconds: accounts.busy_seconds(),
+                counts: setup.task_counts(Err(Absence::NotCounted), &accounts),
+            })
+        };
+        tasks.into_iter().filter_map(sample).collect()
+    }
+
+    /// Gives rows to the tasks born in the last tick. If counting paused for that, returns what
+    /// those did that no counter had seen.
     fn take_in_newcomers(
         &mut self,
         setup: &Setup,
         anything_ran: bool,
         offspring_ran: bool,
-    ) -> bool {
+    ) -> Option<Vec<TaskSample>> {
         let last_pid = self.proc.last_pid();
         let births =
             std::mem::replace(&mut self.last_pid, last_pid) != last_pid || last_pid.is_none();
@@ -208,10 +232,12 @@ impl Family {
             };
             newcomers.retain(|task| !self.members.contains_key(&task.1) && is_live(task));
         }
-        if self.admit_namesakes() || (self.tight && !newcomers.is_empty()) {
+        let namesakes = self.admit_namesakes();
+        if !namesakes.is_empty() || (self.tight && !newcomers.is_empty()) {
             self.attach(setup);
+            let unseen = (!namesakes.is_empty()).then(|| self.before_counting(setup, &namesakes));
             self.start(setup);
-            return true;
+            return Some(unseen.unwrap_or_default());
         }
         let covered = self
             .members
@@ -233,7 +259,7 @@ impl Family {
             }
             self.members.insert(tid, member);
         }
-        false
+        None
     }
 
     fn warnings(&self) -> Vec<Problem> {
@@ -255,6 +281,7 @@ impl Family {
                     "waiting for a process named {}",
                     crate::text::printable(&followed.name)
                 ))
+                .with_remedy("for one that lives less than a tick, use --filter instead")
             });
         refusal.into_iter().chain(limit).chain(waiting).collect()
     }
@@ -359,10 +386,6 @@ impl Collector for Family {
                 .iter()
                 .map(|rest| unowned(Owner::ShortLived, rest)),
         );
-        if self.tight && inherited.time > 0 {
-            uncounted.push(unowned(Owner::ShortLived, &inherited));
-            harvest.whole = Some(whole(setup, &uncounted, &harvest.tasks));
-        }
 
         let ended: Vec<u32> = self
             .members
@@ -372,9 +395,17 @@ impl Collector for Family {
             .collect();
         let ended = ended.iter().filter_map(|tid| self.members.remove(tid));
         self.ancestors.extend(ended.filter(Member::has_inherited));
-        let paused =
-            !self.stopped && self.take_in_newcomers(setup, anything_ran, short_lived.is_some());
-        harvest.resumed = paused.then(Instant::now);
+        if !self.stopped
+            && let Some(unseen) = self.take_in_newcomers(setup, anything_ran, short_lived.is_some())
+        {
+            harvest.resumed = Some(Instant::now());
+            uncounted.extend_from_slice(&unseen);
+            harvest.tasks.extend(unseen);
+        }
+        if self.tight && inherited.time > 0 {
+            uncounted.push(unowned(Owner::ShortLived, &inherited));
+            harvest.whole = Some(whole(setup, &uncounted, &harvest.tasks));
+        }
         harvest.warnings = self.warnings();
         // Orphans that were never seen with their parent show only by running.
         self.attend(Duration::ZERO);
