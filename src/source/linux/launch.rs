@@ -13,6 +13,7 @@ use std::{
         fd::{AsRawFd, BorrowedFd, RawFd},
         unix::{ffi::OsStringExt, net::UnixStream, process::ExitStatusExt},
     },
+    path::Path,
     process::ExitStatus,
     ptr,
     sync::{Mutex, PoisonError},
@@ -61,16 +62,23 @@ impl LaunchError {
     }
 
     fn exec(program: &str, error: io::Error) -> Self {
-        // A closed folder in PATH gives EACCES for every name, where a shell says "not found".
-        let is_nowhere = || {
-            let path = env::var_os("PATH").unwrap_or_default();
-            !program.contains('/') && !env::split_paths(&path).any(|it| it.join(program).exists())
+        let (is_path, folders) = (program.contains('/'), env::var_os("PATH"));
+        let exists = match is_path {
+            true => Path::new(program).exists(),
+            false => env::split_paths(&folders.unwrap_or_default())
+                .any(|folder| !program.is_empty() && folder.join(program).exists()),
         };
         let kind = match error.kind() {
-            io::ErrorKind::PermissionDenied if is_nowhere() => io::ErrorKind::NotFound,
+            // A closed folder in PATH gives EACCES for every name, where a shell says "not found".
+            io::ErrorKind::PermissionDenied if !is_path && !exists => io::ErrorKind::NotFound,
             kind => kind,
         };
         let (status, cause) = match kind {
+            io::ErrorKind::NotFound if exists => (
+                NOT_FOUND,
+                "its interpreter was not found; check its #! line, also for a CRLF ending"
+                    .to_owned(),
+            ),
             io::ErrorKind::NotFound if program.contains(' ') => (
                 NOT_FOUND,
                 "command not found; give its words apart, or use sh -c".to_owned(),

@@ -72,6 +72,14 @@ fn what_cannot_work_is_refused_before_the_command_runs() {
 }
 
 #[test]
+fn a_script_without_its_interpreter_is_not_called_missing() {
+    let script = r#"printf '#!/bin/sh\r\n' > run && chmod +x run && exec "$0" stat -- ./run"#;
+    let (folder, mut shell) = (tempfile::tempdir().unwrap(), Command::new("sh"));
+    shell.args(["-c", script, env!("CARGO_BIN_EXE_pmtop")]);
+    assert_refused(shell.current_dir(&folder), 127, "its interpreter");
+}
+
+#[test]
 fn a_closed_folder_in_the_path_does_not_make_a_missing_command_126() {
     let (user, closed) = (Ordinary::new(), tempfile::tempdir().unwrap());
     fs::set_permissions(&closed, Permissions::from_mode(0o600)).unwrap();
