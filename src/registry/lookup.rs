@@ -312,6 +312,11 @@ fn in_mode(mut event: Event, mode: Mode) -> Result<Event, Refusal> {
             let problem = no_modes.with_remedy("use user-time or system-time");
             event.counting = Counting::Missing(problem);
         }
+        // The same goes for a uprobe.
+        _ if event.key.starts_with("uprobe:") && mode == Mode::Kernel => {
+            let problem = Problem::unsupported("a program's functions run in user mode");
+            event.counting = Counting::Missing(problem.with_remedy("drop the k modifier"));
+        }
         Counting::Perf { encodings, .. } => {
             for encoding in encodings {
                 if encoding.mode != Mode::Both && encoding.mode != mode {

@@ -431,6 +431,7 @@ fn a_uprobe_is_at_the_functions_offset_in_the_file() {
     assert_eq!(found[0]["config2"], after.split(')').next().unwrap());
     for (name, words) in [
         (format!("uprobe:{load}:mian"), "did you mean main?"),
+        (format!("uprobe:{load}:main:k"), "drop the k"),
         ("uprobe:/etc/passwd:f".to_owned(), "not an ELF"),
         ("uprobe:/dev/zero:f".to_owned(), "not a regular file"),
     ] {

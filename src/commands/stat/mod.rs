@@ -2,6 +2,7 @@
 
 mod conditions;
 mod destination;
+mod gaps;
 mod progress;
 mod runner;
 mod warnings;
@@ -120,6 +121,8 @@ fn stat(options: &Stat) -> Outcome {
         ..Report::new(coverage, columns, &runs)
     };
     report.warnings.extend(warnings::about(&report, &runs));
+    let other_command = baseline.as_ref().and_then(|it| it.warning(&report));
+    report.warnings.extend(other_command);
     let failures = conditions
         .iter()
         .filter_map(|it| it.failure(&report, baseline.as_ref()));

@@ -4,11 +4,15 @@ use std::{sync::Arc, time::Instant};
 
 use anyhow::{Context as _, anyhow};
 
-use super::{Stat, warnings::Problems};
+use super::{
+    Stat,
+    gaps::{self, Shortfall},
+    warnings::Problems,
+};
 use crate::{
     commands::Failure,
-    machine::{Machine, Problem, diagnosis},
-    registry::{Account, Context, Counting, Encoding, Event, EventUnit, Quantity},
+    machine::{Machine, Problem},
+    registry::{Account, Context, Counting, Event, EventUnit, Quantity},
     report::stat::{RegionRun, Run},
     source::{
         Bundle, Scope, Totals,
@@ -16,10 +20,9 @@ use crate::{
             Meter,
             launch::{self, Exit, Held, Signals},
             regions::{RegionMeter, RegionTotals},
-            trials,
         },
     },
-    value::{Absence, Note, Value},
+    value::{Note, Value},
 };
 
 pub(super) struct Runner<'a> {
@@ -71,6 +74,7 @@ impl<'a> Runner<'a> {
             Scope::Cpus(options.cpu.clone())
         };
         let counts_command = scope == Scope::NextCommand;
+        let counts_tasks = !matches!(scope, Scope::Cpus(_));
         // Beside -p a command is only a timer, whose own times say nothing.
         let times_command = has_command && options.pid.is_empty();
         let accounts = cpu_time_events();
@@ -91,12 +95,18 @@ impl<'a> Runner<'a> {
         };
         let usage = exit.as_ref().filter(|_| counts_command);
         let mut totals = meter.read(usage.map(|exit| &exit.rusage));
-        explain_gaps(&mut totals, usage);
-
-        let [user, system] = match exit.filter(|_| times_command) {
+        let times = match exit.filter(|_| times_command) {
             Some(exit) => cpu_times(&exit),
             None => accounts.map(|event| totals.count(&event).map(|nanoseconds| nanoseconds / 1e9)),
         };
+        let shortfall = Shortfall::between(&totals, times).filter(|_| counts_tasks);
+        gaps::explain(&mut totals, shortfall);
+        if shortfall == Some(Shortfall::OfAccounts) {
+            for name in ["user-time", "system-time"] {
+                self.problems.add(name, &gaps::unwaited());
+            }
+        }
+        let [user, system] = times;
         Ok(Run {
             exit_status: exit.map(|exit| exit.code()),
             times: [Value::exact(totals.seconds), user, system],
@@ -161,40 +171,6 @@ impl<'a> Runner<'a> {
             }
         };
         self.columns.iter().map(value).collect()
-    }
-}
-
-/// Gives a reason to the shortfalls that no failed open accounts for.
-fn explain_gaps(totals: &mut Totals, exit: Option<&Exit>) {
-    // The counters miss the end of each process, but never as much as this.
-    let is_detached = exit
-        .zip(totals.busy_seconds.number())
-        .is_some_and(|(exit, counted)| {
-            (exit.user_time() + exit.system_time()).as_secs_f64() > 2.0 * counted + 0.05
-        });
-    if is_detached {
-        totals.busy_seconds = totals.busy_seconds.noted(Note::Suspect);
-    }
-    for (counted, count) in totals.events.iter_mut().zip(&mut totals.counts) {
-        let is_counted_for_task = !counted.event.is_per_package()
-            && count.number().is_some()
-            && !count.has(Note::FromProc);
-        match (&counted.event.counting, count.absence()) {
-            (Counting::Accounting(_), Some(_)) => {
-                *count = Value::Absent(Absence::Unsupported);
-                let cause = "the kernel keeps no total of it for what is counted here";
-                counted.problem = Some(Problem::unsupported(cause));
-            }
-            (Counting::Perf { encodings, .. }, _) if encodings.iter().any(Encoding::is_stale) => {
-                *count = Value::Absent(Absence::NotCounted);
-                counted.problem = Some(trials::stale_probe());
-            }
-            (Counting::Perf { .. }, _) if is_detached && is_counted_for_task => {
-                *count = count.noted(Note::Suspect);
-                counted.problem = Some(diagnosis::privileged_exec());
-            }
-            _ => {}
-        }
     }
 }
 

@@ -10,6 +10,8 @@ use crate::value::{Note, Value};
 #[derive(Debug, Deserialize)]
 pub(crate) struct Baseline {
     schema: u64,
+    #[serde(default)]
+    command: Vec<String>,
     scope: Option<Coverage>,
     exit_status: Option<u8>,
     seconds: f64,
@@ -45,6 +47,12 @@ impl Baseline {
             ));
         }
         Ok(baseline)
+    }
+
+    /// Another command may be meant, as an old build is, or be a slip.
+    pub fn warning(&self, report: &Report) -> Option<String> {
+        (!self.command.is_empty() && self.command != report.command)
+            .then(|| format!("the baseline ran `{}`", self.command.join(" ")))
     }
 
     /// The earlier figure for a name that is `now` in this report, or why the two are not alike.

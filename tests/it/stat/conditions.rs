@@ -30,6 +30,7 @@ fn a_regression_fails_and_a_like_run_passes() {
     // The condition's own events are counted whatever -e says.
     let passed = report(&mut run("-e task-clock", "faults 10100"), 0);
     assert!(value(&passed, "page-faults") > 10_100.0);
+    assert!(passed["warnings"].to_string().contains("faults 10000`"));
     assert_fails(&mut run("", "faults 10500"), "; page-faults is 10,5");
 
     // The baseline may be replaced by the run that is compared with it.

@@ -116,6 +116,21 @@ fn a_process_is_counted_with_its_children_until_it_ends() {
 }
 
 #[test]
+fn accounts_that_lack_an_orphan_are_suspect() {
+    require!(can_count_own_tasks(), "perf events");
+    let run = |script: &str, status| {
+        let mut command = stat("-e task-clock --fail-if user-time>1e12", "sh", "-c");
+        report(command.arg(script).arg(load()), status)
+    };
+    let orphaned = run(r#"("$0" spin 2000000000 &) | cat"#, 124);
+    assert_eq!(notes(&orphaned, "user-time"), ["suspect"]);
+    assert!(notes(&orphaned, "task-clock").is_empty());
+    assert!(orphaned["warnings"].to_string().contains("not waited for"));
+    let waited = run(r#""$0" spin 2000000000 | cat"#, 0);
+    assert!(notes(&waited, "user-time").is_empty());
+}
+
+#[test]
 fn the_whole_machine_includes_the_command_and_every_cpus_clock() {
     require!(can_count_cpus(), "counting whole CPUs");
     for flag in ["-a", "-s"] {
@@ -195,6 +210,25 @@ fn a_functions_calls_are_counted_in_a_region_and_after_children_have_ended() {
     let pinned = format!("-c 0 {} relay 20", program.display());
     let relayed = report(&mut stat(&flags, Path::new("taskset"), &pinned), 0);
     assert_eq!(value(&relayed, &calls), 60.0);
+}
+
+#[test]
+fn a_process_that_runs_an_older_build_does_not_have_zero_calls() {
+    let has_uprobes = Path::new("/sys/bus/event_source/devices/uprobe").exists();
+    require!(
+        has_uprobes && is_root() && can_count_kernel_mode(),
+        "root and uprobes"
+    );
+    let user = Ordinary::new();
+    let program = user.install(load());
+    let mut old = Command::new(&program);
+    let old = Running(old.args(["faults-per-s", "100", "60"]).spawn().unwrap());
+    fs::remove_file(&program).unwrap();
+    let calls = format!("uprobe:{}:main", user.install(load()).display());
+    let flags = format!("-e {calls} -p {}", old.pid());
+    let report = report(&mut stat(&flags, "true", ""), 0);
+    assert_eq!(notes(&report, &calls), ["not-counted"]);
+    assert!(report["warnings"].to_string().contains("older build"));
 }
 
 /// A `power` PMU that the software clock serves, scaled to 25 W, in a mount namespace of its own.
