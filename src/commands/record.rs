@@ -1,7 +1,7 @@
 //! `pmtop record`: raw counts into a file, for `pmtop replay`.
 
 use std::{
-    fs::File,
+    fs::{File, Metadata},
     io::{self, IsTerminal},
     os::fd::AsFd,
     path::{Path, PathBuf},
@@ -121,27 +121,45 @@ impl Record {
         };
         // The file is touched only once the counters are open, so a wrong PID costs nothing.
         let feed = Feed::open(&session.machine, session.subject, &demand, is_stdout)?;
-        let file = create(&self.output, is_stdout, self.force).map_err(|it| feed.own(it))?;
-        let writer = Writer::start(&file, header, columns);
-        let mut writer = writer.map_err(|error| feed.own(failed(0, error)))?;
+        let start = |overwrite: bool| {
+            let file = create(&self.output, is_stdout, overwrite)?;
+            let copy = file.try_clone().map_err(|error| failed(0, error))?;
+            let writer = Writer::start(copy, header.clone(), columns.clone());
+            Ok((file, writer.map_err(|error| failed(0, error))?))
+        };
+        // An old recording stays until there is a tick to take its place.
+        let is_occupied = |file: Metadata| file.is_file() && file.len() > 0;
+        let mut output = match self.force && self.output.metadata().is_ok_and(is_occupied) {
+            true if !is_stdout => None,
+            _ => Some(start(false).map_err(|failure| feed.own(failure))?),
+        };
         let status = feed.run(session.count, &mut |tick| {
+            let (_, writer) = match &mut output {
+                Some(output) => output,
+                None => output.insert(start(true)?),
+            };
             (writer.tick(tick)).map_err(|error| failed(writer.ticks(), error))?;
             notices.after(tick, &session.columns);
             Ok(())
         });
-        if status.is_err() && writer.ticks() == 0 && !is_stdout {
+        match (&status, output) {
+            _ if is_stdout => {}
             // An empty file does not stand in the way of the next try.
-            let _ = file.set_len(0);
+            (Err(_), Some((file, writer))) if writer.ticks() == 0 => _ = file.set_len(0),
+            (Err(_), _) => {}
+            (Ok(_), Some((_, writer))) => tell(stored(&writer, &name)),
+            (Ok(_), None) => tell(format!("there was no tick to store; {name} is as it was")),
         }
-        let status = status?;
-        if !is_stdout {
-            let size = figure(writer.bytes() as f64, &Unit::named("B"));
-            let ticks = writer.ticks();
-            let plural = if ticks == 1 { "" } else { "s" };
-            tell(format!("stored {ticks} tick{plural} in {name} ({size})"));
-        }
-        Ok(status)
+        status
     }
+}
+
+/// `name` is printable.
+pub(super) fn stored(writer: &Writer, name: &str) -> String {
+    let size = figure(writer.bytes() as f64, &Unit::named("B"));
+    let ticks = writer.ticks();
+    let plural = if ticks == 1 { "" } else { "s" };
+    format!("stored {ticks} tick{plural} in {name} ({size})")
 }
 
 fn create(path: &Path, is_stdout: bool, force: bool) -> Result<File, Failure> {

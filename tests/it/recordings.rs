@@ -180,12 +180,12 @@ fn a_file_is_overwritten_only_when_asked_and_never_for_a_run_that_fails() {
     assert_eq!(record("-- touch ran").status.code(), Some(125));
     assert_eq!(record("--force -p 2147483647").status.code(), Some(1));
     assert_eq!(record("--force -e nonsense").status.code(), Some(2));
+    let missing = || record("--force -- no-such-program").status.code();
+    assert_eq!(missing(), Some(127));
     assert_eq!(fs::read(&file).unwrap(), b"precious");
     assert!(!folder.path().join("ran").exists());
-    assert_eq!(
-        record("--force -- no-such-program").status.code(),
-        Some(127)
-    );
+    fs::remove_file(&file).unwrap();
+    assert_eq!(missing(), Some(127));
     assert!(record("").status.success());
     assert!(record("--force").status.success() && stored_ticks(&file) == 1);
 }

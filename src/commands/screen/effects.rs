@@ -6,10 +6,9 @@ use anyhow::Context;
 
 use super::{Screen, launched::Launched};
 use crate::{
-    commands::{Failure, names::user_file},
+    commands::{Failure, names::user_file, record},
     files::{self, Cause},
-    registry::{Quantity, Unit},
-    report::number::figure,
+    registry::Quantity,
     source::{
         Tick,
         recording::{Columns, Header, Watched, Writer},
@@ -27,10 +26,7 @@ pub(super) struct Recorder {
 
 impl Recorder {
     pub fn summary(&self) -> String {
-        let size = figure(self.writer.bytes() as f64, &Unit::named("B"));
-        let (ticks, path) = (self.writer.ticks(), printable(&self.path));
-        let plural = if ticks == 1 { "" } else { "s" };
-        format!("stored {ticks} tick{plural} in {path} ({size})")
+        record::stored(&self.writer, &printable(&self.path))
     }
 }
 

@@ -22,7 +22,7 @@ use crate::{
             regions::{RegionMeter, RegionTotals},
         },
     },
-    value::{Note, Value},
+    value::Value,
 };
 
 pub(super) struct Runner<'a> {

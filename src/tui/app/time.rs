@@ -103,7 +103,7 @@ impl App {
         } else {
             let now = self.rows.table.as_ref().map(|table| table.time);
             let stamp = now.map(|now| self.local_time(now, "-%Y%m%d-%H%M%S"));
-            let path = format!("pmtop{}.jsonl", stamp.unwrap_or_default());
+            let path = format!("pmtop{}.pmtop", stamp.unwrap_or_default());
             self.overlay = Overlay::Prompt(Question::RecordingPath, Line::new(path));
         }
     }
