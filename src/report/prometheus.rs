@@ -44,7 +44,16 @@ struct Series {
     labels: String,
     /// For each family, the count so far.
     sums: Vec<Option<f64>>,
+    /// For each family, the ticks that its count lacks.
+    gaps: Vec<Gaps>,
     seen_at: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Gaps {
+    seconds: f64,
+    /// When the latest ended. Several rows can add to one series in a tick.
+    until: f64,
 }
 
 impl Exporter {
@@ -159,6 +168,14 @@ impl Exporter {
             .map(|(name, share)| (format!("name=\"pmtop_{name}\""), f64::from(share)));
         let help = "The least share of the latest tick for which an estimate was counted";
         expose(&mut page, "coverage_ratio", "gauge", help, coverage);
+        let help = "The time that a counter lacks, since its value was absent";
+        expose(
+            &mut page,
+            "missed_seconds_total",
+            "counter",
+            help,
+            self.gaps(),
+        );
         let measured = [(String::new(), self.seconds)];
         let help = "The time over which the counters were read";
         expose(
@@ -169,6 +186,19 @@ impl Exporter {
             measured,
         );
         page
+    }
+
+    /// Of the counters that have both a count and gaps in it.
+    fn gaps(&self) -> impl Iterator<Item = (String, f64)> {
+        self.rows.values().flat_map(|series| {
+            let counters = self.families.iter().zip(&series.sums).zip(&series.gaps);
+            counters
+                .filter(|((_, sum), gaps)| sum.is_some() && gaps.seconds > 0.0)
+                .map(|((family, _), gaps)| {
+                    let labels = format!("{},counter=\"pmtop_{}\"", series.labels, family.name);
+                    (labels, gaps.seconds)
+                })
+        })
     }
 
     fn add(&mut self, table: &Table, per_socket: bool) {
@@ -190,12 +220,20 @@ impl Exporter {
             let series = self.rows.entry(key).or_insert_with(|| Series {
                 labels: labels.map_or_else(|| cgroup_labels(OTHER, OTHER), self::labels),
                 sums: vec![None; self.families.len()],
+                gaps: vec![Gaps::default(); self.families.len()],
                 seen_at: 0.0,
             });
             series.seen_at = self.seconds;
             for (at, column) in &counters {
-                if let Value::Number(count, _) = column.count(row) {
-                    *series.sums[*at].get_or_insert(0.0) += count.max(0.0);
+                let gaps = &mut series.gaps[*at];
+                match column.count(row) {
+                    Value::Number(count, _) => {
+                        *series.sums[*at].get_or_insert(0.0) += count.max(0.0);
+                    }
+                    Value::Absent(_) if gaps.until < self.seconds => {
+                        (gaps.seconds, gaps.until) = (gaps.seconds + table.seconds, self.seconds);
+                    }
+                    Value::Absent(_) => {}
                 }
             }
         }
@@ -379,6 +417,23 @@ mod tests {
             [
                 r#"pmtop_context_switches_total{cgroup="/c",name="c"} 4"#,
                 "pmtop_measured_seconds_total 601",
+            ]
+        );
+    }
+
+    #[test]
+    fn a_counter_that_resumes_says_how_much_time_it_lacks() {
+        let mut exporter = exporter(By::Cgroup, &["cs"], 1).unwrap();
+        let counted = Tick::scripted(1, &["cs"]).with_task(task_in(1, "/a"), 0, 0.1, &[5.0]);
+        let mut missed = counted.clone();
+        missed.tasks[0].counts = [Value::Absent(Absence::NotCounted)].into_iter().collect();
+        let pages = [&counted, &missed, &missed, &counted].map(|tick| exporter.page(tick));
+        assert_eq!(
+            samples(&pages[3]),
+            [
+                r#"pmtop_context_switches_total{cgroup="/a",name="a"} 10"#,
+                r#"pmtop_missed_seconds_total{cgroup="/a",name="a",counter="pmtop_context_switches_total"} 2"#,
+                "pmtop_measured_seconds_total 4",
             ]
         );
     }
