@@ -11,8 +11,11 @@ use crate::{
     value::{Sum, Value},
 };
 
-/// The spread, in standard deviations: about 19 of 20 ticks of a steady load lie within it.
-const DEVIATIONS: f64 = 2.0;
+/// The spread, in standard deviations of ten ticks: about 49 of 50 later ticks of a steady load lie
+/// within it. With two, one cell in eleven would flash a verdict.
+const DEVIATIONS: f64 = 3.0;
+/// A change that is shown as 0.0% is none.
+const LEAST_CHANGE: f64 = 0.0005;
 const MOST_REMEMBERED_ROWS: usize = 1024;
 
 /// It keeps raw counts, so it also serves columns and groupings that are chosen later.
@@ -28,8 +31,8 @@ pub(crate) struct Baseline {
 pub(crate) struct Reference {
     /// The formula over the counts of all its ticks together.
     pub mean: f64,
-    /// How far single ticks strayed from it.
-    pub spread: f64,
+    /// How far single ticks strayed from it, if there were several.
+    pub spread: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,8 +40,8 @@ pub(crate) struct Change {
     pub difference: f64,
     /// As a share of the mean, unless that is zero.
     pub relative: Option<f64>,
-    /// No more than the baseline itself varied by.
-    pub within_spread: bool,
+    /// No more than the baseline itself varied by, if that is known.
+    pub within_spread: Option<bool>,
 }
 
 /// Of the numbers in a series.
@@ -47,7 +50,8 @@ pub(crate) struct Summary {
     pub minimum: f64,
     pub mean: f64,
     pub maximum: f64,
-    pub deviation: f64,
+    /// None of a single number.
+    pub deviation: Option<f64>,
 }
 
 impl Baseline {
@@ -162,14 +166,14 @@ fn reference(ticks: &[(Table, Row)], quantity: &Quantity) -> Option<Reference> {
             ..part
         }));
     }
-    let summary = Summary::of(&values)?;
+    let summary = Summary::of(&values, ticks.iter().map(|(table, _)| table.seconds))?;
     let mean = column::shown(quantity, &|at| counts[at].value(), &whole?, false).number()?;
     // A gauge, or a formula such as `2 * cycles`, grows with the interval. Only a level that lies
     // among the ticks' own can be compared with one tick.
     let is_level = (summary.minimum..=summary.maximum).contains(&mean);
     Some(Reference {
         mean: if is_level { mean } else { summary.mean },
-        spread: DEVIATIONS * summary.deviation,
+        spread: summary.deviation.map(|deviation| DEVIATIONS * deviation),
     })
 }
 
@@ -180,31 +184,41 @@ impl Reference {
         Some(Change {
             difference,
             relative: Some(difference / self.mean.abs()).filter(|share| share.is_finite()),
-            within_spread: difference.abs() <= self.spread.max(self.mean.abs() * 1e-9),
+            within_spread: (self.spread)
+                .map(|spread| difference.abs() <= spread.max(self.mean.abs() * LEAST_CHANGE)),
         })
     }
 }
 
 impl Change {
-    /// None within the spread, and for a quantity of which neither more nor less is better.
+    /// None unless it is beyond the spread, and for a quantity of which neither more nor less is better.
     pub fn is_gain(self, better: Option<Better>) -> Option<bool> {
         let higher_is_better = better? == Better::Higher;
-        (!self.within_spread).then_some((self.difference > 0.0) == higher_is_better)
+        (!self.within_spread?).then_some((self.difference > 0.0) == higher_is_better)
     }
 }
 
 impl Summary {
-    /// None if every value is absent.
-    pub fn of(series: &[Value]) -> Option<Self> {
-        let numbers = || series.iter().filter_map(|value| value.number());
-        let count = numbers().count() as f64;
-        let mean = numbers().sum::<f64>() / count;
-        let squares: f64 = numbers().map(|number| (number - mean).powi(2)).sum();
+    /// Each value weighs as much as its tick's seconds. None if every value is absent.
+    pub fn of(series: &[Value], seconds: impl IntoIterator<Item = f64>) -> Option<Self> {
+        let weighted = series.iter().zip(seconds);
+        let weighted: Vec<(f64, f64)> = weighted
+            .filter_map(|(value, seconds)| Some((value.number()?, seconds.max(1e-9))))
+            .collect();
+        let numbers = || weighted.iter().map(|(number, _)| *number);
+        let average = |of: &dyn Fn(f64) -> f64| {
+            let parts = weighted
+                .iter()
+                .map(|(number, seconds)| of(*number) * seconds);
+            parts.sum::<f64>() / weighted.iter().map(|(_, seconds)| seconds).sum::<f64>()
+        };
+        let (mean, count) = (average(&|number| number), weighted.len() as f64);
+        let variance = average(&|number| (number - mean).powi(2)) * count / (count - 1.0);
         Some(Self {
             minimum: numbers().reduce(f64::min)?,
             mean,
             maximum: numbers().reduce(f64::max)?,
-            deviation: (squares / (count - 1.0).max(1.0)).sqrt(),
+            deviation: (count > 1.0).then(|| variance.sqrt()),
         })
     }
 }

@@ -58,6 +58,11 @@ impl History {
         self.first..self.first + self.ticks.len() as u64
     }
 
+    /// A tick's length; zero if it is not kept.
+    pub fn seconds(&self, number: u64) -> f64 {
+        self.get(number).map_or(0.0, |tick| tick.rest.seconds)
+    }
+
     /// The numbers of at most `count` kept ticks, of which `last` is the last.
     pub fn ending_at(&self, last: u64, count: usize) -> Range<u64> {
         let end = last.saturating_add(1).clamp(self.first, self.kept().end);

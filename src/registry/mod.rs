@@ -146,6 +146,10 @@ impl Registry {
         Ok(quantity)
     }
 
+    pub fn is_defined_by_user(&self, name: &str) -> bool {
+        self.definitions.contains_key(name)
+    }
+
     /// Like `define`, but unchecked, so that several metrics can be given in any order.
     pub fn declare(&mut self, name: &str, text: &str) {
         self.insert(self.redefinition(name, text));

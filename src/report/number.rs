@@ -31,7 +31,7 @@ pub(crate) const ABSENCES: [(Absence, &str, &str); 6] = [
     (
         Absence::NotCounted,
         "missed",
-        "not counted in this interval",
+        "not counted, or the task ended",
     ),
     (
         Absence::Multiplexed,
@@ -164,12 +164,12 @@ pub(crate) fn grouped(number: f64, decimals: usize) -> String {
 }
 
 /// Against a baseline: `+12.3 %`, `x14.0` for a large rise, or the difference from a zero.
-pub(crate) fn change(change: Change, unit: &Unit) -> String {
+pub(crate) fn change(change: Change) -> String {
     match change.relative {
         Some(share @ 9.0..) => format!("x{}", figure(share + 1.0, &Unit::None)),
         Some(share) => format!("{:+.1} %", share * 100.0),
-        None if change.difference > 0.0 => format!("+{}", figure(change.difference, unit)),
-        None => figure(change.difference, unit),
+        None if change.difference == 0.0 => "0".to_owned(),
+        None => "from 0".to_owned(),
     }
 }
 

@@ -207,16 +207,21 @@ fn a_baseline_knows_its_spread_and_follows_a_program_across_a_restart() {
                 .references(&Shape::by(by), &now.rows[0], &columns)
                 .to_vec()
         };
-        let level = |mean, spread| Some(Reference { mean, spread });
+        let level = |mean, spread| {
+            Some(Reference {
+                mean,
+                spread: Some(spread),
+            })
+        };
         assert_eq!(
             references(born(8, 9, "db")),
-            [level(100.0, 20.0), level(200.0, 40.0), None]
+            [level(100.0, 30.0), level(200.0, 60.0), None]
         );
         assert_eq!(references(born(8, 10, "stranger")), [None; 3]);
     }
     let reference = Reference {
         mean: 100.0,
-        spread: 20.0,
+        spread: Some(20.0),
     };
     let change = |now| reference.change(Value::exact(now)).unwrap();
     assert_eq!(change(50.0).relative, Some(-0.5));

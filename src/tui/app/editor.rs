@@ -16,6 +16,8 @@ pub(crate) struct Editor {
     pub line: Line,
     /// The column that is being edited.
     pub replaces: Option<usize>,
+    /// What the name being defined stands for now.
+    pub redefines: Option<Quantity>,
     /// Spans are in the line.
     pub verdict: Result<Checked, Diagnostic>,
     /// Counters in use without the formula and with it.
@@ -74,6 +76,9 @@ impl Editor {
             }
             None => (names.registry.column(text)).or_else(|_| names.registry.formula(None, text)),
         };
+        let edited = self.replaces.map(|at| columns[at].name.as_str());
+        let other_name = name.filter(|name| Some(*name) != edited);
+        self.redefines = other_name.and_then(|name| names.registry.quantity(name).ok());
         self.verdict = quantity.map(|quantity| names.checked(quantity));
         self.cost = self.checked().and_then(|checked| {
             let machine = names.registry.machine();
@@ -169,6 +174,7 @@ impl App {
         let mut editor = Editor {
             line: Line::new(text.unwrap_or_default()),
             replaces,
+            redefines: None,
             verdict: Err(Diagnostic::hint(0..0, "")),
             cost: None,
             candidates: Vec::new(),
@@ -235,6 +241,13 @@ impl App {
             // A definition would cost a built-in metric its heading and its unit.
             (Some(_), _) if !save && replaces.is_some_and(|at| !is_edited(at)) => {
                 return self.overlay = Overlay::None;
+            }
+            (Some(name), _)
+                if replaces.is_some_and(|at| !is_edited(at))
+                    && !self.names.registry.is_defined_by_user(name) =>
+            {
+                self.overlay = Overlay::None;
+                return self.say(format!("{name} is built in, and needs no saving"));
             }
             (Some(name), start) => {
                 match self.names.registry.define(name, &text[start..]) {

@@ -64,12 +64,12 @@ pub(super) fn mark(pen: &mut Pen, value: Value) {
 /// `-45.0% ✓`
 pub(super) fn change(theme: &Theme, change: Change, quantity: &Quantity) -> (String, Style) {
     let (sign, style) = match change.is_gain(quantity.better) {
-        _ if change.within_spread => (WITHIN_SPREAD, theme.dim),
+        _ if change.within_spread == Some(true) => (WITHIN_SPREAD, theme.dim),
         Some(true) => (BETTER, theme.good),
         Some(false) => (WORSE, theme.bad),
         None => (' ', Style::new()),
     };
-    let figure = number::change(change, &quantity.unit).replace(' ', "");
+    let figure = number::change(change).replace(" %", "%");
     let figure = figure.replace("-0.0%", "+0.0%");
     (format!("{figure} {sign}"), style)
 }

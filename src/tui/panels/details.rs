@@ -121,7 +121,8 @@ fn chart(app: &App, details: &Details, column: usize, lines: u16, canvas: &mut C
         &|level| figure(level.into()),
         &age,
     );
-    if let Some(summary) = Summary::of(values) {
+    let (history, ticks) = (app.timeline.history(), app.timeline.recent(values.len()));
+    if let Some(summary) = Summary::of(values, ticks.map(|tick| history.seconds(tick))) {
         let mut pen = canvas.bottom_edge(area);
         let (least, mean, most) = (summary.minimum, summary.mean, summary.maximum);
         for (name, number) in [(" min ", least), (" mean ", mean), (" max ", most)] {

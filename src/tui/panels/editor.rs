@@ -16,12 +16,15 @@ use crate::{
 const EXAMPLE: &str = "NAME = FORMULA, as in  faults-per-switch = page-faults / context-switches";
 
 pub(super) fn draw(app: &App, editor: &Editor, canvas: &mut Canvas, area: Rect) {
-    let title = if editor.replaces.is_some() {
-        "edit column"
-    } else {
-        "new metric"
+    let title = match &editor.redefines {
+        Some(old) => {
+            let formula = old.formula.as_deref().map(cell::formula);
+            format!("replaces {} {}", old.name, formula.unwrap_or_default())
+        }
+        None if editor.replaces.is_some() => "edit column".to_owned(),
+        None => "new metric".to_owned(),
     };
-    let mut inner = padded(canvas.frame(area, title));
+    let mut inner = padded(canvas.frame(area, title.trim_end()));
     let first = cell::typed(canvas, take_top(&mut inner, 1), &editor.line);
     match (editor.diagnostic(), editor.checked()) {
         _ if editor.line.text().trim().is_empty() => {

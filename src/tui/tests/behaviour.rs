@@ -122,6 +122,35 @@ fn editing_a_metric_changes_the_columns_that_name_it() {
 }
 
 #[test]
+fn no_definition_is_replaced_unawares() {
+    let mut screen = Screen::new(setup(&["kernel-share"]));
+    screen.press("e\x13").line("is built in");
+    assert!(screen.app.take_effects().is_empty());
+    assert_eq!(screen.app.columns()[0].label, "kernel");
+    screen.press("=old = 5 * cs\n=old = 7");
+    screen.line("replaces old = 5 * cs");
+}
+
+#[test]
+fn a_short_tick_weighs_little_in_the_mean() {
+    let mut burst = faults(1, &[1000.0]);
+    burst.seconds = 0.25;
+    let mut screen = counting_faults();
+    screen.ticks([burst, faults(2, &[0.0])]).press("\n");
+    screen.line("min 0 mean 800 max 4.00 k");
+}
+
+#[test]
+fn one_tick_gives_no_verdict_and_zero_no_percentage() {
+    let mut screen = counting_faults();
+    screen.ticks([faults(1, &[100.0, 0.0])]).press("b");
+    screen.ticks([faults(2, &[101.0, 7.0])]);
+    let line = screen.line("+1.0%");
+    assert!(!line.contains(['✗', '≈']), "{line}");
+    assert!(screen.line(" b ").contains("from 0"));
+}
+
+#[test]
 fn a_wrong_formula_is_not_added_and_tab_takes_the_suggestion() {
     let mut screen = counting_faults();
     screen.press("=x = page-fualts / cycles\n");

@@ -270,7 +270,8 @@ fn cost_warning(switches: u64, cpu_seconds: f64) -> Option<Problem> {
             "sampling this many task switches costs about {:.0}% of the CPUs",
             cost * 100.0
         );
-        Problem::new(Absence::NotCounted, cause).with_remedy("the CPU table and -p cost less")
+        Problem::new(Absence::NotCounted, cause)
+            .with_remedy("the CPU table costs less, and -p touches one process only")
     })
 }
 
