@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::{Identity, Row, Table};
-use crate::registry::Quantity;
+use crate::{registry::Quantity, value::Value};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Filter {
@@ -59,8 +59,14 @@ impl Table {
         match (sort.by, sort.ascending) {
             (SortBy::Column(at), ascending) if at < columns.len() => {
                 let column = self.column(&columns[at]);
-                // Adding zero makes -0 equal to 0.
-                let number = |row: &Row| Some(column.value(row).number()? + 0.0);
+                // Sleepers come in thousands, all with the same counts.
+                let mut last: Option<(&Row, Value)> = None;
+                let number = |row| {
+                    let same = last.filter(|(last, _)| last.has_counts_of(row));
+                    let (_, value) = *last.insert(same.unwrap_or_else(|| (row, column.value(row))));
+                    // Adding zero makes -0 equal to 0.
+                    Some(value.number()? + 0.0)
+                };
                 self.sorted(kept, ascending, number, f64::total_cmp)
             }
             (SortBy::Name, ascending) => {
@@ -83,7 +89,7 @@ impl Table {
         &'a self,
         rows: impl Iterator<Item = usize>,
         ascending: bool,
-        rank: impl Fn(&'a Row) -> Option<T>,
+        mut rank: impl FnMut(&'a Row) -> Option<T>,
         compare: impl Fn(&T, &T) -> Ordering,
     ) -> Vec<usize> {
         let mut ranked: Vec<_> = rows.map(|at| (rank(&self.rows[at]), at)).collect();

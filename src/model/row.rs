@@ -145,6 +145,12 @@ impl Row {
     pub fn ran(&self) -> bool {
         ran(self.busy_seconds, &self.counts)
     }
+
+    /// Whether every formula gives the two the same value.
+    pub(super) fn has_counts_of(&self, other: &Self) -> bool {
+        (self.busy_seconds, self.cpus, &self.counts)
+            == (other.busy_seconds, other.cpus, &other.counts)
+    }
 }
 
 pub(super) fn ran(busy_seconds: Value, counts: &[Value]) -> bool {
