@@ -211,7 +211,7 @@ fn a_baseline_is_compared_with_a_rerun() {
     let rate = tempfile::NamedTempFile::new().unwrap();
     fs::write(&rate, "20000").unwrap();
     let script = "read rate < \"$RATE\"; exec \"$LOAD\" faults-per-s $rate 120";
-    let mut command = in_shell("-d 0.3 -e page-faults", script);
+    let mut command = in_shell("-d 0.5 -e page-faults", script);
     let mut pty = wide(command.env("RATE", rate.path()));
     pty.until("ten ticks", |pty| {
         let text = pty.text();
