@@ -2,20 +2,12 @@
 
 use std::{
     fs::File,
-    os::unix::fs::symlink,
     process::{Command, Stdio},
 };
 
 use rustix::process::Signal;
 
 use crate::support::{ticks::*, *};
-
-/// The workload under a name of its own, so that other tests' workloads can be told from it.
-fn load_named(folder: &tempfile::TempDir, name: &str) -> Command {
-    let link = folder.path().join(name);
-    symlink(load(), &link).unwrap();
-    Command::new(link)
-}
 
 fn seconds(ticks: &[Json]) -> f64 {
     ticks

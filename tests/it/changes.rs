@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs};
 use rustix::process::Signal;
 
 use crate::support::{
-    Running, assert_within, can_count_cpus, can_count_own_tasks,
+    Running, assert_within, can_count_cpus, can_count_own_tasks, load_named,
     namespace::{can_unshare, unshared},
     require,
     ticks::{Json, Stream, counted, rows, signal, ticks, typed},
@@ -133,16 +133,11 @@ fn a_followed_name_is_found_again_after_a_restart() {
     require!(can_count_own_tasks(), "perf events");
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let name = format!("restart{}", std::process::id());
-    let program = folder.path().join(&name);
-    std::os::unix::fs::symlink(crate::support::load(), &program).unwrap();
+    let mut program = load_named(&folder, &name);
+    program.args(["faults-per-s", "5000", "60"]);
     let mut stream = watch(&format!("-e faults --follow {name}"));
     for _ in 0..2 {
-        let load = Running(
-            std::process::Command::new(&program)
-                .args(["faults-per-s", "5000", "60"])
-                .spawn()
-                .unwrap(),
-        );
+        let load = Running(program.spawn().unwrap());
         let has_row = |tick: &Json| {
             counted(std::slice::from_ref(tick), "faults", |row| {
                 row["pid"] == load.pid()
@@ -157,12 +152,10 @@ fn the_tick_in_which_a_followed_process_is_found_is_not_zero() {
     require!(can_count_own_tasks(), "perf events");
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let name = format!("found{}", std::process::id());
-    let program = folder.path().join(&name);
-    std::os::unix::fs::symlink(crate::support::load(), &program).unwrap();
     let words = format!("--format json -d 1.5 -e faults --follow {name}");
     let mut stream = Stream::start(&mut typed(&words));
     stream.next();
-    let mut load = std::process::Command::new(&program);
+    let mut load = load_named(&folder, &name);
     let _load = Running(load.args(["faults-per-s", "5000", "60"]).spawn().unwrap());
     let total = stream.next().unwrap()["total"].take();
     assert_eq!(total["notes"]["faults"][0], "from-proc", "{total}");

@@ -3,7 +3,7 @@
 use std::{fs, path::Path, process::Command};
 
 use crate::support::{
-    Running, can_count_cpus, can_count_own_tasks, is_root, load,
+    Running, can_count_cpus, can_count_own_tasks, can_probe, load,
     pty::{BACKSPACE, DOWN, ENTER, ESCAPE, LEFT, Pty, UP},
     require,
     ticks::{rows, ticks, typed},
@@ -236,11 +236,7 @@ fn a_baseline_is_compared_with_a_rerun() {
 /// The rebuild moves the function, and a probe at its old place would crash the program.
 #[test]
 fn the_tutorial_s_gain_shows_after_a_rebuild() {
-    let has_uprobes = Path::new("/sys/bus/event_source/devices/uprobe").exists();
-    require!(
-        is_root() && has_uprobes && can_count_cpus(),
-        "root and uprobes"
-    );
+    require!(can_probe(), "root and uprobes");
     let folder = tempfile::tempdir().unwrap();
     let run = |script: &str| {
         let mut shell = Command::new("sh");

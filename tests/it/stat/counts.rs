@@ -4,8 +4,8 @@ use std::{io::Write, process::Stdio};
 
 use super::*;
 use crate::support::{
-    Running, assert_within, can_count_cpus, can_count_kernel_mode, can_count_own_tasks, compile,
-    load, require,
+    Running, assert_within, can_count_cpus, can_count_kernel_mode, can_count_own_tasks, can_probe,
+    compile, load, require,
 };
 
 #[test]
@@ -190,11 +190,7 @@ fn an_event_that_its_pmu_refuses_leaves_the_rest_running() {
 
 #[test]
 fn a_functions_calls_are_counted_in_a_region_and_after_children_have_ended() {
-    let has_uprobes = Path::new("/sys/bus/event_source/devices/uprobe").exists();
-    require!(
-        has_uprobes && is_root() && can_count_kernel_mode(),
-        "root and uprobes"
-    );
+    require!(can_probe(), "root and uprobes");
     let user = Ordinary::new();
     let program = user.install(&compile("marked"));
     let calls = format!("uprobe:{}:lookup", program.display());
@@ -214,11 +210,7 @@ fn a_functions_calls_are_counted_in_a_region_and_after_children_have_ended() {
 
 #[test]
 fn a_process_that_runs_an_older_build_does_not_have_zero_calls() {
-    let has_uprobes = Path::new("/sys/bus/event_source/devices/uprobe").exists();
-    require!(
-        has_uprobes && is_root() && can_count_kernel_mode(),
-        "root and uprobes"
-    );
+    require!(can_probe(), "root and uprobes");
     let user = Ordinary::new();
     let program = user.install(load());
     let mut old = Command::new(&program);

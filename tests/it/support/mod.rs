@@ -117,6 +117,17 @@ pub fn can_count_cpus() -> bool {
     opens(Some(0), true)
 }
 
+pub fn can_probe() -> bool {
+    is_root() && can_count_cpus() && Path::new("/sys/bus/event_source/devices/uprobe").exists()
+}
+
+/// The workload under a name of its own, so that other tests' workloads can be told from it.
+pub fn load_named(folder: &tempfile::TempDir, name: &str) -> Command {
+    let link = folder.path().join(name);
+    std::os::unix::fs::symlink(load(), &link).unwrap();
+    Command::new(link)
+}
+
 pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
