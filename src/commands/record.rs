@@ -1,7 +1,7 @@
 //! `pmtop record`: raw counts into a file, for `pmtop replay`.
 
 use std::{
-    fs::{File, Metadata},
+    fs::File,
     io::{self, IsTerminal},
     os::fd::AsFd,
     path::{Path, PathBuf},
@@ -20,7 +20,7 @@ use super::{
     tell,
 };
 use crate::{
-    files::{self, Cause},
+    files::{self, Cause, FileError},
     model::By,
     plan::counter_use,
     registry::{Kind, Quantity, Unit},
@@ -121,22 +121,27 @@ impl Record {
         };
         // The file is touched only once the counters are open, so a wrong PID costs nothing.
         let feed = Feed::open(&session.machine, session.subject, &demand, is_stdout)?;
-        let start = |overwrite: bool| {
-            let file = create(&self.output, is_stdout, overwrite)?;
+        let start = |file: File| {
             let copy = file.try_clone().map_err(|error| failed(0, error))?;
             let writer = Writer::start(copy, header.clone(), columns.clone());
             Ok((file, writer.map_err(|error| failed(0, error))?))
         };
-        // An old recording stays until there is a tick to take its place.
-        let is_occupied = |file: Metadata| file.is_file() && file.len() > 0;
-        let mut output = match self.force && self.output.metadata().is_ok_and(is_occupied) {
-            true if !is_stdout => None,
-            _ => Some(start(false).map_err(|failure| feed.own(failure))?),
+        let opened = match is_stdout {
+            true => standard_output().and_then(start).map(Some),
+            false => match files::create(&self.output, false) {
+                // It can be written, and stays until there is a tick to take its place.
+                Err(error) if self.force && matches!(error.cause, Cause::Exists) => Ok(None),
+                file => file.map_err(not_created).and_then(start).map(Some),
+            },
         };
+        let mut output = opened.map_err(|failure| feed.own(failure))?;
         let status = feed.run(session.count, &mut |tick| {
             let (_, writer) = match &mut output {
                 Some(output) => output,
-                None => output.insert(start(true)?),
+                None => {
+                    let file = files::create(&self.output, true).map_err(not_created)?;
+                    output.insert(start(file)?)
+                }
             };
             (writer.tick(tick)).map_err(|error| failed(writer.ticks(), error))?;
             notices.after(tick, &session.columns);
@@ -162,15 +167,16 @@ pub(super) fn stored(writer: &Writer, name: &str) -> String {
     format!("stored {ticks} tick{plural} in {name} ({size})")
 }
 
-fn create(path: &Path, is_stdout: bool, force: bool) -> Result<File, Failure> {
-    if is_stdout {
-        let stdout = io::stdout().as_fd().try_clone_to_owned();
-        return stdout.map(File::from).map_err(Failure::writing);
-    }
-    files::create(path, force).map_err(|error| match error.cause {
+fn standard_output() -> Result<File, Failure> {
+    let stdout = io::stdout().as_fd().try_clone_to_owned();
+    stdout.map(File::from).map_err(Failure::writing)
+}
+
+fn not_created(error: FileError) -> Failure {
+    match error.cause {
         Cause::Exists => anyhow!("{error}; name another file, or overwrite it with --force").into(),
         _ => anyhow!("cannot create {error}").into(),
-    })
+    }
 }
 
 fn also(session: &Session) -> Vec<Quantity> {
