@@ -1,11 +1,16 @@
 //! Tasks and CPUs that change while they are watched. Hotplug is in the guest suite.
 
-use std::{collections::BTreeSet, fs};
+use std::{
+    collections::BTreeSet,
+    fs,
+    io::Write,
+    process::{Command, Stdio},
+};
 
 use rustix::process::Signal;
 
 use crate::support::{
-    Running, assert_within, can_count_cpus, can_count_own_tasks, load_named,
+    Running, assert_within, can_count_cpus, can_count_own_tasks, load, load_named,
     namespace::{can_unshare, unshared},
     require,
     ticks::{Json, Stream, counted, rows, signal, ticks, typed},
@@ -147,20 +152,44 @@ fn a_followed_name_is_found_again_after_a_restart() {
     }
 }
 
-#[test]
-fn the_tick_in_which_a_followed_process_is_found_is_not_zero() {
-    require!(can_count_own_tasks(), "perf events");
+/// The faults in the tick in which a followed shell starts, and in the next, in which it reads a line.
+fn followed_faults(name: &str, script: &str) -> [Json; 2] {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let name = format!("found{}", std::process::id());
+    let name = format!("{name}{}", std::process::id());
+    let shell = folder.path().join(&name);
+    std::os::unix::fs::symlink("/bin/sh", &shell).unwrap();
+    let mut shell = Command::new(shell);
+    shell.args(["-c", script]).arg(load()).stdin(Stdio::piped());
     let words = format!("--format json -d 1.5 -e faults --follow {name}");
     let mut stream = Stream::start(&mut typed(&words));
     stream.next();
-    let mut load = load_named(&folder, &name);
-    let _load = Running(load.args(["faults-per-s", "5000", "60"]).spawn().unwrap());
-    let total = stream.next().unwrap()["total"].take();
-    assert_eq!(total["notes"]["faults"][0], "from-proc", "{total}");
-    let faults = total["counts"]["faults"].as_f64().unwrap();
-    assert!((1000.0..10_000.0).contains(&faults), "{total}");
+    let mut shell = Running(shell.spawn().unwrap());
+    let first = stream.next().unwrap()["total"].take();
+    writeln!(shell.0.stdin.as_ref().unwrap()).unwrap();
+    let second = stream.next().unwrap()["total"].take();
+    drop(shell.0.stdin.take());
+    [first, second]
+}
+
+fn assert_faults(total: &Json, faults: f64) {
+    let counted = total["counts"]["faults"].as_f64();
+    assert_within(counted.unwrap_or_else(|| panic!("{total}")), faults, 5.0);
+}
+
+#[test]
+fn the_tick_in_which_a_followed_process_is_found_has_its_ended_children() {
+    require!(can_count_own_tasks(), "perf events");
+    let [first, _] = followed_faults("found", r#""$0" faults 20000; read _; read _"#);
+    assert_eq!(first["notes"]["faults"][0], "from-proc", "{first}");
+    assert_faults(&first, 20_000.0);
+}
+
+#[test]
+fn a_followed_process_that_becomes_a_daemon_is_counted_once() {
+    require!(can_count_own_tasks(), "perf events");
+    let script = r#"read _; exec 3<&0; ("$0" faults 20000; read _ <&3) &"#;
+    let [_, second] = followed_faults("daemon", script);
+    assert_faults(&second, 20_000.0);
 }
 
 #[test]

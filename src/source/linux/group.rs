@@ -2,7 +2,7 @@
 
 use std::{
     ffi::CString,
-    fs, io,
+    io,
     os::{
         fd::{AsRawFd, BorrowedFd},
         unix::ffi::OsStrExt,
@@ -86,15 +86,6 @@ impl Group {
             if encoding.is_stale() {
                 return Err(refusal(Errno::STALE));
             }
-            if let Attach::Task {
-                tid,
-                from_exec: false,
-                ..
-            } = attach
-                && runs_replaced_file(tid, encoding)
-            {
-                return Err(refusal(Errno::TXTBSY));
-            }
             let probe = match attach {
                 Attach::Task { inherit: true, .. } => {
                     NamedProbe::standing_in_for(encoding).map_err(refusal)?
@@ -166,17 +157,6 @@ impl Group {
     pub(super) fn into_counters(self) -> (Counter, Vec<Counter>) {
         (self.leader, self.members)
     }
-}
-
-/// A probe is on a file and not on its path, so it never meets a task that runs an older one.
-fn runs_replaced_file(tid: u32, encoding: &Encoding) -> bool {
-    let Some(Probe::Uprobe { binary, .. }) = &encoding.probe else {
-        return false;
-    };
-    let replaced = [b" ", binary.as_os_str().as_bytes(), b" (deleted)"].concat();
-    let maps = fs::read(format!("/proc/{tid}/maps")).unwrap_or_default();
-    maps.split(|byte| *byte == b'\n')
-        .any(|mapping| mapping.ends_with(&replaced))
 }
 
 /// Fails if the group no longer has `size` members: taking a CPU offline breaks its groups up.

@@ -75,7 +75,10 @@ impl Meter {
             if let Scope::Processes(pids) = &scope {
                 lineage::check_pids(&proc, pids)?;
             }
-            let setup = Setup::new(machine, bundles, Terms::OWN_TASKS);
+            let mut setup = Setup::new(machine, bundles, Terms::OWN_TASKS);
+            if let Scope::Processes(pids) = &scope {
+                setup.refuse_probes_past(&proc, || pids.clone());
+            }
             let counters = open_on_tasks(&setup, &proc, &scope);
             (
                 setup,
@@ -253,7 +256,7 @@ impl Meter {
             }
             // Switches and waiting are kept per thread, and are gone when it ends.
             Scope::Processes(pids) => {
-                let family = |pid: u32| Some(family_accounts(&self.proc.process_stat(pid)?));
+                let family = |pid: u32| Some(proc::family_accounts(&self.proc.process_stat(pid)?));
                 let mut lineage = Lineage::of(pids.iter().copied());
                 lineage.tasks(&self.proc);
                 if !pids.iter().all(|pid| lineage.members().contains(pid)) {
@@ -315,19 +318,6 @@ fn task_parts(
         }
     };
     observed.iter().enumerate().map(part).collect()
-}
-
-/// A process's totals with those of the children that it has waited for.
-fn family_accounts(stat: &proc::Stat) -> Accounts {
-    let time =
-        |own: u64, children: i64| proc::from_clock_ticks(own.saturating_add_signed(children));
-    let (user, system) = (time(stat.utime, stat.cutime), time(stat.stime, stat.cstime));
-    let mut accounts = Accounts::default();
-    accounts[ProcField::UserTime] = Some(user);
-    accounts[ProcField::SystemTime] = Some(system);
-    accounts[ProcField::Runtime] = Some(user + system);
-    accounts.set_faults(stat.minflt + stat.cminflt, stat.majflt + stat.cmajflt);
-    accounts
 }
 
 fn open_on_tasks(setup: &Setup, proc: &Proc, scope: &Scope) -> Result<Vec<Counters>, Problem> {

@@ -5,8 +5,8 @@ use std::{
     ffi::CStr,
     fs::{self, File},
     io::Read,
-    os::unix::fs::MetadataExt,
-    path::PathBuf,
+    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -157,6 +157,14 @@ impl Proc {
         accounts
     }
 
+    /// Whether the process has a file mapped that once had this path.
+    pub fn maps_replaced(&self, pid: u32, path: &Path) -> bool {
+        let replaced = [b" ", path.as_os_str().as_bytes(), b" (deleted)"].concat();
+        let read = |root: &PathBuf| fs::read(root.join(format!("{pid}/maps"))).ok();
+        let maps = self.root.as_ref().and_then(read).unwrap_or_default();
+        (maps.split(|byte| *byte == b'\n')).any(|mapping| mapping.ends_with(&replaced))
+    }
+
     pub fn uid(&self, pid: u32) -> Option<u32> {
         Some(
             fs::metadata(self.root.as_ref()?.join(pid.to_string()))
@@ -236,6 +244,18 @@ pub(super) fn accounts_in(stat: &Stat) -> Accounts {
     accounts[ProcField::UserTime] = Some(from_clock_ticks(stat.utime));
     accounts[ProcField::SystemTime] = Some(from_clock_ticks(stat.stime));
     accounts.set_faults(stat.minflt, stat.majflt);
+    accounts
+}
+
+/// A process's totals with those of the children that it has waited for.
+pub(super) fn family_accounts(stat: &Stat) -> Accounts {
+    let time = |own: u64, children: i64| from_clock_ticks(own.saturating_add_signed(children));
+    let (user, system) = (time(stat.utime, stat.cutime), time(stat.stime, stat.cstime));
+    let mut accounts = Accounts::default();
+    accounts[ProcField::UserTime] = Some(user);
+    accounts[ProcField::SystemTime] = Some(system);
+    accounts[ProcField::Runtime] = Some(user + system);
+    accounts.set_faults(stat.minflt + stat.cminflt, stat.majflt + stat.cmajflt);
     accounts
 }
 

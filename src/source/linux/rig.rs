@@ -9,6 +9,7 @@ use super::{
     cpu_watch::CpuWatch,
     family::{Family, Kin},
     packages::Packages,
+    proc::Proc,
     sampler::Sampler,
     scan::Scan,
     setup::{Setup, Terms},
@@ -79,12 +80,18 @@ impl Order<'_> {
         Setup::new(
             self.machine.clone(),
             &self.demand.bundles,
-            Terms { taken, ..terms },
+            Terms {
+                taken,
+                reopens: true,
+                ..terms
+            },
         )
     }
 
     fn watch_family(&self, kin: Kin) -> (Setup, Box<dyn Collector>) {
-        let setup = self.setup(Terms::OWN_TASKS);
+        let mut setup = self.setup(Terms::OWN_TASKS);
+        let proc = Proc::new(self.roots);
+        setup.refuse_probes_past(&proc, || kin.present(&proc));
         let family = Family::open(&setup, self.roots, kin, self.demand);
         (setup, Box::new(family))
     }

@@ -9,12 +9,14 @@ use super::{
     accounting::{Accounts, ProcField, Wanted},
     counters::Observed,
     group::{Attach, Group, MOST_MEMBERS, Reading},
+    lineage::Lineage,
+    proc::Proc,
     trials::{self, Grant, Reach},
 };
 use crate::{
     machine::{Machine, PmuKind, Problem},
     plan::{CounterId, GroupPlan, Plan, Role, software},
-    registry::{Account, Counting, Encoding, Event, Mode},
+    registry::{Account, Counting, Encoding, Event, Mode, Probe},
     source::{Bundle, CountedEvent, Counts},
     value::{Absence, Note, Value},
 };
@@ -35,6 +37,8 @@ pub(super) struct Terms<'a> {
     pub taken: u32,
     /// Open no counter for what `/proc` has, so that all rows are measured alike.
     pub prefer_proc: bool,
+    /// Counters will come and go, so each event's trial is worth holding.
+    pub reopens: bool,
 }
 
 impl Terms<'_> {
@@ -43,6 +47,7 @@ impl Terms<'_> {
         cpus: &[],
         taken: 0,
         prefer_proc: false,
+        reopens: false,
     };
 }
 
@@ -87,6 +92,7 @@ impl Setup {
             let vouched = leader
                 .as_ref()
                 .ok()
+                .filter(|_| !terms.reopens)
                 .and_then(|leader| leader.vouch_for(encoding));
             vouched.map_or_else(|| grant(encoding), Ok)
         };
@@ -139,6 +145,30 @@ impl Setup {
                 .flatten()
                 .collect(),
             machine,
+        }
+    }
+
+    /// A probe is on a file and not on its path, so it never meets a process that runs an older
+    /// build, and would read 0. `pids` are asked for only if there is a probe.
+    pub fn refuse_probes_past(&mut self, proc: &Proc, pids: impl Fn() -> Vec<u32>) {
+        for route in &mut self.routes {
+            let probe = route
+                .event
+                .encodings()
+                .first()
+                .and_then(|it| it.probe.as_ref());
+            let Some(Probe::Uprobe { binary, .. }) = probe else {
+                continue;
+            };
+            let mut family = Lineage::of(pids());
+            family.tasks(proc);
+            let is_older = |pid: &&u32| proc.maps_replaced(**pid, binary);
+            if let Some(pid) = family.members().iter().find(is_older) {
+                let cause = format!("process {pid} runs an older build of the probed file");
+                let problem = Problem::new(Absence::NotCounted, cause);
+                route.problem = Some(problem.with_remedy("restart it, and then pmtop"));
+                route.parts.clear();
+            }
         }
     }
 

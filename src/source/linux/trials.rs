@@ -192,11 +192,6 @@ pub(crate) fn explain(
         Errno::PERM | Errno::NOSYS => diagnosis::call_blocked(machine),
         Errno::MFILE | Errno::NFILE => diagnosis::out_of_descriptors("this event"),
         Errno::STALE => stale_probe(),
-        Errno::TXTBSY => Problem::new(
-            Absence::NotCounted,
-            "the process runs an older build of the probed file",
-        )
-        .with_remedy("restart it"),
         Errno::BUSY => diagnosis::counters_taken(machine),
         Errno::NOSPC => Problem::new(
             Absence::NotCounted,

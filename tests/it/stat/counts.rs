@@ -203,7 +203,11 @@ fn a_functions_calls_are_counted_in_a_region_and_after_children_have_ended() {
     assert_within(value(&marked, "per-call"), 10.0, 1.0);
 
     // On one CPU, parent and child switch straight to each other.
-    let pinned = format!("-c 0 {} relay 20", program.display());
+    let pinned = format!(
+        "-c {} {} relay 20",
+        rustix::thread::sched_getcpu(),
+        program.display()
+    );
     let relayed = report(&mut stat(&flags, Path::new("taskset"), &pinned), 0);
     assert_eq!(value(&relayed, &calls), 60.0);
 }
@@ -217,9 +221,10 @@ fn a_process_that_runs_an_older_build_does_not_have_zero_calls() {
     let old = Running(old.args(["faults-per-s", "100", "60"]).spawn().unwrap());
     fs::remove_file(&program).unwrap();
     let calls = format!("uprobe:{}:main", user.install(load()).display());
-    let flags = format!("-e {calls} -p {}", old.pid());
+    let flags = format!("-e {calls},cs -p {}", old.pid());
     let report = report(&mut stat(&flags, "true", ""), 0);
     assert_eq!(notes(&report, &calls), ["not-counted"]);
+    assert!(notes(&report, "cs").is_empty());
     assert!(report["warnings"].to_string().contains("older build"));
 }
 

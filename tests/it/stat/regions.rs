@@ -160,8 +160,14 @@ fn a_file_that_takes_a_counters_number_is_left_alone() {
         assert_eq!(file.stream_position().unwrap(), 0);
     });
     for report in [in_rust, in_c("page-faults,cpu-percent", "closes", 0)] {
-        let values = report["values"].as_object().unwrap();
-        assert!(values.values().all(Json::is_null), "{report}");
+        // An ordinary user's markers also read the kernel's accounting.
+        for name in report["values"].as_object().unwrap().keys() {
+            let notes = notes(&report, name);
+            assert!(
+                matches!(notes[..], ["not-counted" | "from-proc"]),
+                "{report}"
+            );
+        }
         assert!(
             report["warnings"][0]
                 .to_string()

@@ -1,8 +1,21 @@
 //! Finds the processes that have a name, without reading every process each tick.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
-use crate::source::linux::proc::{self, Proc};
+use crate::{
+    source::{
+        Owner, TaskSample, Thread,
+        linux::{
+            accounting::{Accounts, ProcField},
+            lineage::Lineage,
+            proc::{self, Proc},
+            setup::Setup,
+        },
+    },
+    value::Absence,
+};
 
 /// The kernel keeps this many bytes of a name.
 const NAME_BYTES: usize = 15;
@@ -57,4 +70,47 @@ impl Followed {
             .map(|(pid, _)| *pid)
             .collect()
     }
+}
+
+/// The tick in which these processes were found, and had no counters. `/proc` knows what a task has
+/// done since its birth, which is the tick's share where `is_all_new` says so.
+pub(super) fn first_tick(
+    setup: &Setup,
+    proc: &Proc,
+    namesakes: &[u32],
+    is_all_new: impl Fn(u32) -> bool,
+    thread: impl Fn(u32) -> Option<Arc<Thread>>,
+) -> Vec<TaskSample> {
+    let sample = |owner: Owner, accounts: &Accounts| TaskSample {
+        owner,
+        cpu: None,
+        busy_seconds: accounts.busy_seconds(),
+        counts: setup.task_counts(Err(Absence::NotCounted), accounts),
+    };
+    let wanted = setup.stand_ins(true).and(ProcField::Runtime);
+    let tasks = Lineage::of(namesakes.iter().copied()).tasks(proc);
+    let mut samples = Vec::new();
+    for threads in tasks.chunk_by(|(a, _), (b, _)| a == b) {
+        let pid = threads[0].0;
+        // Read first, so that it exceeds its threads' sum only by what has ended.
+        let whole = proc.process_stat(pid).filter(|_| is_all_new(pid));
+        let mut rest = whole.as_ref().map(proc::family_accounts);
+        for (tid, thread) in threads
+            .iter()
+            .filter_map(|(_, tid)| Some((*tid, thread(*tid)?)))
+        {
+            let stat = whole.as_ref().and_then(|_| proc.thread_stat(pid, tid));
+            let read = |stat| proc.thread_accounts(pid, tid, wanted, Some(stat));
+            let accounts = stat.as_ref().map(read).unwrap_or_default();
+            rest = rest.map(|rest| rest.since(&accounts));
+            samples.push(sample(Owner::Thread(thread), &accounts));
+        }
+        let has_run =
+            |rest: &Accounts| rest[ProcField::Faults].max(rest[ProcField::Runtime]) > Some(0);
+        samples.extend(
+            rest.filter(has_run)
+                .map(|rest| sample(Owner::ShortLived, &rest)),
+        );
+    }
+    samples
 }

@@ -23,13 +23,13 @@ use rustix::{
 };
 
 use self::{
-    followed::Followed,
+    followed::{Followed, first_tick},
     member::{Lack, Member, Outfit, Turnout},
     offspring::Difference,
 };
 use super::{
     Roots,
-    accounting::{Accounts, ProcField},
+    accounting::Accounts,
     collector::{Collector, Harvest, Trouble, sum_over},
     counters::Observed,
     descriptors,
@@ -42,7 +42,7 @@ use crate::{
     plan::{GroupPlan, Role},
     registry::Probe,
     source::{Demand, Owner, Process, TaskSample, Whole},
-    value::{Absence, Value},
+    value::Value,
 };
 
 const BREAKPOINT_REGISTERS: usize = 4;
@@ -55,6 +55,14 @@ pub(super) struct Kin {
     pub from_exec: bool,
     /// Any process of this name joins.
     pub name: Option<String>,
+}
+
+impl Kin {
+    /// Without their descendants.
+    pub fn present(&self, proc: &Proc) -> Vec<u32> {
+        let namesakes = self.name.clone().map(|name| Followed::new(name).find(proc));
+        [self.pids.clone(), namesakes.unwrap_or_default()].concat()
+    }
 }
 
 pub(super) struct Family {
@@ -188,29 +196,6 @@ impl Family {
         namesakes
     }
 
-    /// The tick in which these were found, and had no counters. `/proc` knows what a task has done
-    /// since its birth, which is that tick's share if it was born in it.
-    fn before_counting(&self, setup: &Setup, namesakes: &[u32]) -> Vec<TaskSample> {
-        let wanted = setup.stand_ins(true).and(ProcField::Runtime);
-        let tasks = Lineage::of(namesakes.iter().copied()).tasks(&self.proc);
-        let sample = |(pid, tid): TaskIds| {
-            let accounts = match self.followed.as_ref()?.is_newborn(pid) {
-                true => {
-                    let stat = self.proc.thread_stat(pid, tid);
-                    self.proc.thread_accounts(pid, tid, wanted, stat.as_ref())
-                }
-                false => Accounts::default(),
-            };
-            Some(TaskSample {
-                owner: Owner::Thread(self.members.get(&tid)?.thread.clone()),
-                cpu: None,
-                busy_seconds: accounts.busy_seconds(),
-                counts: setup.task_counts(Err(Absence::NotCounted), &accounts),
-            })
-        };
-        tasks.into_iter().filter_map(sample).collect()
-    }
-
     /// Gives rows to the tasks born in the last tick. If counting paused for that, returns what
     /// those did that no counter had seen.
     fn take_in_newcomers(
@@ -235,7 +220,13 @@ impl Family {
         let namesakes = self.admit_namesakes();
         if !namesakes.is_empty() || (self.tight && !newcomers.is_empty()) {
             self.attach(setup);
-            let unseen = (!namesakes.is_empty()).then(|| self.before_counting(setup, &namesakes));
+            let thread = |tid: u32| Some(self.members.get(&tid)?.thread.clone());
+            let followed = self.followed.as_ref().filter(|_| !namesakes.is_empty());
+            let unseen = followed.map(|followed| {
+                // A namesake may be an orphan of the family, and so in the `short-lived` row already.
+                let is_unseen = |pid: u32| !offspring_ran && followed.is_newborn(pid);
+                first_tick(setup, &self.proc, &namesakes, is_unseen, thread)
+            });
             self.start(setup);
             return Some(unseen.unwrap_or_default());
         }
