@@ -11,6 +11,7 @@ screen() { # COLUMNS LINES COMMAND
 size() { columns=$1 && tmux resize-window -x "$1" -y "$2" && sleep 0.3; }
 press() { for key; do tmux send-keys "$key" && sleep 0.1; done; }
 write() { tmux send-keys -l "$1"; }
+await() { for _ in $(seq 30); do tmux capture-pane -p | grep -q "$1" && return; sleep 0.3; done; }
 shoot() { sleep 0.6 && echo "@@ $1 $columns" && tmux capture-pane -e -p -N && echo "@@"; }
 
 # CGROUP PAUSE COMMAND: runs the command in that cgroup again and again.
@@ -43,7 +44,7 @@ sleep 0.5 && press R C-u && write demo.jsonl && press Enter
 sleep 7 && press 4 && shoot cgroups
 press 1 g R Escape && shoot overview
 press / && write load && press Enter d && shoot details
-press Escape Escape = && write 'faults-per-minstr = 1e6 * page-fualts / instructions' && shoot formula
+press Escape Escape = && write 'faults-per-minstr = 1e6 * page-fualts / instructions' && await 'did you mean' && shoot formula
 press Escape 5 && write fault && shoot events
 stop_services
 
