@@ -163,7 +163,7 @@ pub(crate) fn grouped(number: f64, decimals: usize) -> String {
     text
 }
 
-/// Against a baseline: `+12.3 %`, `x14.0` for a large rise, or the difference from a zero.
+/// Against a baseline: `+12.3 %`, `x14.0` for a large rise, or `from 0`.
 pub(crate) fn change(change: Change) -> String {
     match change.relative {
         Some(share @ 9.0..) => format!("x{}", figure(share + 1.0, &Unit::None)),

@@ -95,18 +95,17 @@ impl<'a> Runner<'a> {
         };
         let usage = exit.as_ref().filter(|_| counts_command);
         let mut totals = meter.read(usage.map(|exit| &exit.rusage));
-        let times = match exit.filter(|_| times_command) {
+        let [user, system] = match exit.filter(|_| times_command) {
             Some(exit) => cpu_times(&exit),
             None => accounts.map(|event| totals.count(&event).map(|nanoseconds| nanoseconds / 1e9)),
         };
-        let shortfall = Shortfall::between(&totals, times).filter(|_| counts_tasks);
+        let shortfall = Shortfall::between(&totals, [user, system]).filter(|_| counts_tasks);
         gaps::explain(&mut totals, shortfall);
         if shortfall == Some(Shortfall::OfAccounts) {
             for name in ["user-time", "system-time"] {
                 self.problems.add(name, &gaps::unwaited());
             }
         }
-        let [user, system] = times;
         Ok(Run {
             exit_status: exit.map(|exit| exit.code()),
             times: [Value::exact(totals.seconds), user, system],

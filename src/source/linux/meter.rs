@@ -77,7 +77,7 @@ impl Meter {
             }
             let mut setup = Setup::new(machine, bundles, Terms::OWN_TASKS);
             if let Scope::Processes(pids) = &scope {
-                setup.refuse_probes_past(&proc, || pids.clone());
+                setup.refuse_probes_of_older_builds(&proc, || pids.clone());
             }
             let counters = open_on_tasks(&setup, &proc, &scope);
             (
@@ -249,7 +249,7 @@ impl Meter {
                 if !wanted.any_of(&[ProcField::RunWait, ProcField::Migrations]) {
                     return accounts;
                 }
-                let tid = rustix::thread::gettid().as_raw_nonzero().get() as u32;
+                let tid = proc::own_tid();
                 accounts.or(&self
                     .proc
                     .thread_accounts(std::process::id(), tid, wanted, None))
@@ -358,7 +358,7 @@ fn open_on_tasks(setup: &Setup, proc: &Proc, scope: &Scope) -> Result<Vec<Counte
     };
     match scope {
         Scope::NextCommand => alone(Attach::Task {
-            tid: rustix::thread::gettid().as_raw_nonzero().get() as u32,
+            tid: proc::own_tid(),
             inherit: true,
             from_exec: true,
         }),

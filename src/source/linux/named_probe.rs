@@ -27,11 +27,12 @@ use rustix::{
     fs::{self, Mode, OFlags},
     io::Errno,
     process::{Pid, test_kill_process},
-    thread::{gettid, sched_getcpu},
+    thread::sched_getcpu,
 };
 
 use super::{
     group::{Attach, Group},
+    proc,
     tracefs::Tracefs,
 };
 use crate::{
@@ -139,7 +140,7 @@ fn forbid_swaps(counter: &mut Builder<'_>) {
 
 fn can_forbid_swaps() -> bool {
     let inherited = Attach::Task {
-        tid: gettid().as_raw_nonzero().get() as u32,
+        tid: proc::own_tid(),
         inherit: true,
         from_exec: false,
     };

@@ -222,6 +222,13 @@ pub(super) fn name(stat: &Stat) -> Arc<str> {
         .into()
 }
 
+pub(super) fn own_tid() -> u32 {
+    rustix::thread::gettid()
+        .as_raw_nonzero()
+        .get()
+        .unsigned_abs()
+}
+
 pub(super) fn from_clock_ticks(ticks: u64) -> u64 {
     ticks.saturating_mul(1_000_000_000 / procfs::ticks_per_second())
 }

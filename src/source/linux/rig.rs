@@ -91,7 +91,7 @@ impl Order<'_> {
     fn watch_family(&self, kin: Kin) -> (Setup, Box<dyn Collector>) {
         let mut setup = self.setup(Terms::OWN_TASKS);
         let proc = Proc::new(self.roots);
-        setup.refuse_probes_past(&proc, || kin.present(&proc));
+        setup.refuse_probes_of_older_builds(&proc, || kin.present(&proc));
         let family = Family::open(&setup, self.roots, kin, self.demand);
         (setup, Box::new(family))
     }

@@ -1,7 +1,7 @@
 //! From wanted events to groups that are known to open and run, and from their readings back to
 //! one value per event.
 
-use std::sync::Arc;
+use std::{cell::LazyCell, sync::Arc};
 
 use rustix::io::Errno;
 
@@ -150,7 +150,12 @@ impl Setup {
 
     /// A probe is on a file and not on its path, so it never meets a process that runs an older
     /// build, and would read 0. `pids` are asked for only if there is a probe.
-    pub fn refuse_probes_past(&mut self, proc: &Proc, pids: impl Fn() -> Vec<u32>) {
+    pub fn refuse_probes_of_older_builds(&mut self, proc: &Proc, pids: impl FnOnce() -> Vec<u32>) {
+        let family = LazyCell::new(|| {
+            let mut family = Lineage::of(pids());
+            family.tasks(proc);
+            family
+        });
         for route in &mut self.routes {
             let probe = route
                 .event
@@ -160,8 +165,6 @@ impl Setup {
             let Some(Probe::Uprobe { binary, .. }) = probe else {
                 continue;
             };
-            let mut family = Lineage::of(pids());
-            family.tasks(proc);
             let is_older = |pid: &&u32| proc.maps_replaced(**pid, binary);
             if let Some(pid) = family.members().iter().find(is_older) {
                 let cause = format!("process {pid} runs an older build of the probed file");

@@ -233,19 +233,17 @@ impl App {
             };
             self.columns[at].name != quantity.name || words(&self.columns[at]) != words(&quantity)
         };
+        let is_unchanged = replaces.is_some_and(|at| !is_edited(at));
         match formula::split_definition(&text) {
             (None, _) if save => {
                 return self.complain("a formula needs a name to be saved: NAME = FORMULA");
             }
             (None, _) => {}
             // A definition would cost a built-in metric its heading and its unit.
-            (Some(_), _) if !save && replaces.is_some_and(|at| !is_edited(at)) => {
+            (Some(_), _) if is_unchanged && !save => {
                 return self.overlay = Overlay::None;
             }
-            (Some(name), _)
-                if replaces.is_some_and(|at| !is_edited(at))
-                    && !self.names.registry.is_defined_by_user(name) =>
-            {
+            (Some(name), _) if is_unchanged && !self.names.registry.is_defined_by_user(name) => {
                 self.overlay = Overlay::None;
                 return self.say(format!("{name} is built in, and needs no saving"));
             }

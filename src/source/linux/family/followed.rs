@@ -36,7 +36,7 @@ impl Followed {
         }
     }
 
-    /// Whether the process was born since the call of `find` before the last.
+    /// Whether the latest `find` was the first to see the process.
     pub fn is_newborn(&self, pid: u32) -> bool {
         self.ages.get(&pid) == Some(&0)
     }
