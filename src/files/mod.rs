@@ -51,11 +51,13 @@ impl FileError {
     }
 }
 
-/// The system's words for an error, without their number.
+/// The system's words for an error, without their number. pmtop's own stay as written.
 fn describe(error: &io::Error) -> String {
     let text = error.to_string();
-    let words = text.split(" (os error").next().unwrap_or(&text);
-    words.to_lowercase()
+    match text.split_once(" (os error") {
+        Some((words, _)) => words.to_lowercase(),
+        None => text,
+    }
 }
 
 fn size(bytes: usize) -> String {
@@ -238,5 +240,12 @@ mod tests {
     fn columns_count_characters() {
         assert_eq!(line_and_column("a\néé=", 6), (2, 3));
         assert_eq!(line_and_column("a", 99), (1, 2));
+    }
+
+    #[test]
+    fn only_the_systems_words_lose_their_capitals() {
+        let missing = io::Error::from_raw_os_error(libc::ENOENT);
+        assert_eq!(describe(&missing), "no such file or directory");
+        assert_eq!(describe(&io::Error::other("over 64 MiB")), "over 64 MiB");
     }
 }
