@@ -180,6 +180,15 @@ pub(crate) fn pid_namespace() -> Problem {
         .with_remedy("run in the host's namespace (--pid=host, hostPID)")
 }
 
+pub(crate) fn shared_samples() -> Problem {
+    Problem::new(
+        Absence::NotCounted,
+        "another program samples context switches, and this kernel then numbers tasks as that \
+         program's PID namespace does",
+    )
+    .with_remedy("stop it, or watch one process with -p")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

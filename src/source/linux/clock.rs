@@ -12,9 +12,20 @@ fn read(clock: libc::clockid_t) -> Option<u64> {
     (status == 0).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }
 
-/// The clock of samples' timestamps.
 pub(super) fn monotonic() -> u64 {
     read(libc::CLOCK_MONOTONIC).unwrap_or(0)
+}
+
+/// The clock of samples' timestamps. NTP does not slew it, so it keeps pace with `time_enabled`.
+pub(super) fn raw() -> u64 {
+    read(libc::CLOCK_MONOTONIC_RAW).unwrap_or(0)
+}
+
+/// The time since boot of a recent moment on the `raw` clock.
+pub(super) fn since_boot(raw_time: u64) -> Duration {
+    let age = raw().saturating_sub(raw_time);
+    let now = read(libc::CLOCK_BOOTTIME).unwrap_or(0);
+    Duration::from_nanos(now.saturating_sub(age))
 }
 
 /// How long the machine has been suspended since it booted.

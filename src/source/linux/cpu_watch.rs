@@ -123,7 +123,7 @@ impl CpuWatch {
     }
 
     pub fn observe(&mut self, setup: &Setup) -> (Vec<CpuObservation>, MachineAccounts) {
-        let elapsed = clock::monotonic().saturating_sub(self.read_at);
+        let elapsed = clock::raw().saturating_sub(self.read_at);
         let mut observations = Vec::with_capacity(self.cpus.len());
         for Watched { cpu, counters } in &mut self.cpus {
             let observed = match counters {
@@ -140,7 +140,7 @@ impl CpuWatch {
             };
             observations.push((*cpu, observed));
         }
-        self.read_at = clock::monotonic();
+        self.read_at = clock::raw();
         (observations, self.accounting.take())
     }
 

@@ -137,7 +137,7 @@ impl Group {
     /// Replaces `reading`, which is the group's previous one or the default. Does not allocate.
     pub fn read(&self, reading: &mut Reading) -> io::Result<()> {
         if !self.read_singly {
-            return read_group(&self.leader, self.members.len() + 1, reading);
+            return read_group(&self.leader, self.size(), reading);
         }
         let mut words = [0; 3];
         read_words(&self.leader, &mut words)?;
@@ -154,13 +154,25 @@ impl Group {
         Ok(())
     }
 
-    pub(super) fn into_counters(self) -> (Counter, Vec<Counter>) {
-        (self.leader, self.members)
+    pub fn size(&self) -> usize {
+        self.members.len() + 1
+    }
+
+    /// The leader is member 0.
+    pub(super) fn counter(&self, member: usize) -> &Counter {
+        match member {
+            0 => &self.leader,
+            _ => &self.members[member - 1],
+        }
+    }
+
+    pub(super) fn into_leader(self) -> Counter {
+        self.leader
     }
 }
 
 /// Fails if the group no longer has `size` members: taking a CPU offline breaks its groups up.
-pub(super) fn read_group(leader: &Counter, size: usize, reading: &mut Reading) -> io::Result<()> {
+fn read_group(leader: &Counter, size: usize, reading: &mut Reading) -> io::Result<()> {
     let mut words = [0; MOST_MEMBERS + 3];
     read_words(leader, &mut words[..size + 3])?;
     (reading.enabled, reading.running) = (words[1], words[2]);

@@ -41,6 +41,9 @@ pub(super) struct Page {
     pub accounts: FxHashMap<Party, Account>,
     /// Some counter went backwards, so this stream's counts mean nothing. A bit for each.
     pub overflowed: u64,
+    /// Samples name tasks as another PID namespace numbers them. On Linux 6.12 all events that
+    /// sample one switch get the numbers of the first, which may be a program's in a container.
+    pub has_foreign_tids: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -77,6 +80,8 @@ pub(super) struct Ledger {
     running: Option<Party>,
     /// The stream and the party of the latest switch sample.
     latest: Option<(usize, Party)>,
+    /// Stream 0's latest sample was of the idle task.
+    idle_left: bool,
     page: Page,
     finished: Option<Page>,
 }
@@ -97,6 +102,7 @@ impl Ledger {
             marks: VecDeque::new(),
             running: None,
             latest: None,
+            idle_left: false,
             page: Page::default(),
             finished: None,
         }
@@ -114,6 +120,10 @@ impl Ledger {
         if !self.marks.is_empty() {
             self.settle_marks_before(Some((stream, totals)), party, time, cgroup);
         }
+        if stream > 0 && totals.enabled < self.streams[stream].last.enabled {
+            // A mark just after this switch was settled first, and covers it.
+            return;
+        }
         if stream == 0 {
             // Each running stream samples the same switch; that one is not news to it.
             let twin = self
@@ -121,6 +131,9 @@ impl Ledger {
                 .filter(|(_, latest)| *latest == party)
                 .map(|(stream, _)| stream);
             let unbroken = self.is_unbroken(0, totals, 1);
+            // The idle task never switches to itself, but tasks outside a namespace share its number.
+            self.page.has_foreign_tids |= unbroken && self.idle_left && party == Party::Idle;
+            self.idle_left = party == Party::Idle;
             for (index, other) in self.streams.iter_mut().enumerate().skip(1) {
                 other.leavers = match other.leavers {
                     _ if !unbroken => Leavers::Several,

@@ -4,8 +4,10 @@
 mod ledger;
 mod records;
 mod rings;
+mod rotation;
 mod rows;
 mod tasks;
+mod timestamps;
 
 use std::{
     cmp::Reverse,
@@ -18,9 +20,10 @@ use std::{
 use rustix::io::Errno;
 
 use self::{
-    ledger::{Ledger, Party},
+    ledger::{Ledger, Page, Party},
     records::{Ids, Record},
     rings::{Format, Ring},
+    rotation::Rotation,
     tasks::{TaskId, Tasks},
 };
 use super::{
@@ -45,10 +48,6 @@ const SMALLEST_RING_BYTES: usize = 16 << 10;
 const SURVEY_BUDGET: Duration = Duration::from_millis(25);
 /// A probe answers within microseconds, unless a hypervisor has set its CPU aside.
 const PROBE_PATIENCE: Duration = Duration::from_millis(50);
-/// Each group gets about this many turns a tick, so that no burst falls wholly to one.
-const TURNS_PER_TICK: u32 = 8;
-const TURN_LENGTH: std::ops::RangeInclusive<Duration> =
-    Duration::from_millis(2)..=Duration::from_millis(100);
 
 struct SampledCpu {
     ring: Ring,
@@ -60,6 +59,8 @@ struct SampledCpu {
     last_exit: Option<(Ids, TaskId)>,
     /// Stream 0's enabled time at the last tick's end, and a moment just after that.
     marked: (u64, u64),
+    /// A sample of this tick had the id of another program's event.
+    shared_samples: bool,
     stopped: bool,
 }
 
@@ -68,9 +69,9 @@ pub(super) struct Sampler {
     /// The kernel's accounting, and the groups that cannot be sampled.
     plain: CpuWatch,
     tasks: Tasks,
-    with_cgroup: bool,
     idle_tasks: bool,
-    turn_began: Instant,
+    /// None unless hardware events are multiplexed.
+    rotation: Option<Rotation>,
     lost_records: u64,
 }
 
@@ -108,13 +109,13 @@ impl Sampler {
         };
         let mut tasks = Tasks::new(roots, setup.stand_ins(false), demand.cgroups);
         tasks.survey((!demand.idle_tasks).then_some(SURVEY_BUDGET));
+        let groups = sampled.iter().map(|cpu| cpu.streams.len() - 1).max();
         Ok(Self {
+            rotation: Rotation::among(groups.unwrap_or(0)),
             cpus: sampled,
             plain: CpuWatch::open(setup, roots, cpus, |group| group.role == Role::Apart),
             tasks,
-            with_cgroup: format.with_cgroup,
             idle_tasks: demand.idle_tasks,
-            turn_began: Instant::now(),
             lost_records: 0,
         })
     }
@@ -122,7 +123,7 @@ impl Sampler {
     /// Takes in every record up to now. Names and births must be applied in the order in which they
     /// happened, whichever CPU saw them, so the rings are merged by time.
     fn drain(&mut self) {
-        let now = clock::monotonic();
+        let now = clock::raw();
         let oldest = |(index, cpu): (usize, &mut SampledCpu)| {
             Some(Reverse((
                 cpu.ring.peek().filter(|time| *time <= now)?,
@@ -139,7 +140,7 @@ impl Sampler {
             let until = pending.peek().map_or(now, |Reverse((time, _))| *time);
             let cpu = &mut self.cpus[index];
             while cpu.ring.peek().is_some_and(|time| time <= until) {
-                self.lost_records += cpu.apply_record(&mut self.tasks, self.with_cgroup);
+                self.lost_records += cpu.apply_record(&mut self.tasks);
             }
             pending.extend(oldest((index, cpu)));
         }
@@ -163,23 +164,15 @@ impl Sampler {
             self.drain();
         }
     }
-
-    fn turn_length(&self, interval: Duration) -> Option<Duration> {
-        let turns = self
-            .cpus
-            .iter()
-            .map(|cpu| cpu.ring.stream_count() as u32 - 1)
-            .max()
-            .filter(|turns| *turns > 1)?;
-        Some((interval / (turns * TURNS_PER_TICK)).clamp(*TURN_LENGTH.start(), *TURN_LENGTH.end()))
-    }
 }
 
 impl Collector for Sampler {
     fn start(&mut self, setup: &Setup) {
         self.plain.restart(setup);
         self.cpus.iter_mut().for_each(SampledCpu::start);
-        self.turn_began = Instant::now();
+        if let Some(rotation) = &mut self.rotation {
+            rotation.begin_turn(Duration::ZERO);
+        }
     }
 
     fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
@@ -187,17 +180,18 @@ impl Collector for Sampler {
     }
 
     fn due(&self, interval: Duration) -> Option<Instant> {
-        self.turn_length(interval)
-            .map(|length| self.turn_began + length)
+        Some(self.rotation.as_ref()?.turn_ends(interval))
     }
 
     fn attend(&mut self, interval: Duration) {
-        if self.due(interval).is_some_and(|due| due <= Instant::now()) {
-            self.turn_began = Instant::now();
+        let now = Instant::now();
+        if let Some(rotation) = &mut self.rotation
+            && rotation.turn_ends(interval) <= now
+        {
             self.cpus.iter_mut().for_each(SampledCpu::next_turn);
-        } else {
-            self.drain();
+            rotation.begin_turn(now.elapsed());
         }
+        self.drain();
     }
 
     fn samples_tasks(&self) -> bool {
@@ -210,7 +204,7 @@ impl Collector for Sampler {
         let sheets: Vec<rows::Sheet<'_>> = (self.cpus.iter_mut().zip(plain))
             .map(|(sampled, (cpu, plain))| rows::Sheet {
                 cpu,
-                page: sampled.ledger.take_page().filter(|_| !sampled.stopped),
+                page: sampled.take_page(setup.machine.access.pid_namespace),
                 streams: &sampled.streams,
                 plain,
                 accounts: accounts.cpu(cpu.id),
@@ -279,6 +273,7 @@ impl SampledCpu {
             streams,
             last_exit: None,
             marked: (0, u64::MAX),
+            shared_samples: false,
             stopped: false,
         })
     }
@@ -287,7 +282,7 @@ impl SampledCpu {
         for stream in [0].into_iter().chain(self.turn) {
             self.stopped |= self.ring.enable(stream).is_err();
         }
-        self.marked = (0, clock::monotonic());
+        self.marked = (0, clock::raw());
     }
 
     fn awaits_sample(&self) -> bool {
@@ -331,11 +326,21 @@ impl SampledCpu {
         }
     }
 
+    /// None if the counters have stopped.
+    fn take_page(&mut self, in_pid_namespace: bool) -> Option<Page> {
+        let shared_samples = std::mem::take(&mut self.shared_samples);
+        let mut page = self.ledger.take_page().filter(|_| !self.stopped)?;
+        if in_pid_namespace {
+            // Here all outside tasks look idle, so only the events' ids can tell.
+            page.has_foreign_tids = shared_samples;
+        }
+        Some(page)
+    }
+
     /// Consumes the ring's staged record. Gives the number of records that it reports as lost.
-    fn apply_record(&mut self, tasks: &mut Tasks, with_cgroup: bool) -> u64 {
-        self.ring.consume();
-        let staged = self.ring.staged();
-        match records::decode(staged.kind, &staged.words, with_cgroup) {
+    fn apply_record(&mut self, tasks: &mut Tasks) -> u64 {
+        let (record, time, stream) = self.ring.consume();
+        match record {
             Some(Record::Sample {
                 event,
                 task,
@@ -343,15 +348,17 @@ impl SampledCpu {
                 cgroup,
             }) => {
                 let party = party(task, self.last_exit, tasks);
-                match totals.zip(self.ring.stream_of(event)) {
-                    Some((totals, stream)) => {
-                        self.ledger
-                            .switch(stream, totals, party, staged.time, cgroup)
+                match (totals, stream) {
+                    (Some(totals), Some(stream)) => {
+                        self.ledger.switch(stream, totals, party, time, cgroup);
+                        self.shared_samples |= !self.ring.has_event(event);
                     }
-                    None => self.ledger.probe(party, staged.time, cgroup),
+                    (None, _) => self.ledger.probe(party, time, cgroup),
+                    // Taking its CPU offline has broken the group up.
+                    (Some(_), None) => {}
                 }
             }
-            Some(Record::Fork { child, parent }) => tasks.fork(child, parent, staged.time),
+            Some(Record::Fork { child, parent }) => tasks.fork(child, parent, time),
             Some(Record::Name(ids, name)) => tasks.rename(ids, &name),
             Some(Record::Exit(ids)) => self.last_exit = tasks.exit(ids).map(|id| (ids, id)),
             Some(Record::Lost(count)) => {

@@ -23,14 +23,14 @@ impl Ids {
 pub(super) struct GroupTotals<'a> {
     pub enabled: u64,
     pub running: u64,
-    /// Never empty: the first is the leader's count of switches.
+    /// Never empty: the first is the count of switches.
     pub values: &'a [u64],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Record<'a> {
     Sample {
-        /// The id of the event that took it.
+        /// The id of the event that took it, or on Linux 6.12 of the first to sample this switch.
         event: u64,
         /// The task that was on the CPU.
         task: Ids,
@@ -104,6 +104,46 @@ pub(super) fn decode(kind: u32, words: &[u64], with_cgroup: bool) -> Option<Reco
     })
 }
 
+/// The `PERF_SAMPLE_READ` part of a sample.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct GroupRead<'a> {
+    /// If the group was read with `PERF_FORMAT_ID`.
+    pub leader_id: Option<u64>,
+    pub enabled: u64,
+    pub values: &'a mut [u64],
+}
+
+/// Finds a sample's group, and removes any ids from among its values, as `decode` expects.
+pub(super) fn group_read(
+    kind: u32,
+    words: &mut Vec<u64>,
+    with_cgroup: bool,
+) -> Option<GroupRead<'_>> {
+    const FIRST_VALUE: usize = 6;
+    let (SAMPLE, &[_, _, _, count, enabled, ..]) = (kind, &words[..]) else {
+        return None;
+    };
+    let length = words
+        .len()
+        .checked_sub(FIRST_VALUE + usize::from(with_cgroup))?;
+    let count = usize::try_from(count).ok()?;
+    let mut leader_id = None;
+    if count > 0 && count.checked_mul(2) == Some(length) {
+        leader_id = Some(words[FIRST_VALUE + 1]);
+        for member in 1..count {
+            words[FIRST_VALUE + member] = words[FIRST_VALUE + 2 * member];
+        }
+        words.drain(FIRST_VALUE + count..FIRST_VALUE + length);
+    } else if count != length {
+        return None;
+    }
+    Some(GroupRead {
+        leader_id,
+        enabled,
+        values: &mut words[FIRST_VALUE..][..count],
+    })
+}
+
 pub(super) fn time(kind: u32, words: &[u64]) -> u64 {
     match (kind, words) {
         (SAMPLE, [_, _, time, ..]) | (_, [.., time, _]) => *time,
@@ -155,6 +195,18 @@ mod tests {
     }
 
     #[test]
+    fn the_ids_among_a_groups_values_name_its_leader() {
+        let mut words = vec![7, TASK, 5000, 2, 900, 800, 11, 31, 12, 32, 99];
+        let read = group_read(SAMPLE, &mut words, true).unwrap();
+        assert_eq!((read.leader_id, &*read.values), (Some(31), &[11, 12][..]));
+        assert_eq!(words, [7, TASK, 5000, 2, 900, 800, 11, 12, 99]);
+        assert_eq!(
+            group_read(SAMPLE, &mut words, true).unwrap().leader_id,
+            None
+        );
+    }
+
+    #[test]
     fn a_name_does_not_take_in_the_trailer() {
         let words = [TASK, u64::from_ne_bytes(*b"sh\0\0\0\0\0\0"), TASK, 5000, 7];
         let Some(Record::Name(_, name)) = decode(COMM, &words, false) else {
@@ -173,6 +225,8 @@ mod tests {
             words in prop::collection::vec(prop_oneof![0..4u64, any::<u64>()], 0..12),
             with_cgroup: bool,
         ) {
+            let mut words = words;
+            group_read(kind, &mut words, with_cgroup);
             let at = time(kind, &words);
             prop_assert!(at == 0 || words.contains(&at));
             if let Some(Record::Sample { totals: Some(totals), .. }) = decode(kind, &words, with_cgroup) {

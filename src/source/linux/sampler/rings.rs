@@ -1,16 +1,21 @@
-//! The kernel objects that sample one CPU.
+//! The perf events that sample one CPU, and the ring buffer that they share.
 
 use std::{
     io,
     os::fd::{AsRawFd, BorrowedFd},
 };
 
-use perf_event::{Builder, Clock, Counter, SampleFlag, Sampler};
+use perf_event::{Builder, Clock, Counter, ReadFormat, SampleFlag, Sampler};
 use perf_event_open_sys::ioctls;
 use rustix::io::Errno;
 
-use super::{ledger::Mark, records};
+use super::{
+    ledger::Mark,
+    records::{self, Record},
+    timestamps::Anchor,
+};
 use crate::{
+    machine::PmuKind,
     plan::{CounterId, Plan, software},
     registry::Encoding,
     source::linux::{
@@ -28,154 +33,118 @@ pub(super) struct Format {
     pub with_cgroup: bool,
 }
 
-/// A sampled group of hardware events, which writes to stream 0's ring.
+/// A group whose `context-switches` member samples it at each switch.
+///
+/// Its hardware events are opened first, because up to Linux 6.1 one that joins a software leader
+/// waits for an RCU grace period. Values are given out with the software events first.
 #[derive(Debug)]
-struct Turn {
-    leader: Counter,
-    members: Vec<Counter>,
+struct SampledGroup {
+    group: Group,
+    hardware_events: usize,
+    anchor: Anchor,
 }
 
 /// A record copied out of the ring, where it may have wrapped around.
 #[derive(Debug, Default)]
-pub(super) struct Staged {
-    pub kind: u32,
-    pub time: u64,
-    pub words: Vec<u64>,
+struct Staged {
+    kind: u32,
+    time: u64,
+    words: Vec<u64>,
+    /// Of a switch sample.
+    stream: Option<usize>,
 }
 
 pub(super) struct Ring {
-    /// The leader of stream 0.
-    leader: Sampler,
-    members: Vec<Counter>,
-    turns: Vec<Turn>,
     /// A clock that takes one sample when asked to, and so names a task that never leaves the CPU.
-    /// Unlike a periodic one it wakes no idle CPU between ticks.
-    probe: Counter,
+    /// Unlike a periodic one it wakes no idle CPU between ticks. The ring buffer is mapped from it.
+    probe: Sampler,
+    streams: Vec<SampledGroup>,
+    with_cgroup: bool,
     staged: Staged,
     has_staged: bool,
 }
 
 impl Ring {
-    /// Each stream starts with the counter of switches. All is disabled.
+    /// Each stream starts with the counter of switches, and ends with its hardware events. All is
+    /// disabled.
     pub fn open(
         plan: &Plan,
         cpu: u32,
         streams: &[Vec<CounterId>],
         format: Format,
     ) -> Result<Self, Errno> {
-        let sampled = |builder: &mut Builder<'_>, period: u64| {
-            builder.sample(SampleFlag::IDENTIFIER | SampleFlag::TID | SampleFlag::TIME);
-            builder.sample_period(period).sample_id_all(true);
-            if format.with_cgroup {
-                builder.sample(SampleFlag::CGROUP);
-            }
-        };
-        let open = |encodings: &[&Encoding], lead: &dyn Fn(&mut Builder<'_>)| {
-            let adjust = |member: usize, builder: &mut Builder<'_>| {
-                // Records of different CPUs are merged by this clock, and a group shares one.
-                builder.clockid(Clock::MONOTONIC);
-                if member == 0 {
-                    lead(builder);
-                }
-            };
-            Group::open_with(encodings, Attach::Cpu(cpu), adjust)
-                .map(Group::into_counters)
-                .map_err(|refusal| refusal.errno)
-        };
-        let open_stream = |index: usize| {
-            open(&plan.encodings(&streams[index]), &|builder| {
-                sampled(builder, 1);
-                builder
-                    .sample(SampleFlag::READ)
-                    .comm(index == 0)
-                    .task(index == 0)
-                    .wakeup_watermark(format.ring_bytes / 4);
-            })
-        };
-
-        let (leader, members) = open_stream(0)?;
-        let leader = leader
+        let probe = Encoding::software(software::CPU_CLOCK);
+        let probe = Group::open_with(&[&probe], Attach::Cpu(cpu), |_, builder| {
+            set_clock(builder);
+            set_sampling(builder, PROBE_DELAY_NANOSECONDS, format);
+            builder.wakeup_watermark(format.ring_bytes / 4);
+        });
+        let probe = probe
+            .map_err(|refusal| refusal.errno)?
+            .into_leader()
             .sampled(format.ring_bytes)
             .map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::NOMEM))?;
-        let redirect = |counter: &Counter| {
+        let mut groups = Vec::new();
+        for (stream, members) in streams.iter().enumerate() {
+            let group = SampledGroup::open(plan.encodings(members), cpu, stream, format)?;
             // SAFETY: the request takes a descriptor by value, and both are open perf events.
-            checked(unsafe { ioctls::SET_OUTPUT(counter.as_raw_fd(), leader.as_raw_fd()) })
-        };
-        let (probe, _) = open(&[&Encoding::software(software::CPU_CLOCK)], &|builder| {
-            sampled(builder, PROBE_DELAY_NANOSECONDS)
-        })?;
-        redirect(&probe)?;
-        let mut turns = Vec::new();
-        for index in 1..streams.len() {
-            let (leader, members) = open_stream(index)?;
-            redirect(&leader)?;
-            turns.push(Turn { leader, members });
+            checked(unsafe {
+                ioctls::SET_OUTPUT(group.switches().as_raw_fd(), probe.as_raw_fd())
+            })?;
+            groups.push(group);
         }
         Ok(Self {
-            leader,
-            members,
-            turns,
             probe,
+            streams: groups,
+            with_cgroup: format.with_cgroup,
             staged: Staged::default(),
             has_staged: false,
         })
     }
 
     pub fn descriptor(&self) -> BorrowedFd<'_> {
-        group::descriptor(&self.leader)
+        group::descriptor(&self.probe)
     }
 
-    pub fn stream_count(&self) -> usize {
-        self.turns.len() + 1
-    }
-
-    /// The stream whose samples carry this id.
-    pub fn stream_of(&self, event: u64) -> Option<usize> {
-        if event == self.leader.id() {
-            return Some(0);
-        }
-        self.turns
-            .iter()
-            .position(|turn| turn.leader.id() == event)
-            .map(|turn| turn + 1)
-    }
-
-    fn stream(&mut self, stream: usize) -> (&mut Counter, usize) {
-        match stream.checked_sub(1) {
-            None => (&mut self.leader, self.members.len() + 1),
-            Some(turn) => {
-                let Turn { leader, members } = &mut self.turns[turn];
-                (leader, members.len() + 1)
-            }
-        }
+    /// Whether one of the counters of switches has this id.
+    pub fn has_event(&self, id: u64) -> bool {
+        self.streams.iter().any(|it| it.switches().id() == id)
     }
 
     pub fn enable(&mut self, stream: usize) -> io::Result<()> {
-        self.stream(stream).0.enable()
+        let stream = &mut self.streams[stream];
+        let from = clock::raw();
+        stream.group.enable()?;
+        stream.anchor.between = (from, clock::raw());
+        Ok(())
     }
 
     /// Reads a stream that goes on running.
     pub fn mark(&mut self, stream: usize) -> io::Result<Mark> {
-        let (leader, size) = self.stream(stream);
-        let mut reading = Reading::default();
-        let from = clock::monotonic();
-        group::read_group(leader, size, &mut reading)?;
-        Ok(Mark {
-            stream,
-            reading,
-            between: (from, clock::monotonic()),
-            ends_tick: stream == 0,
-        })
+        let from = clock::raw();
+        let reading = self.streams[stream].read()?;
+        Ok(self.marked(stream, reading, (from, clock::raw())))
     }
 
     pub fn end_turn(&mut self, stream: usize) -> io::Result<Mark> {
-        let from = clock::monotonic();
-        self.stream(stream).0.disable()?;
-        let between = (from, clock::monotonic());
-        Ok(Mark {
+        let from = clock::raw();
+        self.streams[stream].group.disable()?;
+        let between = (from, clock::raw());
+        let reading = self.streams[stream].read()?;
+        Ok(self.marked(stream, reading, between))
+    }
+
+    fn marked(&mut self, stream: usize, reading: Reading, between: (u64, u64)) -> Mark {
+        self.streams[stream].anchor = Anchor {
+            enabled: reading.enabled,
             between,
-            ..self.mark(stream)?
-        })
+        };
+        Mark {
+            stream,
+            reading,
+            between,
+            ends_tick: stream == 0,
+        }
     }
 
     pub fn ask_who_runs(&self) -> Result<(), Errno> {
@@ -186,32 +155,108 @@ impl Ring {
     /// The time of the oldest record not yet consumed.
     pub fn peek(&mut self) -> Option<u64> {
         if !self.has_staged {
-            let record = self.leader.next_record()?;
-            let Staged { kind, time, words } = &mut self.staged;
+            let record = self.probe.next_record()?;
+            let Staged {
+                kind, time, words, ..
+            } = &mut self.staged;
             words.clear();
             // Records and the ring are whole words, so the wrap splits none.
             for part in record.data() {
-                words.extend(
-                    part.as_chunks()
-                        .0
-                        .iter()
-                        .map(|bytes| u64::from_ne_bytes(*bytes)),
-                );
+                let part = part.as_chunks().0.iter();
+                words.extend(part.map(|bytes| u64::from_ne_bytes(*bytes)));
             }
             *kind = record.ty();
             *time = records::time(*kind, words);
+            drop(record);
+            self.staged.stream = self.identify_switch_sample();
             self.has_staged = true;
         }
         Some(self.staged.time)
     }
 
-    /// The record that `peek` found.
-    pub fn staged(&self) -> &Staged {
-        &self.staged
+    /// Finds the stream of a staged switch sample, orders its values, and checks its time.
+    fn identify_switch_sample(&mut self) -> Option<usize> {
+        let Staged {
+            kind, time, words, ..
+        } = &mut self.staged;
+        let read = records::group_read(*kind, words, self.with_cgroup)?;
+        let index = match read.leader_id {
+            Some(id) => (self.streams.iter()).position(|it| it.group.counter(0).id() == id)?,
+            None => 0,
+        };
+        let stream = &self.streams[index];
+        if read.values.len() != stream.group.size() {
+            return None;
+        }
+        read.values.rotate_left(stream.hardware_events);
+        *time = stream.anchor.checked_time(*time, read.enabled);
+        Some(index)
     }
 
-    pub fn consume(&mut self) {
+    /// Consumes the record that `peek` found. Gives it with its time, and its stream if it is a
+    /// switch sample.
+    pub fn consume(&mut self) -> (Option<Record<'_>>, u64, Option<usize>) {
         self.has_staged = false;
+        let staged = &self.staged;
+        let record = records::decode(staged.kind, &staged.words, self.with_cgroup);
+        (record, staged.time, staged.stream)
+    }
+}
+
+impl SampledGroup {
+    fn open(
+        mut encodings: Vec<&Encoding>,
+        cpu: u32,
+        stream: usize,
+        format: Format,
+    ) -> Result<Self, Errno> {
+        let on_cores = encodings.iter().filter(|it| it.kind == PmuKind::Core);
+        let hardware_events = on_cores.count();
+        encodings.rotate_right(hardware_events);
+        let group = Group::open_with(&encodings, Attach::Cpu(cpu), |member, builder| {
+            set_clock(builder);
+            if member != hardware_events {
+                return;
+            }
+            set_sampling(builder, 1, format);
+            builder.sample(SampleFlag::READ);
+            if stream == 0 {
+                builder.comm(true).task(true);
+            } else {
+                // On Linux 6.12 all samples of one switch have the same `PERF_SAMPLE_IDENTIFIER`.
+                // Stream 0 is known by having no ids among its values, and so stays small.
+                builder.attrs_mut().read_format |= ReadFormat::ID.bits();
+            }
+        });
+        Ok(Self {
+            group: group.map_err(|refusal| refusal.errno)?,
+            hardware_events,
+            anchor: Anchor::default(),
+        })
+    }
+
+    fn switches(&self) -> &Counter {
+        self.group.counter(self.hardware_events)
+    }
+
+    fn read(&self) -> io::Result<Reading> {
+        let mut reading = Reading::default();
+        self.group.read(&mut reading)?;
+        reading.values[..self.group.size()].rotate_left(self.hardware_events);
+        Ok(reading)
+    }
+}
+
+/// Records of different CPUs are merged by this clock, which a group and a ring must share.
+fn set_clock(builder: &mut Builder<'_>) {
+    builder.clockid(Clock::MONOTONIC_RAW);
+}
+
+fn set_sampling(builder: &mut Builder<'_>, period: u64, format: Format) {
+    builder.sample(SampleFlag::IDENTIFIER | SampleFlag::TID | SampleFlag::TIME);
+    builder.sample_period(period).sample_id_all(true);
+    if format.with_cgroup {
+        builder.sample(SampleFlag::CGROUP);
     }
 }
 

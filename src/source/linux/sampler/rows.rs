@@ -109,6 +109,7 @@ pub(super) fn harvest(
             .filter(|(_, account)| time(account) > 0 || !account.charges[0].values.is_empty())
         {
             match party {
+                _ if page.has_foreign_tids => unnamed.push(account),
                 Party::Task(id) if described.contains_key(id) => {
                     let (thread, accounts) = &described[id];
                     let share = time(account) as f64 / ran[id].busy.max(1) as f64;
@@ -156,6 +157,10 @@ pub(super) fn harvest(
     }
     if setup.machine.access.pid_namespace {
         harvest.warnings.push(diagnosis::pid_namespace());
+    }
+    let mut pages = sheets.iter().flat_map(|sheet| &sheet.page);
+    if pages.any(|page| page.has_foreign_tids) {
+        harvest.warnings.insert(0, diagnosis::shared_samples());
     }
     harvest.warnings.extend(cost_warning(switches, cpu_seconds));
     (harvest, ran)

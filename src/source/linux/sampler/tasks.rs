@@ -159,7 +159,7 @@ impl Tasks {
         if child.pid == child.tid {
             self.by_pid.remove(&child.pid);
         }
-        let started = clock::date(Duration::from_nanos(time) + clock::suspended());
+        let started = clock::date(clock::since_boot(time));
         let id = self.add(child, started, parents_process.as_ref());
         if let Some(entry) = self.threads.get_mut(&id) {
             entry.name = parent.map(|parent| parent.name.clone());

@@ -131,3 +131,32 @@ fn a_counter_that_goes_backwards_spoils_its_stream() {
     mark(&mut ledger, 0, 20, [20, 20, 1, 8]);
     assert_eq!(ledger.take_page().unwrap().overflowed, 1);
 }
+
+#[test]
+fn two_idle_samples_in_a_row_betray_another_namespaces_numbers() {
+    let has_foreign_tids = |second: Totals| {
+        let mut ledger = Ledger::new([2]);
+        switch(&mut ledger, 0, 10, Party::Idle, [10, 10, 1, 0]);
+        switch(&mut ledger, 0, 20, Party::Idle, second);
+        mark(&mut ledger, 0, 30, second);
+        ledger.take_page().unwrap().has_foreign_tids
+    };
+    assert!(has_foreign_tids([20, 20, 2, 0]));
+    // A sample is missing, or the group was off its counters.
+    assert!(!has_foreign_tids([20, 20, 3, 0]));
+    assert!(!has_foreign_tids([20, 15, 2, 0]));
+}
+
+#[test]
+fn a_switch_whose_time_is_late_spoils_no_counts() {
+    let mut ledger = Ledger::new([2, 2]);
+    mark(&mut ledger, 1, 50, [50, 50, 1, 500]);
+    switch(&mut ledger, 0, 52, A, [49, 49, 1, 0]);
+    switch(&mut ledger, 1, 52, A, [49, 49, 1, 490]);
+    mark(&mut ledger, 0, 100, [100, 100, 1, 0]);
+    let page = ledger.take_page().unwrap();
+    assert_eq!(
+        (page.overflowed, charged(&page, 1)),
+        (0, vec![(A, 50, 500)])
+    );
+}
