@@ -29,6 +29,15 @@ impl CpuId {
         matches!(self, Self::X86 { vendor, .. } if vendor == "GenuineIntel")
     }
 
+    /// Hygon's CPUs are AMD's design.
+    pub fn is_amd(&self) -> bool {
+        matches!(self, Self::X86 { vendor, .. } if vendor == "AuthenticAMD" || vendor == "HygonGenuine")
+    }
+
+    pub fn is_apple(&self) -> bool {
+        matches!(self, Self::Arm { midr } if midr >> 24 & 0xff == 0x61)
+    }
+
     fn parse(text: &str) -> Option<Self> {
         if let Some(digits) = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
             return Some(Self::Arm {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Machine;
+use super::{Access, CpuSet, Machine};
 use crate::value::Absence;
 
 /// A lack and its remedy, each a lower-case phrase with no full stop.
@@ -50,6 +50,8 @@ impl fmt::Display for Problem {
 pub(crate) enum Privilege {
     OwnTasks,
     KernelMode,
+    /// An event that sees more than its own task, as one with Intel's `any` does.
+    WiderEvent,
     WholeCpus,
     /// No paranoid level allows this: other users' tasks, and probes.
     Capability,
@@ -60,7 +62,7 @@ impl Privilege {
         match self {
             Self::OwnTasks => Some(2),
             Self::KernelMode => Some(1),
-            Self::WholeCpus => Some(0),
+            Self::WiderEvent | Self::WholeCpus => Some(0),
             Self::Capability => None,
         }
     }
@@ -69,13 +71,30 @@ impl Privilege {
         match self {
             Self::OwnTasks => "all counting",
             Self::KernelMode => "counting in kernel mode",
+            Self::WiderEvent => "an event that also counts other tasks",
             Self::WholeCpus => "counting whole CPUs and other users' tasks",
             Self::Capability => "this",
         }
     }
 }
 
-const SETCAP: &str = "sudo setcap cap_perfmon+ep $(which pmtop)";
+/// The last of a list of remedies, where the kernel has the capability.
+fn or_setcap(access: &Access) -> &'static str {
+    if access.predates_cap_perfmon {
+        ""
+    } else {
+        ", or: sudo setcap cap_perfmon+ep $(which pmtop)"
+    }
+}
+
+/// The least capability that allows counting, as container runtimes spell it.
+fn capability(access: &Access) -> &'static str {
+    if access.predates_cap_perfmon {
+        "SYS_ADMIN"
+    } else {
+        "PERFMON"
+    }
+}
 
 /// The kernel answered EACCES.
 pub(crate) fn denied(machine: &Machine, wanted: Privilege) -> Problem {
@@ -98,11 +117,12 @@ pub(crate) fn denied(machine: &Machine, wanted: Privilege) -> Problem {
     let remedy = if access.user_namespace {
         format!("root in a user namespace does not help: on the host, run {sysctl}")
     } else if access.uid == 0 {
-        format!("give this container CAP_PERFMON (--cap-add PERFMON), or on the host run {sysctl}")
-    } else if above_mainline {
+        let name = capability(access);
+        format!("give this container CAP_{name} (--cap-add {name}), or on the host run {sysctl}")
+    } else if above_mainline && !access.predates_cap_perfmon {
         format!("run with sudo, or: sudo {sysctl} (cap_perfmon alone may not pass level {level})")
     } else {
-        format!("run with sudo, or: sudo {sysctl}, or: {SETCAP}")
+        format!("run with sudo, or: sudo {sysctl}{}", or_setcap(access))
     };
     problem(format!(
         "perf_event_paranoid is {level}, which forbids {}",
@@ -112,12 +132,12 @@ pub(crate) fn denied(machine: &Machine, wanted: Privilege) -> Problem {
 }
 
 /// The kernel refused a task that this user could not trace either.
-pub(crate) fn foreign_task(pid: u32) -> Problem {
+pub(crate) fn foreign_task(machine: &Machine, pid: u32) -> Problem {
     Problem::new(
         Absence::PermissionDenied,
         format!("process {pid} belongs to another user, or is not dumpable"),
     )
-    .with_remedy(format!("run with sudo, or: {SETCAP}"))
+    .with_remedy(format!("run with sudo{}", or_setcap(&machine.access)))
 }
 
 pub(crate) fn privileged_exec() -> Problem {
@@ -140,7 +160,10 @@ pub(crate) fn call_blocked(machine: &Machine) -> Problem {
         Absence::PermissionDenied,
         "the container or sandbox blocks perf_event_open",
     )
-    .with_remedy("allow it in the seccomp profile; with Docker or Podman, --cap-add PERFMON")
+    .with_remedy(format!(
+        "allow it in the seccomp profile; with Docker or Podman, --cap-add {}",
+        capability(&machine.access)
+    ))
 }
 
 pub(crate) fn no_pmu(machine: &Machine) -> Problem {
@@ -175,6 +198,23 @@ pub(crate) fn counters_taken(machine: &Machine) -> Problem {
     }
 }
 
+/// A count of whole sockets would interrupt CPUs that were not asked for.
+pub(crate) fn read_elsewhere(readers: &CpuSet) -> Problem {
+    Problem::new(
+        Absence::NotCounted,
+        format!("it is read on CPU {readers}, which is left alone"),
+    )
+    .with_remedy("name that with -C")
+}
+
+pub(crate) fn guests_excluded() -> Problem {
+    Problem::new(
+        Absence::NotCounted,
+        "hardware counts leave out what runs in virtual machines, to which KVM has given the PMU",
+    )
+    .with_remedy("count inside them")
+}
+
 pub(crate) fn pid_namespace() -> Problem {
     Problem::unsupported("tasks outside this PID namespace cannot be seen or told from idle time")
         .with_remedy("run in the host's namespace (--pid=host, hostPID)")
@@ -192,7 +232,6 @@ pub(crate) fn shared_samples() -> Problem {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::machine::Access;
 
     fn as_user(paranoid: i32) -> Machine {
         let access = Access {
@@ -231,6 +270,28 @@ mod tests {
     fn a_denial_that_the_level_does_not_explain_is_not_blamed_on_it() {
         let message = denied(&as_user(-1), Privilege::WholeCpus).to_string();
         assert!(message.contains("security module") && !message.contains("paranoid"));
+    }
+
+    #[test]
+    fn a_kernel_without_cap_perfmon_gets_other_remedies() {
+        for (uid, level) in [(1000, 2), (1000, 3), (0, 2)] {
+            let mut machine = as_user(level);
+            machine.access.uid = uid;
+            machine.access.seccomp = true;
+            machine.access.predates_cap_perfmon = true;
+            for problem in [
+                denied(&machine, Privilege::WholeCpus),
+                foreign_task(&machine, 1),
+                call_blocked(&machine),
+            ] {
+                let remedy = problem.remedy.unwrap().to_lowercase();
+                assert!(!remedy.contains("perfmon"), "{remedy}");
+                assert!(
+                    remedy.contains("sudo") || remedy.contains("sys_admin"),
+                    "{remedy}"
+                );
+            }
+        }
     }
 
     #[test]

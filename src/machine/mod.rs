@@ -6,7 +6,7 @@ pub(crate) mod diagnosis;
 mod finding;
 mod pmu;
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -72,6 +72,9 @@ pub(crate) struct Access {
     pub paranoid: Option<i32>,
     pub cap_perfmon: bool,
     pub cap_sys_admin: bool,
+    /// The kernel is older than that capability, which came with Linux 5.8.
+    #[serde(skip)]
+    pub predates_cap_perfmon: bool,
     /// Capabilities held in a user namespace mean nothing to perf events.
     pub user_namespace: bool,
     pub pid_namespace: bool,
@@ -86,6 +89,36 @@ impl Machine {
     /// One on most machines, two or more on hybrid ones, none in many virtual ones.
     pub fn core_pmus(&self) -> impl Iterator<Item = &Pmu> {
         self.pmus.iter().filter(|pmu| pmu.kind == PmuKind::Core)
+    }
+
+    pub fn is_hybrid(&self) -> bool {
+        self.core_pmus().count() > 1
+    }
+
+    /// The upper half of a generic event's `config`, which names its PMU where there are several.
+    pub fn extended_type(&self, pmu_type: u32) -> u64 {
+        if self.is_hybrid() {
+            u64::from(pmu_type) << 32
+        } else {
+            0
+        }
+    }
+
+    /// The online CPUs that are not isolated.
+    pub fn housekeeping_cpus(&self) -> impl Iterator<Item = u32> {
+        let online = self.cpus.iter().map(|cpu| cpu.id);
+        online.filter(|cpu| !self.isolated.contains(*cpu))
+    }
+
+    /// Whether a package PMU is read once on each core, and counts for that core alone.
+    pub fn counts_per_core(&self, pmu: &Pmu) -> bool {
+        let (PmuKind::Package, Some(readers)) = (pmu.kind, &pmu.cpus) else {
+            return false;
+        };
+        let cores: BTreeSet<(u32, u32)> = self.cpus.iter().map(|it| (it.socket, it.core)).collect();
+        let sockets: BTreeSet<u32> = cores.iter().map(|(socket, _)| *socket).collect();
+        // With one core to a socket only the name tells, as in `cstate_core`.
+        readers.len() == cores.len() && (cores.len() > sockets.len() || pmu.name.ends_with("_core"))
     }
 
     pub fn cpu(&self, id: u32) -> Option<Cpu> {

@@ -12,7 +12,7 @@ pub(crate) struct Pmu {
     /// Goes in `perf_event_attr.type`.
     pub type_id: u32,
     pub kind: PmuKind,
-    /// A core PMU's CPUs where cores differ, or the one CPU per package that reads a package PMU.
+    /// A core PMU's CPUs where cores differ, or the CPUs that read a package PMU: its `cpumask`.
     pub cpus: Option<CpuSet>,
     /// The model of this PMU's cores, where it differs between PMUs (Arm big.LITTLE).
     pub cpu_id: Option<CpuId>,
@@ -33,7 +33,7 @@ pub(crate) enum PmuKind {
     Free,
     /// Counts per task or per CPU, on the few counters of a core.
     Core,
-    /// Counts for a package or die, never for a task: uncore and energy.
+    /// Counts for a package, die or core, never for a task: uncore, C-states and energy.
     Package,
 }
 

@@ -84,11 +84,21 @@ impl Table {
         let in_part = tick.cpus.len() < tick.online_cpus as usize || shape.cgroup.is_some();
         let problem = tick.events[at].problem.as_ref();
         let unread = problem.map_or(UNSUPPORTED, |problem| Value::Absent(problem.absence));
+        let is_per_core =
+            !shape.needs_tasks() && tick.cpus.iter().any(|it| it.counts[at] != UNSUPPORTED);
+        let cores: FxHashSet<_> = (tick.cpus.iter())
+            .filter(|_| is_per_core)
+            .map(|it| (it.cpu.socket, it.cpu.core))
+            .collect();
+        let has_siblings = cores.len() < tick.cpus.len();
         self.unlisted.counts[at] = UNSUPPORTED;
         for row in self.each_row() {
             let socket = match row.key {
                 RowKey::Total => None,
                 RowKey::Socket(socket) => Some(socket),
+                RowKey::Core { .. } | RowKey::Node(_) if is_per_core => continue,
+                // A core's count is no single thread's.
+                RowKey::Cpu(_) if is_per_core && !has_siblings => continue,
                 _ => {
                     row.counts[at] = UNSUPPORTED;
                     continue;

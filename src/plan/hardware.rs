@@ -1,5 +1,6 @@
 //! Which counters a PMU has, and whether a set of events fits on them.
 
+use super::GroupTrial;
 use crate::{
     machine::{CpuId, Machine, Pmu, PmuKind},
     registry::Encoding,
@@ -12,14 +13,22 @@ const FIXED_CYCLES: u64 = 2 << FIRST_FIXED;
 const FIXED_REFERENCE_CYCLES: u64 = 4 << FIRST_FIXED;
 const FIXED_SLOTS: u64 = 8 << FIRST_FIXED;
 
-const GENERIC_CYCLES: u64 = 0;
 const INTEL_SLOTS: u64 = 0x400;
+/// The bits of an AMD event's number.
+const AMD_EVENT: u64 = 0xf_0000_00ff;
+/// It can rise by more in a cycle than a counter can, so it takes an even counter and the next.
+const AMD_FLOPS: u64 = 0x003;
+/// Apple numbers its two fixed counters 0 and 1, and its general ones from there on.
+const APPLE_FIXED: u32 = 2;
+const APPLE_GENERAL: u32 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Design {
     Intel,
     Arm,
-    /// General counters only: AMD's cores, and uncore PMUs.
+    Apple,
+    Amd,
+    /// General counters only, as uncore PMUs have.
     Plain,
 }
 
@@ -31,6 +40,8 @@ pub(super) struct Hardware {
     has_slots: bool,
     /// It keeps a cycles event on a counter for good.
     watchdog: bool,
+    /// Its driver refuses a group that is too large, and no other program holds counters.
+    trials_suffice: bool,
 }
 
 impl Hardware {
@@ -39,6 +50,8 @@ impl Hardware {
         let is_core = pmu.is_none_or(|pmu| pmu.kind == PmuKind::Core);
         let design = match &machine.cpu_id {
             Some(id) if is_core && id.is_intel() => Design::Intel,
+            Some(id) if is_core && id.is_amd() => Design::Amd,
+            Some(id) if is_core && id.is_apple() => Design::Apple,
             Some(CpuId::Arm { .. }) if is_core => Design::Arm,
             _ => Design::Plain,
         };
@@ -48,13 +61,19 @@ impl Hardware {
         } else {
             4
         };
-        let general = pmu.and_then(|pmu| pmu.general_counters).unwrap_or(usual);
+        let tried = pmu.and_then(|pmu| pmu.general_counters);
+        let general = match design {
+            // It has no generic event that can use them all, so a trial finds too few.
+            Design::Apple => APPLE_GENERAL,
+            _ => tried.unwrap_or(usual),
+        };
         Self {
             design,
             general: general.saturating_sub(taken).clamp(1, FIRST_FIXED),
             has_slots: design == Design::Intel
                 && pmu.is_some_and(|pmu| pmu.aliases.contains_key("slots")),
             watchdog: is_core && machine.nmi_watchdog,
+            trials_suffice: tried.is_some() && taken == 0,
         }
     }
 
@@ -69,7 +88,8 @@ impl Hardware {
                 FIXED_INSTRUCTIONS | FIXED_CYCLES | FIXED_REFERENCE_CYCLES | slots
             }
             Design::Arm => FIXED_CYCLES,
-            Design::Plain => 0,
+            Design::Apple => FIXED_CYCLES | FIXED_INSTRUCTIONS,
+            Design::Amd | Design::Plain => 0,
         }
     }
 
@@ -98,12 +118,25 @@ impl Hardware {
         })
     }
 
+    /// How many counters the event occupies.
+    pub fn counters_for(&self, encoding: &Encoding) -> usize {
+        let is_raw = ![Encoding::TYPE_HARDWARE, Encoding::TYPE_CACHE].contains(&encoding.type_id);
+        if self.design == Design::Amd && is_raw && encoding.config & AMD_EVENT == AMD_FLOPS {
+            2
+        } else {
+            usize::from(self.slots_for(encoding).is_none())
+        }
+    }
+
     /// The counters that can count this event.
     pub fn choices(&self, encoding: &Encoding) -> u64 {
         let generic =
             (encoding.type_id == Encoding::TYPE_HARDWARE).then_some(encoding.config & 0xffff_ffff);
         let raw = (generic.is_none() && encoding.type_id != Encoding::TYPE_CACHE)
             .then_some(encoding.config);
+        if self.design == Design::Apple {
+            return self.apple_choices(encoding.counters, generic);
+        }
         // With fewer counters than a table assumes, as in a virtual machine, the kernel decides.
         let allowed = encoding
             .counters
@@ -111,7 +144,7 @@ impl Hardware {
             .filter(|mask| *mask != 0);
         let general = allowed.unwrap_or(self.general_mask());
         match (self.design, generic, raw) {
-            (Design::Intel | Design::Arm, Some(GENERIC_CYCLES), _)
+            (Design::Intel | Design::Arm, Some(Encoding::CYCLES), _)
             | (Design::Intel, _, Some(0x3c))
             | (Design::Arm, _, Some(0x11)) => general | FIXED_CYCLES,
             (Design::Intel, Some(1), _) | (Design::Intel, _, Some(0xc0)) => {
@@ -123,12 +156,47 @@ impl Hardware {
         }
     }
 
-    /// Whether every event can have a counter of its own at the same time.
-    pub fn fits<'a>(&self, events: impl IntoIterator<Item = &'a Encoding>) -> bool {
-        let mut choices: Vec<u64> = events
-            .into_iter()
-            .map(|encoding| self.choices(encoding))
-            .collect();
+    fn apple_choices(&self, counters: Option<u64>, generic: Option<u64>) -> u64 {
+        let counters = match (generic, counters) {
+            (Some(Encoding::CYCLES), _) => return self.general_mask() | FIXED_CYCLES,
+            (Some(Encoding::INSTRUCTIONS), _) => 1 << 1 | 1 << 7,
+            (_, Some(counters)) => counters,
+            (_, None) => return self.general_mask(),
+        };
+        let cycles = if counters & 1 != 0 { FIXED_CYCLES } else { 0 };
+        let instructions = if counters & 2 != 0 {
+            FIXED_INSTRUCTIONS
+        } else {
+            0
+        };
+        (counters >> APPLE_FIXED & self.general_mask()) | cycles | instructions
+    }
+
+    /// Whether every event can have its counters at the same time. The kernel has the last word,
+    /// since it knows constraints that no table has.
+    pub fn fits(&self, events: &[&Encoding], trial: &dyn GroupTrial) -> bool {
+        if events.len() < 2 {
+            return true;
+        }
+        if self.trials_suffice {
+            trial
+                .accepts(events)
+                .unwrap_or_else(|| self.is_predicted_to_fit(events))
+        } else {
+            self.is_predicted_to_fit(events) && trial.accepts(events) != Some(false)
+        }
+    }
+
+    fn is_predicted_to_fit(&self, events: &[&Encoding]) -> bool {
+        const EVEN: u64 = 0x5555_5555;
+        let mut choices = Vec::new();
+        for encoding in events {
+            if self.counters_for(encoding) == 2 {
+                choices.extend([EVEN, EVEN << 1].map(|half| half & self.general_mask()));
+            } else {
+                choices.push(self.choices(encoding));
+            }
+        }
         if self.watchdog {
             choices.push(self.general_mask() | (self.fixed_mask() & FIXED_CYCLES));
         }

@@ -1,19 +1,34 @@
-//! Turns wanted events into groups that fit the hardware. Pure: nothing is opened here.
+//! Turns wanted events into groups that fit the hardware. Pure: a `GroupTrial` does any opening.
 
 mod hardware;
 mod packing;
 pub(crate) mod software;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use self::hardware::Hardware;
 use crate::{
-    machine::{Machine, Pmu, PmuKind},
+    machine::{Cpu, Machine, Pmu, PmuKind},
     registry::{Encoding, Event},
 };
 
 /// An index into `Plan::counters`.
 pub(crate) type CounterId = usize;
+
+/// The kernel's answer to whether events of one PMU fit on its counters together.
+pub(crate) trait GroupTrial {
+    /// None if it cannot be asked, so that pmtop's own prediction stands.
+    fn accepts(&self, events: &[&Encoding]) -> Option<bool>;
+}
+
+/// For planning with no kernel to ask.
+pub(crate) struct NoTrial;
+
+impl GroupTrial for NoTrial {
+    fn accepts(&self, _events: &[&Encoding]) -> Option<bool> {
+        None
+    }
+}
 
 /// More used than available means that events take turns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +67,12 @@ pub(crate) struct Plan {
 impl Plan {
     /// Each bundle's encodings stay in one group per PMU where they fit. `taken` general counters
     /// of each core are left to other programs.
-    pub fn new(machine: &Machine, bundles: &[Vec<Encoding>], taken: u32) -> Self {
+    pub fn new(
+        machine: &Machine,
+        bundles: &[Vec<Encoding>],
+        taken: u32,
+        trial: &dyn GroupTrial,
+    ) -> Self {
         let mut plan = Self::default();
         let mut numbered: Vec<Vec<CounterId>> = Vec::new();
         for bundle in bundles {
@@ -71,32 +91,31 @@ impl Plan {
             .filter(|(_, encoding)| encoding.kind == PmuKind::Free);
         plan.add(Role::Free, free.map(|(id, _)| id).collect());
 
-        let mut pmus: Vec<(String, PmuKind)> = Vec::new();
-        for encoding in plan
-            .counters
-            .iter()
-            .filter(|encoding| encoding.kind != PmuKind::Free)
-        {
-            if !pmus.iter().any(|(name, _)| *name == encoding.pmu) {
-                pmus.push((encoding.pmu.clone(), encoding.kind));
+        // Events that are read on different CPUs cannot share a group.
+        let place = |it: &Encoding| (it.pmu.clone(), it.kind, it.once_per_package);
+        let mut places = Vec::new();
+        for encoding in &plan.counters {
+            if encoding.kind != PmuKind::Free && !places.contains(&place(encoding)) {
+                places.push(place(encoding));
             }
         }
-        for (pmu, kind) in pmus {
-            let (role, taken) = if kind == PmuKind::Core {
+        for here in places {
+            let (pmu, kind, _) = &here;
+            let (role, taken) = if *kind == PmuKind::Core {
                 (Role::Turn, taken)
             } else {
                 (Role::Package, 0)
             };
-            let hardware = Hardware::of(machine, machine.pmu(&pmu), taken);
-            plan.add_topdown(&pmu, &hardware);
+            let hardware = Hardware::of(machine, machine.pmu(pmu), taken);
+            plan.add_topdown(pmu, &hardware);
             let ordinary = |id: &CounterId| {
-                plan.counters[*id].pmu == pmu && !hardware.is_topdown(&plan.counters[*id])
+                place(&plan.counters[*id]) == here && !hardware.is_topdown(&plan.counters[*id])
             };
             let own: Vec<Vec<CounterId>> = numbered
                 .iter()
                 .map(|ids| ids.iter().copied().filter(ordinary).collect())
                 .collect();
-            for members in packing::pack(&hardware, &plan.counters, &own) {
+            for members in packing::pack(&hardware, trial, &plan.counters, &own) {
                 plan.add(role, members);
             }
         }
@@ -181,38 +200,26 @@ impl Plan {
         })
     }
 
-    /// A package PMU is read on the CPUs of its mask alone; any more would multiply its count.
-    pub fn package_groups_on<'a>(
+    /// Each package group, with the CPUs that read it.
+    pub fn package_groups<'a>(
         &'a self,
         machine: &'a Machine,
-        cpu: u32,
-    ) -> impl Iterator<Item = &'a GroupPlan> {
-        self.groups.iter().filter(move |group| {
-            group.role == Role::Package
-                && machine
-                    .pmu(&self.leader(group).pmu)
-                    .is_some_and(|pmu| pmu.covers(cpu))
-        })
+    ) -> impl Iterator<Item = (&'a GroupPlan, Cpu)> {
+        let groups = self.groups.iter().filter(|it| it.role == Role::Package);
+        groups.flat_map(|group| readers(machine, self.leader(group)).map(move |cpu| (group, cpu)))
     }
 
-    /// Whether a task can hold every hardware counter twice over, with no taking of turns.
-    pub fn fits_twice(&self, machine: &Machine, taken: u32) -> bool {
-        let on_cores = || {
-            self.counters
-                .iter()
-                .filter(|encoding| encoding.kind == PmuKind::Core)
-        };
-        self.groups
-            .iter()
-            .filter(|group| self.leader(group).kind == PmuKind::Core)
-            .all(|group| {
-                let pmu = &self.leader(group).pmu;
-                let twice = on_cores()
-                    .chain(on_cores())
-                    .filter(|encoding| encoding.pmu == *pmu);
-                group.role == Role::Turn
-                    && Hardware::of(machine, machine.pmu(pmu), taken).fits(twice)
-            })
+    /// Whether a task can hold every hardware counter twice over without multiplexing.
+    pub fn fits_twice(&self, machine: &Machine, taken: u32, trial: &dyn GroupTrial) -> bool {
+        let on_cores = |encoding: &&Encoding| encoding.kind == PmuKind::Core;
+        let mut groups = self.groups.iter().filter(|it| on_cores(&self.leader(it)));
+        groups.all(|group| {
+            let pmu = &self.leader(group).pmu;
+            let once = self.counters.iter().filter(on_cores);
+            let once: Vec<&Encoding> = once.filter(|encoding| encoding.pmu == *pmu).collect();
+            group.role == Role::Turn
+                && Hardware::of(machine, machine.pmu(pmu), taken).fits(&once.repeat(2), trial)
+        })
     }
 
     /// For the core PMU that is shortest of counters; none without a core PMU.
@@ -223,22 +230,37 @@ impl Plan {
                 .counters
                 .iter()
                 .filter(|encoding| encoding.pmu == pmu.name);
-            let used = own
-                .filter(|encoding| hardware.slots_for(encoding).is_none())
-                .count();
+            let used = own.map(|encoding| hardware.counters_for(encoding)).sum();
             let turns = self
                 .groups
                 .iter()
                 .filter(|group| group.role == Role::Turn && self.leader(group).pmu == pmu.name);
+            let size = |group: &GroupPlan| -> usize {
+                let members = self.encodings(&group.members).into_iter();
+                members.map(|it| hardware.counters_for(it)).sum()
+            };
             // Events take turns once the counters that suit them run out, though fixed ones are free.
             let available = match turns.clone().count() {
                 0 | 1 => hardware.available(),
-                _ => turns.map(|group| group.members.len()).max().unwrap_or(0),
+                _ => turns.map(size).max().unwrap_or(0),
             };
             CounterUse { used, available }
         });
         uses.min_by_key(|counters| counters.available as isize - counters.used as isize)
     }
+}
+
+/// The CPUs on which an event of a package PMU is read. Any more would multiply its count.
+pub(crate) fn readers<'a>(
+    machine: &'a Machine,
+    encoding: &'a Encoding,
+) -> impl Iterator<Item = Cpu> {
+    let pmu = machine.pmu(&encoding.pmu);
+    let mut sockets = BTreeSet::new();
+    machine.cpus.iter().copied().filter(move |cpu| {
+        pmu.is_some_and(|pmu| pmu.covers(cpu.id))
+            && (sockets.insert(cpu.socket) || !encoding.once_per_package)
+    })
 }
 
 /// The event that must lead any group with this one in it.
@@ -260,7 +282,7 @@ pub(crate) fn counter_use(machine: &Machine, bundles: &[Vec<Arc<Event>>]) -> Opt
             .collect()
     };
     let bundles: Vec<Vec<Encoding>> = bundles.iter().map(encodings).collect();
-    Plan::new(machine, &bundles, 0).counter_use(machine, 0)
+    Plan::new(machine, &bundles, 0, &NoTrial).counter_use(machine, 0)
 }
 
 #[cfg(test)]

@@ -1,17 +1,25 @@
 //! Packs one PMU's counters into as few groups as keep each column's inputs together.
 
-use super::{CounterId, hardware::Hardware};
+use super::{CounterId, GroupTrial, hardware::Hardware};
 use crate::registry::Encoding;
 
 /// Each counter of `bundles` ends up in exactly one group.
 pub(super) fn pack(
     hardware: &Hardware,
+    trial: &dyn GroupTrial,
     counters: &[Encoding],
     bundles: &[Vec<CounterId>],
 ) -> Vec<Vec<CounterId>> {
     let fits = |first: &[CounterId], second: &[CounterId]| {
-        hardware.fits(first.iter().chain(second).map(|id| &counters[*id]))
+        let ids = first.iter().chain(second);
+        hardware.fits(&ids.map(|id| &counters[*id]).collect::<Vec<_>>(), trial)
     };
+    let mut all = bundles.concat();
+    all.sort_unstable();
+    all.dedup();
+    if fits(&all, &[]) {
+        return vec![all];
+    }
     let mut units = join_sharing(bundles, |unit| fits(unit, &[]));
     let choices = |id: &CounterId| hardware.choices(&counters[*id]).count_ones();
     units.sort_by_key(|unit| (unit.iter().map(choices).min(), usize::MAX - unit.len()));

@@ -15,6 +15,19 @@ fn machine(cpu_id: &str, general: u32) -> Machine {
     }
 }
 
+fn predicted(machine: &Machine, bundles: &[Vec<Encoding>], taken: u32) -> Plan {
+    Plan::new(machine, bundles, taken, &NoTrial)
+}
+
+/// A kernel that accepts any group of up to this many events.
+struct Accepts(usize);
+
+impl GroupTrial for Accepts {
+    fn accepts(&self, events: &[&Encoding]) -> Option<bool> {
+        Some(events.len() <= self.0)
+    }
+}
+
 fn skylake() -> Machine {
     machine("GenuineIntel-6-55-4", 4)
 }
@@ -55,7 +68,7 @@ fn groups(plan: &Plan) -> Vec<Vec<u64>> {
 
 #[test]
 fn fixed_counters_hold_seven_events_on_four_general_ones() {
-    let plan = Plan::new(
+    let plan = predicted(
         &skylake(),
         &bundles(&[&[1, 2], &[3, 4], &[0xc0, 0x3c], &[0x300], &[0xc0]]),
         0,
@@ -74,10 +87,10 @@ fn fixed_counters_hold_seven_events_on_four_general_ones() {
 fn the_watchdog_keeps_a_counter() {
     let wanted = bundles(&[&[1, 2], &[3, 4], &[5, 6]]);
     let mut zen = machine("AuthenticAMD-25-11", 6);
-    assert_eq!(Plan::new(&zen, &wanted, 0).groups.len(), 1);
+    assert_eq!(predicted(&zen, &wanted, 0).groups.len(), 1);
     zen.nmi_watchdog = true;
     assert_eq!(
-        groups(&Plan::new(&zen, &wanted, 0)),
+        groups(&predicted(&zen, &wanted, 0)),
         [vec![1, 2, 3, 4], vec![5, 6]]
     );
 
@@ -86,13 +99,13 @@ fn the_watchdog_keeps_a_counter() {
         ..skylake()
     };
     assert_eq!(
-        Plan::new(&intel, &bundles(&[&[1, 2, 3, 4, 0xc0]]), 0)
+        predicted(&intel, &bundles(&[&[1, 2, 3, 4, 0xc0]]), 0)
             .groups
             .len(),
         1
     );
     assert_eq!(
-        Plan::new(&intel, &bundles(&[&[1, 2, 3, 4, 0x3c]]), 0)
+        predicted(&intel, &bundles(&[&[1, 2, 3, 4, 0x3c]]), 0)
             .groups
             .len(),
         2
@@ -101,7 +114,7 @@ fn the_watchdog_keeps_a_counter() {
 
 #[test]
 fn ratios_stay_together_and_share_their_events() {
-    let plan = Plan::new(
+    let plan = predicted(
         &skylake(),
         &bundles(&[&[1], &[2], &[3], &[4, 5], &[6, 7], &[1, 7]]),
         0,
@@ -117,9 +130,9 @@ fn an_earlier_event_moves_over_for_a_more_constrained_one() {
         only_on(3, 0b0110),
         only_on(4, 0b0001),
     ]];
-    assert_eq!(Plan::new(&skylake(), &wanted, 0).groups.len(), 1);
+    assert_eq!(predicted(&skylake(), &wanted, 0).groups.len(), 1);
     let rivals = [vec![only_on(1, 0b0100)], vec![only_on(2, 0b0100)]];
-    let plan = Plan::new(&skylake(), &rivals, 0);
+    let plan = predicted(&skylake(), &rivals, 0);
     assert_eq!(groups(&plan), [[1], [2]]);
     assert_eq!(
         plan.counter_use(&skylake(), 0),
@@ -140,22 +153,64 @@ fn slots_leads_the_topdown_group_even_if_nobody_asked_for_it() {
         &[0x8000, 0x8300, 0x100d][..],
         &[0x8000, 0x400, 0x8300, 0x100d],
     ] {
-        let plan = Plan::new(&ice_lake, &bundles(&[wanted]), 0);
+        let plan = predicted(&ice_lake, &bundles(&[wanted]), 0);
         assert_eq!(groups(&plan), [vec![0x400, 0x8000, 0x8300], vec![0x100d]]);
         assert_eq!(
             (plan.groups[0].role, plan.leader(&plan.groups[0]).config),
             (Role::Apart, 0x400)
         );
-        assert!(!plan.fits_twice(&ice_lake, 0));
+        assert!(!plan.fits_twice(&ice_lake, 0, &NoTrial));
     }
 }
 
 #[test]
 fn counters_fit_twice_only_if_all_copies_have_a_place() {
-    let fits =
-        |configs: &[u64]| Plan::new(&skylake(), &bundles(&[configs]), 0).fits_twice(&skylake(), 0);
+    let fits = |configs: &[u64]| {
+        predicted(&skylake(), &bundles(&[configs]), 0).fits_twice(&skylake(), 0, &NoTrial)
+    };
     assert!(fits(&[0xc0, 0x3c, 1]));
     assert!(!fits(&[0xc0, 0x3c, 1, 2]));
+}
+
+#[test]
+fn the_kernel_overrules_the_prediction_both_ways() {
+    let wanted = bundles(&[&[1, 2], &[3, 4], &[5, 6]]);
+    let groups_if = |size: usize| groups(&Plan::new(&skylake(), &wanted, 0, &Accepts(size)));
+    assert_eq!(groups_if(2), [[1, 2], [3, 4], [5, 6]]);
+    assert_eq!(groups_if(6), [[1, 2, 3, 4, 5, 6]]);
+    assert!(
+        predicted(&skylake(), &bundles(&[&[1, 2, 3]]), 0).fits_twice(&skylake(), 0, &Accepts(6))
+    );
+}
+
+#[test]
+fn counters_that_others_hold_are_not_the_kernels_to_promise() {
+    let plan = Plan::new(&skylake(), &bundles(&[&[1, 2], &[3, 4]]), 2, &Accepts(4));
+    assert_eq!(groups(&plan), [[1, 2], [3, 4]]);
+}
+
+#[test]
+fn amds_flops_event_takes_a_pair_of_counters() {
+    let zen = machine("AuthenticAMD-25-11", 6);
+    let plan = predicted(&zen, &bundles(&[&[0x1f03, 1, 2, 4, 5]]), 0);
+    let (used, available) = (6, 6);
+    assert_eq!(
+        plan.counter_use(&zen, 0),
+        Some(CounterUse { used, available })
+    );
+    let one_more = bundles(&[&[0x1f03, 1, 2, 4, 5, 6]]);
+    assert_eq!(predicted(&zen, &one_more, 0).groups.len(), 2);
+}
+
+#[test]
+fn apple_has_eight_general_counters_and_masks_that_include_the_fixed_ones() {
+    let m1 = machine("0x610f0230", 2);
+    let groups_for = |events: Vec<Encoding>| predicted(&m1, &[events], 0).groups.len();
+    let fixed = [only_on(0x02, 1), only_on(0x8c, 1 << 1 | 1 << 7)];
+    assert_eq!(groups_for((0x10..0x18).map(raw).chain(fixed).collect()), 1);
+    let on_5_to_7 = |config: u64| only_on(config, 0b1110_0000);
+    assert_eq!(groups_for((0xbf..0xc2).map(on_5_to_7).collect()), 1);
+    assert_eq!(groups_for((0xbf..0xc3).map(on_5_to_7).collect()), 2);
 }
 
 proptest! {
@@ -168,7 +223,7 @@ proptest! {
     ) {
         // An event's code doubles as the mask of its counters.
         let encoded: Vec<Vec<Encoding>> = wanted.iter().map(|bundle| bundle.iter().map(|code| only_on(*code, *code)).collect()).collect();
-        let groups = groups(&Plan::new(&machine("GenuineIntel-6-55-4", 4 + taken), &encoded, taken));
+        let groups = groups(&predicted(&machine("GenuineIntel-6-55-4", 4 + taken), &encoded, taken));
         let (mut placed, mut distinct) = (groups.concat(), wanted.concat());
         placed.sort_unstable();
         distinct.sort_unstable();

@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::machine::{PmuKind, Problem};
+use crate::machine::{Machine, Pmu, PmuKind, Problem};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Event {
@@ -77,6 +77,12 @@ pub(crate) struct Encoding {
     pub snapshot: bool,
     /// A bit for each general counter that can count it; none if all can.
     pub counters: Option<u64>,
+    /// Every CPU of a package gives the same count, as sysfs says with `.per-pkg`.
+    #[serde(skip)]
+    pub once_per_package: bool,
+    /// Leaves out the time inside virtual machines. Set only where the kernel insists.
+    #[serde(skip)]
+    pub exclude_guest: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -161,6 +167,11 @@ impl Encoding {
     pub const TYPE_RAW: u32 = 4;
     pub const TYPE_BREAKPOINT: u32 = 5;
 
+    /// The `config` of generic hardware events.
+    pub const CYCLES: u64 = 0;
+    pub const INSTRUCTIONS: u64 = 1;
+    pub const BRANCHES: u64 = 4;
+
     /// Unscaled, in both modes, on any counter.
     pub fn new(pmu: &str, kind: PmuKind, type_id: u32, config: u64) -> Self {
         Self {
@@ -175,7 +186,15 @@ impl Encoding {
             scale: 1.0,
             snapshot: false,
             counters: None,
+            once_per_package: false,
+            exclude_guest: false,
         }
+    }
+
+    /// A generic hardware event on the cores of one PMU.
+    pub fn hardware(machine: &Machine, pmu: &Pmu, config: u64) -> Self {
+        let config = config | machine.extended_type(pmu.type_id);
+        Self::new(&pmu.name, PmuKind::Core, Self::TYPE_HARDWARE, config)
     }
 
     /// Whether it is a uprobe whose program has been rebuilt. Its offset may then be in the middle

@@ -93,6 +93,7 @@ pub(super) struct Listing<'a> {
     scale: Option<f64>,
     pub unit: Option<&'a str>,
     snapshot: bool,
+    once_per_package: bool,
 }
 
 /// The name in its source's spelling, and where it can be counted or why nowhere.
@@ -107,16 +108,23 @@ impl<'a> Listing<'a> {
             scale: None,
             unit: None,
             snapshot: false,
+            once_per_package: false,
         }
     }
 
     pub fn encode(&self, more: &[Term<'_>]) -> Result<Encoding, String> {
         let pmu = self.pmu;
+        let kind = if self.once_per_package {
+            PmuKind::Package
+        } else {
+            pmu.kind
+        };
         let mut encoding = Encoding {
             scale: self.scale.unwrap_or(1.0),
             snapshot: self.snapshot,
             counters: self.counters,
-            ..Encoding::new(&pmu.name, pmu.kind, pmu.type_id, 0)
+            once_per_package: self.once_per_package,
+            ..Encoding::new(&pmu.name, kind, pmu.type_id, 0)
         };
         let all: Vec<_> = terms::split(self.terms)
             .chain(more.iter().copied())
@@ -240,6 +248,7 @@ pub(super) fn in_sysfs<'a>(name: &str, among: &[&'a Pmu]) -> Result<Option<Found
             scale: alias.scale,
             unit: alias.unit.as_deref(),
             snapshot: alias.snapshot,
+            once_per_package: alias.per_package,
             ..Listing::bare(pmu)
         });
     }

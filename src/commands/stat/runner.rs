@@ -71,7 +71,9 @@ impl<'a> Runner<'a> {
         } else if has_command && !options.all && options.cpu.is_none() {
             Scope::NextCommand
         } else {
-            Scope::Cpus(options.cpu.clone())
+            // As in perf, `-a` names the isolated CPUs too.
+            let online = || self.machine.cpus.iter().map(|cpu| cpu.id).collect();
+            Scope::Cpus(Some(options.cpu.clone().unwrap_or_else(online)))
         };
         let counts_command = scope == Scope::NextCommand;
         let counts_tasks = !matches!(scope, Scope::Cpus(_));

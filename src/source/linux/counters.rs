@@ -187,8 +187,7 @@ impl Counters {
         for (group, reading) in self.groups.iter().zip(&mut readings) {
             group.read(reading).ok()?;
         }
-        let hybrid_task =
-            !matches!(self.attach, Attach::Cpu(_)) && setup.machine.core_pmus().count() > 1;
+        let hybrid_task = !matches!(self.attach, Attach::Cpu(_)) && setup.machine.is_hybrid();
         let mut observed = observe(
             &self.tallies,
             &readings,
@@ -215,7 +214,7 @@ pub(super) fn observe_task_totals(setup: &Setup, readings: &[Reading]) -> Observ
         &tallies,
         readings,
         setup.plan.counters.len(),
-        setup.machine.core_pmus().count() > 1,
+        setup.machine.is_hybrid(),
     )
 }
 

@@ -21,9 +21,7 @@ use crate::{
 pub(super) fn watched_cpus(machine: &Machine, only: Option<&CpuSet>) -> Result<Vec<u32>, Problem> {
     let online = || machine.cpus.iter().map(|cpu| cpu.id);
     let Some(only) = only else {
-        return Ok(online()
-            .filter(|cpu| !machine.isolated.contains(*cpu))
-            .collect());
+        return Ok(machine.housekeeping_cpus().collect());
     };
     let missing: CpuSet = only
         .iter()

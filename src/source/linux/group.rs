@@ -213,6 +213,7 @@ fn builder(encoding: &Encoding, attach: Attach, leads: bool) -> Builder<'static>
         .exclude_user(encoding.mode == Mode::Kernel)
         .exclude_kernel(encoding.mode == Mode::User)
         .exclude_hv(encoding.mode != Mode::Both)
+        .exclude_guest(encoding.exclude_guest)
         .enabled(!leads);
     match attach {
         Attach::CallingThread => {}

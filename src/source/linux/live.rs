@@ -23,11 +23,11 @@ use super::{
     probe::{online_cpus, probe},
     proc::Proc,
     rig::{Order, Rig},
-    setup::MOST_TAKEN,
+    scheduling::MAX_TAKEN,
 };
 use crate::{
     machine::{Machine, Problem, diagnosis},
-    source::{Counts, Demand, Next, Owner, Source, Status, Target, Tick},
+    source::{Counts, Demand, Next, Owner, Source, Status, Target, Tick, plausibility::ZeroCheck},
     value::{Absence, Value},
 };
 
@@ -56,6 +56,7 @@ pub(crate) struct Live {
     scheduled: Instant,
     suspended: Duration,
     trimmer: Trimmer,
+    zeros: ZeroCheck,
     /// Ticks that a change of demand cut short.
     queued: VecDeque<Tick>,
 }
@@ -81,6 +82,7 @@ impl Live {
             scheduled: now,
             suspended: clock::suspended(),
             trimmer: Trimmer::default(),
+            zeros: ZeroCheck::default(),
             queued: VecDeque::new(),
         };
         live.reopen();
@@ -110,6 +112,12 @@ impl Live {
     }
 
     fn install(&mut self, rig: Rig, began: Instant) {
+        if rig.setup.contended {
+            self.yielded.get_or_insert(Yielded {
+                counters: 0,
+                since: began,
+            });
+        }
         (self.rig, self.began, self.scheduled) = (Some(rig), began, began);
     }
 
@@ -153,9 +161,9 @@ impl Live {
     fn finish_tick(&mut self, suspended: Duration) -> Option<Tick> {
         let rig = self.rig.as_mut()?;
         let (ended, time) = (Instant::now(), SystemTime::now());
-        let sockets = rig.packages.take(&rig.setup);
+        let mut packages = rig.packages.take(&rig.setup);
         let Harvest {
-            cpus,
+            mut cpus,
             tasks,
             whole,
             mut warnings,
@@ -163,6 +171,7 @@ impl Live {
             target_ended,
             resumed,
         } = rig.collector.harvest(&rig.setup);
+        packages.add_to_cpus(&mut cpus);
         let seconds = (ended - self.began).as_secs_f64();
         self.began = resumed.unwrap_or(ended);
         if resumed.is_some() {
@@ -180,9 +189,7 @@ impl Live {
         if !online.iter().eq(self.machine.cpus.iter().map(|cpu| cpu.id)) {
             trouble = Some(Trouble::CpusChanged);
         }
-        if self.yielded.is_some()
-            || rig.setup.taken > 0
-            || matches!(trouble, Some(Trouble::Contended | Trouble::Starved))
+        if self.yielded.is_some() || matches!(trouble, Some(Trouble::Contended | Trouble::Starved))
         {
             warnings.push(diagnosis::counters_taken(&self.machine));
         }
@@ -209,7 +216,7 @@ impl Live {
             cpus,
             tasks,
             whole,
-            sockets,
+            sockets: packages.sockets,
             status: Status {
                 kernel_mode_counted: rig.setup.kernel_mode,
                 counters: rig.setup.plan.counter_use(&self.machine, rig.setup.taken),
@@ -221,6 +228,7 @@ impl Live {
             void(&mut tick);
             trouble = Some(Trouble::CpusChanged);
         }
+        self.zeros.check_tick(&self.machine, &mut tick);
         self.trimmer.after_tick(tick.tasks.len());
         self.recover(&tick, trouble);
         Some(tick)
@@ -249,7 +257,7 @@ impl Live {
         };
         match trouble {
             Some(Trouble::CpusChanged) => self.machine = Arc::new(probe(&self.roots)),
-            Some(Trouble::Starved) if taken < MOST_TAKEN => self.yielded = yielding(taken + 1),
+            Some(Trouble::Starved) if taken < MAX_TAKEN => self.yielded = yielding(taken + 1),
             Some(Trouble::Contended) => self.yielded = yielding(0),
             _ if self
                 .yielded

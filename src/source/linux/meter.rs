@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     machine::{Machine, Problem, diagnosis},
-    source::{Bundle, CountedEvent, Counts, Scope, Totals},
+    source::{Bundle, CountedEvent, Counts, Scope, Totals, plausibility::ZeroCheck},
     value::{Absence, Note, Sum, Value},
 };
 
@@ -47,6 +47,7 @@ pub(crate) struct Meter {
     sockets: Vec<Counts>,
     started: Option<Instant>,
     seconds: f64,
+    zeros: ZeroCheck,
 }
 
 impl Meter {
@@ -54,23 +55,19 @@ impl Meter {
     pub fn open(machine: Arc<Machine>, bundles: &[Bundle], scope: Scope) -> Result<Self, Problem> {
         let roots = Roots::host();
         let proc = Proc::new(&roots);
-        let (setup, subject, only) = if let Scope::Cpus(only) = &scope {
+        let (setup, subject) = if let Scope::Cpus(only) = &scope {
             let cpus = watched_cpus(&machine, only.as_ref())?;
             let setup = Setup::new(
                 machine,
                 bundles,
                 Terms {
                     reach: Reach::WholeCpus,
-                    cpus: &cpus,
+                    cpus: Some(&cpus),
                     ..Terms::OWN_TASKS
                 },
             );
             let watch = CpuWatch::counting(&setup, &roots, &cpus);
-            (
-                setup,
-                Subject::Cpus(Box::new(watch), Vec::new()),
-                only.as_ref(),
-            )
+            (setup, Subject::Cpus(Box::new(watch), Vec::new()))
         } else {
             if let Scope::Processes(pids) = &scope {
                 lineage::check_pids(&proc, pids)?;
@@ -87,8 +84,11 @@ impl Meter {
                     observed: Vec::new(),
                     accounts: Accounts::default(),
                 },
-                None,
             )
+        };
+        let only = match &scope {
+            Scope::Cpus(only) => only.as_ref(),
+            _ => None,
         };
         let packages = Packages::open(&setup, only);
         Ok(Self {
@@ -100,6 +100,7 @@ impl Meter {
             sockets: Vec::new(),
             started: None,
             seconds: 0.0,
+            zeros: ZeroCheck::default(),
         })
     }
 
@@ -152,6 +153,7 @@ impl Meter {
         self.sockets = self
             .packages
             .take(&self.setup)
+            .sockets
             .into_iter()
             .map(|sample| sample.counts)
             .collect();
@@ -166,6 +168,7 @@ impl Meter {
         self.stop();
         let setup = &self.setup;
         let mut events = setup.counted_events();
+        self.packages.explain(&mut events);
         let (parts, cpus) = match &self.subject {
             Subject::Cpus(_, samples) => {
                 let parts = samples.iter().map(|(busy, counts)| Part {
@@ -219,13 +222,15 @@ impl Meter {
             sum.unwrap_or(Value::Absent(Absence::NotCounted))
                 .noted(Note::MachineWide)
         };
-        Totals {
+        let mut totals = Totals {
             counts: events.iter().enumerate().map(count).collect(),
             busy_seconds: sum(&|part| part.busy),
             events,
             seconds: self.seconds,
             cpus: cpus as u32,
-        }
+        };
+        self.zeros.check_totals(&setup.machine, &mut totals);
+        totals
     }
 
     /// Totals so far of what the kernel keeps for the whole scope.
@@ -349,7 +354,7 @@ fn open_on_tasks(setup: &Setup, proc: &Proc, scope: &Scope) -> Result<Vec<Counte
                 Ok(counters) => Some(Ok(counters)),
                 Err(refused) if refused.errno == Errno::SRCH => None,
                 Err(refused) if refused.errno == Errno::ACCESS => {
-                    Some(Err(diagnosis::foreign_task(pid)))
+                    Some(Err(diagnosis::foreign_task(&setup.machine, pid)))
                 }
                 Err(refused) => Some(Err(refused.problem)),
             }

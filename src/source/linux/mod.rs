@@ -7,6 +7,7 @@ pub(crate) mod launch;
 pub(crate) mod regions;
 
 mod accounting;
+mod availability;
 mod cgroups;
 #[cfg(feature = "cli")]
 pub(crate) mod checkup;
@@ -36,9 +37,10 @@ mod rig;
 mod roots;
 mod sampler;
 mod scan;
+mod scheduling;
 mod setup;
 pub(crate) mod thread_counters;
 pub(crate) mod tracefs;
 pub(crate) mod trials;
 
-pub(crate) use self::{live::Live, meter::Meter, probe::probe, roots::Roots, trials::Trials};
+pub(crate) use self::{availability::Trials, live::Live, meter::Meter, probe::probe, roots::Roots};

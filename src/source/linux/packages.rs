@@ -1,6 +1,10 @@
-//! What is counted per socket: uncore PMUs, and energy from the `power` PMU or powercap.
+//! What is counted outside the core PMUs and for no task: uncore PMUs, C-states, and energy from
+//! the `power` PMU or powercap.
 
-use std::{collections::BTreeSet, time::Instant};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Instant,
+};
 
 use super::{
     counters::{Counters, Observed},
@@ -10,9 +14,10 @@ use super::{
     setup::{Route, Setup},
 };
 use crate::{
-    machine::{CpuSet, EnergyZone, Problem},
+    machine::{Cpu, CpuSet, EnergyZone, Problem, diagnosis},
+    plan::GroupPlan,
     registry::Counting,
-    source::SocketSample,
+    source::{CountedEvent, Counts, CpuSample, SocketSample},
     value::{Absence, Value},
 };
 
@@ -20,15 +25,21 @@ use crate::{
 /// around may have done so unseen.
 const MOST_WATTS: f64 = 600.0;
 
+/// One group on one CPU of its PMU's `cpumask`.
 #[derive(Debug)]
 struct Reader {
-    socket: u32,
+    cpu: Cpu,
+    group: GroupPlan,
+    /// It counts for its CPU's core alone.
+    per_core: bool,
     counters: Result<Counters, Problem>,
 }
 
 #[derive(Debug)]
 struct Zone {
     zone: EnergyZone,
+    /// False if reading it would interrupt a CPU that is left alone.
+    allowed: bool,
     microjoules: Option<u64>,
 }
 
@@ -38,56 +49,119 @@ pub(super) struct Packages {
     readers: Vec<Reader>,
     zones: Vec<Zone>,
     zones_read: Instant,
+    /// The CPUs that would have to be read, and may not be.
+    left_alone: CpuSet,
+}
+
+/// The counts of one interval.
+#[derive(Debug, Default)]
+pub(super) struct PackageCounts {
+    pub sockets: Vec<SocketSample>,
+    /// Of the events that each core counts for itself, by socket and core, and by event.
+    cores: BTreeMap<(u32, u32), Vec<(usize, Value)>>,
+}
+
+impl PackageCounts {
+    /// Gives each core's counts to the first of its CPUs, and zeros to the others.
+    pub fn add_to_cpus(&mut self, cpus: &mut [CpuSample]) {
+        for CpuSample { cpu, counts, .. } in cpus {
+            for (event, count) in self
+                .cores
+                .get_mut(&(cpu.socket, cpu.core))
+                .into_iter()
+                .flatten()
+            {
+                counts[*event] = *count;
+                *count = count.map(|_| 0.0);
+            }
+        }
+    }
 }
 
 impl Packages {
-    /// Each PMU opens on the CPUs of its `cpumask`. A socket is left out if that would touch a CPU
-    /// outside `only`.
+    /// Covers the sockets, and for events of single cores the cores, that have a CPU of `only`.
+    /// What would have to be read on a CPU that `setup` leaves alone is `not-counted`.
     pub fn open(setup: &Setup, only: Option<&CpuSet>) -> Self {
         let machine = &setup.machine;
-        let groups_on = |cpu: u32| setup.plan.package_groups_on(machine, cpu);
-        let allowed = |cpu: u32| only.is_none_or(|only| only.contains(cpu));
-        let reading_cpus = || {
-            machine
-                .cpus
-                .iter()
-                .filter(|cpu| groups_on(cpu.id).next().is_some())
-        };
-        let mut sockets: BTreeSet<u32> = machine
-            .cpus
-            .iter()
-            .filter(|cpu| allowed(cpu.id))
-            .map(|cpu| cpu.socket)
+        let is_allowed = |cpu: u32| setup.cpus.binary_search(&cpu).is_ok();
+        let is_wanted = setup.routes.iter().any(|it| it.event.is_per_package());
+        let watched = (machine.cpus.iter())
+            .filter(|cpu| is_wanted && only.is_none_or(|only| only.contains(cpu.id)));
+        let sockets: BTreeSet<u32> = watched.clone().map(|cpu| cpu.socket).collect();
+        let cores: BTreeSet<(u32, u32)> = watched
+            .filter(|cpu| is_allowed(cpu.id))
+            .map(|cpu| (cpu.socket, cpu.core))
             .collect();
-        sockets.retain(|socket| reading_cpus().all(|cpu| cpu.socket != *socket || allowed(cpu.id)));
-        if !setup
-            .routes
-            .iter()
-            .any(|route| route.event.is_per_package())
-        {
-            sockets.clear();
+
+        let groups: Vec<(&GroupPlan, Cpu)> = setup.plan.package_groups(machine).collect();
+        if !groups.is_empty() {
+            descriptors::make_room(groups.iter().map(|(group, _)| group.members.len()).sum());
+        }
+        let per_core: BTreeSet<&str> = (machine.pmus.iter())
+            .filter(|pmu| is_wanted && machine.counts_per_core(pmu))
+            .map(|pmu| pmu.name.as_str())
+            .collect();
+        let mut left_alone = Vec::new();
+        let mut readers = Vec::new();
+        for (group, cpu) in groups {
+            let per_core = per_core.contains(setup.plan.leader(group).pmu.as_str());
+            if !sockets.contains(&cpu.socket)
+                || per_core && !cores.contains(&(cpu.socket, cpu.core))
+            {
+                continue;
+            }
+            let counters = if is_allowed(cpu.id) {
+                Counters::open(setup, [group], Attach::Cpu(cpu.id)).map_err(|it| it.problem)
+            } else {
+                left_alone.push(cpu.id);
+                Err(diagnosis::read_elsewhere(&CpuSet::from_iter([cpu.id])))
+            };
+            readers.push(Reader {
+                cpu,
+                group: group.clone(),
+                per_core,
+                counters,
+            });
         }
 
-        if reading_cpus().next().is_some() {
-            descriptors::make_room(reading_cpus().count() * setup.plan.counters.len());
-        }
-        let readers = reading_cpus()
-            .filter(|cpu| sockets.contains(&cpu.socket))
-            .map(|cpu| Reader {
-                socket: cpu.socket,
-                counters: Counters::open(setup, groups_on(cpu.id), Attach::Cpu(cpu.id))
-                    .map_err(|refused| refused.problem),
+        let mut zones = Vec::new();
+        for zone in &machine.energy_zones {
+            if !sockets.contains(&zone.socket)
+                || !setup.routes.iter().any(|it| reads_zone(it, zone))
+            {
+                continue;
+            }
+            // The driver reads the register on the socket's first CPU.
+            let first = machine.cpus.iter().find(|cpu| cpu.socket == zone.socket);
+            let forbidden = first.map(|cpu| cpu.id).filter(|cpu| !is_allowed(*cpu));
+            left_alone.extend(forbidden);
+            zones.push(Zone {
+                zone: zone.clone(),
+                allowed: forbidden.is_none(),
+                microjoules: None,
             });
-        let wanted = |zone: &&EnergyZone| setup.routes.iter().any(|route| reads_zone(route, zone));
-        let zones = machine.energy_zones.iter().filter(wanted).map(|zone| Zone {
-            zone: zone.clone(),
-            microjoules: None,
-        });
+        }
         Self {
-            readers: readers.collect(),
-            zones: zones.collect(),
+            readers,
+            zones,
             sockets,
             zones_read: Instant::now(),
+            left_alone: left_alone.into_iter().collect(),
+        }
+    }
+
+    /// Gives the events the reason why some of their counts are missing.
+    pub fn explain(&self, events: &mut [CountedEvent]) {
+        let mut counters = self.readers.iter().map(|reader| &reader.counters);
+        let problem = if self.left_alone.is_empty() {
+            counters.find_map(|counters| counters.as_ref().err().cloned())
+        } else {
+            Some(diagnosis::read_elsewhere(&self.left_alone))
+        };
+        for counted in events {
+            if counted.event.is_per_package() && counted.problem.is_none() {
+                counted.problem.clone_from(&problem);
+            }
         }
     }
 
@@ -103,57 +177,72 @@ impl Packages {
         let seconds = std::mem::replace(&mut self.zones_read, Instant::now())
             .elapsed()
             .as_secs_f64();
-        let take = |Zone { zone, microjoules }: &mut Zone| {
-            let before = std::mem::replace(microjoules, parsed(&zone.counter));
-            before
-                .zip(*microjoules)
-                .map_or(Value::Absent(Absence::NotCounted), |(before, now)| {
-                    joules(before, now, zone.wraps_at, seconds)
-                })
-        };
-        self.zones.iter_mut().map(take).collect()
+        let mut energy = Vec::new();
+        for zone in &mut self.zones {
+            let before = zone.microjoules;
+            if zone.allowed {
+                zone.microjoules = parsed(&zone.zone.counter);
+            }
+            energy.push(match (before, zone.microjoules) {
+                (Some(before), Some(now)) => joules(before, now, zone.zone.wraps_at, seconds),
+                _ => Value::Absent(Absence::NotCounted),
+            });
+        }
+        energy
     }
 
-    pub fn take(&mut self, setup: &Setup) -> Vec<SocketSample> {
-        let energy = self.take_energy();
-        let take = |reader: &mut Reader| match &mut reader.counters {
+    pub fn take(&mut self, setup: &Setup) -> PackageCounts {
+        let routes = || setup.routes.iter().enumerate();
+        let mut sums: BTreeMap<(u32, usize), Value> = BTreeMap::new();
+        let mut add = |socket: u32, event: usize, part: Value| {
+            let sum = sums.entry((socket, event)).or_insert(Value::ZERO);
+            *sum = sum.zip(part, |a, b| a + b);
+        };
+        for (joules, Zone { zone, .. }) in self.take_energy().into_iter().zip(&self.zones) {
+            for (event, route) in routes().filter(|(_, route)| reads_zone(route, zone)) {
+                if route.problem.is_none() {
+                    add(zone.socket, event, joules);
+                }
+            }
+        }
+        let mut counts = PackageCounts::default();
+        for reader in &mut self.readers {
+            let observed = reader.take(setup);
+            let is_member = |(counter, _): &(usize, f64)| reader.group.members.contains(counter);
+            for (event, route) in routes().filter(|(_, route)| route.parts.iter().any(is_member)) {
+                let part = match &observed {
+                    Ok(observed) => route.add_parts(observed),
+                    Err(absence) => Some(Value::Absent(*absence)),
+                };
+                let Some(part) = part else { continue };
+                add(reader.cpu.socket, event, part);
+                if reader.per_core {
+                    let core = (reader.cpu.socket, reader.cpu.core);
+                    counts.cores.entry(core).or_default().push((event, part));
+                }
+            }
+        }
+        for &socket in &self.sockets {
+            let count = |(event, route): (usize, &Route)| match sums.get(&(socket, event)) {
+                Some(sum) => *sum,
+                None if route.event.is_per_package() => Value::Absent(route.absence()),
+                None => Value::Absent(Absence::Unsupported),
+            };
+            counts.sockets.push(SocketSample {
+                socket,
+                counts: routes().map(count).collect::<Counts>(),
+            });
+        }
+        counts
+    }
+}
+
+impl Reader {
+    fn take(&mut self, setup: &Setup) -> Result<Observed, Absence> {
+        match &mut self.counters {
             Ok(counters) => counters.take(setup).ok_or(Absence::NotCounted),
             Err(problem) => Err(problem.absence),
-        };
-        let observed: Vec<Result<Observed, Absence>> = self.readers.iter_mut().map(take).collect();
-        let value = |route: &Route, socket: u32| {
-            let zones = self.zones.iter().zip(&energy).filter(|(zone, _)| {
-                zone.zone.socket == socket
-                    && route.problem.is_none()
-                    && reads_zone(route, &zone.zone)
-            });
-            let readers = self
-                .readers
-                .iter()
-                .zip(&observed)
-                .filter(|(reader, _)| reader.socket == socket && !route.parts.is_empty());
-            let counted = readers.filter_map(|(_, observed)| match observed {
-                Ok(observed) => route.add_parts(observed),
-                Err(absence) => Some(Value::Absent(*absence)),
-            });
-            let parts = zones.map(|(_, joules)| *joules).chain(counted);
-            parts
-                .reduce(|sum, part| sum.zip(part, |a, b| a + b))
-                .unwrap_or(Value::Absent(route.absence()))
-        };
-        let sample = |socket: &u32| SocketSample {
-            socket: *socket,
-            counts: (setup.routes.iter())
-                .map(|route| {
-                    if route.event.is_per_package() {
-                        value(route, *socket)
-                    } else {
-                        Value::Absent(Absence::Unsupported)
-                    }
-                })
-                .collect(),
-        };
-        self.sockets.iter().map(sample).collect()
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::fixtures::{self, Tree};
 use crate::{
     machine::CpuSet,
-    plan::{GroupPlan, Plan},
+    plan::{GroupPlan, NoTrial, Plan},
     registry::{Encoding, Registry},
 };
 
@@ -20,11 +20,19 @@ fn placed(tree: &Tree, columns: &[&str]) -> Vec<String> {
             .flat_map(|event| event.encodings().to_vec())
             .collect()
     };
-    let plan = Plan::new(&machine, &columns.iter().map(bundle).collect::<Vec<_>>(), 0);
+    let plan = Plan::new(
+        &machine,
+        &columns.iter().map(bundle).collect::<Vec<_>>(),
+        0,
+        &NoTrial,
+    );
     let describe = |group: &GroupPlan| {
         let opens = |cpu: &u32| {
+            let packages = plan
+                .package_groups(&machine)
+                .filter(|(_, reader)| reader.id == *cpu);
             plan.groups_on(&machine, *cpu)
-                .chain(plan.package_groups_on(&machine, *cpu))
+                .chain(packages.map(|(group, _)| group))
                 .any(|opened| opened == group)
         };
         let cpus: CpuSet = machine
@@ -89,6 +97,47 @@ fn an_amd_server() {
     assert_eq!(
         placed(&fixtures::amd_server(), &columns),
         ["4:20000038f on 0-7", "12:ff04 on 0,4", "20:2 on 0"]
+    );
+}
+
+#[test]
+fn amds_package_energy_is_read_once_where_each_die_offers_it() {
+    let amd = fixtures::amd_server();
+    amd.write("sys/bus/event_source/devices/power/cpumask", "0,4");
+    assert_eq!(placed(&amd, &["watts-pkg"]), ["20:2 on 0"]);
+
+    let intel = fixtures::intel_server();
+    intel.write("sys/bus/event_source/devices/power/cpumask", "0,2,4,6");
+    assert_eq!(placed(&intel, &["watts-pkg"]), ["20:2 on 0,2,4,6"]);
+}
+
+#[test]
+fn a_per_pkg_event_is_read_once_in_each_package() {
+    let tree = fixtures::intel_server();
+    let events = [
+        ("format/event", "config:0-7"),
+        ("events/shared", "event=1"),
+        ("events/shared.per-pkg", "1"),
+        ("events/own", "event=2"),
+    ];
+    tree.pmu("unmasked", 40, &[&events]);
+    tree.pmu("masked", 41, &[&events, &[("cpumask", "0,2,4,6")]]);
+    assert_eq!(
+        placed(
+            &tree,
+            &[
+                "unmasked/own/",
+                "unmasked/shared/",
+                "masked/own/",
+                "masked/shared/"
+            ]
+        ),
+        [
+            "40:2 on 0-7",
+            "40:1 on 0,4",
+            "41:2 on 0,2,4,6",
+            "41:1 on 0,4"
+        ]
     );
 }
 

@@ -23,10 +23,10 @@ use super::{
 };
 use crate::{
     machine::{Machine, Problem},
-    plan::{CounterId, Role, software},
+    plan::{CounterId, software},
     region::table::{self, ATTR_WORDS, Counter, MAX_COUNTERS, MAX_WORDS, Region, Table, word},
     registry::{Account, Counting, Encoding, Mode, Probe},
-    source::{Bundle, CountedEvent, Totals},
+    source::{Bundle, CountedEvent, Totals, plausibility::ZeroCheck},
     value::{Absence, Note, Value},
 };
 
@@ -159,9 +159,17 @@ impl RegionMeter {
                 totals: self.totals(region, calls > 0),
             }
         };
-        let regions: Vec<_> = used.into_iter().map(region_totals).collect();
+        let mut regions: Vec<_> = used.into_iter().map(region_totals).collect();
+        let mut all = self.totals(&table.marked, regions.iter().any(|it| it.calls > 0));
+        let mut zeros = ZeroCheck::default();
+        for totals in [&mut all]
+            .into_iter()
+            .chain(regions.iter_mut().map(|it| &mut it.totals))
+        {
+            zeros.check_totals(&self.setup.machine, totals);
+        }
         Marked {
-            all: self.totals(&table.marked, regions.iter().any(|it| it.calls > 0)),
+            all,
             regions,
             refused: table.refused.load(Relaxed),
         }
@@ -312,15 +320,8 @@ fn unprivileged_program() -> Problem {
 
 /// A task's groups, then those of each package.
 fn slots(setup: &Setup) -> Vec<Slot> {
-    let (plan, machine) = (&setup.plan, &setup.machine);
-    let packages = plan.groups.iter().filter(|it| it.role == Role::Package);
-    let packages = packages.flat_map(|group| {
-        let cpus = machine
-            .pmu(&plan.leader(group).pmu)
-            .and_then(|pmu| pmu.cpus.as_ref());
-        let cpus = cpus.into_iter().flat_map(|cpus| cpus.iter());
-        cpus.map(move |cpu| (group, Some(cpu)))
-    });
+    let packages = setup.plan.package_groups(&setup.machine);
+    let packages = packages.map(|(group, cpu)| (group, Some(cpu.id)));
     let groups = setup
         .task_groups()
         .map(|group| (group, None))

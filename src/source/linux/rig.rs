@@ -56,10 +56,13 @@ impl Rig {
             Target::Named(name) => (order.watch_family(kin(&[], Some(name))), None),
         };
         let throttled = order.demand.cgroups && setup.wants(Account::ThrottledTime);
+        let packages = Packages::open(&setup, only);
+        let mut events = counted_events(&setup, collector.samples_tasks());
+        packages.explain(&mut events);
         Self {
-            packages: Packages::open(&setup, only),
+            packages,
             throttles: throttled.then(|| Throttles::new(order.roots)),
-            events: counted_events(&setup, collector.samples_tasks()),
+            events: events.into(),
             setup,
             collector,
         }
@@ -89,7 +92,11 @@ impl Order<'_> {
     }
 
     fn watch_family(&self, kin: Kin) -> (Setup, Box<dyn Collector>) {
-        let mut setup = self.setup(Terms::OWN_TASKS);
+        let cpus: Vec<u32> = self.machine.housekeeping_cpus().collect();
+        let mut setup = self.setup(Terms {
+            cpus: Some(&cpus),
+            ..Terms::OWN_TASKS
+        });
         let proc = Proc::new(self.roots);
         setup.refuse_probes_of_older_builds(&proc, || kin.present(&proc));
         let family = Family::open(&setup, self.roots, kin, self.demand);
@@ -111,13 +118,13 @@ impl Order<'_> {
             .collect();
         let setup = self.setup(Terms {
             reach: Reach::WholeCpus,
-            cpus: &cpus,
+            cpus: Some(&cpus),
             ..Terms::OWN_TASKS
         });
         let reason = match setup.blocked.clone() {
             Some(problem) => problem,
             None if self.demand.tasks => {
-                let sharing = self.yielded.is_some() || setup.taken > 0;
+                let sharing = self.yielded.is_some() || setup.contended;
                 match Sampler::open(&setup, self.roots, &cpus, self.demand, sharing) {
                     Ok(sampler) => return (setup, Box::new(sampler)),
                     Err(problem) => problem,
@@ -130,7 +137,7 @@ impl Order<'_> {
         };
         let setup = self.setup(Terms {
             prefer_proc: true,
-            cpus: &cpus,
+            cpus: Some(&cpus),
             ..Terms::OWN_TASKS
         });
         let reason = setup.blocked.clone().unwrap_or(reason);
@@ -140,7 +147,7 @@ impl Order<'_> {
 }
 
 /// Groups apart from the sampled ones are counted per CPU only.
-fn counted_events(setup: &Setup, sampled: bool) -> Arc<[CountedEvent]> {
+fn counted_events(setup: &Setup, sampled: bool) -> Vec<CountedEvent> {
     let is_apart = |counter: &usize| {
         setup
             .plan
@@ -158,5 +165,5 @@ fn counted_events(setup: &Setup, sampled: bool) -> Arc<[CountedEvent]> {
             );
         }
     }
-    events.into()
+    events
 }

@@ -35,7 +35,13 @@ pub(super) fn text(path: impl AsRef<Path>) -> Option<String> {
         .take(u64::MAX)
         .read_to_end(&mut bytes)
         .ok()?;
-    Some(String::from_utf8_lossy(&bytes).trim().to_owned())
+    // Intel's hybrid PMUs pad some files with NULs.
+    let is_padding = |c: char| c.is_whitespace() || c == '\0';
+    Some(
+        String::from_utf8_lossy(&bytes)
+            .trim_matches(is_padding)
+            .to_owned(),
+    )
 }
 
 pub(super) fn parsed<T: FromStr>(path: impl AsRef<Path>) -> Option<T> {

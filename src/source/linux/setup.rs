@@ -3,26 +3,22 @@
 
 use std::{cell::LazyCell, sync::Arc};
 
-use rustix::io::Errno;
-
 use super::{
     accounting::{Accounts, ProcField, Wanted},
     counters::Observed,
-    group::{Attach, Group, MOST_MEMBERS, Reading},
+    group::Attach,
     lineage::Lineage,
     proc::Proc,
-    trials::{self, Grant, Reach},
+    scheduling::{Scheduled, Scheduler},
+    trials::{self, Grant, Reach, TrialScope},
 };
 use crate::{
-    machine::{Machine, PmuKind, Problem},
+    machine::{CpuId, Machine, PmuKind, Problem, diagnosis},
     plan::{CounterId, GroupPlan, Plan, Role, software},
     registry::{Account, Counting, Encoding, Event, Mode, Probe},
     source::{Bundle, CountedEvent, Counts},
     value::{Absence, Note, Value},
 };
-
-/// No PMU has more general counters for others to take.
-pub(super) const MOST_TAKEN: u32 = 20;
 
 /// What the kernel said to one of an event's encodings.
 type Answer = Result<Grant, Problem>;
@@ -31,8 +27,8 @@ type Answer = Result<Grant, Problem>;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Terms<'a> {
     pub reach: Reach,
-    /// The CPUs that trials may touch.
-    pub cpus: &'a [u32],
+    /// The CPUs that may be interrupted, in rising order. None for all.
+    pub cpus: Option<&'a [u32]>,
     /// General counters already known to be held by other programs.
     pub taken: u32,
     /// Open no counter for what `/proc` has, so that all rows are measured alike.
@@ -44,7 +40,7 @@ pub(super) struct Terms<'a> {
 impl Terms<'_> {
     pub const OWN_TASKS: Self = Self {
         reach: Reach::OwnTasks,
-        cpus: &[],
+        cpus: None,
         taken: 0,
         prefer_proc: false,
         reopens: false,
@@ -72,6 +68,10 @@ pub(super) struct Setup {
     pub plan: Plan,
     pub routes: Vec<Route>,
     pub taken: u32,
+    /// Another program uses hardware counters that these groups need.
+    pub contended: bool,
+    /// The CPUs that may be interrupted, in rising order.
+    pub cpus: Vec<u32>,
     /// Why nothing at all can be counted with this reach.
     pub blocked: Option<Problem>,
     pub kernel_mode: bool,
@@ -80,9 +80,17 @@ pub(super) struct Setup {
 
 impl Setup {
     pub fn new(machine: Arc<Machine>, bundles: &[Bundle], terms: Terms<'_>) -> Self {
-        let attach =
-            |encoding: &Encoding| trials::trial_attach(&machine, encoding, terms.reach, terms.cpus);
-        let grant = |encoding: &Encoding| trials::grant(&machine, encoding, attach(encoding));
+        let cpus = match terms.cpus {
+            Some(cpus) => cpus.to_vec(),
+            None => machine.cpus.iter().map(|cpu| cpu.id).collect(),
+        };
+        let scope = TrialScope {
+            reach: terms.reach,
+            cpus: &cpus,
+        };
+        let grant = |encoding: &Encoding| {
+            trials::grant(&machine, encoding, scope.attach(&machine, encoding)?)
+        };
         let leader = grant(&Encoding::software(match terms.reach {
             Reach::OwnTasks => software::TASK_CLOCK,
             Reach::WholeCpus => software::CONTEXT_SWITCHES,
@@ -125,8 +133,12 @@ impl Setup {
             wanted.extend(witnesses(&machine, &wanted));
         }
 
-        let (mut plan, taken) = plan_that_runs(&machine, &wanted, terms.taken);
-        let refused = split_until_groups_open(&machine, &mut plan, &attach);
+        let Scheduled {
+            plan,
+            taken,
+            contended,
+            refused,
+        } = Scheduler::new(&machine, scope).schedule(&wanted, terms.taken);
         let routes = answers
             .iter()
             .map(|(event, answers)| Route::new(&machine, &plan, &refused, event, answers))
@@ -135,6 +147,8 @@ impl Setup {
             routes,
             plan,
             taken,
+            contended,
+            cpus,
             kernel_mode: leader
                 .as_ref()
                 .is_ok_and(|grant| grant.encoding.mode == Mode::Both),
@@ -173,6 +187,16 @@ impl Setup {
                 route.parts.clear();
             }
         }
+    }
+
+    /// Whether a task can hold every hardware counter twice over without multiplexing.
+    pub fn fits_twice(&self) -> bool {
+        let scope = TrialScope {
+            reach: Reach::OwnTasks,
+            cpus: &self.cpus,
+        };
+        let scheduler = Scheduler::new(&self.machine, scope);
+        self.plan.fits_twice(&self.machine, self.taken, &scheduler)
     }
 
     /// The groups that a task opens.
@@ -285,6 +309,12 @@ impl Route {
             route.user_only = true;
             route.problem.get_or_insert_with(|| problem.clone());
         }
+        // On Apple's CPUs that is so always, and not because a guest is running.
+        if (answers.iter().flatten()).any(|grant| grant.encoding.exclude_guest)
+            && !machine.cpu_id.as_ref().is_some_and(CpuId::is_apple)
+        {
+            route.problem.get_or_insert_with(diagnosis::guests_excluded);
+        }
         let on_cores = route
             .parts
             .iter()
@@ -297,7 +327,7 @@ impl Route {
                     ..
                 }
             )
-            && machine.core_pmus().count() > 1
+            && machine.is_hybrid()
         {
             for (index, pmu) in machine.core_pmus().enumerate() {
                 if !route
@@ -374,98 +404,21 @@ impl Route {
 /// On a hybrid machine a task's time on each core type is known only from a counter there, and is
 /// needed to tell that time from multiplexing. So a type with no counter gets `instructions`.
 fn witnesses(machine: &Machine, wanted: &[Vec<Encoding>]) -> Vec<Vec<Encoding>> {
-    const INSTRUCTIONS: u64 = 1;
     let counted = || {
         wanted
             .iter()
             .flatten()
             .filter(|encoding| encoding.kind == PmuKind::Core)
     };
-    if machine.core_pmus().count() < 2 || counted().next().is_none() {
+    if !machine.is_hybrid() || counted().next().is_none() {
         return Vec::new();
     }
     let unused = machine
         .core_pmus()
         .filter(|pmu| !counted().any(|encoding| encoding.pmu == pmu.name));
     let granted = unused.filter_map(|pmu| {
-        let config = u64::from(pmu.type_id) << 32 | INSTRUCTIONS;
-        let witness = Encoding::new(&pmu.name, PmuKind::Core, Encoding::TYPE_HARDWARE, config);
+        let witness = Encoding::hardware(machine, pmu, Encoding::INSTRUCTIONS);
         trials::grant(machine, &witness, Attach::CallingThread).ok()
     });
     granted.map(|grant| vec![grant.encoding]).collect()
-}
-
-/// Opening proves nothing: a group also needs counters that others may hold. Plans on fewer and
-/// fewer of them until no group starves.
-fn plan_that_runs(machine: &Machine, wanted: &[Vec<Encoding>], mut taken: u32) -> (Plan, u32) {
-    loop {
-        let plan = Plan::new(machine, wanted, taken);
-        let starves = |group: &GroupPlan| {
-            group.role == Role::Turn
-                && group.members.len() > 1
-                && runs(&plan.encodings(&group.members)) == Some(false)
-                && group
-                    .members
-                    .iter()
-                    .all(|counter| runs(&[&plan.counters[*counter]]) == Some(true))
-        };
-        if taken >= MOST_TAKEN || !plan.groups.iter().any(starves) {
-            return (plan, taken);
-        }
-        taken += 1;
-    }
-}
-
-fn runs(encodings: &[&Encoding]) -> Option<bool> {
-    let mut group = Group::open(encodings, Attach::CallingThread).ok()?;
-    let mut reading = Reading::default();
-    group
-        .enable()
-        .and_then(|()| group.read(&mut reading))
-        .ok()?;
-    Some(reading.running > 0)
-}
-
-/// Moves each member that the kernel refuses into a group of its own. Returns the counters that
-/// cannot be had beside the others at all.
-fn split_until_groups_open(
-    machine: &Machine,
-    plan: &mut Plan,
-    attach: &dyn Fn(&Encoding) -> Attach,
-) -> Vec<(CounterId, Problem)> {
-    let mut refused = Vec::new();
-    let mut index = 0;
-    while let Some(group) = plan.groups.get(index) {
-        let encodings = plan.encodings(&group.members);
-        let all_software = encodings.len() <= MOST_MEMBERS
-            && encodings
-                .iter()
-                .all(|encoding| encoding.type_id == Encoding::TYPE_SOFTWARE);
-        let attach = attach(encodings[0]);
-        let trial = (encodings.len() > 1 && !all_software).then(|| Group::open(&encodings, attach));
-        let Some(refusal) = trial
-            .and_then(Result::err)
-            .filter(|refusal| refusal.member > 0)
-        else {
-            index += 1;
-            continue;
-        };
-        let problem = trials::explain(machine, encodings[refusal.member], attach, refusal.errno);
-        let role = group.role;
-        let counter = plan.groups[index].members.remove(refusal.member);
-        if [Errno::NOSPC, Errno::MFILE].contains(&refusal.errno) || role == Role::Apart {
-            refused.push((counter, problem));
-        } else {
-            let role = if role == Role::Free {
-                Role::Apart
-            } else {
-                role
-            };
-            plan.groups.push(GroupPlan {
-                role,
-                members: vec![counter],
-            });
-        }
-    }
-    refused
 }

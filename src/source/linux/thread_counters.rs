@@ -76,7 +76,7 @@ impl ThreadCounters {
         // SAFETY: the handler only adds to an atomic, which a forked child may do.
         HANDLER.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(count_fork)) });
 
-        let hybrid = machine.core_pmus().count() > 1;
+        let hybrid = machine.is_hybrid();
         let mut groups: Vec<(&str, Vec<Member>)> = Vec::new();
         for (index, event) in events.iter().enumerate() {
             if let Some(problem) = event.lack() {

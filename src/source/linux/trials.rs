@@ -1,24 +1,17 @@
 //! Finds out by opening it whether, and in which mode, an event can be counted.
 
-use std::{
-    collections::HashMap,
-    fs::File,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::fs::File;
 
 use rustix::io::Errno;
 
-use super::{
-    accounting::ProcField,
-    group::{Attach, Group, MOST_MEMBERS},
-};
+use super::group::{Attach, Group};
 use crate::{
     machine::{
-        CpuId, Machine, Pmu, PmuKind, Problem,
+        CpuId, CpuSet, Machine, PmuKind, Problem,
         diagnosis::{self, Privilege},
     },
     plan::{self, software},
-    registry::{Availability, Counting, Encoding, Event, Mode, Probe},
+    registry::{Encoding, Mode, Probe},
     value::Absence,
 };
 
@@ -54,23 +47,32 @@ impl Grant {
     }
 }
 
-/// Where a trial of this encoding opens: `cpus` are those that may be touched.
-pub(super) fn trial_attach(
-    machine: &Machine,
-    encoding: &Encoding,
-    reach: Reach,
-    cpus: &[u32],
-) -> Attach {
-    let pmu = machine.pmu(&encoding.pmu);
-    let own_cpus = || pmu.and_then(|pmu| pmu.cpus.as_ref()?.iter().next());
-    let watched = cpus
-        .iter()
-        .copied()
-        .find(|cpu| pmu.is_none_or(|pmu| pmu.covers(*cpu)));
-    match (encoding.kind, reach) {
-        (PmuKind::Package, _) => Attach::Cpu(watched.or_else(own_cpus).unwrap_or(0)),
-        (_, Reach::WholeCpus) => watched.map_or(Attach::CallingThread, Attach::Cpu),
-        (_, Reach::OwnTasks) => Attach::CallingThread,
+/// Where trials open.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct TrialScope<'a> {
+    pub reach: Reach,
+    /// The CPUs that may be interrupted, in rising order.
+    pub cpus: &'a [u32],
+}
+
+impl TrialScope<'_> {
+    /// Fails for a package PMU that is read only on other CPUs.
+    pub fn attach(&self, machine: &Machine, encoding: &Encoding) -> Result<Attach, Problem> {
+        if encoding.kind == PmuKind::Package {
+            let readers: CpuSet = plan::readers(machine, encoding).map(|cpu| cpu.id).collect();
+            let allowed = readers.iter().find(|cpu| self.cpus.contains(cpu));
+            return allowed
+                .map(Attach::Cpu)
+                .ok_or_else(|| diagnosis::read_elsewhere(&readers));
+        }
+        let pmu = machine.pmu(&encoding.pmu);
+        let mut cpus = self.cpus.iter().copied();
+        Ok(match self.reach {
+            Reach::WholeCpus => cpus
+                .find(|cpu| pmu.is_none_or(|pmu| pmu.covers(*cpu)))
+                .map_or(Attach::CallingThread, Attach::Cpu),
+            Reach::OwnTasks => Attach::CallingThread,
+        })
     }
 }
 
@@ -84,18 +86,8 @@ pub(crate) fn grant(
             "this CPU does not implement the event",
         ));
     }
-    let granted = |encoding: Encoding, trial: Group, user_only: Option<Problem>| {
-        let slow_to_close = [Encoding::TYPE_SOFTWARE, Encoding::TYPE_TRACEPOINT]
-            .contains(&encoding.type_id)
-            || is_uprobe(&encoding);
-        Grant {
-            encoding,
-            user_only,
-            _trial: slow_to_close.then_some(trial),
-        }
-    };
-    let errno = match open_alone(machine, encoding, attach) {
-        Ok(trial) => return Ok(granted(encoding.clone(), trial, None)),
+    let errno = match open_alone(machine, encoding.clone(), attach) {
+        Ok(grant) => return Ok(grant),
         Err(errno) => errno,
     };
     let problem = explain(machine, encoding, attach, errno);
@@ -106,12 +98,15 @@ pub(crate) fn grant(
         mode: Mode::User,
         ..encoding.clone()
     };
-    match open_alone(machine, &in_user_mode, attach) {
+    match open_alone(machine, in_user_mode.clone(), attach) {
         // These would read 0 whatever happened.
         Ok(_) if happens_in_kernel(encoding) => Err(problem),
         // The clocks include kernel time in any mode.
-        Ok(trial) if software::is_clock(encoding) => Ok(granted(in_user_mode, trial, None)),
-        Ok(trial) => Ok(granted(in_user_mode, trial, Some(problem))),
+        Ok(grant) if software::is_clock(encoding) => Ok(grant),
+        Ok(grant) => Ok(Grant {
+            user_only: Some(problem),
+            ..grant
+        }),
         // The check of the mode comes first, and hid these.
         Err(errno @ (Errno::NOENT | Errno::ACCESS)) => {
             Err(explain(machine, &in_user_mode, attach, errno))
@@ -120,11 +115,31 @@ pub(crate) fn grant(
     }
 }
 
-/// A top-down metric opens only behind `slots`.
-fn open_alone(machine: &Machine, encoding: &Encoding, attach: Attach) -> Result<Group, Errno> {
-    let leader = plan::required_leader(machine, encoding);
-    let encodings: Vec<&Encoding> = leader.iter().chain([encoding]).collect();
-    Group::open(&encodings, attach).map_err(|refusal| refusal.errno)
+fn open_alone(machine: &Machine, encoding: Encoding, attach: Attach) -> Result<Grant, Errno> {
+    // A top-down metric opens only behind `slots`.
+    let leader = plan::required_leader(machine, &encoding);
+    let encodings: Vec<&Encoding> = leader.iter().chain([&encoding]).collect();
+    match Group::open(&encodings, attach).map_err(|refusal| refusal.errno) {
+        Ok(trial) => {
+            let slow_to_close = [Encoding::TYPE_SOFTWARE, Encoding::TYPE_TRACEPOINT]
+                .contains(&encoding.type_id)
+                || is_uprobe(&encoding);
+            Ok(Grant {
+                encoding,
+                user_only: None,
+                _trial: slow_to_close.then_some(trial),
+            })
+        }
+        // Apple's PMU cannot count inside virtual machines, nor can one that KVM passes through.
+        Err(Errno::OPNOTSUPP) if encoding.kind == PmuKind::Core && !encoding.exclude_guest => {
+            let on_host = Encoding {
+                exclude_guest: true,
+                ..encoding
+            };
+            open_alone(machine, on_host, attach)
+        }
+        Err(errno) => Err(errno),
+    }
 }
 
 pub(crate) fn stale_probe() -> Problem {
@@ -179,6 +194,7 @@ pub(crate) fn explain(
     let wanted = match attach {
         _ if is_uprobe(encoding) => Privilege::Capability,
         Attach::Cpu(_) => Privilege::WholeCpus,
+        _ if errno == Errno::ACCESS && is_mode_allowed(encoding.mode) => Privilege::WiderEvent,
         _ if encoding.mode == Mode::User => Privilege::OwnTasks,
         _ => Privilege::KernelMode,
     };
@@ -219,47 +235,22 @@ pub(crate) fn explain(
     }
 }
 
-/// An event that whoever may count at all may open.
-fn harmless() -> Encoding {
-    Encoding {
-        mode: Mode::User,
+/// Opens a clock in this mode, which needs no privilege beyond that of the mode.
+fn open_clock(mode: Mode) -> Result<Group, Errno> {
+    let clock = Encoding {
+        mode,
         ..Encoding::software(software::TASK_CLOCK)
-    }
+    };
+    Group::open(&[&clock], Attach::CallingThread).map_err(|refusal| refusal.errno)
+}
+
+fn is_mode_allowed(mode: Mode) -> bool {
+    open_clock(mode).is_ok()
 }
 
 /// Tells a sandbox, which answers every call alike, from the refusal of one event.
 fn call_works() -> bool {
-    let opened = Group::open(&[&harmless()], Attach::CallingThread);
-    !opened.is_err_and(|refusal| [Errno::PERM, Errno::NOSYS].contains(&refusal.errno))
-}
-
-/// The size of the largest group that the PMU accepts of an event that has no fixed counter.
-pub(super) fn general_counters(pmu: &Pmu, hybrid: bool) -> Option<u32> {
-    const INSTRUCTIONS: u64 = 1;
-    const BRANCHES: u64 = 4;
-    let extended_type = if hybrid {
-        u64::from(pmu.type_id) << 32
-    } else {
-        0
-    };
-    [BRANCHES, INSTRUCTIONS].into_iter().find_map(|config| {
-        let generic = Encoding::new(
-            &pmu.name,
-            PmuKind::Core,
-            Encoding::TYPE_HARDWARE,
-            extended_type | config,
-        );
-        let encoding = Encoding {
-            mode: Mode::User,
-            ..generic
-        };
-        // Arm's driver leaves a disabled leader out of its check, so the leader takes no counter.
-        let leader = harmless();
-        let mut group = [&encoding; MOST_MEMBERS];
-        group[0] = &leader;
-        let refusal = Group::open(&group, Attach::CallingThread).err()?;
-        (refusal.member > 1 && refusal.errno != Errno::MFILE).then(|| refusal.member as u32 - 1)
-    })
+    !matches!(open_clock(Mode::User), Err(Errno::PERM | Errno::NOSYS))
 }
 
 /// Whether one of the machine's powercap zones for this event can be read.
@@ -274,56 +265,4 @@ pub(super) fn powercap(machine: &Machine, event: &str) -> Result<(), Problem> {
         )
         .with_remedy("run with sudo")
     })
-}
-
-/// Availability on this machine, for this user, in at least one kind of row.
-#[derive(Debug)]
-pub(crate) struct Trials {
-    machine: Arc<Machine>,
-    known: Mutex<HashMap<Arc<str>, Result<(), Problem>>>,
-}
-
-impl Trials {
-    pub fn new(machine: Arc<Machine>) -> Self {
-        Self {
-            machine,
-            known: Mutex::default(),
-        }
-    }
-
-    fn try_encoding(&self, encoding: &Encoding) -> Result<(), Problem> {
-        // Tracepoints are thousands and slow to close; any event of the kernel's answers for them.
-        let stand_in = Encoding::software(software::CONTEXT_SWITCHES);
-        let encoding = if encoding.type_id == Encoding::TYPE_TRACEPOINT {
-            &stand_in
-        } else {
-            encoding
-        };
-        let attach = trial_attach(&self.machine, encoding, Reach::OwnTasks, &[]);
-        grant(&self.machine, encoding, attach).map(drop)
-    }
-}
-
-impl Availability for Trials {
-    fn of(&self, event: &Event) -> Result<(), Problem> {
-        match &event.counting {
-            Counting::Missing(problem) => Err(problem.clone()),
-            Counting::Powercap(name) => powercap(&self.machine, name),
-            Counting::Accounting(_) => Ok(()),
-            Counting::Perf { .. } if ProcField::standing_in_for(event).is_some() => Ok(()),
-            Counting::Perf { encodings, .. } => {
-                let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
-                let answer = known.entry(event.key.clone()).or_insert_with(|| {
-                    // One core type is enough, but every uncore instance is needed for a true sum.
-                    let mut answers = encodings.iter().map(|encoding| self.try_encoding(encoding));
-                    if event.is_per_package() {
-                        answers.collect()
-                    } else {
-                        answers.by_ref().reduce(Result::or).unwrap_or(Ok(()))
-                    }
-                });
-                answer.clone()
-            }
-        }
-    }
 }

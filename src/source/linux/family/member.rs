@@ -63,7 +63,10 @@ impl Outfit<'_> {
         let counters = opened.map_err(|refused| match refused.errno {
             Errno::SRCH => None,
             Errno::MFILE => Some(Lack::Descriptors),
-            Errno::ACCESS => Some(Lack::Refused(diagnosis::foreign_task(pid))),
+            Errno::ACCESS => Some(Lack::Refused(diagnosis::foreign_task(
+                &self.setup.machine,
+                pid,
+            ))),
             _ => Some(Lack::Refused(refused.problem)),
         })?;
         self.room = self.room.saturating_sub(counters.descriptors());

@@ -289,7 +289,7 @@ fn own_groups(setup: &Setup) -> Vec<GroupPlan> {
     };
     let breakpoints_fit =
         (0..plan.counters.len()).filter(is_breakpoint).count() * 2 <= BREAKPOINT_REGISTERS;
-    let hardware_fits = plan.fits_twice(&setup.machine, setup.taken);
+    let hardware_fits = setup.fits_twice();
     let fitting = |group: &GroupPlan| {
         let members = group
             .members

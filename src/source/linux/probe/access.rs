@@ -29,6 +29,8 @@ pub(super) fn read(roots: &Roots) -> Access {
         paranoid: parsed(roots.proc.join("sys/kernel/perf_event_paranoid")),
         cap_perfmon: holds(CAP_PERFMON),
         cap_sys_admin: holds(CAP_SYS_ADMIN),
+        predates_cap_perfmon: parsed::<u32>(roots.proc.join("sys/kernel/cap_last_cap"))
+            .is_some_and(|last| last < CAP_PERFMON),
         user_namespace: left("user", FIRST_USER_NAMESPACE),
         pid_namespace: left("pid", FIRST_PID_NAMESPACE),
         seccomp: field(&status, "Seccomp").is_some_and(|mode| mode != "0"),

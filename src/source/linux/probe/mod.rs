@@ -6,13 +6,14 @@ mod powercap;
 mod topology;
 
 pub(super) use self::topology::online_cpus;
-use super::{Roots, roots::parsed, trials};
-use crate::machine::{Machine, PmuKind};
+use super::{Roots, roots::parsed, scheduling};
+use crate::machine::{CpuId, Machine, PmuKind};
 
 pub(crate) fn probe(roots: &Roots) -> Machine {
     let names = rustix::system::uname();
     let cpus = topology::cpus(roots);
     let processor = topology::processor(roots, &cpus);
+    let is_amd = processor.id.as_ref().is_some_and(CpuId::is_amd);
     let mut machine = Machine {
         hostname: names.nodename().to_string_lossy().into_owned(),
         kernel: format!(
@@ -28,19 +29,24 @@ pub(crate) fn probe(roots: &Roots) -> Machine {
         hypervisor: processor.hypervisor,
         tsc_hertz: processor.tsc_hertz,
         pmus: pmus::read(roots),
-        energy_zones: powercap::zones(roots),
+        energy_zones: powercap::zones(roots, is_amd),
         nmi_watchdog: parsed(roots.proc.join("sys/kernel/nmi_watchdog")) == Some(1),
         access: access::read(roots),
         cpus,
     };
+    // Some kernels offer AMD's package register once for each die.
+    if is_amd && let Some(power) = machine.pmus.iter_mut().find(|pmu| pmu.name == "power") {
+        for alias in power.aliases.values_mut() {
+            alias.per_package = true;
+        }
+    }
     if *roots == Roots::host() {
-        let hybrid = machine.core_pmus().count() > 1;
-        for pmu in machine
-            .pmus
-            .iter_mut()
-            .filter(|pmu| pmu.kind == PmuKind::Core)
-        {
-            pmu.general_counters = trials::general_counters(pmu, hybrid);
+        scheduling::hold_core_pmu(&machine);
+        for index in 0..machine.pmus.len() {
+            if machine.pmus[index].kind == PmuKind::Core {
+                let counters = scheduling::general_counters(&machine, &machine.pmus[index]);
+                machine.pmus[index].general_counters = counters;
+            }
         }
     }
     machine
@@ -119,6 +125,40 @@ mod tests {
             [0, 2, 3, 8]
         );
         assert_eq!(machine.isolated.to_string(), "3");
+    }
+
+    #[test]
+    fn cores_that_share_an_id_are_told_apart_by_their_siblings() {
+        let cores = |siblings: [&str; 4]| {
+            let tree = Tree::x86("GenuineIntel", 6, 0x55, 4, 1);
+            for (cpu, list) in siblings.iter().enumerate() {
+                let file = format!("sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
+                tree.write(&file, list);
+            }
+            let cpus = tree.machine().cpus;
+            cpus.iter().map(|cpu| cpu.core).collect::<Vec<_>>()
+        };
+        assert_eq!(cores(["0-1", "0-1", "2-3", "2-3"]), [0, 0, 1, 1]);
+        assert_eq!(cores(["0", "1", "2-3", "2-3"]), [0, 1, 2, 2]);
+    }
+
+    #[test]
+    fn nuls_after_an_events_terms_are_ignored() {
+        let tree = fixtures::hybrid_laptop();
+        let file = "sys/bus/event_source/devices/cpu_atom/events/topdown-retiring";
+        tree.write(file, "event=0xc2,umask=0x0\n\0\0\0");
+        let machine = tree.machine();
+        let alias = &machine.pmu("cpu_atom").unwrap().aliases["topdown-retiring"];
+        assert_eq!(alias.terms, "event=0xc2,umask=0x0");
+    }
+
+    #[test]
+    fn cap_perfmon_is_known_to_be_missing_from_an_old_kernel() {
+        for (last, predates) in [("37", true), ("40", false)] {
+            let tree = Tree::empty();
+            tree.write("proc/sys/kernel/cap_last_cap", last);
+            assert_eq!(tree.machine().access.predates_cap_perfmon, predates);
+        }
     }
 
     #[test]

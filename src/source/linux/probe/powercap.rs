@@ -1,5 +1,7 @@
 //! RAPL domains under `/sys/class/powercap`.
 
+use std::collections::BTreeSet;
+
 use crate::{
     machine::EnergyZone,
     source::linux::{
@@ -8,14 +10,15 @@ use crate::{
     },
 };
 
-pub(super) fn zones(roots: &Roots) -> Vec<EnergyZone> {
+pub(super) fn zones(roots: &Roots, is_amd: bool) -> Vec<EnergyZone> {
     let class = roots.sys.join("class/powercap");
     let zone = |folder: String| {
         // This leaves out `intel-rapl-mmio`, which repeats the package.
         let top = folder.strip_prefix("intel-rapl:")?.split(':').next()?;
         let name = text(class.join(&folder).join("name"))?;
         let event = match name.as_str() {
-            "core" => "energy-cores",
+            // AMD's register is of the one core that reads it.
+            "core" if !is_amd => "energy-cores",
             "uncore" => "energy-gpu",
             "dram" => "energy-ram",
             "psys" => "energy-psys",
@@ -35,5 +38,11 @@ pub(super) fn zones(roots: &Roots) -> Vec<EnergyZone> {
             wraps_at: parsed(class.join(&folder).join("max_energy_range_uj"))?,
         })
     };
-    names(&class).into_iter().filter_map(zone).collect()
+    let mut zones: Vec<EnergyZone> = names(&class).into_iter().filter_map(zone).collect();
+    if is_amd {
+        // Some kernels have a zone for each die, and all of them read the package's register.
+        let mut seen = BTreeSet::new();
+        zones.retain(|zone| seen.insert((zone.socket, zone.event.clone())));
+    }
+    zones
 }

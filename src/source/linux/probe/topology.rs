@@ -1,6 +1,7 @@
 //! The CPUs: their model and their places.
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     fs::File,
     io::{BufRead, BufReader},
     path::PathBuf,
@@ -63,7 +64,35 @@ pub(super) fn cpus(roots: &Roots) -> Vec<Cpu> {
             .find(|(_, cpus)| cpus.contains(id))
             .map_or(0, |(node, _)| *node),
     };
-    online_cpus(roots).iter().map(place).collect()
+    let mut cpus: Vec<Cpu> = online_cpus(roots).iter().map(place).collect();
+    tell_cores_apart(roots, &mut cpus);
+    cpus
+}
+
+/// `core_id` can repeat in a package of several dies or clusters. There a core gets the number of
+/// its first CPU instead.
+fn tell_cores_apart(roots: &Roots, cpus: &mut [Cpu]) {
+    let first_sibling = |cpu: &Cpu| {
+        let list = cpu_file(
+            roots,
+            &format!("cpu{}/topology/thread_siblings_list", cpu.id),
+        );
+        parsed::<CpuSet>(list)?.iter().next()
+    };
+    let mut owners = BTreeMap::new();
+    let mut ambiguous = BTreeSet::new();
+    for cpu in cpus.iter() {
+        let owner = *owners.entry((cpu.socket, cpu.core)).or_insert(cpu.id);
+        if owner != cpu.id && first_sibling(cpu).is_some_and(|first| first > owner) {
+            ambiguous.insert(cpu.socket);
+        }
+    }
+    for cpu in cpus
+        .iter_mut()
+        .filter(|cpu| ambiguous.contains(&cpu.socket))
+    {
+        cpu.core = first_sibling(cpu).unwrap_or(cpu.id);
+    }
 }
 
 pub(super) fn cache_line_bytes(roots: &Roots) -> Option<u32> {
