@@ -1,13 +1,16 @@
 //! A machine that is known only by its CPU id, for `--cpuid`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use super::{
     Availability, Encoding, Event,
     family::{self, Family, FamilyPmu},
     generic::{self, Code},
 };
-use crate::machine::{Alias, CpuId, Machine, Pmu, PmuKind, Problem};
+use crate::machine::{Alias, CpuId, EnergyZone, Machine, Pmu, PmuKind, Problem};
 
 /// The kernel numbers these PMUs at boot, so the numbers here are arbitrary.
 const FIRST_DYNAMIC_TYPE: u32 = 8;
@@ -35,14 +38,11 @@ impl Described {
         }
         let mut pmus: Vec<Pmu> = Vec::new();
         let mut generic = BTreeMap::new();
+        let mut energy_zones = Vec::new();
         for core in names {
             let family = family::of(id, core)?;
-            for (name, description) in family
-                .lineage()
-                .map(Family::contents)
-                .flat_map(|file| &file.pmus)
-            {
-                let (name, kind) = match name.as_str() {
+            for (name, description) in family.lineage().flat_map(Family::pmus) {
+                let (name, kind) = match name {
                     "cpu" => (core, PmuKind::Core),
                     "msr" => ("msr", PmuKind::Free),
                     other => (other, PmuKind::Package),
@@ -55,6 +55,13 @@ impl Described {
                     pmus.push(pmu(name, type_id, kind, description));
                 }
             }
+            let energy = family.lineage().flat_map(|family| &family.header.powercap);
+            energy_zones.extend(energy.map(|event| EnergyZone {
+                event: event.clone(),
+                socket: 0,
+                counter: PathBuf::new(),
+                wraps_at: u64::MAX,
+            }));
             let mut lists = family.lineage().map(|family| &family.header.generic[..]);
             generic.insert(
                 core.to_owned(),
@@ -66,6 +73,7 @@ impl Described {
             cache_line_bytes: Some(64),
             smt: !is_arm,
             pmus,
+            energy_zones,
             ..Machine::default()
         };
         Some(Self { machine, generic })

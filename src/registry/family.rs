@@ -26,10 +26,14 @@ pub(super) struct Header {
     pub pmu: Option<String>,
     /// The file whose entries hold where this one has none.
     pub extends: Option<String>,
+    /// The file of an uncore that several kinds of core share. It comes after those extended.
+    pub uncore: Option<String>,
     /// An id that the file serves, for the manual and the tests.
     pub example: Option<CpuId>,
     /// The generic events that Linux maps on it, for `--cpuid`.
     pub generic: Vec<String>,
+    /// The energy events that Linux has through powercap alone, for `--cpuid`.
+    pub powercap: Vec<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -41,7 +45,7 @@ pub(super) struct Contents {
     /// The same, where they differ with SMT on.
     #[serde(rename = "counts-with-smt")]
     pub counts_with_smt: BTreeMap<String, String>,
-    /// The PMUs as Linux describes them, for `--cpuid`.
+    /// The PMUs as Linux describes them, for `--cpuid`. A key may name several, with spaces between.
     pub pmus: BTreeMap<String, FamilyPmu>,
 }
 
@@ -99,18 +103,27 @@ impl Family {
         self.contents.get_or_init(|| parse(self.file, self.body))
     }
 
+    /// Each PMU that this file describes, by name.
+    pub fn pmus(&self) -> impl Iterator<Item = (&str, &FamilyPmu)> {
+        let groups = self.contents().pmus.iter();
+        groups.flat_map(|(names, pmu)| names.split(' ').map(move |name| (name, pmu)))
+    }
+
     pub fn serves(&self, id: &CpuId) -> bool {
         self.header.cpus.iter().any(|pattern| matches(pattern, id))
     }
 
-    /// This file, then those that it extends.
+    /// This file, then those that it extends, then its uncore's.
     pub fn lineage(&'static self) -> impl Iterator<Item = &'static Self> {
-        let parent = |child: &&Self| {
-            ALL.iter()
-                .find(|family| Some(family.file) == child.header.extends.as_deref())
-        };
-        std::iter::successors(Some(self), parent).take(ALL.len())
+        let parent = |child: &&Self| named(child.header.extends.as_deref()?);
+        let cores = std::iter::successors(Some(self), parent).take(ALL.len());
+        cores.chain(self.header.uncore.as_deref().and_then(named))
     }
+}
+
+/// The file with this name, less its `.toml`.
+pub(super) fn named(file: &str) -> Option<&'static Family> {
+    ALL.iter().find(|family| family.file == file)
 }
 
 /// The most specific file for a core PMU. A hybrid CPU with one core type on calls its PMU `cpu`.

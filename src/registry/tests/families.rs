@@ -14,11 +14,10 @@ fn examples() -> impl Iterator<Item = (&'static family::Family, String)> {
 #[test]
 fn every_file_is_sound() {
     for family in family::ALL.iter() {
-        let (file, last) = (family.file, family.lineage().last().unwrap());
-        assert_eq!(
-            last.header.extends, None,
-            "{file} extends a file that is not there"
-        );
+        let file = family.file;
+        for other in family.header.extends.iter().chain(&family.header.uncore) {
+            assert!(family::named(other).is_some(), "{file} names {other}");
+        }
         for name in family
             .contents()
             .counts
@@ -106,6 +105,7 @@ fn top_down_gives_the_shares_worked_out_for_each_core() {
         (SKYLAKE_SERVER, true, skylake, [0.4, 0.1, 0.2, 0.3]),
         ("GenuineIntel-6-6A-6", true, later, [0.4, 0.1, 0.2, 0.3]),
         ("GenuineIntel-6-8F-8", true, later, [0.4, 0.15, 0.2, 0.25]),
+        (GRANITE_RAPIDS, true, later, [0.4, 0.15, 0.2, 0.25]),
         (ALDER_LAKE, true, hybrid, [0.4, 0.1, 0.2, 0.3]),
         (ZEN_4, true, zen, [0.4, 0.04, 0.2, 0.3]),
         ("AuthenticAMD-26-2-1", true, zen, [0.3, 0.03, 0.15, 0.225]),
@@ -147,6 +147,12 @@ fn memory_traffic_is_in_bytes_and_counted_once_on_a_hybrid_cpu() {
             "GenuineIntel-6-5E-3",
             "uncore_imc/data_reads/ 3  uncore_imc/data_writes/ 1",
             2_097_152.0,
+        ),
+        (
+            GRANITE_RAPIDS,
+            "unc_m_cas_count_sch0.rd 20  unc_m_cas_count_sch1.rd 10  \
+             unc_m_cas_count_sch0.wr 7  unc_m_cas_count_sch1.wr 3",
+            1280.0,
         ),
         (ALDER_LAKE, free_running, 2_097_152.0),
         ("AuthenticAMD-25-1-1", &channels, 896.0),

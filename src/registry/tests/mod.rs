@@ -90,6 +90,7 @@ fn assert_close(found: Value, expected: f64, what: &str) {
 }
 
 const SKYLAKE_SERVER: &str = "GenuineIntel-6-55-4";
+const GRANITE_RAPIDS: &str = "GenuineIntel-6-AD-1";
 const ALDER_LAKE: &str = "GenuineIntel-6-97-2";
 const ZEN_4: &str = "AuthenticAMD-25-11-1";
 

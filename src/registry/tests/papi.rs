@@ -5,12 +5,13 @@ use std::{collections::BTreeMap, fs, path::Path};
 use super::{vendor_data::with_linux_tables, *};
 
 /// PAPI's name for a core, a CPU that has it, and its PMU.
-const CORES: [(&str, &str, &str); 13] = [
+const CORES: &[(&str, &str, &str)] = &[
     ("skl", "GenuineIntel-6-5E-3", "cpu"),
     ("skx", SKYLAKE_SERVER, "cpu"),
     ("icl", "GenuineIntel-6-7E-5", "cpu"),
     ("icx", "GenuineIntel-6-6A-6", "cpu"),
     ("spr", "GenuineIntel-6-8F-8", "cpu"),
+    ("gnr", GRANITE_RAPIDS, "cpu"),
     ("adl_glc", ALDER_LAKE, "cpu_core"),
     ("amd64_fam17h_zen2", "AuthenticAMD-23-31-0", "cpu"),
     ("amd64_fam19h_zen3", "AuthenticAMD-25-1-1", "cpu"),
@@ -192,7 +193,7 @@ fn presets_equal_papis_but_for_the_documented_differences() {
     let table = papi_table(&data);
     let mut different: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     let mut compared = 0;
-    for (core, id, pmu) in CORES {
+    for &(core, id, pmu) in CORES {
         let ours = for_cpu(id);
         // Linux's tables for the clients are not at hand, and their servers' have the same core.
         let with_tables =

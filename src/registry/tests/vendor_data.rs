@@ -9,10 +9,11 @@ use serde_json::Value as Json;
 use super::*;
 
 /// Each folder of `linux-pmu-events/arch`, and a CPU that it serves.
-const LINUX: [(&str, &str); 11] = [
+const LINUX: &[(&str, &str)] = &[
     ("x86/skylakex", SKYLAKE_SERVER),
     ("x86/icelakex", "GenuineIntel-6-6A-6"),
     ("x86/sapphirerapids", "GenuineIntel-6-8F-8"),
+    ("x86/graniterapids", GRANITE_RAPIDS),
     ("x86/alderlake", ALDER_LAKE),
     ("x86/amdzen2", "AuthenticAMD-23-31-0"),
     ("x86/amdzen3", "AuthenticAMD-25-1-1"),
@@ -39,9 +40,21 @@ fn read_folder(folder: &Path) -> Vec<Json> {
         .collect()
 }
 
+/// The copies of one source: the newer CPUs' tables are kept apart.
+fn copies(data: &Path, source: &str) -> [PathBuf; 2] {
+    [data.join(source), data.join("newer-cpus").join(source)]
+}
+
+/// The `arch` folder of the copy that has a CPU's folder.
+fn arch_with(data: &Path, folder: &str) -> PathBuf {
+    let mut copies = copies(data, "linux-pmu-events/arch").into_iter();
+    let found = copies.find(|arch| arch.join(folder).is_dir());
+    found.unwrap_or_else(|| panic!("the vendors' data has no {folder}"))
+}
+
 /// A folder's records, with Arm's references to standard events followed.
 fn records(data: &Path, folder: &str) -> Vec<Json> {
-    let arch = data.join("linux-pmu-events/arch");
+    let arch = arch_with(data, folder);
     let standard = read_folder(&arch.join("arm64"));
     let follow = |record: Json| {
         let Some(name) = record["ArchStdEvent"].as_str() else {
@@ -131,7 +144,9 @@ fn spelt_with_pmu(record: &Json) -> String {
 
 pub(super) fn with_linux_tables(data: &Path, id: &str) -> Registry {
     let mut registry = for_cpu(id);
-    registry.add_tables(&data.join("linux-pmu-events"), true);
+    for copy in copies(data, "linux-pmu-events") {
+        registry.add_tables(&copy, false);
+    }
     registry
 }
 
@@ -147,7 +162,7 @@ fn every_built_in_event_is_encoded_as_the_vendors_table_has_it() {
         .keys()
         .collect();
     let mut compared = 0;
-    for (folder, id) in LINUX {
+    for &(folder, id) in LINUX {
         // The Cortex-A53 stands for any Arm, and so is held against the architecture's own list.
         let records = records(
             &data,
@@ -224,6 +239,7 @@ fn cpus_belong_to_the_families_that_linux_puts_them_in() {
             "icelakex" => "icelake-server",
             "rocketlake" => "tigerlake",
             "sapphirerapids" | "emeraldrapids" => "sapphire-rapids",
+            "graniterapids" => "granite-rapids",
             "alderlake" => "alder-lake-p",
             "alderlaken" => "gracemont",
             "meteorlake" | "lunarlake" | "arrowlake" | "pantherlake" => "intel-hybrid-p",
@@ -240,7 +256,7 @@ fn cpus_belong_to_the_families_that_linux_puts_them_in() {
 fn every_event_of_linux_loads_and_every_core_event_encodes() {
     let Some(data) = vendor_data() else { return };
     let (mut loaded, mut encoded) = (0, 0);
-    for (folder, id) in LINUX {
+    for &(folder, id) in LINUX {
         let registry = with_linux_tables(&data, id);
         for record in records(&data, folder)
             .iter()
@@ -361,12 +377,16 @@ fn every_event_of_intel_perfmon_encodes_and_its_metrics_resolve() {
 #[test]
 fn perfs_metrics_all_parse_and_resolve() {
     let Some(data) = vendor_data() else { return };
-    let arch = data.join("linux-pmu-events/arch");
     let others = [("common/common", SKYLAKE_SERVER), ("arm64", "0x410fd493")];
     let (mut total, mut unresolved) = (0, Vec::new());
-    for (folder, id) in LINUX.into_iter().chain(others) {
+    for (folder, id) in LINUX
+        .iter()
+        .copied()
+        .filter(|(_, id)| *id != GRANITE_RAPIDS)
+        .chain(others)
+    {
         let registry = with_linux_tables(&data, id);
-        for record in read_folder(&arch.join(folder))
+        for record in read_folder(&arch_with(&data, folder).join(folder))
             .iter()
             .filter(|record| record["MetricExpr"].is_string())
         {
