@@ -4,6 +4,10 @@
 //! sample is that task's. Stream 0 has the software events, and the hardware ones too unless these
 //! must take turns. A *mark* is a plain reading of a stream, taken while some task runs on: whose
 //! change it is becomes known with the CPU's next sample.
+//!
+//! Beside another user of the counters, the kernel takes a stream off them now and then, and it misses
+//! switches. A clock then takes *checkpoints*, samples between switches, so that only the change
+//! around a missed switch has no known task.
 
 use std::collections::VecDeque;
 
@@ -152,6 +156,28 @@ impl Ledger {
     pub fn probe(&mut self, party: Party, time: u64, cgroup: Option<u64>) {
         self.running = Some(party);
         self.settle_marks_before(None, party, time, cgroup);
+    }
+
+    /// `party` was on the CPU at `time`, when the stream had these totals.
+    pub fn checkpoint(
+        &mut self,
+        stream: usize,
+        totals: GroupTotals<'_>,
+        party: Party,
+        time: u64,
+        cgroup: Option<u64>,
+    ) {
+        if (self.marks.front()).is_some_and(|(mark, _)| time > mark.between.1) {
+            self.settle_marks_before(None, party, time, cgroup);
+        }
+        // Readings are charged in their order, and a checkpoint can be done without.
+        let is_earlier =
+            |mark: &Mark| mark.stream == stream && mark.reading.enabled <= totals.enabled;
+        if totals.enabled >= self.streams[stream].last.enabled
+            && !self.marks.iter().any(|(mark, _)| is_earlier(mark))
+        {
+            self.charge(stream, totals, 0, party, cgroup);
+        }
     }
 
     pub fn lose_records(&mut self) {

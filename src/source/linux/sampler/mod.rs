@@ -22,7 +22,7 @@ use rustix::io::Errno;
 use self::{
     ledger::{Ledger, Page, Party},
     records::{Ids, Record},
-    rings::{Format, Ring},
+    rings::{Format, Origin, Ring},
     rotation::Rotation,
     tasks::{TaskId, Tasks},
 };
@@ -32,6 +32,7 @@ use super::{
     cpu_watch::{CpuWatch, has_stopped},
     descriptors,
     group::MOST_MEMBERS,
+    roots::parsed,
     setup::Setup,
 };
 use crate::{
@@ -86,12 +87,13 @@ impl Sampler {
         sharing: bool,
     ) -> Result<Self, Problem> {
         let turns = setup.plan.groups.len();
-        descriptors::make_room(cpus.len() * (setup.plan.counters.len() + turns + 1));
+        descriptors::make_room(cpus.len() * (setup.plan.counters.len() + 2 * turns + 1));
         let share =
             (ALL_RINGS_BYTES / cpus.len().max(1)).clamp(*RING_BYTES.start(), *RING_BYTES.end());
         let mut format = Format {
             ring_bytes: 1 << share.ilog2(),
             with_cgroup: demand.cgroups,
+            checkpoint_period: sharing.then(|| checkpoint_period(roots)),
         };
         let mut apart = sharing;
         let sampled = loop {
@@ -265,9 +267,10 @@ impl SampledCpu {
                     .map(|turn| [&[switches], &turn.members[..]].concat()),
             ),
         }
+        let ring = Ring::open(&setup.plan, id, &streams, format)?;
         Ok(Self {
-            ring: Ring::open(&setup.plan, id, &streams, format)?,
-            ledger: Ledger::new(streams.iter().map(Vec::len)),
+            ledger: Ledger::new(ring.sizes()),
+            ring,
             // CPUs start on different turns, so that the machine's totals always see every event.
             turn: (streams.len() > 1).then(|| 1 + id as usize % (streams.len() - 1)),
             streams,
@@ -339,19 +342,21 @@ impl SampledCpu {
 
     /// Consumes the ring's staged record. Gives the number of records that it reports as lost.
     fn apply_record(&mut self, tasks: &mut Tasks) -> u64 {
-        let (record, time, stream) = self.ring.consume();
+        let (record, time, origin) = self.ring.consume();
         match record {
             Some(Record::Sample {
-                event,
                 task,
                 totals,
                 cgroup,
             }) => {
                 let party = party(task, self.last_exit, tasks);
-                match (totals, stream) {
-                    (Some(totals), Some(stream)) => {
+                match (totals, origin) {
+                    (Some(totals), Some(Origin::Switch { stream, is_shared })) => {
                         self.ledger.switch(stream, totals, party, time, cgroup);
-                        self.shared_samples |= !self.ring.has_event(event);
+                        self.shared_samples |= is_shared;
+                    }
+                    (Some(totals), Some(Origin::Checkpoint { stream })) => {
+                        self.ledger.checkpoint(stream, totals, party, time, cgroup);
                     }
                     (None, _) => self.ledger.probe(party, time, cgroup),
                     // Taking its CPU offline has broken the group up.
@@ -370,6 +375,13 @@ impl SampledCpu {
         }
         0
     }
+}
+
+/// Well within a turn of the kernel's multiplexing, unless the kernel would throttle that rate.
+fn checkpoint_period(roots: &Roots) -> u64 {
+    const MAX_RATE: u64 = 2000;
+    let allowed = parsed::<u64>(roots.proc.join("sys/kernel/perf_event_max_sample_rate"));
+    1_000_000_000 / allowed.map_or(MAX_RATE, |allowed| (allowed / 4).clamp(1, MAX_RATE))
 }
 
 /// An exiting task is sampled without its number, and is the one whose exit this CPU recorded last.

@@ -30,8 +30,6 @@ pub(super) struct GroupTotals<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Record<'a> {
     Sample {
-        /// The id of the event that took it, or on Linux 6.12 of the first to sample this switch.
-        event: u64,
         /// The task that was on the CPU.
         task: Ids,
         /// Absent from the probe's samples.
@@ -52,7 +50,7 @@ pub(super) enum Record<'a> {
 /// these were asked for. Other records end with the task, the time and the event's id.
 pub(super) fn decode(kind: u32, words: &[u64], with_cgroup: bool) -> Option<Record<'_>> {
     Some(match (kind, words) {
-        (SAMPLE, [event, task, _time, rest @ ..]) => {
+        (SAMPLE, [_event, task, _time, rest @ ..]) => {
             let (cgroup, rest) = match rest.split_last() {
                 Some((cgroup, rest)) if with_cgroup => (Some(*cgroup), rest),
                 _ => (None, rest),
@@ -71,7 +69,6 @@ pub(super) fn decode(kind: u32, words: &[u64], with_cgroup: bool) -> Option<Reco
                 _ => return None,
             };
             Record::Sample {
-                event: *event,
                 task: ids(*task),
                 totals,
                 cgroup,
@@ -107,6 +104,8 @@ pub(super) fn decode(kind: u32, words: &[u64], with_cgroup: bool) -> Option<Reco
 /// The `PERF_SAMPLE_READ` part of a sample.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct GroupRead<'a> {
+    /// The id of the event that took the sample, or on Linux 6.12 of the first to sample this switch.
+    pub event: u64,
     /// If the group was read with `PERF_FORMAT_ID`.
     pub leader_id: Option<u64>,
     pub enabled: u64,
@@ -120,7 +119,7 @@ pub(super) fn group_read(
     with_cgroup: bool,
 ) -> Option<GroupRead<'_>> {
     const FIRST_VALUE: usize = 6;
-    let (SAMPLE, &[_, _, _, count, enabled, ..]) = (kind, &words[..]) else {
+    let (SAMPLE, &[event, _, _, count, enabled, ..]) = (kind, &words[..]) else {
         return None;
     };
     let length = words
@@ -138,6 +137,7 @@ pub(super) fn group_read(
         return None;
     }
     Some(GroupRead {
+        event,
         leader_id,
         enabled,
         values: &mut words[FIRST_VALUE..][..count],
@@ -184,7 +184,6 @@ mod tests {
         assert_eq!(
             decode(SAMPLE, &words, true),
             Some(Record::Sample {
-                event: 7,
                 task,
                 totals,
                 cgroup: Some(99)

@@ -31,6 +31,8 @@ const PROBE_DELAY_NANOSECONDS: u64 = 10_000;
 pub(super) struct Format {
     pub ring_bytes: usize,
     pub with_cgroup: bool,
+    /// Nanoseconds between the checkpoints of hardware groups, where they have any.
+    pub checkpoint_period: Option<u64>,
 }
 
 /// A group whose `context-switches` member samples it at each switch.
@@ -41,7 +43,22 @@ pub(super) struct Format {
 struct SampledGroup {
     group: Group,
     hardware_events: usize,
+    /// The members before the clock that takes checkpoints, if there is one.
+    counted: usize,
     anchor: Anchor,
+}
+
+/// What took a sample that has a group's values.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Origin {
+    Switch {
+        stream: usize,
+        /// It has the id of another program's event, and so its task and time too.
+        is_shared: bool,
+    },
+    Checkpoint {
+        stream: usize,
+    },
 }
 
 /// A record copied out of the ring, where it may have wrapped around.
@@ -50,8 +67,7 @@ struct Staged {
     kind: u32,
     time: u64,
     words: Vec<u64>,
-    /// Of a switch sample.
-    stream: Option<usize>,
+    origin: Option<Origin>,
 }
 
 pub(super) struct Ring {
@@ -87,10 +103,10 @@ impl Ring {
         let mut groups = Vec::new();
         for (stream, members) in streams.iter().enumerate() {
             let group = SampledGroup::open(plan.encodings(members), cpu, stream, format)?;
-            // SAFETY: the request takes a descriptor by value, and both are open perf events.
-            checked(unsafe {
-                ioctls::SET_OUTPUT(group.switches().as_raw_fd(), probe.as_raw_fd())
-            })?;
+            for sampler in [group.switches()].into_iter().chain(group.checkpoints()) {
+                // SAFETY: the request takes a descriptor by value, and both are open perf events.
+                checked(unsafe { ioctls::SET_OUTPUT(sampler.as_raw_fd(), probe.as_raw_fd()) })?;
+            }
             groups.push(group);
         }
         Ok(Self {
@@ -106,9 +122,9 @@ impl Ring {
         group::descriptor(&self.probe)
     }
 
-    /// Whether one of the counters of switches has this id.
-    pub fn has_event(&self, id: u64) -> bool {
-        self.streams.iter().any(|it| it.switches().id() == id)
+    /// How many values each stream gives.
+    pub fn sizes(&self) -> impl Iterator<Item = usize> {
+        self.streams.iter().map(|stream| stream.group.size())
     }
 
     pub fn enable(&mut self, stream: usize) -> io::Result<()> {
@@ -168,14 +184,14 @@ impl Ring {
             *kind = record.ty();
             *time = records::time(*kind, words);
             drop(record);
-            self.staged.stream = self.identify_switch_sample();
+            self.staged.origin = self.identify_sample();
             self.has_staged = true;
         }
         Some(self.staged.time)
     }
 
-    /// Finds the stream of a staged switch sample, orders its values, and checks its time.
-    fn identify_switch_sample(&mut self) -> Option<usize> {
+    /// Finds the stream of a staged sample, orders its values, and checks its time.
+    fn identify_sample(&mut self) -> Option<Origin> {
         let Staged {
             kind, time, words, ..
         } = &mut self.staged;
@@ -188,37 +204,49 @@ impl Ring {
         if read.values.len() != stream.group.size() {
             return None;
         }
-        read.values.rotate_left(stream.hardware_events);
+        read.values[..stream.counted].rotate_left(stream.hardware_events);
+        if stream.checkpoints().is_some_and(|it| it.id() == read.event) {
+            return Some(Origin::Checkpoint { stream: index });
+        }
         *time = stream.anchor.checked_time(*time, read.enabled);
-        Some(index)
+        Some(Origin::Switch {
+            stream: index,
+            is_shared: (self.streams.iter()).all(|it| it.switches().id() != read.event),
+        })
     }
 
-    /// Consumes the record that `peek` found. Gives it with its time, and its stream if it is a
-    /// switch sample.
-    pub fn consume(&mut self) -> (Option<Record<'_>>, u64, Option<usize>) {
+    /// Consumes the record that `peek` found, and gives it with its time.
+    pub fn consume(&mut self) -> (Option<Record<'_>>, u64, Option<Origin>) {
         self.has_staged = false;
         let staged = &self.staged;
         let record = records::decode(staged.kind, &staged.words, self.with_cgroup);
-        (record, staged.time, staged.stream)
+        (record, staged.time, staged.origin)
     }
 }
 
 impl SampledGroup {
     fn open(
-        mut encodings: Vec<&Encoding>,
+        encodings: Vec<&Encoding>,
         cpu: u32,
         stream: usize,
         format: Format,
     ) -> Result<Self, Errno> {
+        let clock = Encoding::software(software::CPU_CLOCK);
+        let (counted, mut encodings) = (encodings.len(), encodings);
         let on_cores = encodings.iter().filter(|it| it.kind == PmuKind::Core);
         let hardware_events = on_cores.count();
         encodings.rotate_right(hardware_events);
+        let checkpoint_period = format.checkpoint_period.filter(|_| stream > 0);
+        if checkpoint_period.is_some() {
+            encodings.push(&clock);
+        }
         let group = Group::open_with(&encodings, Attach::Cpu(cpu), |member, builder| {
             set_clock(builder);
-            if member != hardware_events {
-                return;
+            match checkpoint_period {
+                Some(period) if member == counted => set_sampling(builder, period, format),
+                _ if member == hardware_events => set_sampling(builder, 1, format),
+                _ => return,
             }
-            set_sampling(builder, 1, format);
             builder.sample(SampleFlag::READ);
             if stream == 0 {
                 builder.comm(true).task(true);
@@ -231,6 +259,7 @@ impl SampledGroup {
         Ok(Self {
             group: group.map_err(|refusal| refusal.errno)?,
             hardware_events,
+            counted,
             anchor: Anchor::default(),
         })
     }
@@ -239,10 +268,14 @@ impl SampledGroup {
         self.group.counter(self.hardware_events)
     }
 
+    fn checkpoints(&self) -> Option<&Counter> {
+        (self.counted < self.group.size()).then(|| self.group.counter(self.counted))
+    }
+
     fn read(&self) -> io::Result<Reading> {
         let mut reading = Reading::default();
         self.group.read(&mut reading)?;
-        reading.values[..self.group.size()].rotate_left(self.hardware_events);
+        reading.values[..self.counted].rotate_left(self.hardware_events);
         Ok(reading)
     }
 }

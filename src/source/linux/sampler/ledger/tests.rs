@@ -160,3 +160,34 @@ fn a_switch_whose_time_is_late_spoils_no_counts() {
         (0, vec![(A, 50, 500)])
     );
 }
+
+#[test]
+fn checkpoints_leave_only_the_change_around_a_missed_switch_unattributed() {
+    let mut ledger = Ledger::new([2, 2]);
+    let checkpoint =
+        |ledger: &mut Ledger, party: Party, [enabled, running, switches, count]: Totals| {
+            let values = &[switches, count];
+            ledger.checkpoint(
+                1,
+                GroupTotals {
+                    enabled,
+                    running,
+                    values,
+                },
+                party,
+                enabled,
+                None,
+            );
+        };
+    checkpoint(&mut ledger, A, [18, 18, 0, 180]);
+    // The stream is off its counters from 20 to 50.
+    switch(&mut ledger, 0, 40, A, [40, 40, 1, 0]);
+    checkpoint(&mut ledger, B, [53, 23, 0, 215]);
+    switch(&mut ledger, 1, 80, B, [80, 50, 1, 350]);
+    switch(&mut ledger, 0, 80, B, [80, 80, 2, 0]);
+    mark(&mut ledger, 0, 100, [100, 100, 2, 0]);
+    assert_eq!(
+        charged(&ledger.take_page().unwrap(), 1),
+        [(Party::Unattributed, 5, 35), (A, 18, 180), (B, 27, 135)]
+    );
+}
