@@ -110,12 +110,16 @@ impl CpuWatch {
             .find_map(|watched| watched.counters.as_ref().err())
     }
 
-    /// Begins an interval.
-    pub fn restart(&mut self, setup: &Setup) {
+    pub fn enable(&mut self) {
         self.cpus
             .iter_mut()
             .flat_map(|watched| &mut watched.counters)
             .for_each(Counters::enable);
+    }
+
+    /// Begins an interval.
+    pub fn restart(&mut self, setup: &Setup) {
+        self.enable();
         self.read_at = u64::MAX;
         self.observe(setup);
     }

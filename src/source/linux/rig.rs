@@ -71,9 +71,11 @@ impl Rig {
     /// Gives the moment from which it counts.
     pub fn start(&mut self) -> Instant {
         self.packages.enable();
-        self.collector.start(&self.setup);
+        // In the order in which a tick ends, so that each counter's interval has the tick's length.
+        let began = Instant::now();
         self.packages.take(&self.setup);
-        Instant::now()
+        self.collector.start(&self.setup);
+        began
     }
 }
 
@@ -131,7 +133,8 @@ impl Order<'_> {
                 }
             }
             None => {
-                let watch = CpuWatch::counting(&setup, self.roots, &cpus);
+                let mut watch = CpuWatch::counting(&setup, self.roots, &cpus);
+                watch.enable();
                 return (setup, Box::new(watch));
             }
         };
