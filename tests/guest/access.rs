@@ -142,12 +142,13 @@ fn the_doctor_finds_the_counters_and_what_a_user_lacks() {
             .unwrap()
             .clone()
     };
+    let (general, fixed) = crate::model::counters();
     let doctor = "pmtop doctor --format json";
     assert!(
         finding(doctor, "counters")["detail"]
             .as_str()
             .unwrap()
-            .contains("6 general and 1 fixed")
+            .contains(&format!("{general} general and {fixed} fixed"))
     );
     assert_eq!(finding(doctor, "hardware-events")["status"], "ok");
     assert_eq!(finding(doctor, "all-tasks")["status"], "ok");

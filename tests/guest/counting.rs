@@ -1,21 +1,12 @@
-//! Known counts on real counters. The guest retires one instruction and one cycle a nanosecond,
+//! Known counts on real counters. The guest retires one instruction a nanosecond,
 //! and `load spin N` retires 2N.
 
 use serde_json::Value;
 
-use crate::support::{assert_within, guest_only, json_lines, notes, rows, sh, sum};
-
-/// Eight encodings, for seven counters.
-const TOO_MANY: [&str; 8] = [
-    "instructions",
-    "cycles",
-    "r8",
-    "r11",
-    "instructions:u",
-    "cycles:u",
-    "r8:u",
-    "r11:u",
-];
+use crate::{
+    model,
+    support::{assert_within, guest_only, json_lines, notes, rows, sh, sum},
+};
 
 /// Ticks of pmtop with these flags, beside a loop that began before it.
 fn beside_a_spinner(flags: &str) -> Vec<Value> {
@@ -44,7 +35,11 @@ fn a_loop_is_charged_its_instructions_as_perf_counts_them() {
     );
     let spinner = rows(&ticks, "name", "load");
     assert_within(sum(&spinner, "instructions:u"), 1e9, 1.0);
-    assert_within(spinner[1]["values"]["ipc"].as_f64().unwrap(), 1.0, 1.0);
+    assert_within(
+        spinner[1]["values"]["ipc"].as_f64().unwrap(),
+        model::ipc(),
+        1.0,
+    );
 
     let perf = sh("perf stat -x, -e instructions:u load spin 500000000 2>&1");
     assert_within(
@@ -86,7 +81,7 @@ fn the_default_columns_are_exact_everywhere() {
         assert_eq!(notes(&row, "instructions-per-cycle"), [""; 0], "{row}");
         assert_within(
             row["values"]["instructions-per-cycle"].as_f64().unwrap(),
-            1.0,
+            model::ipc(),
             1.0,
         );
     }
@@ -95,9 +90,10 @@ fn the_default_columns_are_exact_everywhere() {
 #[test]
 fn more_events_than_counters_are_estimated_within_three_percent() {
     guest_only!();
-    for row in spinner_rows(&format!("-e {}", TOO_MANY.join(","))).concat() {
-        for event in TOO_MANY {
-            assert_within(row["values"][event].as_f64().unwrap(), 1e9, 3.0);
+    let events = model::too_many_events();
+    for row in spinner_rows(&format!("-e {}", model::list(&events))).concat() {
+        for (event, rate) in &events {
+            assert_within(row["values"][event].as_f64().unwrap(), 1e9 * rate, 3.0);
             assert_eq!(notes(&row, event), ["estimated"], "{row}");
             assert_within(row["coverage"][event].as_f64().unwrap(), 0.5, 25.0);
         }
@@ -107,9 +103,10 @@ fn more_events_than_counters_are_estimated_within_three_percent() {
 #[test]
 fn strict_withholds_estimates_but_not_software_events() {
     guest_only!();
-    for row in spinner_rows(&format!("--strict -e page-faults,{}", TOO_MANY.join(","))).concat() {
+    let events = model::too_many_events();
+    for row in spinner_rows(&format!("--strict -e page-faults,{}", model::list(&events))).concat() {
         assert!(row["values"]["page-faults"].is_number(), "{row}");
-        for event in TOO_MANY {
+        for (event, _) in &events {
             assert_eq!(
                 (&row["values"][event], notes(&row, event)),
                 (&Value::Null, vec!["multiplexed"]),
@@ -122,7 +119,7 @@ fn strict_withholds_estimates_but_not_software_events() {
 #[test]
 fn a_command_is_exact_on_counters_too_few_to_hold_it_twice() {
     guest_only!();
-    let events = TOO_MANY[..5].join(",");
+    let events = model::list(&model::events(model::counters().0 - 1));
     let ticks = json_lines(&format!(
         "pmtop -b --format json -d 0.2 -e {events} -- sh -c 'load spin 250000000 & load spin 250000000; wait'"
     ));
@@ -153,7 +150,7 @@ fn a_competing_perf_sends_no_count_to_the_wrong_process() {
          load spin 99000000000 & spinner=$!
          (sleep 0.3; exec perf stat -a -o /dev/null -e '{{{}}}' sleep 1.5) & perf=$!
          pmtop -b --format json -n 5 -d 0.4 -e instructions:u,cycles,cpu-percent; kill $sleeper $spinner; wait $perf",
-        TOO_MANY[..6].join(",")
+        model::list(&model::largest_group())
     ));
     for row in rows(&ticks, "name", "sleeper") {
         assert!(
@@ -185,30 +182,16 @@ fn a_competing_perf_sends_no_count_to_the_wrong_process() {
 #[test]
 fn a_group_is_split_when_pinned_events_hold_counters() {
     guest_only!();
-    let ticks = json_lines(
-        "perf stat -a -o /dev/null -e r8:D,r8:uD,r8:kD,r11:D sleep 2 & perf=$!; sleep 0.5
+    let (pinned, events) = (model::pinned_events(3), model::list(&model::events(5)));
+    let ticks = json_lines(&format!(
+        "perf stat -a -o /dev/null -e {pinned} sleep 2 & perf=$!; sleep 0.5
          load spin 99000000000 & spinner=$!
-         pmtop -b --format json -n 2 -d 0.4 -e instructions,cycles,instructions:u,cycles:u,r8; kill $spinner; wait $perf",
-    );
+         pmtop -b --format json -n 2 -d 0.4 -e {events}; kill $spinner; wait $perf",
+    ));
     for row in rows(&ticks, "name", "load") {
         assert_eq!(notes(&row, "instructions:u"), ["estimated"], "{row}");
         assert_within(row["values"]["instructions:u"].as_f64().unwrap(), 1e9, 3.0);
     }
-}
-
-#[test]
-fn an_event_that_the_cpu_lacks_is_not_zero() {
-    guest_only!();
-    let row = &rows(
-        &beside_a_spinner("-e r3,cache-misses,instructions"),
-        "name",
-        "load",
-    )[0];
-    assert_eq!(
-        (notes(row, "r3"), notes(row, "cache-misses")),
-        (vec!["unsupported"], vec!["unsupported"])
-    );
-    assert!(row["values"]["instructions"].is_number());
 }
 
 #[test]

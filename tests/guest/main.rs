@@ -6,11 +6,17 @@
     reason = "a test's helpers may panic as the test itself does"
 )]
 
+#[path = "../common/beside_perf.rs"]
+mod beside_perf;
+mod model;
+#[path = "../common/skip.rs"]
+mod skip;
 mod support;
 
 mod access;
-mod catalogue;
+mod arm;
 mod counting;
 mod recording;
 mod stat;
 mod two_cpus;
+mod x86;

@@ -12,7 +12,11 @@ fn a_default_recording_stays_exact_and_serves_a_later_formula() {
         let replay = "pmtop replay /tmp/r --format json -m 'cpi=cycles / instructions'";
         let spinner = rows(&json_lines(&format!("{record}; {replay}")), "name", "load");
         assert_within(sum(&spinner, "instructions"), 1e9, 2.0);
-        assert_within(spinner[1]["values"]["cpi"].as_f64().unwrap(), 1.0, 1.0);
+        assert_within(
+            spinner[1]["values"]["cpi"].as_f64().unwrap(),
+            1.0 / crate::model::ipc(),
+            1.0,
+        );
         assert_eq!(notes(&spinner[1], "cpi"), [""; 0]);
     }
 }

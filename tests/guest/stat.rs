@@ -1,24 +1,19 @@
 //! `stat`, regions and the library on real counters, and uprobes, which are named in tracefs.
 
-use serde_json::Value;
+use std::{path::Path, process::Command};
 
-use crate::support::{
-    as_user, assert_within, guest_only, json_lines, notes, set_paranoid, sh, sum, try_sh,
+use crate::{
+    beside_perf, model,
+    support::{
+        STAT, as_user, assert_within, guest_only, json_lines, notes, set_paranoid, sh, stat, sum,
+        try_sh, value,
+    },
 };
 
-const STAT: &str = "pmtop stat --format json -o -";
-const TOO_MANY: &str = "instructions,cycles,r8,r11,instructions:u,cycles:u,r8:u,r11:u";
 const LOOKUPS: &str = "uprobe:marked:lookup";
 
-#[track_caller]
-fn stat(arguments: &str) -> Value {
-    json_lines(&format!("{STAT} {arguments}")).remove(0)
-}
-
-#[track_caller]
-fn value(figures: &Value, name: &str) -> f64 {
-    let value = figures["values"][name].as_f64();
-    value.unwrap_or_else(|| panic!("no {name} in {figures}"))
+fn too_many() -> String {
+    model::list(&model::too_many_events())
 }
 
 /// The number that follows `label` in an example's output.
@@ -34,39 +29,45 @@ fn stat_agrees_with_perf_and_with_the_loop() {
     let report = stat("-e instructions:u,instructions,cycles -- load spin 100000000");
     assert_within(value(&report, "instructions:u"), 2e8, 0.1);
     for event in ["instructions", "cycles"] {
-        let perf = sh(&format!(
-            "perf stat -x, -e {event} load spin 100000000 2>&1"
-        ));
-        let perfs = perf.split(',').next().unwrap().parse().unwrap();
+        let perfs =
+            beside_perf::perf_count(event, Command::new("load").args(["spin", "100000000"]))
+                .unwrap();
         assert_within(value(&report, event), perfs, 1.0);
     }
+}
+
+#[test]
+fn the_check_that_hosts_with_a_pmu_run_passes() {
+    guest_only!();
+    beside_perf::assert_counts_agree(&|| Command::new("pmtop"), Path::new("load"));
 }
 
 #[test]
 fn stats_default_set_is_exact() {
     guest_only!();
     let report = stat("-- load spin 100000000");
-    assert_within(value(&report, "instructions-per-cycle"), 1.0, 1.0);
-    assert_within(value(&report, "gigahertz"), 1.0, 1.0);
+    assert_within(value(&report, "instructions-per-cycle"), model::ipc(), 1.0);
+    assert_within(value(&report, "gigahertz"), 1.0 / model::ipc(), 1.0);
     assert_eq!(report["notes"], serde_json::json!({}));
 }
 
 #[test]
 fn an_estimate_is_marked_withheld_by_strict_and_passes_no_condition() {
     guest_only!();
-    let estimated = stat(&format!("-e {TOO_MANY} -- load spin 300000000"));
+    let too_many = too_many();
+    let estimated = stat(&format!("-e {too_many} -- load spin 300000000"));
     assert_within(value(&estimated, "instructions:u"), 6e8, 3.0);
     assert_eq!(notes(&estimated, "instructions:u"), ["estimated"]);
     assert!(estimated["coverage"]["instructions:u"].as_f64().unwrap() < 0.9);
 
     let strict = stat(&format!(
-        "--strict -e {TOO_MANY},faults -- load spin 100000000"
+        "--strict -e {too_many},faults -- load spin 100000000"
     ));
     assert_eq!(notes(&strict, "instructions:u"), ["multiplexed"]);
     assert!(value(&strict, "faults") > 0.0);
 
     let guarded =
-        format!("{STAT} -e {TOO_MANY} --fail-if 'instructions < 0' -- load spin 100000000");
+        format!("{STAT} -e {too_many} --fail-if 'instructions < 0' -- load spin 100000000");
     assert_eq!(try_sh(&guarded).status.code(), Some(124));
 }
 
@@ -91,9 +92,10 @@ fn a_region_has_its_own_instructions_also_when_events_take_turns() {
     guest_only!();
     let exact = stat("--region -e instructions:u,ipc -- marked spin 10000000");
     assert_within(value(&exact["regions"][0], "instructions:u"), 2e7, 0.01);
-    assert_within(value(&exact["regions"][0], "ipc"), 1.0, 1.0);
+    assert_within(value(&exact["regions"][0], "ipc"), model::ipc(), 1.0);
 
-    let estimated = stat(&format!("--region -e {TOO_MANY} -- marked spin 200000000"));
+    let too_many = too_many();
+    let estimated = stat(&format!("--region -e {too_many} -- marked spin 200000000"));
     assert_within(value(&estimated["regions"][0], "instructions:u"), 4e8, 3.0);
     assert_eq!(
         notes(&estimated["regions"][0], "instructions:u"),
@@ -125,7 +127,7 @@ fn the_library_and_the_collector_count_the_loop() {
     guest_only!();
     let counted = sh("event_counter");
     assert_within(after("instructions:u", &counted), 2e8, 1.0);
-    assert_within(after("instructions-per-cycle", &counted), 1.0, 1.0);
+    assert_within(after("instructions-per-cycle", &counted), model::ipc(), 1.0);
 
     let collected = sh("collector");
     let samples: Vec<_> = collected
@@ -138,7 +140,7 @@ fn the_library_and_the_collector_count_the_loop() {
     );
     for sample in samples {
         assert_within(after("instructions=", sample), 1e7, 1.0);
-        assert_within(after("ipc=", sample), 1.0, 1.0);
+        assert_within(after("ipc=", sample), model::ipc(), 1.0);
     }
 }
 
@@ -154,7 +156,7 @@ fn the_collector_says_when_it_is_denied_or_crowded_out() {
     set_paranoid(2);
     assert_eq!(sh(&as_user("collector")).matches(" valid ").count(), 8);
 
-    let pinned = ["r8:D"; 6].join(",");
+    let pinned = model::pinned_events(0);
     let crowded = sh(&format!("perf stat -a -o /dev/null -e {pinned} collector"));
     assert_eq!(
         crowded.matches(" multiplexed wall=").count(),

@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    io::{self, Write},
     process::{Command, Output},
 };
 
@@ -19,17 +18,12 @@ macro_rules! guest_only {
 pub(crate) use guest_only;
 
 pub fn enter() -> bool {
-    let inside =
-        fs::read_to_string("/proc/cmdline").is_ok_and(|line| line.contains("pmtop.guest=1"));
+    let command_line = fs::read_to_string("/proc/cmdline").unwrap_or_default();
+    let inside = command_line.contains("pmtop.guest=1");
     if inside {
         set_paranoid(3);
     } else {
-        let test = std::thread::current();
-        let _ = writeln!(
-            io::stderr(),
-            "skipped {}: needs tests/guest/run",
-            test.name().unwrap_or("a test")
-        );
+        crate::skip::skip_always_allowed("tests/guest/run");
     }
     inside
 }
@@ -65,6 +59,20 @@ pub fn json_lines(script: &str) -> Vec<Value> {
         .lines()
         .map(|line| serde_json::from_str(line).unwrap_or_else(|_| panic!("{line}")))
         .collect()
+}
+
+pub const STAT: &str = "pmtop stat --format json -o -";
+
+#[track_caller]
+pub fn stat(arguments: &str) -> Value {
+    json_lines(&format!("{STAT} {arguments}")).remove(0)
+}
+
+/// Of a row, a region or the report of `stat`.
+#[track_caller]
+pub fn value(figures: &Value, name: &str) -> f64 {
+    let value = figures["values"][name].as_f64();
+    value.unwrap_or_else(|| panic!("no {name} in {figures}"))
 }
 
 /// The rows of all ticks in which `key` has this value.

@@ -3,7 +3,9 @@
 
 use serde_json::Value;
 
-use crate::support::{as_user, assert_within, guest_only, json_lines, rows, set_paranoid, sh};
+use crate::support::{
+    as_user, assert_within, guest_only, json_lines, notes, rows, set_paranoid, sh,
+};
 
 #[test]
 fn presets_and_arms_names_give_the_known_values() {
@@ -60,4 +62,17 @@ fn list_says_what_each_paranoid_level_allows() {
     set_paranoid(2);
     assert_eq!(entry("inst_retired")["available"], true);
     assert_eq!(entry("cache-misses")["available"], false);
+}
+
+#[test]
+fn an_event_that_the_cpu_lacks_is_not_zero() {
+    guest_only!();
+    let ticks = json_lines(
+        "load spin 99000000000 & pmtop --format json -n 1 -d 0.4 -e r3,r4004,cache-misses,instructions; kill $!",
+    );
+    let row = &rows(&ticks, "name", "load")[0];
+    for event in ["r3", "r4004", "cache-misses"] {
+        assert_eq!(notes(row, event), ["unsupported"], "{row}");
+    }
+    assert!(row["values"]["instructions"].is_number());
 }

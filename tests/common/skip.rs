@@ -1,0 +1,23 @@
+//! How a test says that it cannot run here. The unit tests and both test crates share this file.
+
+use std::io::{self, Write};
+
+/// Says that the test skipped for want of something that a host can be given, such as root or a
+/// tool. With `PMTOP_REQUIRE_ALL` set, the test fails instead.
+#[allow(dead_code, reason = "not every crate has such a test")]
+pub fn skip(need: &str) {
+    assert!(
+        std::env::var_os("PMTOP_REQUIRE_ALL").is_none(),
+        "this test needs {need}, and PMTOP_REQUIRE_ALL forbids skipping it"
+    );
+    skip_always_allowed(need);
+}
+
+/// Says that the test skipped for the host's architecture, its lack of a PMU, vendors' tables that
+/// were not supplied, or because it runs in a guest.
+pub fn skip_always_allowed(need: &str) {
+    let test = std::thread::current();
+    let name = test.name().unwrap_or("a test");
+    // Not `eprintln!`, which the harness would capture.
+    let _ = writeln!(io::stderr(), "skipped {name}: needs {need}");
+}

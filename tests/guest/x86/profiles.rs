@@ -1,0 +1,150 @@
+//! Three loops that Sapphire Rapids counts at different rates share two CPUs, and each must get its
+//! own counts, whoever else is counting.
+
+use serde_json::Value;
+
+use crate::{
+    model,
+    support::{assert_within, guest_only, json_lines, notes, rows, value},
+};
+
+const PROFILES: [(&str, f64); 3] = [("stalled", 0.8), ("efficient", 2.5), ("branchy", 1.0)];
+const MULTIPLEXED: &str = "ipc,l1-mpki,l2-mpki,l3-mpki,mflops,vector-share,dTLB-mpki";
+/// For perf: a command that tells that counting has begun, and then waits to be told to end.
+const TIMER: &str = "sh -c 'touch /tmp/ready; until [ -e /tmp/done ]; do sleep 0.1; done'";
+
+/// When a rival starts, relative to pmtop.
+#[derive(Clone, Copy, PartialEq)]
+enum Start {
+    Before,
+    After,
+}
+
+/// Ticks of the process table beside a rival, which makes `/tmp/ready` once it counts.
+fn beside(rival: &str, start: Start, events: &str) -> Vec<Value> {
+    let pmtop = format!("pmtop --format json -d 0.5 -e {events} > /tmp/ticks & pmtop=$!");
+    let rival =
+        format!("({rival}) > /dev/null 2>&1 & until [ -e /tmp/ready ]; do sleep 0.05; done");
+    let (first, second) = match start {
+        Start::Before => (rival, pmtop),
+        Start::After => (pmtop + "; sleep 0.2", rival),
+    };
+    let mut ticks = json_lines(&format!(
+        "rm -f /tmp/ready /tmp/done /tmp/ticks
+         for name in stalled efficient branchy; do
+             cp $(which profiles) /tmp/$name; /tmp/$name $name 999999 & loops=\"$loops $!\"
+         done
+         {first}
+         {second}
+         touch /tmp/ticks; enough=$(($(wc -l < /tmp/ticks) + 3))
+         until [ $(wc -l < /tmp/ticks) -ge $enough ]; do sleep 0.2; done
+         head -n $enough /tmp/ticks
+         touch /tmp/done; kill -KILL $pmtop $loops; wait"
+    ));
+    ticks.split_off(ticks.len() - 3)
+}
+
+fn second_pmtop(events: &str) -> String {
+    format!("pmtop -b -e {events} & sleep 0.2; {TIMER}; kill $!")
+}
+
+#[track_caller]
+fn assert_each_has_its_ipc(ticks: &[Value]) {
+    for (name, ipc) in PROFILES {
+        let rows = rows(ticks, "name", name);
+        assert_eq!(rows.len(), ticks.len(), "{name} in {ticks:?}");
+        for row in rows {
+            assert_within(value(&row, "ipc"), ipc, 2.0);
+            assert!(
+                row["coverage"]["ipc"]
+                    .as_f64()
+                    .is_none_or(|share| share > 0.05),
+                "{row}"
+            );
+        }
+    }
+}
+
+#[test]
+fn each_process_has_its_own_exact_ipc() {
+    guest_only!();
+    let ticks = beside(TIMER, Start::Before, "ipc");
+    assert_each_has_its_ipc(&ticks);
+    assert_eq!(notes(&rows(&ticks, "name", "branchy")[0], "ipc"), [""; 0]);
+}
+
+#[test]
+fn while_multiplexing() {
+    guest_only!();
+    let ticks = beside(TIMER, Start::Before, MULTIPLEXED);
+    assert_each_has_its_ipc(&ticks);
+    assert_eq!(
+        notes(&rows(&ticks, "name", "branchy")[0], "ipc"),
+        ["estimated"]
+    );
+}
+
+#[test]
+fn beside_perf_stat() {
+    guest_only!();
+    let all_counters = format!("-e '{{{}}}'", model::list(&model::largest_group()));
+    for (flags, start, events) in [
+        ("", Start::Before, "ipc,cache-miss-ratio"),
+        ("", Start::After, MULTIPLEXED),
+        (&all_counters, Start::Before, MULTIPLEXED),
+        (&all_counters, Start::After, "ipc,cache-miss-ratio"),
+    ] {
+        assert_each_has_its_ipc(&beside(
+            &format!("perf stat -a {flags} {TIMER}"),
+            start,
+            events,
+        ));
+    }
+}
+
+#[test]
+fn beside_a_second_pmtop() {
+    guest_only!();
+    for start in [Start::Before, Start::After] {
+        for events in ["ipc", MULTIPLEXED] {
+            assert_each_has_its_ipc(&beside(&second_pmtop(events), start, events));
+        }
+    }
+}
+
+#[test]
+fn beside_samples_on_another_clock() {
+    guest_only!();
+    let perf = format!(
+        "perf record -a -c 1 -e cs -k CLOCK_REALTIME --synth no -B -N -o /dev/null {TIMER}"
+    );
+    let ticks = beside(&perf, Start::After, &format!("{MULTIPLEXED},cpu-percent"));
+    assert_each_has_its_ipc(&ticks);
+    for tick in ticks.chunks(1) {
+        let shares = PROFILES.map(|(name, _)| value(&rows(tick, "name", name)[0], "cpu-percent"));
+        assert!(shares.iter().sum::<f64>() > 170.0, "{shares:?}");
+    }
+}
+
+#[test]
+fn beside_samples_in_another_pid_namespace() {
+    guest_only!();
+    let contained = format!("unshare -pf --mount-proc pmtop -b -n 3 -e cs & sleep 0.3; {TIMER}");
+    let ticks = beside(&contained, Start::After, "ipc");
+    if std::fs::read_to_string("/proc/version")
+        .unwrap()
+        .contains(" 6.1.")
+    {
+        return assert_each_has_its_ipc(&ticks);
+    }
+    for tick in ticks.chunks(1) {
+        assert!(
+            tick[0]["warnings"].to_string().contains("PID namespace"),
+            "{tick:?}"
+        );
+        assert_eq!(
+            rows(tick, "kind", "unattributed"),
+            tick[0]["rows"].as_array().unwrap()[..]
+        );
+    }
+}
