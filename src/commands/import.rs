@@ -3,7 +3,7 @@
 use std::{
     io::{self, Read, Write},
     path::{Path, PathBuf},
-    process::{Command, ExitCode, Stdio},
+    process::{Child, Command, ExitCode, ExitStatus, Stdio},
     sync::mpsc,
     thread,
     time::Duration,
@@ -14,7 +14,7 @@ use anyhow::{Context, anyhow, bail};
 use super::{Failure, Outcome, names::tables_folder, tell};
 use crate::{
     files,
-    registry::{self, TABLE_LIMIT},
+    registry::{self, ListingFormat, TABLE_LIMIT},
     source::linux::{Roots, probe},
     text::printable,
 };
@@ -26,7 +26,7 @@ const ALTERNATIVE: &str = "or give --event-dir a copy of Linux's tools/perf/pmu-
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Options {
-    /// The perf to ask; it needs `list -j`, which came with Linux 6.2
+    /// The perf to ask
     #[arg(long, value_name = "PROGRAM", default_value = "perf")]
     perf: PathBuf,
 }
@@ -46,8 +46,9 @@ fn import(perf: &Path) -> anyhow::Result<String> {
         .context("this CPU has no id by which to file its tables")?;
     let folder = tables_folder().context("there is no folder to keep the tables in; set HOME")?;
     let name = perf.display();
-    let listing = registry::read_listing(&ask(perf)?, &machine)
-        .map_err(|why| anyhow!("what `{name} list -j` printed is {why}"))?;
+    let (text, format) = listing_of(perf)?;
+    let listing = registry::read_listing(&text, format, &machine)
+        .map_err(|why| anyhow!("what `{name} list {}` printed is {why}", format.option()))?;
     if listing.events == 0 {
         match machine.core_pmus().next() {
             None => bail!(
@@ -65,6 +66,11 @@ fn import(perf: &Path) -> anyhow::Result<String> {
             "{count} offcore events are left out, since {name} cuts their filters short; try a newer perf, {ALTERNATIVE}"
         )));
     }
+    if format == ListingFormat::Details && listing.metrics > 0 {
+        tell(printable(&format!(
+            "{name} does not list its metrics' units, so each shows its formula's value unscaled; for units try a newer perf, {ALTERNATIVE}"
+        )));
+    }
     Ok(format!(
         "Imported {} events and {} metrics into {}",
         listing.events,
@@ -73,10 +79,47 @@ fn import(perf: &Path) -> anyhow::Result<String> {
     ))
 }
 
-fn ask(perf: &Path) -> anyhow::Result<String> {
+/// What perf printed, and whether it then ended well.
+struct Answer {
+    output: String,
+    complaints: String,
+    succeeded: bool,
+}
+
+impl Answer {
+    fn first_complaint(&self) -> String {
+        let mut lines = self.complaints.lines().map(str::trim);
+        let first = lines.find(|line| !line.is_empty());
+        first.unwrap_or("nothing").chars().take(200).collect()
+    }
+}
+
+/// perf's JSON, or the text of a perf that has none.
+fn listing_of(perf: &Path) -> anyhow::Result<(String, ListingFormat)> {
     let name = perf.display();
+    let json = ask(perf, ListingFormat::Json)?;
+    if json.output.contains('[') && json.output.contains('{') {
+        return Ok((json.output, ListingFormat::Json));
+    }
+    if !json.complaints.contains("unknown switch") {
+        let said = json.first_complaint();
+        bail!("`{name} list -j` printed no JSON; it said: {said}");
+    }
+    let details = ask(perf, ListingFormat::Details)?;
+    // Unlike JSON, text that was cut short looks whole.
+    if !details.succeeded {
+        let said = details.first_complaint();
+        bail!(
+            "{name} has no `list -j`, and `list --details` failed; it said: {said}. Name a newer one with --perf, {ALTERNATIVE}"
+        );
+    }
+    Ok((details.output, ListingFormat::Details))
+}
+
+fn ask(perf: &Path, format: ListingFormat) -> anyhow::Result<Answer> {
+    let (name, option) = (perf.display(), format.option());
     let mut command = Command::new(perf);
-    command.args(["list", "-j"]).env("LC_ALL", "C");
+    command.args(["list", option]).env("LC_ALL", "C");
     let spawned = command
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
@@ -95,32 +138,34 @@ fn ask(perf: &Path) -> anyhow::Result<String> {
     let complaints = complaints
         .recv_timeout(Duration::from_secs(1))
         .unwrap_or_default();
-    let _ = child.kill();
-    let _ = child.wait();
+    let status = wait_briefly(&mut child);
     match output {
         Err(_) => bail!(
-            "`{name} list -j` did not finish in {} s",
+            "`{name} list {option}` did not finish in {} s",
             PATIENCE.as_secs()
         ),
         Ok(text) if text.len() > TABLE_LIMIT => bail!(
-            "`{name} list -j` printed more than {} MiB",
+            "`{name} list {option}` printed more than {} MiB",
             TABLE_LIMIT >> 20
         ),
-        Ok(text) if text.contains('[') && text.contains('{') => Ok(text),
-        Ok(_) if complaints.contains("unknown switch") => {
-            bail!(
-                "{name} is too old: `list -j` came with Linux 6.2. Name a newer one with --perf, {ALTERNATIVE}"
-            )
-        }
-        Ok(_) => {
-            let first = complaints
-                .lines()
-                .map(str::trim)
-                .find(|line| !line.is_empty());
-            let said: String = first.unwrap_or("nothing").chars().take(200).collect();
-            bail!("`{name} list -j` printed no JSON; it said: {said}")
-        }
+        Ok(output) => Ok(Answer {
+            output,
+            complaints,
+            succeeded: status.is_some_and(|status| status.success()),
+        }),
     }
+}
+
+/// The status of a child that has closed its output. One that lingers for a second is killed.
+fn wait_briefly(child: &mut Child) -> Option<ExitStatus> {
+    for _ in 0..100 {
+        if let Ok(Some(status)) = child.try_wait() {
+            return Some(status);
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+    let _ = child.kill();
+    child.wait().ok()
 }
 
 fn read_in_background(stream: Option<impl Read + Send + 'static>) -> mpsc::Receiver<String> {

@@ -125,6 +125,19 @@ impl Function {
 }
 
 impl Expr {
+    /// The expressions directly inside this one.
+    pub fn operands_mut(&mut self) -> Vec<&mut Self> {
+        match self {
+            Self::Number(_) | Self::Name { .. } => Vec::new(),
+            Self::Negate(operand) => vec![operand],
+            Self::Chain(first, rest) => {
+                let rest = rest.iter_mut().map(|(_, operand)| operand);
+                std::iter::once(&mut **first).chain(rest).collect()
+            }
+            Self::Call(_, arguments) => arguments.iter_mut().collect(),
+        }
+    }
+
     /// A chain, or `first` alone if nothing follows it.
     pub(super) fn chain(first: Self, rest: Vec<(Operator, Self)>) -> Self {
         if rest.is_empty() {

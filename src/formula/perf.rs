@@ -130,8 +130,10 @@ impl<'a> Parser<'a> {
         let mut first = self.binary(level + 1)?;
         let mut rest = Vec::new();
         while let Some(symbol) = self.symbol(symbols) {
+            // intel/perfmon writes `> =`.
+            let or_equal = "<>".contains(symbol) && self.symbol("=").is_some();
             let next = self.binary(level + 1)?;
-            if let Some(operator) = operator(symbol) {
+            if let Some(operator) = operator(symbol, or_equal) {
                 rest.push((operator, next));
                 continue;
             }
@@ -238,13 +240,15 @@ fn word_length(text: &str) -> usize {
     .unwrap_or(text.len())
 }
 
-fn operator(symbol: char) -> Option<Operator> {
+fn operator(symbol: char, or_equal: bool) -> Option<Operator> {
     Some(match symbol {
         '+' => Operator::Add,
         '-' => Operator::Subtract,
         '*' => Operator::Multiply,
         '/' => Operator::Divide,
+        '<' if or_equal => Operator::LessOrEqual,
         '<' => Operator::Less,
+        '>' if or_equal => Operator::GreaterOrEqual,
         '>' => Operator::Greater,
         _ => return None,
     })

@@ -32,6 +32,7 @@ impl Described {
             .filter_map(|family| family.header.pmu.as_deref())
             .collect();
         let mut names: Vec<_> = core_types.into_iter().rev().collect();
+        names.sort_by_key(|name| (*name != "cpu_core", *name == "cpu_lowpower"));
         let is_arm = matches!(id, CpuId::Arm { .. });
         if names.is_empty() {
             names.push(if is_arm { "armv8_pmuv3_0" } else { "cpu" });

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use super::{
     Registry, family,
     lookup::{Meaning, Scope},
-    terms,
 };
 use crate::{formula::PerfFacts, machine::Cpu};
 
@@ -27,8 +26,7 @@ impl<'a> Facts<'a> {
     fn slots(&self) -> Option<f64> {
         let mut pmus = self.registry.machine.core_pmus();
         let pmu = pmus.find(|pmu| self.scope.pmu.as_ref().is_none_or(|own| *own == pmu.name))?;
-        let slots = terms::number(pmu.caps.get("slots")?)?;
-        (slots > 0).then_some(slots as f64)
+        Some(family::slots_per_cycle(pmu)? as f64)
     }
 }
 

@@ -2,15 +2,20 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{LazyLock, OnceLock},
+    sync::{Arc, LazyLock, OnceLock},
 };
 
 use regex_lite::Regex;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use super::table::{Table, TableEvent, TableMetric, counter_mask, fold};
-use crate::machine::{CpuId, Machine};
+use super::{
+    arm,
+    kernel::{self, Version},
+    table::{Table, TableEvent, TableMetric, counter_mask, fold},
+    terms,
+};
+use crate::machine::{CpuId, Machine, Pmu};
 
 /// Each file's name without `.toml`, and its text. The build script lists them.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/cpus.rs"));
@@ -28,6 +33,10 @@ pub(super) struct Header {
     pub extends: Option<String>,
     /// The file of an uncore that several kinds of core share. It comes after those extended.
     pub uncore: Option<String>,
+    /// Events of the files that it extends which its CPUs do not have.
+    pub lacks: Vec<String>,
+    /// The first version of Linux with the PMUs whose names begin with the key.
+    pub since: BTreeMap<String, String>,
     /// An id that the file serves, for the manual and the tests.
     pub example: Option<CpuId>,
     /// The generic events that Linux maps on it, for `--cpuid`.
@@ -40,6 +49,8 @@ pub(super) struct Header {
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Contents {
     pub events: BTreeMap<String, FamilyEvent>,
+    /// The event to count for a generic one, in place of Linux's choice. An empty one withdraws it.
+    pub overrides: BTreeMap<String, String>,
     /// Formulas for the `per-cpu` events of `metrics.toml`. An empty one withdraws an inherited one.
     pub counts: BTreeMap<String, String>,
     /// The same, where they differ with SMT on.
@@ -117,7 +128,15 @@ impl Family {
     pub fn lineage(&'static self) -> impl Iterator<Item = &'static Self> {
         let parent = |child: &&Self| named(child.header.extends.as_deref()?);
         let cores = std::iter::successors(Some(self), parent).take(ALL.len());
-        cores.chain(self.header.uncore.as_deref().and_then(named))
+        let uncore = cores.clone().find_map(|core| core.header.uncore.as_deref());
+        cores.chain(uncore.and_then(named))
+    }
+
+    /// The first version of Linux that has a PMU on these CPUs, where a file says.
+    pub fn since(&'static self, pmu: &str) -> Option<Version> {
+        let mut entries = self.lineage().flat_map(|file| &file.header.since);
+        let (_, version) = entries.find(|(start, _)| pmu.starts_with(*start))?;
+        kernel::version(version)
     }
 }
 
@@ -126,15 +145,25 @@ pub(super) fn named(file: &str) -> Option<&'static Family> {
     ALL.iter().find(|family| family.file == file)
 }
 
-/// The most specific file for a core PMU. A hybrid CPU with one core type on calls its PMU `cpu`.
-pub(super) fn of(id: &CpuId, pmu: &str) -> Option<&'static Family> {
-    let pmu = if pmu == "cpu" { "cpu_core" } else { pmu };
-    let serves = |family: &&Family| {
-        family.header.pmu.as_ref().is_none_or(|own| own == pmu) && family.serves(id)
+/// The most specific file for a core type, which `core_type` names.
+pub(super) fn of(id: &CpuId, core_type: &str) -> Option<&'static Family> {
+    let serves = |family: &&Family| match &family.header.pmu {
+        Some(own) => own == core_type && family.serves(id),
+        None => !arm::is_apple_pmu(core_type) && family.serves(id),
     };
     ALL.iter()
         .filter(serves)
         .max_by_key(|family| family.lineage().count())
+}
+
+/// The core type that a PMU counts on. A hybrid CPU with only its P-cores on calls its PMU `cpu`;
+/// so does a kernel that cannot tell the types apart, and then no type's codes are safe.
+pub(super) fn core_type<'a>(machine: &Machine, pmu: &'a str) -> &'a str {
+    if pmu == "cpu" && !kernel::has_generic_driver(machine) {
+        "cpu_core"
+    } else {
+        pmu
+    }
 }
 
 /// Each core PMU's name and model; `cpu` where there is none, so that names still resolve.
@@ -157,39 +186,68 @@ pub(super) fn core_types(machine: &Machine) -> Vec<(&str, &CpuId)> {
 pub(super) fn table(machine: &Machine) -> Table {
     let mut table = Table::default();
     for (pmu, id) in core_types(machine) {
-        let Some(family) = of(id, pmu) else { continue };
-        let topic: std::sync::Arc<str> = family.header.name.as_str().into();
-        let mut counts = BTreeMap::new();
-        for contents in family.lineage().map(Family::contents) {
-            for (name, event) in &contents.events {
-                table.events.add(TableEvent {
-                    name: name.clone(),
-                    pmu: event.pmu.as_deref().unwrap_or(pmu).to_owned(),
-                    terms: event.terms.clone(),
-                    counters: event.counters.as_deref().and_then(counter_mask),
-                    topic: topic.clone(),
-                    description: event.about.clone(),
-                    ..TableEvent::default()
-                });
-            }
-            let with_smt = contents.counts_with_smt.iter().filter(|_| machine.smt);
-            for (name, formula) in with_smt.chain(&contents.counts) {
-                counts.entry(name).or_insert(formula);
-            }
-        }
-        for (name, formula) in counts
-            .into_iter()
-            .filter(|(_, formula)| !formula.is_empty())
-        {
-            table.metrics.add(TableMetric {
-                name: name.clone(),
-                pmu: pmu.to_owned(),
-                formula: formula.clone(),
-                ..TableMetric::default()
-            });
+        if let Some(family) = of(id, core_type(machine, pmu)) {
+            add_events(&mut table, family, pmu);
+            add_formulas(&mut table, family, pmu, machine);
         }
     }
     table
+}
+
+fn add_events(table: &mut Table, family: &'static Family, pmu: &str) {
+    let topic: Arc<str> = family.header.name.as_str().into();
+    let mut lacking = Vec::new();
+    for file in family.lineage() {
+        for (name, event) in &file.contents().events {
+            if lacking.contains(&name) {
+                continue;
+            }
+            table.events.add(TableEvent {
+                name: name.clone(),
+                pmu: event.pmu.as_deref().unwrap_or(pmu).to_owned(),
+                terms: event.terms.clone(),
+                counters: event.counters.as_deref().and_then(counter_mask),
+                topic: topic.clone(),
+                description: event.about.clone(),
+                ..TableEvent::default()
+            });
+        }
+        lacking.extend(&file.header.lacks);
+    }
+}
+
+fn add_formulas(table: &mut Table, family: &'static Family, pmu: &str, machine: &Machine) {
+    let entry = |name: &str, formula: String| TableMetric {
+        name: name.to_owned(),
+        pmu: pmu.to_owned(),
+        formula,
+        ..TableMetric::default()
+    };
+    let mut counts = BTreeMap::new();
+    for contents in family.lineage().map(Family::contents) {
+        let with_smt = contents.counts_with_smt.iter().filter(|_| machine.smt);
+        for (name, formula) in with_smt.chain(&contents.counts) {
+            counts.entry(name).or_insert(formula);
+        }
+        for (name, event) in &contents.overrides {
+            table.overrides.add(entry(name, event.clone()));
+        }
+    }
+    let slots = machine.pmu(pmu).and_then(slots_per_cycle);
+    for (name, formula) in counts {
+        let formula = match slots {
+            Some(slots) => formula.replace("#slots", &slots.to_string()),
+            None => formula.clone(),
+        };
+        if !formula.is_empty() && !formula.contains("#slots") {
+            table.metrics.add(entry(name, formula));
+        }
+    }
+}
+
+/// The width of the pipeline, where an Arm core reports it. Virtual machines often report 0.
+pub(super) fn slots_per_cycle(pmu: &Pmu) -> Option<u64> {
+    terms::number(pmu.caps.get("slots")?).filter(|slots| *slots > 0)
 }
 
 /// The name of some family that has an event.

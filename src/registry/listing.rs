@@ -1,13 +1,13 @@
 //! Finds an event's name in the built-in tables, in sysfs or in a vendor's tables.
 
 use super::{
-    Encoding, Registry, family,
-    lookup::Refusal,
+    Encoding, Registry, arm_lacks, family, kernel,
+    lookup::{Refusal, Scope},
     pmus::stem,
     table::Table,
     terms::{self, Term},
 };
-use crate::machine::{CpuId, Pmu, PmuKind, Problem};
+use crate::machine::{Pmu, PmuKind, Problem};
 
 /// Names that sysfs has on some machines only. They resolve everywhere, as missing if need be.
 const WELL_KNOWN: &[(&str, &str)] = &[
@@ -132,9 +132,18 @@ impl Registry {
         name: &str,
         among: &[&'a Pmu],
         anywhere: bool,
+        scope: &Scope,
     ) -> Result<Option<Found<'a>>, Refusal> {
         let in_table = |table: &'a Table| self.in_table(table, name, among, anywhere);
-        let built_in = in_table(self.family());
+        let mut built_in = in_table(self.family());
+        if let Some((_, listings)) = &mut built_in {
+            let others = self.on_other_core_types(name, among, scope);
+            match listings {
+                Ok(listings) => listings.extend(others),
+                Err(_) if !others.is_empty() => *listings = Ok(others),
+                Err(_) => {}
+            }
+        }
         if matches!(built_in, Some((_, Ok(_)))) {
             return Ok(built_in);
         }
@@ -162,6 +171,30 @@ impl Registry {
             }))
     }
 
+    /// The vendor's listings of a built-in core event, on the core types whose files leave it out.
+    fn on_other_core_types<'a>(
+        &'a self,
+        name: &str,
+        among: &[&'a Pmu],
+        scope: &Scope,
+    ) -> Vec<Listing<'a>> {
+        let built_in = self.family().events.find(name);
+        let mut others = among.to_vec();
+        others.retain(|pmu| {
+            pmu.kind == PmuKind::Core
+                && scope.pmu.as_ref().is_none_or(|own| *own == pmu.name)
+                && built_in.iter().all(|event| event.pmu != pmu.name)
+        });
+        // The vendor's tables are slow to read.
+        if others.is_empty() || !built_in.iter().all(|event| self.is_core_pmu(&event.pmu)) {
+            return Vec::new();
+        }
+        match self.in_table(self.vendor(), name, &others, false) {
+            Some((_, Ok(listings))) => listings,
+            _ => Vec::new(),
+        }
+    }
+
     fn in_table<'a>(
         &'a self,
         table: &'a Table,
@@ -186,14 +219,9 @@ impl Registry {
                     unit: event.unit.as_deref(),
                     ..Listing::bare(pmu)
                 };
-                match listing.encode(&[]) {
-                    Ok(encoding) if self.is_implemented(pmu, encoding.config) => {
-                        listings.push(listing)
-                    }
-                    Ok(_) => {
-                        problem = Some(Problem::unsupported("this core does not implement it"))
-                    }
-                    Err(why) => problem = Some(Problem::unsupported(why)),
+                match self.objection_to(&listing) {
+                    None => listings.push(listing),
+                    objection => problem = objection,
                 }
             }
         }
@@ -209,18 +237,29 @@ impl Registry {
         Some((first.name.to_ascii_lowercase(), listings))
     }
 
-    /// An Arm core counts a silent zero for a common event that it lacks; sysfs lists those it has.
-    fn is_implemented(&self, pmu: &Pmu, code: u64) -> bool {
-        let is_arm = matches!(
-            pmu.cpu_id.as_ref().or(self.machine.cpu_id.as_ref()),
-            Some(CpuId::Arm { .. })
-        );
-        let is_common = matches!(code, 0..0x40 | 0x4000..0x4040);
-        let has_code =
-            |terms: &str| terms.trim().strip_prefix("event=").and_then(terms::number) == Some(code);
-        !(is_arm && pmu.kind == PmuKind::Core && is_common)
-            || pmu.aliases.is_empty()
-            || pmu.aliases.values().any(|alias| has_code(&alias.terms))
+    /// Why a table's event would not count truly on this machine.
+    fn objection_to(&self, listing: &Listing<'_>) -> Option<Problem> {
+        match listing.encode(&[]) {
+            Err(why) => Some(Problem::unsupported(why)),
+            Ok(encoding) if arm_lacks(&self.machine, &encoding) => {
+                Some(Problem::unsupported("this core does not implement it"))
+            }
+            Ok(_) if listing.counters.is_some() && kernel::has_generic_driver(&self.machine) => {
+                Some(
+                    Problem::unsupported(
+                        "this kernel may put it on a counter that cannot count it",
+                    )
+                    .with_remedy(kernel::NEWER_KERNEL),
+                )
+            }
+            Ok(_) => None,
+        }
+    }
+
+    /// The encoding of a built-in event on one PMU, if it can count there.
+    pub(super) fn built_in_encoding(&self, name: &str, pmu: &Pmu) -> Option<Encoding> {
+        let (_, listings) = self.in_table(self.family(), name, &[pmu], false)?;
+        listings.ok()?.first()?.encode(&[]).ok()
     }
 }
 

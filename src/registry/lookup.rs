@@ -6,7 +6,7 @@ use super::{
     Counting, Encoding, Event, EventUnit, Kind, Mode, Probe, Registry, Unit,
     catalogue::closest,
     definitions::{self, Body, Definition},
-    generic, probes,
+    generic, latency, probes,
     quantity::Reserved,
     spelling::{self, Spelling, with_mode},
     table::TableMetric,
@@ -83,6 +83,12 @@ impl Registry {
         let recorded = self.recorded.get(&with_mode(name, outer.mode));
         if let Some(event) = recorded.filter(|_| outer.pmu.is_none()) {
             return Ok((Meaning::Event(event.clone()), outer.clone()));
+        }
+        // Those that have a mean are numbers by now.
+        if latency::event_of(name).is_some() && outer.in_vendor_table {
+            let problem = Problem::unsupported("the tables have no mean for this retire latency");
+            let event = Event::missing(name, problem);
+            return Ok((Meaning::Event(Arc::new(event)), outer.clone()));
         }
         let (spelling, mode) = spelling::parse(name)?;
         let mut scope = Scope {

@@ -3,6 +3,7 @@
 //! A name is looked up in this order: reserved words, the user's definitions (the latest first),
 //! `metrics.toml`, generic events, the files of `cpus/`, sysfs, vendors' tables.
 
+mod arm;
 mod build;
 mod catalogue;
 mod definitions;
@@ -13,12 +14,15 @@ mod export;
 mod facts;
 mod family;
 mod generic;
+mod kernel;
+mod latency;
 mod listing;
 mod lookup;
 mod metrics_file;
 mod pmus;
 mod probes;
 mod quantity;
+mod remedy;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod save;
 mod spelling;
@@ -36,14 +40,8 @@ use std::{
 
 use rustc_hash::FxHashMap;
 
-use self::{
-    build::Builder,
-    catalogue::Catalogue,
-    definitions::{Body, Definition},
-    table::Table,
-    vendor::{Folder, Vendor},
-};
 pub(crate) use self::{
+    arm::arm_lacks,
     catalogue::Entry,
     definitions::{BadEntry, FILE_LIMIT},
     described::Described,
@@ -51,8 +49,15 @@ pub(crate) use self::{
     probes::Tracepoints,
     quantity::{Better, Calculation, Context, Input, Kind, Quantity, Unit},
     spelling::split_list,
-    vendor::{TABLE_LIMIT, read_listing},
+    vendor::{ListingFormat, TABLE_LIMIT, read_listing},
     view::{Selection, View},
+};
+use self::{
+    build::Builder,
+    catalogue::Catalogue,
+    definitions::{Body, Definition},
+    table::Table,
+    vendor::{Folder, Vendor},
 };
 use crate::{
     files::{self, FileError},

@@ -5,13 +5,14 @@ use super::{
     generic::{self, Code, Generic},
     listing::{Listing, in_sysfs},
     lookup::{Refusal, Scope, single},
+    remedy,
     terms::{self, Term},
 };
 use crate::machine::{CpuId, Pmu, PmuKind, Problem, diagnosis};
 
 /// The beginnings of PMUs' names that are no typing error where the PMU is absent.
-const KNOWN_PMUS: [&str; 10] = [
-    "cpu", "msr", "power", "uncore_", "cstate_", "amd_", "arm", "imc", "cha", "upi",
+const KNOWN_PMUS: [&str; 11] = [
+    "cpu", "msr", "power", "uncore_", "cstate_", "amd_", "arm", "apple_", "imc", "cha", "upi",
 ];
 
 /// The bits of an x86 event-select register that the kernel sets itself: USR, OS, INT and EN.
@@ -57,9 +58,16 @@ impl Registry {
     }
 
     pub(super) fn no_such_pmu(&self, name: &str) -> Problem {
-        match name {
-            "cpu" => diagnosis::no_pmu(&self.machine),
-            _ => Problem::unsupported(format!("this machine has no {name} PMU")),
+        if name == "cpu" {
+            return diagnosis::no_pmu(&self.machine);
+        }
+        let full_name = match stem(name) {
+            short @ ("imc" | "cha" | "upi") => format!("uncore_{short}"),
+            full => full.to_owned(),
+        };
+        Problem {
+            remedy: remedy::for_absent_pmu(&self.machine, &full_name),
+            ..Problem::unsupported(format!("this machine has no {name} PMU"))
         }
     }
 
@@ -72,7 +80,7 @@ impl Registry {
         }
         let everywhere: Vec<_> = self.machine.pmus.iter().collect();
         let (name, listings) = self
-            .find(name, &everywhere, true)?
+            .find(name, &everywhere, true, scope)?
             .ok_or(Refusal::Unknown)?;
         self.listed_event(&name, listings, &[], scope)
     }
@@ -112,7 +120,7 @@ impl Registry {
             if KNOWN_PMUS.iter().any(|known| pmu.starts_with(known)) && !pmu.contains('.') {
                 return Ok(Event::missing(&as_written, self.no_such_pmu(pmu)));
             }
-            return match self.find(pmu, &everywhere, true)? {
+            return match self.find(pmu, &everywhere, true, scope)? {
                 Some((name, listings)) if !terms.is_empty() => {
                     self.listed_event(&format!("{name}/{text}/"), listings, &terms, scope)
                 }
@@ -133,7 +141,7 @@ impl Registry {
         {
             return Ok(self.raw_event(code, scope));
         }
-        match self.find(name, &pmus, false)? {
+        match self.find(name, &pmus, false, scope)? {
             Some((name, listings)) if changes_nothing && self.is_core_pmu(pmu) => {
                 self.listed_event(&name, listings, &[], scope)
             }
@@ -196,7 +204,31 @@ impl Registry {
             };
             Encoding::new(pmu, PmuKind::Core, type_id, config | core_type)
         });
+        let encodings: Vec<_> = encodings
+            .into_iter()
+            .filter_map(|linux| self.overridden(name, linux))
+            .collect();
+        if encodings.is_empty() {
+            let problem = Problem::unsupported("an erratum of this CPU makes its count wrong");
+            return Ok(Event::missing(name, problem));
+        }
         Ok(self.scoped(name, encodings, scope))
+    }
+
+    /// A generic event as the CPU's file would have it counted, or as Linux does where the file is
+    /// silent or the core lacks the file's choice. None if the file withdraws it.
+    fn overridden(&self, name: &str, linux: Encoding) -> Option<Encoding> {
+        // Only Arm's files have overrides, and reading the others would slow a short `stat`.
+        let is_arm = matches!(self.machine.cpu_id, Some(CpuId::Arm { .. }));
+        let Some(pmu) = self.machine.pmu(&linux.pmu).filter(|_| is_arm) else {
+            return Some(linux);
+        };
+        let overrides = self.family().overrides.find(name);
+        match overrides.iter().find(|entry| entry.pmu == pmu.name) {
+            None => Some(linux),
+            Some(entry) if entry.formula.is_empty() => None,
+            Some(entry) => self.built_in_encoding(&entry.formula, pmu).or(Some(linux)),
+        }
     }
 
     fn energy_event(&self, name: &str, scope: &Scope) -> Result<Event, Refusal> {
@@ -213,13 +245,14 @@ impl Registry {
             .any(|zone| zone.event == name)
         {
             Counting::Powercap(name.to_owned())
+        } else if self.machine.pmu("power").is_none() && self.machine.energy_zones.is_empty() {
+            Counting::Missing(Problem {
+                remedy: remedy::for_absent_pmu(&self.machine, "power"),
+                ..Problem::unsupported("this machine has no energy counters")
+            })
         } else {
-            Counting::Missing(Problem::unsupported(match self.machine.pmu("power") {
-                None if self.machine.energy_zones.is_empty() => {
-                    "this machine has no energy counters".to_owned()
-                }
-                _ => format!("this machine's energy counters do not include {name}"),
-            }))
+            let cause = format!("this machine's energy counters do not include {name}");
+            Counting::Missing(Problem::unsupported(cause))
         };
         Ok(Event {
             key: name.into(),

@@ -110,27 +110,20 @@ pub(super) enum Operation {
     Formula(Program),
     Native(Calculation),
     Sum,
+    /// Of pairs of a value and its weight. A value of no weight is left out, even if it is absent.
+    WeightedMean,
+    /// Of such pairs, the sum of the values that have any weight.
+    SumOfActive,
+    /// The first operand, which is absent if any is.
+    First,
+    /// Its operand, noted `estimated`.
+    Estimate,
 }
 
 impl Quantity {
     /// `count` gives the count of an input by its index. An event gives its count, not a rate.
     pub fn evaluate(&self, count: &dyn Fn(usize) -> Value, context: &Context) -> Value {
-        let read = |operand: Operand, done: &[Value]| match operand {
-            Operand::Input(index) => count(index),
-            Operand::Step(index) => done[index],
-            Operand::Reserved(word) => word.value(context),
-        };
-        let Operand::Step(last) = self.recipe.result else {
-            return read(self.recipe.result, &[]);
-        };
-        let run = |step: &Step, done: &[Value]| {
-            step.run(&|index| read(step.operands[index], done), context)
-        };
-        let mut done = Vec::with_capacity(last);
-        for step in &self.recipe.steps[..last] {
-            done.push(run(step, &done));
-        }
-        run(&self.recipe.steps[last], &done)
+        evaluate(&self.recipe.steps, self.recipe.result, count, context)
     }
 
     pub fn bundle(&self) -> Vec<Arc<Event>> {
@@ -195,12 +188,53 @@ impl Quantity {
     }
 }
 
+pub(super) fn evaluate(
+    steps: &[Step],
+    result: Operand,
+    count: &dyn Fn(usize) -> Value,
+    context: &Context,
+) -> Value {
+    let read = |operand: Operand, done: &[Value]| match operand {
+        Operand::Input(index) => count(index),
+        Operand::Step(index) => done[index],
+        Operand::Reserved(word) => word.value(context),
+    };
+    let Operand::Step(last) = result else {
+        return read(result, &[]);
+    };
+    let run =
+        |step: &Step, done: &[Value]| step.run(&|index| read(step.operands[index], done), context);
+    let mut done = Vec::with_capacity(last);
+    for step in &steps[..last] {
+        done.push(run(step, &done));
+    }
+    run(&steps[last], &done)
+}
+
+fn sum(values: impl Iterator<Item = Value>) -> Value {
+    values.fold(Value::ZERO, |sum, part| sum.zip(part, |a, b| a + b))
+}
+
 impl Step {
     fn run(&self, operand: &dyn Fn(usize) -> Value, context: &Context) -> Value {
         let operands = (0..self.operands.len()).map(operand);
+        let weighted = || {
+            let firsts = (0..self.operands.len()).step_by(2);
+            let pairs = firsts.map(|index| (operand(index), operand(index + 1)));
+            pairs.filter(|(_, weight)| weight.number() != Some(0.0))
+        };
         let value = match &self.operation {
             Operation::Formula(program) => program.evaluate(operand),
-            Operation::Sum => operands.fold(Value::ZERO, |sum, part| sum.zip(part, |a, b| a + b)),
+            Operation::Sum => sum(operands),
+            Operation::WeightedMean => {
+                let products = weighted().map(|(value, weight)| value.zip(weight, |a, b| a * b));
+                sum(products).zip(sum(weighted().map(|(_, weight)| weight)), |a, b| a / b)
+            }
+            Operation::SumOfActive => {
+                sum(weighted().map(|(value, weight)| value.zip(weight, |a, _| a)))
+            }
+            Operation::First => operands.fold(operand(0), |first, it| first.zip(it, |a, _| a)),
+            Operation::Estimate => operand(0).noted(Note::Estimated),
             Operation::Native(calculation) => {
                 let mut numbers = Vec::with_capacity(self.operands.len());
                 let quality = operands.fold(Value::Number(0.0, Quality::EXACT), |all, one| {
@@ -224,6 +258,10 @@ impl fmt::Debug for Operation {
             Self::Formula(_) => "Formula",
             Self::Native(_) => "Native",
             Self::Sum => "Sum",
+            Self::WeightedMean => "WeightedMean",
+            Self::SumOfActive => "SumOfActive",
+            Self::First => "First",
+            Self::Estimate => "Estimate",
         })
     }
 }

@@ -49,9 +49,18 @@ pub(super) struct Index<T> {
 pub(super) struct Table {
     pub events: Index<TableEvent>,
     pub metrics: Index<TableMetric>,
+    /// Generic events, each with the event that counts it here as its formula, or with none.
+    pub overrides: Index<TableMetric>,
+    /// Mean retire latencies in cycles, by their events' folded names.
+    pub latencies: FxHashMap<String, f64>,
 }
 
 impl Table {
+    /// How many events and metrics it has.
+    pub fn len(&self) -> usize {
+        self.events.items.len() + self.metrics.items.len()
+    }
+
     pub fn forget_widest_masks(&mut self) {
         let mut widest: FxHashMap<String, u64> = FxHashMap::default();
         for event in &self.events.items {
@@ -64,6 +73,11 @@ impl Table {
                 .take_if(|mask| *mask == widest[&event.pmu] | 0b1111);
         }
     }
+}
+
+/// Whether a vendor's metric is a node of Intel's top-down tree, and so a share of issue slots.
+pub(super) fn is_top_down_node(metric: &str) -> bool {
+    metric.starts_with("tma_") && !metric.starts_with("tma_info_")
 }
 
 pub(super) fn fold(name: &str) -> String {

@@ -325,7 +325,10 @@ fn import_keeps_perfs_tables_and_a_failure_loses_nothing() {
     );
 
     for (body, words) in [
-        ("echo '  Error: unknown switch `j' >&2; exit 129", "too old"),
+        (
+            "echo '  Error: unknown switch `j' >&2; exit 129",
+            "`list --details` failed",
+        ),
         (
             "echo 'perf not found for kernel' >&2; exit 2",
             "it said: perf not found for kernel",
@@ -348,6 +351,34 @@ fn import_keeps_perfs_tables_and_a_failure_loses_nothing() {
             .args(["check", "answer"]),
     );
     assert_eq!(ran.out, "42\n");
+}
+
+#[test]
+fn import_reads_the_text_of_a_perf_that_has_no_json() {
+    let home = tempfile::tempdir().unwrap();
+    let at_home = || {
+        let mut command = pmtop();
+        command.env("XDG_CONFIG_HOME", home.path());
+        command
+    };
+    let import = |details: &str| {
+        let refusal = "echo '  Error: unknown switch `j' >&2; exit 129";
+        let body = format!(r#"if [ "$2" = --details ]; then {details}; else {refusal}; fi"#);
+        let perf = script(home.path(), &body);
+        finish(at_home().args(["import", "--perf"]).arg(perf))
+    };
+    let listing = "cache:\n  made.up\n       [Nothing real]\n        cpu/event=0x1/ \n\n\
+                   Metric Groups:\n\nSums:\n  answer\n       [A constant]\n       [6 * 7]";
+    let ran = import(&format!("echo '{listing}'"));
+    require!(!ran.err.contains("no id"), "a CPU with an id");
+    assert!(
+        ran.out.starts_with("Imported 1 events and 1 metrics") && ran.err.contains("units"),
+        "{}",
+        ran.err
+    );
+    let crashed = import(&format!("echo '{}'; kill $$", listing.replace('7', "8")));
+    assert!(crashed.status == 1 && crashed.err.contains("failed"));
+    assert_eq!(finish(at_home().args(["check", "answer"])).out, "42\n");
 }
 
 /// Runs a shell script, in which `$PMTOP` is the program, in a mount namespace of its own.

@@ -1,14 +1,21 @@
 //! The registry as its callers see it, on machines that are plain values.
 
+mod apple;
+mod arm;
 mod catalogue;
 mod families;
 mod files;
 mod formulas;
 mod fuzz;
+mod hybrid;
+mod import;
+mod kernels;
+mod latencies;
 mod names;
 mod papi;
 mod shipped;
 mod tables;
+mod top_down;
 mod vendor_data;
 
 use std::{io::Write, path::PathBuf, sync::Arc};
@@ -92,6 +99,16 @@ fn assert_close(found: Value, expected: f64, what: &str) {
 const SKYLAKE_SERVER: &str = "GenuineIntel-6-55-4";
 const GRANITE_RAPIDS: &str = "GenuineIntel-6-AD-1";
 const ALDER_LAKE: &str = "GenuineIntel-6-97-2";
+const SIERRA_FOREST: &str = "GenuineIntel-6-AF-3";
+const METEOR_LAKE: &str = "GenuineIntel-6-AA-4";
+const LUNAR_LAKE: &str = "GenuineIntel-6-BD-1";
+const ARROW_LAKE_H: &str = "GenuineIntel-6-C5-2";
+const ZEN_6: &str = "AuthenticAMD-26-50-0";
+const NEOVERSE_V1: &str = "0x411fd401";
+const NEOVERSE_V3AE: &str = "0x410fd830";
+const NEOVERSE_N3: &str = "0x410fd8e0";
+const AMPERE_ONE: &str = "0xc00fac30";
+const APPLE_M1: &str = "0x611f0221";
 const ZEN_4: &str = "AuthenticAMD-25-11-1";
 
 fn context() -> Context {

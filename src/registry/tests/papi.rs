@@ -19,6 +19,7 @@ const CORES: &[(&str, &str, &str)] = &[
     ("amd64_fam1ah_zen5", "AuthenticAMD-26-2-1", "cpu"),
     ("arm_n1", "0x413fd0c1", "cpu"),
     ("arm_n2", "0x410fd493", "cpu"),
+    ("arm_v1", NEOVERSE_V1, "cpu"),
     ("arm_v2", "0x410fd4f0", "cpu"),
 ];
 

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use super::*;
 
-fn tree(files: &[(&str, &str)]) -> TempDir {
+pub(super) fn tree(files: &[(&str, &str)]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     for (name, text) in files {
         let path = folder.path().join(name);
@@ -16,7 +16,7 @@ fn tree(files: &[(&str, &str)]) -> TempDir {
     folder
 }
 
-fn with_tables(id: &str, folder: &std::path::Path) -> Registry {
+pub(super) fn with_tables(id: &str, folder: &std::path::Path) -> Registry {
     let mut registry = for_cpu(id);
     registry.add_tables(folder, true);
     registry
@@ -104,7 +104,12 @@ fn offcore_filters_are_dropped_if_perf_may_have_cut_them_short() {
     let registry = with_tables(SKYLAKE_SERVER, cut.path());
     assert!(registry.quantity("wide").is_err());
     assert!(registry.table_warnings()[0].contains("2 offcore events are left out"));
-    let imported = read_listing(&listing("0xbc000491"), registry.machine()).unwrap();
+    let imported = read_listing(
+        &listing("0xbc000491"),
+        ListingFormat::Json,
+        registry.machine(),
+    )
+    .unwrap();
     assert_eq!((imported.events, imported.truncated), (0, 2));
 }
 

@@ -2,9 +2,10 @@
 //!
 //! The expected encodings are worked out here from the registers' layouts, apart from the loader.
 
-use std::{collections::BTreeSet, fs, path::Path};
+use std::{collections::BTreeSet, fs, os::unix::fs::symlink, path::Path};
 
 use serde_json::Value as Json;
+use tempfile::TempDir;
 
 use super::*;
 
@@ -15,14 +16,33 @@ const LINUX: &[(&str, &str)] = &[
     ("x86/sapphirerapids", "GenuineIntel-6-8F-8"),
     ("x86/graniterapids", GRANITE_RAPIDS),
     ("x86/alderlake", ALDER_LAKE),
+    ("x86/sierraforest", SIERRA_FOREST),
+    ("x86/meteorlake", METEOR_LAKE),
+    ("x86/lunarlake", LUNAR_LAKE),
+    ("x86/arrowlake", ARROW_LAKE_H),
     ("x86/amdzen2", "AuthenticAMD-23-31-0"),
     ("x86/amdzen3", "AuthenticAMD-25-1-1"),
     ("x86/amdzen4", ZEN_4),
     ("x86/amdzen5", "AuthenticAMD-26-2-1"),
+    ("x86/amdzen6", ZEN_6),
     ("arm64/arm/neoverse-n1", "0x413fd0c1"),
     ("arm64/arm/neoverse-n2-v2", "0x410fd493"),
+    ("arm64/arm/neoverse-v1", NEOVERSE_V1),
+    ("arm64/arm/neoverse-v3", NEOVERSE_V3AE),
+    ("arm64/arm/neoverse-n3", NEOVERSE_N3),
+    ("arm64/ampere/ampereone", AMPERE_ONE),
     ("arm64/arm/cortex-a53", "0x410fd030"),
 ];
+
+/// CPUs whose own tables are not at hand, and those of another with the same core.
+const SAME_CORES: &[(&str, &str)] = &[
+    ("x86/sierraforest", "GenuineIntel-6-B6-4"),
+    ("arm64/arm/neoverse-n2-v2", "0x6d0fd490"),
+    ("arm64/arm/neoverse-v3", "0x410fd841"),
+];
+
+/// AmpereOne's table has a group's name in a metric's.
+const MISNAMED_METRIC: &str = "Miss_Ratio;l1d_cache_read_miss";
 
 fn read(path: &Path) -> Vec<Json> {
     let json: Json = serde_json::from_str(&fs::read_to_string(path).unwrap()).unwrap();
@@ -45,16 +65,30 @@ fn copies(data: &Path, source: &str) -> [PathBuf; 2] {
     [data.join(source), data.join("newer-cpus").join(source)]
 }
 
-/// The `arch` folder of the copy that has a CPU's folder.
-fn arch_with(data: &Path, folder: &str) -> PathBuf {
-    let mut copies = copies(data, "linux-pmu-events/arch").into_iter();
-    let found = copies.find(|arch| arch.join(folder).is_dir());
-    found.unwrap_or_else(|| panic!("the vendors' data has no {folder}"))
+/// Both copies of Linux's tables as the one `arch` folder that they were cut from.
+fn linux_tree(data: &Path) -> TempDir {
+    fn link_files(from: &Path, to: &Path) {
+        fs::create_dir_all(to).unwrap();
+        for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+            let (source, link) = (entry.path(), to.join(entry.file_name()));
+            if source.is_dir() {
+                link_files(&source, &link);
+            } else if !link.exists() {
+                symlink(source.canonicalize().unwrap(), link).unwrap();
+            }
+        }
+    }
+    let tree = tempfile::tempdir().unwrap();
+    for copy in copies(data, "linux-pmu-events/arch") {
+        link_files(&copy, tree.path());
+    }
+    tree
 }
 
 /// A folder's records, with Arm's references to standard events followed.
 fn records(data: &Path, folder: &str) -> Vec<Json> {
-    let arch = arch_with(data, folder);
+    let tree = linux_tree(data);
+    let arch = tree.path();
     let standard = read_folder(&arch.join("arm64"));
     let follow = |record: Json| {
         let Some(name) = record["ArchStdEvent"].as_str() else {
@@ -108,6 +142,10 @@ fn register_values(record: &Json, is_arm: bool) -> (u64, u64) {
         "CPU_CLK_UNHALTED.THREAD" | "CPU_CLK_UNHALTED.THREAD_ANY" | "CPU_CLK_UNHALTED.CORE" => {
             [0x3c, 0]
         }
+        // Skymont's fixed counters, as Linux's intel_skt_event_constraints has them.
+        "TOPDOWN_BAD_SPECULATION.ALL" if field(record, "EventCode") == 0 => [0x73, 0],
+        "TOPDOWN_FE_BOUND.ALL" if field(record, "EventCode") == 0 => [0x9c, 1],
+        "TOPDOWN_RETIRING.ALL" if field(record, "EventCode") == 0 => [0xc2, 2],
         _ => ["EventCode", "UMask"].map(|key| field(record, key)),
     };
     let high = if record["Unit"] == "DFPMC" {
@@ -121,13 +159,14 @@ fn register_values(record: &Json, is_arm: bool) -> (u64, u64) {
         ("AnyThread", 21),
         ("Invert", 23),
         ("CounterMask", 24),
+        ("Equal", 36),
     ];
     let flags: u64 = flags
         .into_iter()
         .map(|(key, bit)| field(record, key) << bit)
         .sum();
     (
-        code & 0xff | high | umask << 8 | flags,
+        code & 0xff | high | (umask & 0xff) << 8 | umask >> 8 << 40 | flags,
         field(record, "MSRValue"),
     )
 }
@@ -144,10 +183,20 @@ fn spelt_with_pmu(record: &Json) -> String {
 
 pub(super) fn with_linux_tables(data: &Path, id: &str) -> Registry {
     let mut registry = for_cpu(id);
-    for copy in copies(data, "linux-pmu-events") {
-        registry.add_tables(&copy, false);
-    }
+    add_linux_tables(&mut registry, data);
     registry
+}
+
+pub(super) fn add_linux_tables(registry: &mut Registry, data: &Path) {
+    let tree = linux_tree(data);
+    registry.add_tables(tree.path(), true);
+    // They are read on first use, which has to come before the tree goes.
+    registry.vendor();
+}
+
+/// Of the newer CPUs' uncore tables only the memory controllers' are at hand.
+fn needs_absent_table(fault: &str) -> bool {
+    fault.contains("UNC_") && !fault.contains("UNC_M_")
 }
 
 #[test]
@@ -162,7 +211,7 @@ fn every_built_in_event_is_encoded_as_the_vendors_table_has_it() {
         .keys()
         .collect();
     let mut compared = 0;
-    for &(folder, id) in LINUX {
+    for &(folder, id) in LINUX.iter().chain(SAME_CORES) {
         // The Cortex-A53 stands for any Arm, and so is held against the architecture's own list.
         let records = records(
             &data,
@@ -195,17 +244,14 @@ fn every_built_in_event_is_encoded_as_the_vendors_table_has_it() {
                 .as_str()
                 .and_then(table::counter_mask)
                 .filter(|_| is_core_event(record));
-            let widest = match (folder, event.pmu.as_str()) {
-                ("x86/skylakex", _) => 0xf,
-                (_, "cpu_atom") => 0x3f,
-                _ => 0xff,
-            };
-            let used = found.counters.unwrap_or(widest);
-            assert_eq!(
-                used & !allowed.unwrap_or(widest),
-                0,
-                "the counters of {name} in {folder}"
-            );
+            let on_same_pmu = records.iter().filter(|it| it["Unit"] == record["Unit"]);
+            let masks = on_same_pmu.filter_map(|it| table::counter_mask(it["Counter"].as_str()?));
+            let widest = masks.fold(0, |all, mask| all | mask);
+            // AMD's and Arm's tables name no counters.
+            if let Some(allowed) = allowed {
+                let used = found.counters.unwrap_or(widest);
+                assert_eq!(used, allowed, "the counters of {name} in {folder}");
+            }
             compared += 1;
         }
     }
@@ -241,14 +287,55 @@ fn cpus_belong_to_the_families_that_linux_puts_them_in() {
             "sapphirerapids" | "emeraldrapids" => "sapphire-rapids",
             "graniterapids" => "granite-rapids",
             "alderlake" => "alder-lake-p",
-            "alderlaken" => "gracemont",
-            "meteorlake" | "lunarlake" | "arrowlake" | "pantherlake" => "intel-hybrid-p",
+            "alderlaken" => "alder-lake-n",
+            "sierraforest" => "sierra-forest",
+            "grandridge" => "grand-ridge",
+            "meteorlake" => "meteor-lake-p",
+            "lunarlake" => "lunar-lake-p",
+            "arrowlake" => "arrow-lake-p",
+            "pantherlake" => "intel-hybrid-p",
             same @ ("skylake" | "icelake" | "tigerlake") => same,
-            zen @ ("amdzen2" | "amdzen3" | "amdzen4" | "amdzen5") => &zen[3..],
+            zen @ ("amdzen2" | "amdzen3" | "amdzen4" | "amdzen5" | "amdzen6") => &zen[3..],
             _ if prefix.starts_with("Genuine") => "intel",
             _ => "amd",
         };
-        assert_eq!(family::of(&id, "cpu").unwrap().file, expected, "{id}");
+        assert_eq!(family::of(&id, "cpu_core").unwrap().file, expected, "{id}");
+        if let Some(hybrid) = expected.strip_suffix("-p") {
+            let small = family::of(&id, "cpu_atom").unwrap();
+            assert_eq!(small.file, format!("{hybrid}-e"), "{id}");
+        }
+    }
+}
+
+#[test]
+fn arm_cores_belong_to_the_families_that_linux_puts_them_in() {
+    let Some(data) = vendor_data() else { return };
+    let path = data.join("newer-cpus/linux-pmu-events/arch/arm64/mapfile.csv");
+    let mapfile = fs::read_to_string(path).unwrap();
+    for line in mapfile.lines().filter(|line| line.starts_with("0x")) {
+        let row: Vec<_> = line.split(',').collect();
+        let expected = match row[2].rsplit('/').next().unwrap() {
+            "neoverse-n2-v2" if row[0].ends_with("d490") => "neoverse-n2-early",
+            "neoverse-n2-v2" => "neoverse-v2",
+            "ampereone" | "ampereonex" => "ampereone",
+            neoverse if neoverse.starts_with("neoverse") => neoverse,
+            _ => "arm",
+        };
+        let family = family::of(&row[0].parse().unwrap(), "armv8_pmuv3_0");
+        assert_eq!(family.unwrap().file, expected, "{line}");
+    }
+}
+
+#[test]
+fn only_cpus_with_low_power_cores_in_intels_mapfile_have_that_pmu() {
+    let Some(data) = vendor_data() else { return };
+    let mapfile = fs::read_to_string(data.join("newer-cpus/intel-perfmon/mapfile.csv")).unwrap();
+    for model in ["AA", "AC", "B5", "BD", "C5", "C6"] {
+        let id = format!("GenuineIntel-6-{model}");
+        let mut rows = mapfile.lines().filter(|row| row.starts_with(&id));
+        let expected = rows.any(|row| row.ends_with("LowPower_Atom"));
+        let found = described(&id).machine.pmu("cpu_lowpower").is_some();
+        assert_eq!(found, expected, "{id}");
     }
 }
 
@@ -284,7 +371,9 @@ fn every_event_of_linux_loads_and_every_core_event_encodes() {
                 );
             }
         }
-        assert_eq!(registry.table_warnings(), [""; 0]);
+        let mut warnings = registry.table_warnings().to_vec();
+        warnings.retain(|warning| !warning.contains(MISNAMED_METRIC));
+        assert_eq!(warnings, [""; 0]);
     }
     println!("{loaded} events loaded, {encoded} core events encoded");
     assert!(loaded > 13_000 && encoded > 2_500, "{loaded}, {encoded}");
@@ -315,7 +404,6 @@ fn every_standard_arm_event_encodes() {
 #[test]
 fn every_event_of_intel_perfmon_encodes_and_its_metrics_resolve() {
     let Some(data) = vendor_data() else { return };
-    let perfmon = data.join("intel-perfmon");
     for (id, pmu, events, metrics) in [
         (
             SKYLAKE_SERVER,
@@ -330,6 +418,12 @@ fn every_event_of_intel_perfmon_encodes_and_its_metrics_resolve() {
             Some("SPR/metrics/sapphirerapids_metrics"),
         ),
         (
+            GRANITE_RAPIDS,
+            "cpu",
+            "GNR/events/graniterapids_core",
+            Some("GNR/metrics/graniterapids_metrics"),
+        ),
+        (
             ALDER_LAKE,
             "cpu_core",
             "ADL/events/alderlake_goldencove_core",
@@ -342,6 +436,10 @@ fn every_event_of_intel_perfmon_encodes_and_its_metrics_resolve() {
             None,
         ),
     ] {
+        let mut copies_at_hand = copies(&data, "intel-perfmon").into_iter();
+        let perfmon = copies_at_hand
+            .find(|copy| copy.join(&events[..3]).is_dir())
+            .unwrap();
         let mut registry = for_cpu(id);
         registry.add_tables(&perfmon, true);
         for record in read(&perfmon.join(format!("{events}.json"))) {
@@ -355,7 +453,7 @@ fn every_event_of_intel_perfmon_encodes_and_its_metrics_resolve() {
         }
         assert_eq!(registry.table_warnings(), [""; 0]);
         // The uncore events that the metrics need come from Linux's tables.
-        registry.add_tables(&data.join("linux-pmu-events"), true);
+        add_linux_tables(&mut registry, &data);
         let metrics = metrics
             .map(|file| read(&perfmon.join(format!("{file}.json"))))
             .unwrap_or_default();
@@ -364,7 +462,8 @@ fn every_event_of_intel_perfmon_encodes_and_its_metrics_resolve() {
                 .quantity(&format!("vendor.{}", name_of(metric)))
                 .err()
         });
-        let faults: Vec<_> = faults.map(|fault| fault.message).collect();
+        let mut faults: Vec<_> = faults.map(|fault| fault.message).collect();
+        faults.retain(|fault| id != GRANITE_RAPIDS || !needs_absent_table(fault));
         println!(
             "{events}: {} of {} metrics do not resolve: {faults:#?}",
             faults.len(),
@@ -379,14 +478,9 @@ fn perfs_metrics_all_parse_and_resolve() {
     let Some(data) = vendor_data() else { return };
     let others = [("common/common", SKYLAKE_SERVER), ("arm64", "0x410fd493")];
     let (mut total, mut unresolved) = (0, Vec::new());
-    for (folder, id) in LINUX
-        .iter()
-        .copied()
-        .filter(|(_, id)| *id != GRANITE_RAPIDS)
-        .chain(others)
-    {
+    for (folder, id) in LINUX.iter().copied().chain(others) {
         let registry = with_linux_tables(&data, id);
-        for record in read_folder(&arch_with(&data, folder).join(folder))
+        for record in read_folder(&linux_tree(&data).path().join(folder))
             .iter()
             .filter(|record| record["MetricExpr"].is_string())
         {
@@ -415,11 +509,23 @@ fn perfs_metrics_all_parse_and_resolve() {
             total += 1;
         }
     }
-    println!(
-        "{} of {total} metrics do not resolve: {unresolved:#?}",
-        unresolved.len()
-    );
-    assert!(total >= 1510 && unresolved.len() * 50 <= total);
+    // Intel gives means for Granite Rapids alone, and there not for two events.
+    let lacks_mean = |fault: &str| {
+        fault.contains("no mean") && (!fault.contains("granite") || fault.contains("STLB_MISS_"))
+    };
+    unresolved.retain(|fault| {
+        let folder = fault.split(' ').next().unwrap();
+        let is_newer = data
+            .join("newer-cpus/linux-pmu-events/arch")
+            .join(folder)
+            .is_dir();
+        !(is_newer && (needs_absent_table(fault) || lacks_mean(fault)))
+    });
+    // Sierra Forest's table has metrics over idle states that the CPU lacks.
+    unresolved
+        .retain(|fault| !fault.contains("sierraforest C") && !fault.contains(MISNAMED_METRIC));
+    assert_eq!(unresolved, [""; 0]);
+    assert!(total > 3000, "{total}");
 }
 
 /// The capture is of a Tiger Lake, and perf worked out its encodings.
@@ -429,7 +535,7 @@ fn a_captured_perf_list_is_imported_and_agrees_with_the_built_in_events() {
     let capture =
         fs::read_to_string(data.join("sysfs-go-perfevent/events/testdata/perf-list-j")).unwrap();
     let mut registry = for_cpu("GenuineIntel-6-8C-1");
-    let listing = read_listing(&capture, registry.machine()).unwrap();
+    let listing = read_listing(&capture, ListingFormat::Json, registry.machine()).unwrap();
     assert!(
         listing.events > 250 && listing.metrics == 2,
         "{} {}",
@@ -453,40 +559,4 @@ fn a_captured_perf_list_is_imported_and_agrees_with_the_built_in_events() {
         }
     }
     assert!(compared > 50, "{compared}");
-}
-
-#[test]
-fn built_in_top_down_equals_the_vendors_formulas_over_the_same_events() {
-    let Some(data) = vendor_data() else { return };
-    let names = [
-        "retiring",
-        "bad-speculation",
-        "frontend-bound",
-        "backend-bound",
-    ];
-    for (id, pmu, prefix, percent) in [
-        (SKYLAKE_SERVER, "cpu", "tma_", 1.0),
-        (ALDER_LAKE, "cpu_atom", "tma_", 1.0),
-        (ZEN_4, "cpu", "", 1.0),
-        ("AuthenticAMD-26-2-1", "cpu", "", 1.0),
-        ("0x410fd490", "cpu", "", 100.0),
-        ("0x410fd493", "cpu", "", 100.0),
-        ("0x410fd4f0", "cpu", "", 100.0),
-    ] {
-        let mut registry = Registry::new(Arc::new(crate::machine::Machine {
-            smt: false,
-            ..described(id).machine
-        }));
-        registry.add_tables(&data.join("linux-pmu-events"), true);
-        for name in names {
-            let of =
-                |name: String| papi::on_arbitrary_counts(&registry, &format!("'{pmu}/{name}/'"));
-            let theirs = of(format!("vendor.{prefix}{}", name.replace('-', "_"))).unwrap();
-            assert_close(
-                Value::exact(of(name.to_owned()).unwrap()),
-                theirs / percent,
-                &format!("{name} on {id}"),
-            );
-        }
-    }
 }

@@ -1,5 +1,8 @@
 //! Follows a name through definitions down to events, and makes a `Quantity` of it.
 
+mod core_types;
+mod vendor;
+
 use std::{cell::Cell, sync::Arc};
 
 use rustc_hash::FxHashMap;
@@ -7,16 +10,10 @@ use rustc_hash::FxHashMap;
 use super::{
     Event, Input, Kind, Mode, Quantity, Registry, Unit,
     definitions::{Body, Definition},
-    facts::Facts,
     lookup::{Meaning, Refusal, Scope},
     quantity::{Operand, Operation, Recipe, Reserved, Step},
-    spelling::with_mode,
-    table::TableMetric,
 };
-use crate::{
-    formula::{self, Diagnostic, Expr, Names, Operator, Program},
-    machine::Problem,
-};
+use crate::formula::{self, Diagnostic, Expr, Names, Program};
 
 /// How deep metrics may name metrics.
 const DEEPEST: usize = 64;
@@ -158,7 +155,7 @@ impl<'a> Builder<'a> {
                 Ok(operand)
             }
             Meaning::Vendor(metric) => {
-                self.inside(&metric.name, |this| this.vendor_metric(metric, scope))
+                self.inside(&metric.name, |this| this.vendor_name(metric, scope))
             }
         }
     }
@@ -232,93 +229,6 @@ impl<'a> Builder<'a> {
         self.expression(&expr, scope, false)
     }
 
-    /// Where core types differ, each has its own formula over its own events, and they add up.
-    fn per_cpu(&mut self, name: &str, scope: &Scope) -> Result<Operand, Diagnostic> {
-        let machine = &self.registry.machine;
-        let mut parts = self.registry.family().metrics.find(name);
-        parts.retain(|part| scope.pmu.as_ref().is_none_or(|pmu| *pmu == part.pmu));
-        let core_types = machine.core_pmus().count();
-        match parts[..] {
-            [] => {
-                let problem = match core_types {
-                    0 => self.registry.no_such_pmu("cpu"),
-                    _ => Problem::unsupported(format!("this CPU has no known event for {name}"))
-                        .with_remedy("define it under [events] in a metrics file"),
-                };
-                let key = with_mode(name, scope.mode);
-                self.input(key.clone(), Arc::new(Event::missing(&key, problem)))
-            }
-            [part] if core_types < 2 || scope.pmu.is_some() => self.count(&part.formula, scope),
-            _ => {
-                let is_first = self.formula.is_none();
-                let mut operands = Vec::new();
-                for part in &parts {
-                    let scope = Scope {
-                        pmu: Some(part.pmu.clone()),
-                        must_stay_on_pmu: parts.len() < core_types,
-                        ..scope.clone()
-                    };
-                    operands.push(self.count(&part.formula, &scope)?);
-                }
-                if is_first {
-                    let texts = parts
-                        .iter()
-                        .map(|part| format!("{}: {}", part.pmu, part.formula));
-                    self.formula = Some(texts.collect::<Vec<_>>().join("; "));
-                }
-                self.step(Operation::Sum, operands, false)
-            }
-        }
-    }
-
-    /// Vendors' formulas name each other's values from before the scale that makes the unit.
-    fn vendor_metric(
-        &mut self,
-        metric: &TableMetric,
-        outer: &Scope,
-    ) -> Result<Operand, Diagnostic> {
-        let mut scope = Scope {
-            in_vendor_table: true,
-            ..outer.clone()
-        };
-        if scope.pmu.is_none() && self.registry.machine.core_pmus().count() > 1 {
-            scope.pmu = self
-                .registry
-                .machine
-                .pmu(&metric.pmu)
-                .map(|pmu| pmu.name.clone());
-            scope.must_stay_on_pmu = true;
-        }
-        // The `cpu=` term asks for one core type's share of an event that all of them count.
-        scope.must_stay_on_pmu |= metric.formula.replace('\\', "").contains(",cpu=");
-        let facts = Facts::new(self.registry, &scope);
-        let mut expr = match formula::parse_perf(&metric.formula, &facts) {
-            Ok(expr) => expr,
-            Err(problem) if metric.formula[problem.span.start..].starts_with('#') => {
-                let missing = Event::missing(&metric.name, Problem::unsupported(problem.message));
-                return self.input(metric.name.clone(), Arc::new(missing));
-            }
-            Err(problem) => return Err(problem),
-        };
-        rename(&mut expr, &metric.aliases);
-        if self.registry.is_described() && metric.formula.contains('#') {
-            // The tree holds placeholders for sizes that only the real machine could tell.
-            let legend = metric
-                .aliases
-                .iter()
-                .map(|(alias, name)| format!("; {alias} = {name}"));
-            self.formula
-                .get_or_insert_with(|| metric.formula.clone() + &legend.collect::<String>());
-        }
-        if let Some(scale) = metric.scale.filter(|_| !outer.in_vendor_table) {
-            expr = Expr::Chain(
-                Box::new(expr),
-                vec![(Operator::Multiply, Expr::Number(scale))],
-            );
-        }
-        self.expression(&expr, &scope, false)
-    }
-
     fn expression(
         &mut self,
         expr: &Expr,
@@ -378,24 +288,6 @@ impl<'a> Builder<'a> {
         }
         self.inputs.push(Input { name, event });
         Ok(Operand::Input(self.inputs.len() - 1))
-    }
-}
-
-fn rename(expr: &mut Expr, aliases: &[(String, String)]) {
-    match expr {
-        Expr::Number(_) => {}
-        Expr::Name { name, .. } => {
-            if let Some((_, meant)) = aliases.iter().find(|(alias, _)| alias == name) {
-                name.clone_from(meant);
-            }
-        }
-        Expr::Negate(operand) => rename(operand, aliases),
-        Expr::Chain(first, rest) => {
-            rename(first, aliases);
-            rest.iter_mut()
-                .for_each(|(_, operand)| rename(operand, aliases));
-        }
-        Expr::Call(_, arguments) => arguments.iter_mut().for_each(|one| rename(one, aliases)),
     }
 }
 
