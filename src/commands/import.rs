@@ -57,6 +57,11 @@ fn import(perf: &Path) -> anyhow::Result<String> {
             Some(_) => bail!("{name} has no table for {cpu}; try a newer perf, {ALTERNATIVE}"),
         }
     }
+    if listing.is_for_earlier_cpu {
+        bail!(
+            "{name} takes {cpu} for an earlier CPU, whose events have other codes; try a newer perf, {ALTERNATIVE}"
+        );
+    }
     // Named after the CPU, so that machines which share a home folder each load their own.
     let path = folder.join(format!("{cpu}.json"));
     files::replace(&path, listing.json.as_bytes())?;

@@ -35,6 +35,9 @@ pub(super) struct Header {
     pub uncore: Option<String>,
     /// Events of the files that it extends which its CPUs do not have.
     pub lacks: Vec<String>,
+    /// An event that its predecessor lacks, where an older perf gives it the predecessor's table.
+    #[serde(rename = "new-event")]
+    pub new_event: Option<String>,
     /// The first version of Linux with the PMUs whose names begin with the key.
     pub since: BTreeMap<String, String>,
     /// An id that the file serves, for the manual and the tests.

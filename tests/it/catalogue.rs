@@ -301,6 +301,13 @@ fn script(folder: &Path, body: &str) -> PathBuf {
     path
 }
 
+/// By these, `import` takes a listing for that of whichever AMD CPU runs the test.
+const NEW_ON_ZEN: [&str; 3] = [
+    "ls_misal_loads.ma64",
+    "de_src_op_disp.all",
+    "ex_ret_brn_cond",
+];
+
 #[test]
 fn import_keeps_perfs_tables_and_a_failure_loses_nothing() {
     let home = tempfile::tempdir().unwrap();
@@ -313,13 +320,18 @@ fn import_keeps_perfs_tables_and_a_failure_loses_nothing() {
                 .arg(perf),
         )
     };
-    let listing = r#"[{"EventName": "cs", "EventType": "Software event"},
-        {"EventName": "made.up", "Topic": "cache", "EventType": "Kernel PMU event", "Encoding": "cpu/event=0x1/"},
-        {"MetricName": "answer", "MetricExpr": "6 * 7 if 1 else made.up"}]"#;
+    let events = NEW_ON_ZEN.map(|name| {
+        json!({"EventName": name, "Topic": "cache", "EventType": "", "Encoding": "cpu/event=0x1/"})
+    });
+    let others = [
+        json!({"EventName": "cs", "EventType": "Software event"}),
+        json!({"MetricName": "answer", "MetricExpr": "6 * 7 if 1 else made.up"}),
+    ];
+    let listing = json!([&events[..], &others].concat());
     let ran = import(&format!("echo '{listing}'"));
     require!(!ran.err.contains("no id"), "a CPU with an id");
     assert!(
-        ran.out.starts_with("Imported 1 events and 1 metrics"),
+        ran.out.starts_with("Imported 3 events and 1 metrics"),
         "{}",
         ran.err
     );
@@ -367,12 +379,14 @@ fn import_reads_the_text_of_a_perf_that_has_no_json() {
         let perf = script(home.path(), &body);
         finish(at_home().args(["import", "--perf"]).arg(perf))
     };
-    let listing = "cache:\n  made.up\n       [Nothing real]\n        cpu/event=0x1/ \n\n\
-                   Metric Groups:\n\nSums:\n  answer\n       [A constant]\n       [6 * 7]";
+    let events =
+        NEW_ON_ZEN.map(|name| format!("  {name}\n       [Any]\n        cpu/event=0x1/ \n"));
+    let metrics = "Metric Groups:\n\nSums:\n  answer\n       [A constant]\n       [6 * 7]";
+    let listing = format!("cache:\n{}\n{metrics}", events.concat());
     let ran = import(&format!("echo '{listing}'"));
     require!(!ran.err.contains("no id"), "a CPU with an id");
     assert!(
-        ran.out.starts_with("Imported 1 events and 1 metrics") && ran.err.contains("units"),
+        ran.out.starts_with("Imported 3 events and 1 metrics") && ran.err.contains("units"),
         "{}",
         ran.err
     );

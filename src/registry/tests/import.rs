@@ -71,3 +71,14 @@ fn an_entry_that_is_cut_short_is_left_out_and_never_misread() {
         assert_eq!(part, whole[..part.len()], "cut after {end} bytes");
     }
 }
+
+/// perf 6.1 lists Zen 3's table on a Zen 4.
+#[test]
+fn a_listing_for_an_earlier_cpu_is_recognised() {
+    let listing_with = |event| format!("core:\n  {event}\n       [Any]\n        cpu/event=0xaa/\n");
+    for (event, is_earlier) in [("ls_misal_loads.ma64", true), ("de_src_op_disp.all", false)] {
+        let machine = described(ZEN_4).machine;
+        let listing = read_listing(&listing_with(event), ListingFormat::Details, &machine);
+        assert_eq!(listing.unwrap().is_for_earlier_cpu, is_earlier, "{event}");
+    }
+}

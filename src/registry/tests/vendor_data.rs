@@ -560,3 +560,21 @@ fn a_captured_perf_list_is_imported_and_agrees_with_the_built_in_events() {
     }
     assert!(compared > 50, "{compared}");
 }
+
+#[test]
+fn a_familys_new_event_is_in_its_table_and_in_no_earlier_one() {
+    let Some(data) = vendor_data() else { return };
+    let has = |generation: u32, event: &str| {
+        let records = records(&data, &format!("x86/amdzen{generation}"));
+        records.iter().any(|record| name_of(record) == event)
+    };
+    for generation in [3, 4, 6] {
+        let family = family::named(&format!("zen{generation}")).unwrap();
+        let event = family.header.new_event.as_ref().unwrap();
+        assert!(has(generation, event), "{event}");
+        assert!(
+            (2..generation).all(|earlier| !has(earlier, event)),
+            "{event}"
+        );
+    }
+}
