@@ -190,6 +190,11 @@ impl Value {
         }
     }
 
+    /// `coverage`, unless it was counted throughout and is an estimate for another reason.
+    pub fn partial_coverage(self) -> Option<f32> {
+        self.coverage().filter(|share| *share < 1.0)
+    }
+
     /// The words for a report's `notes`.
     pub fn remarks(self) -> Vec<&'static str> {
         match self {

@@ -288,6 +288,23 @@ fn a_vendors_text_stays_text_and_a_broken_table_is_named() {
     assert_eq!(run(&["list", "--event-dir", "/no/such/folder"]).status, 2);
 }
 
+#[test]
+fn a_metric_over_a_mean_latency_is_estimated_and_blames_no_multiplexing() {
+    require!(support::can_count_own_tasks(), "perf events");
+    let folder = tempfile::tempdir().unwrap();
+    let table = r#"[{"EventName": "SLOW", "EventCode": "0x1", "RetirementLatencyMean": 7.5},
+        {"MetricName": "cost", "MetricExpr": "0 * faults + 2 * SLOW:R"}]"#;
+    fs::write(folder.path().join("table.json"), table).unwrap();
+    let path = folder.path().to_str().unwrap();
+    let ran = run(&["stat", "--event-dir", path, "-e", "cost", "--", "true"]);
+    let said = ran.out + &ran.err;
+    assert!(said.contains("15") && said.contains("estimated"), "{said}");
+    assert!(
+        !said.contains("estimated from") && !said.contains("turns"),
+        "{said}"
+    );
+}
+
 fn script(folder: &Path, body: &str) -> PathBuf {
     let path = folder.join("perf");
     // Written by another process: a descriptor open here could make the script busy in a fork.

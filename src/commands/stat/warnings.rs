@@ -42,7 +42,7 @@ pub(super) fn refused_regions(starts: u64) -> Option<String> {
 pub(super) fn about(report: &Report, runs: &[Run]) -> Vec<String> {
     let mut warnings = Vec::new();
     let any = |holds: fn(Value) -> bool| report.values.iter().any(|it| holds(it.mean));
-    if any(|it| it.has(Note::Estimated) || it.absence() == Some(Absence::Multiplexed)) {
+    if any(|it| it.partial_coverage().is_some() || it.absence() == Some(Absence::Multiplexed)) {
         warnings.push(
             "events took turns on the counters; choose fewer with -e for exact counts".into(),
         );

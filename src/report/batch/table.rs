@@ -89,7 +89,7 @@ pub(crate) fn write(out: &mut impl Write, sheet: &Sheet<'_>) -> io::Result<()> {
 fn legend(values: &[Value]) -> Option<String> {
     let least = values
         .iter()
-        .filter_map(|it| it.coverage())
+        .filter_map(|it| it.partial_coverage())
         .reduce(f32::min);
     let marks = (MARKS.iter())
         .filter(|(_, mark, _)| values.iter().any(|it| number::mark(*it) == Some(*mark)))
@@ -100,6 +100,7 @@ fn legend(values: &[Value]) -> Option<String> {
                     number::percent_covered(least)
                 )
             }
+            (Note::Estimated, None) => format!("{mark} estimated"),
             _ => format!("{mark} {meaning}"),
         });
     let words = (ABSENCES.iter())

@@ -231,7 +231,7 @@ fn notes(value: Value) -> String {
         return String::new();
     };
     let word = |note| match note {
-        Note::Estimated => format!(
+        Note::Estimated if value.partial_coverage().is_some() => format!(
             "estimated from {:.0} %",
             crate::report::number::percent_covered(quality.coverage())
         ),

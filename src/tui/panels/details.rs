@@ -149,7 +149,7 @@ pub(in crate::tui) fn working(
             _ => number::cell(value, unit),
         };
         text.extend(number::mark(value));
-        let coverage = value.coverage();
+        let coverage = value.partial_coverage();
         text.extend(
             coverage.map(|share| format!(" ({:.0}% counted)", number::percent_covered(share))),
         );

@@ -33,7 +33,10 @@ impl Legend {
         if let Some(at) = ABSENCES.iter().position(|(one, ..)| Some(*one) == absence) {
             self.absences[at] = true;
         }
-        let coverages = self.least_coverage.into_iter().chain(value.coverage());
+        let coverages = self
+            .least_coverage
+            .into_iter()
+            .chain(value.partial_coverage());
         self.least_coverage = coverages.reduce(f32::min);
         self.is_alarming |= cell::is_alarming(value, quantity);
     }
@@ -48,6 +51,7 @@ impl Legend {
                         crate::report::number::percent_covered(share)
                     )
                 }
+                None if *note == Note::Estimated => format!("{mark} estimated"),
                 _ => format!("{mark} {meaning}"),
             });
         }
