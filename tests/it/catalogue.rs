@@ -288,6 +288,23 @@ fn a_vendors_text_stays_text_and_a_broken_table_is_named() {
     assert_eq!(run(&["list", "--event-dir", "/no/such/folder"]).status, 2);
 }
 
+#[test]
+fn a_metric_over_a_mean_latency_is_estimated_and_blames_no_multiplexing() {
+    require!(support::can_count_own_tasks(), "perf events");
+    let folder = tempfile::tempdir().unwrap();
+    let table = r#"[{"EventName": "SLOW", "EventCode": "0x1", "RetirementLatencyMean": 7.5},
+        {"MetricName": "cost", "MetricExpr": "0 * faults + 2 * SLOW:R"}]"#;
+    fs::write(folder.path().join("table.json"), table).unwrap();
+    let path = folder.path().to_str().unwrap();
+    let ran = run(&["stat", "--event-dir", path, "-e", "cost", "--", "true"]);
+    let said = ran.out + &ran.err;
+    assert!(said.contains("15") && said.contains("estimated"), "{said}");
+    assert!(
+        !said.contains("estimated from") && !said.contains("turns"),
+        "{said}"
+    );
+}
+
 fn script(folder: &Path, body: &str) -> PathBuf {
     let path = folder.join("perf");
     // Written by another process: a descriptor open here could make the script busy in a fork.
@@ -301,6 +318,13 @@ fn script(folder: &Path, body: &str) -> PathBuf {
     path
 }
 
+/// By these, `import` takes a listing for that of whichever AMD CPU runs the test.
+const NEW_ON_ZEN: [&str; 3] = [
+    "ls_misal_loads.ma64",
+    "de_src_op_disp.all",
+    "ex_ret_brn_cond",
+];
+
 #[test]
 fn import_keeps_perfs_tables_and_a_failure_loses_nothing() {
     let home = tempfile::tempdir().unwrap();
@@ -313,19 +337,27 @@ fn import_keeps_perfs_tables_and_a_failure_loses_nothing() {
                 .arg(perf),
         )
     };
-    let listing = r#"[{"EventName": "cs", "EventType": "Software event"},
-        {"EventName": "made.up", "Topic": "cache", "EventType": "Kernel PMU event", "Encoding": "cpu/event=0x1/"},
-        {"MetricName": "answer", "MetricExpr": "6 * 7 if 1 else made.up"}]"#;
+    let events = NEW_ON_ZEN.map(|name| {
+        json!({"EventName": name, "Topic": "cache", "EventType": "", "Encoding": "cpu/event=0x1/"})
+    });
+    let others = [
+        json!({"EventName": "cs", "EventType": "Software event"}),
+        json!({"MetricName": "answer", "MetricExpr": "6 * 7 if 1 else made.up"}),
+    ];
+    let listing = json!([&events[..], &others].concat());
     let ran = import(&format!("echo '{listing}'"));
     require!(!ran.err.contains("no id"), "a CPU with an id");
     assert!(
-        ran.out.starts_with("Imported 1 events and 1 metrics"),
+        ran.out.starts_with("Imported 3 events and 1 metrics"),
         "{}",
         ran.err
     );
 
     for (body, words) in [
-        ("echo '  Error: unknown switch `j' >&2; exit 129", "too old"),
+        (
+            "echo '  Error: unknown switch `j' >&2; exit 129",
+            "`list --details` failed",
+        ),
         (
             "echo 'perf not found for kernel' >&2; exit 2",
             "it said: perf not found for kernel",
@@ -348,6 +380,36 @@ fn import_keeps_perfs_tables_and_a_failure_loses_nothing() {
             .args(["check", "answer"]),
     );
     assert_eq!(ran.out, "42\n");
+}
+
+#[test]
+fn import_reads_the_text_of_a_perf_that_has_no_json() {
+    let home = tempfile::tempdir().unwrap();
+    let at_home = || {
+        let mut command = pmtop();
+        command.env("XDG_CONFIG_HOME", home.path());
+        command
+    };
+    let import = |details: &str| {
+        let refusal = "echo '  Error: unknown switch `j' >&2; exit 129";
+        let body = format!(r#"if [ "$2" = --details ]; then {details}; else {refusal}; fi"#);
+        let perf = script(home.path(), &body);
+        finish(at_home().args(["import", "--perf"]).arg(perf))
+    };
+    let events =
+        NEW_ON_ZEN.map(|name| format!("  {name}\n       [Any]\n        cpu/event=0x1/ \n"));
+    let metrics = "Metric Groups:\n\nSums:\n  answer\n       [A constant]\n       [6 * 7]";
+    let listing = format!("cache:\n{}\n{metrics}", events.concat());
+    let ran = import(&format!("echo '{listing}'"));
+    require!(!ran.err.contains("no id"), "a CPU with an id");
+    assert!(
+        ran.out.starts_with("Imported 3 events and 1 metrics") && ran.err.contains("units"),
+        "{}",
+        ran.err
+    );
+    let crashed = import(&format!("echo '{}'; kill $$", listing.replace('7', "8")));
+    assert!(crashed.status == 1 && crashed.err.contains("failed"));
+    assert_eq!(finish(at_home().args(["check", "answer"])).out, "42\n");
 }
 
 /// Runs a shell script, in which `$PMTOP` is the program, in a mount namespace of its own.
