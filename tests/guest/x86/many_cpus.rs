@@ -15,7 +15,6 @@ fn no_rcu_grace_period_is_waited_for_on_each_cpu() {
 #[test]
 fn rings_are_drained_although_rotating_takes_longer_than_a_turn() {
     guest_only!();
-    // The locked memory allows only small rings, which this load fills several times in a tick.
     let ticks = json_lines(
         "perf bench sched pipe -l 99999999 > /dev/null 2>&1 & bench=$!; sleep 0.5
          pmtop --format json -n 4 -d 0.2 -e ipc,mflops,l1-mpki,l2-mpki,l3-mpki,vector-share,dTLB-mpki,atomics-pki,cs

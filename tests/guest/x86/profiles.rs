@@ -53,15 +53,13 @@ fn assert_each_has_its_ipc(ticks: &[Value]) {
     for (name, ipc) in PROFILES {
         let rows = rows(ticks, "name", name);
         assert_eq!(rows.len(), ticks.len(), "{name} in {ticks:?}");
-        for row in rows {
-            assert_within(value(&row, "ipc"), ipc, 2.0);
-            assert!(
-                row["coverage"]["ipc"]
-                    .as_f64()
-                    .is_none_or(|share| share > 0.05),
-                "{row}"
-            );
+        for row in &rows {
+            assert_within(value(row, "ipc"), ipc, 2.0);
         }
+        // pmtop notices a rival at the end of the tick in which that starts.
+        let last = rows.last().unwrap();
+        let coverage = last["coverage"]["ipc"].as_f64().unwrap_or(1.0);
+        assert!(coverage > 0.05, "{last}");
     }
 }
 
@@ -121,8 +119,12 @@ fn beside_samples_on_another_clock() {
     let ticks = beside(&perf, Start::After, &format!("{MULTIPLEXED},cpu-percent"));
     assert_each_has_its_ipc(&ticks);
     for tick in ticks.chunks(1) {
-        let shares = PROFILES.map(|(name, _)| value(&rows(tick, "name", name)[0], "cpu-percent"));
-        assert!(shares.iter().sum::<f64>() > 170.0, "{shares:?}");
+        let unattributed = rows(tick, "kind", "unattributed");
+        let lost: f64 = unattributed
+            .iter()
+            .map(|row| value(row, "cpu-percent"))
+            .sum();
+        assert!(lost < 5.0, "{tick:?}");
     }
 }
 

@@ -71,6 +71,7 @@ pub(super) struct Sampler {
     plain: CpuWatch,
     tasks: Tasks,
     idle_tasks: bool,
+    sharing: bool,
     /// None unless hardware events are multiplexed.
     rotation: Option<Rotation>,
     lost_records: u64,
@@ -118,6 +119,7 @@ impl Sampler {
             plain: CpuWatch::open(setup, roots, cpus, |group| group.role == Role::Apart),
             tasks,
             idle_tasks: demand.idle_tasks,
+            sharing,
             lost_records: 0,
         })
     }
@@ -208,6 +210,7 @@ impl Collector for Sampler {
                 cpu,
                 page: sampled.take_page(setup.machine.access.pid_namespace),
                 streams: &sampled.streams,
+                sharing: self.sharing,
                 plain,
                 accounts: accounts.cpu(cpu.id),
             })

@@ -34,6 +34,8 @@ pub(super) struct Sheet<'a> {
     /// None if its counters have stopped.
     pub page: Option<Page>,
     pub streams: &'a [Vec<CounterId>],
+    /// The streams were opened to share the counters with another program.
+    pub sharing: bool,
     /// The groups that cannot be sampled.
     pub plain: Result<Observed, Absence>,
     pub accounts: Accounts,
@@ -151,7 +153,7 @@ pub(super) fn harvest(
             busy_seconds,
             counts,
         });
-        harvest.trouble = harvest.trouble.max(trouble(&total));
+        harvest.trouble = harvest.trouble.max(trouble(&total, sheet.sharing));
         switches += total.charges[0].values[0];
         cpu_seconds += time(&total) as f64 / 1e9;
     }
@@ -251,20 +253,20 @@ fn observe(
     observed
 }
 
-fn trouble(total: &Account) -> Option<Trouble> {
-    let Charge {
-        enabled, running, ..
-    } = total.charges[0];
+fn trouble(total: &Account, sharing: bool) -> Option<Trouble> {
     let starves = |charge: &Charge| {
-        charge.running == 0 && Duration::from_nanos(charge.enabled) > STARVED_AFTER
+        let has_several_events = charge.values.len() > 2;
+        has_several_events
+            && charge.running == 0
+            && Duration::from_nanos(charge.enabled) > STARVED_AFTER
     };
-    if total.charges[1..]
-        .iter()
-        .any(|charge| charge.values.len() > 2 && starves(charge))
-    {
+    let was_displaced = |charge: &Charge| charge.running < charge.enabled - charge.enabled / 100;
+    if total.charges[1..].iter().any(starves) {
         Some(Trouble::Starved)
+    } else if !sharing && total.charges.iter().any(was_displaced) {
+        Some(Trouble::Contended)
     } else {
-        (running < enabled - enabled / 100).then_some(Trouble::Contended)
+        None
     }
 }
 
