@@ -7,11 +7,11 @@ use rustix::io::Errno;
 use super::group::{Attach, Group};
 use crate::{
     machine::{
-        CpuId, CpuSet, Machine, PmuKind, Problem,
+        CpuSet, Machine, PmuKind, Problem,
         diagnosis::{self, Privilege},
     },
     plan::{self, software},
-    registry::{Encoding, Mode, Probe},
+    registry::{Encoding, Mode, Probe, arm_lacks},
     value::Absence,
 };
 
@@ -163,25 +163,6 @@ pub(super) fn happens_in_kernel(encoding: &Encoding) -> bool {
         ]
         .iter()
         .any(|config| software::is(encoding, *config))
-}
-
-/// An Arm PMU opens any event number and counts 0 for one that it lacks. Its driver lists those
-/// of the common events that the CPU implements.
-fn arm_lacks(machine: &Machine, encoding: &Encoding) -> bool {
-    const COMMON_EVENTS: std::ops::RangeInclusive<u64> = 0x01..=0x3f;
-    let Some(pmu) = machine.pmu(&encoding.pmu) else {
-        return false;
-    };
-    let number = |terms: &str| u64::from_str_radix(terms.strip_prefix("event=0x")?, 16).ok();
-    matches!(machine.cpu_id, Some(CpuId::Arm { .. }))
-        && pmu.kind == PmuKind::Core
-        && [pmu.type_id, Encoding::TYPE_RAW].contains(&encoding.type_id)
-        && COMMON_EVENTS.contains(&encoding.config)
-        && !pmu.aliases.is_empty()
-        && !pmu
-            .aliases
-            .values()
-            .any(|alias| number(&alias.terms) == Some(encoding.config))
 }
 
 /// What the kernel's answer to an open means, and what helps.
