@@ -45,6 +45,9 @@ mod machine;
 pub mod region;
 
 mod files;
+#[cfg(test)]
+#[path = "../tests/common/skip.rs"]
+mod skip;
 mod text;
 mod value;
 

@@ -232,8 +232,7 @@ mod tests {
         for (link, target) in [("file", "victim"), ("dangling", "new"), ("folder", ".")] {
             symlink(target, at(link)).unwrap();
             if lchown(at(link), Some(54_321), None).is_err() {
-                let _ = writeln!(io::stderr(), "skipped another user's link: needs root");
-                return;
+                return crate::skip::skip("root");
             }
         }
         for path in ["file", "dangling", "folder/victim", "folder/new"] {

@@ -85,13 +85,13 @@ fn fixed_counters_hold_seven_events_on_four_general_ones() {
 
 #[test]
 fn the_watchdog_keeps_a_counter() {
-    let wanted = bundles(&[&[1, 2], &[3, 4], &[5, 6]]);
+    let wanted = bundles(&[&[1, 2], &[4, 5], &[6, 7]]);
     let mut zen = machine("AuthenticAMD-25-11", 6);
     assert_eq!(predicted(&zen, &wanted, 0).groups.len(), 1);
     zen.nmi_watchdog = true;
     assert_eq!(
         groups(&predicted(&zen, &wanted, 0)),
-        [vec![1, 2, 3, 4], vec![5, 6]]
+        [vec![1, 2, 4, 5], vec![6, 7]]
     );
 
     let intel = Machine {

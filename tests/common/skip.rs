@@ -1,10 +1,14 @@
 //! How a test says that it cannot run here. The unit tests and both test crates share this file.
 
-use std::io::{self, Write};
+#![allow(dead_code, reason = "no crate skips in every way")]
+
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+};
 
 /// Says that the test skipped for want of something that a host can be given, such as root or a
 /// tool. With `PMTOP_REQUIRE_ALL` set, the test fails instead.
-#[allow(dead_code, reason = "not every crate has such a test")]
 pub fn skip(need: &str) {
     assert!(
         std::env::var_os("PMTOP_REQUIRE_ALL").is_none(),
@@ -13,11 +17,20 @@ pub fn skip(need: &str) {
     skip_always_allowed(need);
 }
 
-/// Says that the test skipped for the host's architecture, its lack of a PMU, vendors' tables that
+/// Says that the test skipped for the host's architecture, its PMUs, vendors' tables that
 /// were not supplied, or because it runs in a guest.
 pub fn skip_always_allowed(need: &str) {
     let test = std::thread::current();
     let name = test.name().unwrap_or("a test");
     // Not `eprintln!`, which the harness would capture.
     let _ = writeln!(io::stderr(), "skipped {name}: needs {need}");
+}
+
+/// The folder of vendors' tables. Without it the test says that it skipped.
+pub fn vendor_data() -> Option<PathBuf> {
+    let folder = std::env::var_os("PMTOP_VENDOR_DATA").filter(|folder| !folder.is_empty());
+    if folder.is_none() {
+        skip_always_allowed("PMTOP_VENDOR_DATA");
+    }
+    folder.map(PathBuf::from)
 }

@@ -84,7 +84,11 @@ fn without_a_pmu_the_default_columns_have_numbers_and_one_line_says_why() {
         .iter()
         .find(|finding| finding["name"] == "counters")
         .unwrap();
-    require!(counters["status"] == "missing", "a machine with no PMU");
+    require!(
+        counters["status"] == "missing",
+        "a machine with no PMU",
+        always_allowed
+    );
     let _load = Running::load(&["spin", "900000000000"]);
     let output = typed("--format json -n 1 -d 0.3").output().unwrap();
     let total = parse(&output)[0]["total"]["values"].take();
@@ -108,7 +112,8 @@ fn an_event_that_is_refused_leaves_the_others_running() {
     require!(can_count_cpus(), "the right to count on CPUs");
     require!(
         std::path::Path::new("/sys/bus/event_source/devices/msr").exists(),
-        "the msr PMU"
+        "x86's msr PMU",
+        always_allowed
     );
     let load = Running::load(&["faults-per-s", "2000", "60"]);
     for way in [String::new(), format!("-p {}", load.pid())] {

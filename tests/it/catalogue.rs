@@ -504,7 +504,11 @@ fn a_uprobe_is_at_the_functions_offset_in_the_file() {
 /// libpfm4's tables are kept apart from Linux's, and its encoder is another.
 #[test]
 fn built_in_events_agree_with_libpfm() {
-    require!(cfg!(target_arch = "x86_64"), "libpfm4's x86 tables");
+    require!(
+        cfg!(target_arch = "x86_64"),
+        "libpfm4's x86 tables",
+        always_allowed
+    );
     let program = support::compile("pfm");
     for (pmu, id) in [
         ("skl", "GenuineIntel-6-5E-3"),

@@ -11,6 +11,7 @@ mod access;
 mod batch;
 mod catalogue;
 mod changes;
+mod hardware;
 mod layers;
 mod library;
 mod other_pmus;

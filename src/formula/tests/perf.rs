@@ -1,4 +1,4 @@
-use std::{env, fs, io::Write, path::PathBuf};
+use std::fs;
 
 use super::*;
 
@@ -106,12 +106,10 @@ impl Names for Any {
 
 #[test]
 fn every_expression_in_the_kernels_tables_parses() {
-    let Some(data) = env::var_os("PMTOP_VENDOR_DATA") else {
-        let skipped =
-            "skipped every_expression_in_the_kernels_tables_parses: needs PMTOP_VENDOR_DATA";
-        return writeln!(std::io::stderr(), "{skipped}").unwrap();
+    let Some(data) = crate::skip::vendor_data() else {
+        return;
     };
-    let mut pending = vec![PathBuf::from(data).join("linux-pmu-events")];
+    let mut pending = vec![data.join("linux-pmu-events")];
     let mut parsed = 0;
     while let Some(path) = pending.pop() {
         if let Ok(entries) = fs::read_dir(&path) {

@@ -18,10 +18,10 @@ mod tables;
 mod top_down;
 mod vendor_data;
 
-use std::{io::Write, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
 use super::*;
-use crate::{machine::Problem, value::Value};
+use crate::{machine::Problem, skip::vendor_data, value::Value};
 
 /// Counts everything that is not known to be missing.
 struct Anything;
@@ -48,17 +48,6 @@ fn described(id: &str) -> Described {
 
 fn for_cpu(id: &str) -> Registry {
     Registry::new(Arc::new(described(id).machine))
-}
-
-/// The folder of vendors' tables. Without it a test says that it skipped, past the capture.
-fn vendor_data() -> Option<PathBuf> {
-    let folder = std::env::var_os("PMTOP_VENDOR_DATA").filter(|folder| !folder.is_empty());
-    if folder.is_none() {
-        let test = std::thread::current();
-        let name = test.name().unwrap_or("a test");
-        let _ = writeln!(std::io::stderr(), "skipped {name}: needs PMTOP_VENDOR_DATA");
-    }
-    folder.map(PathBuf::from)
 }
 
 #[track_caller]

@@ -165,10 +165,8 @@ fn an_ordinary_users_context_switches_are_not_zero() {
 #[test]
 fn an_event_that_its_pmu_refuses_leaves_the_rest_running() {
     let has_tsc = Path::new("/sys/bus/event_source/devices/msr/events/tsc").exists();
-    require!(
-        has_tsc && is_root() && can_count_kernel_mode(),
-        "root and msr/tsc/"
-    );
+    require!(has_tsc, "x86's msr PMU", always_allowed);
+    require!(is_root() && can_count_kernel_mode(), "root");
     let user = Ordinary::new();
     let mut command = stat(
         "-e msr/tsc/,page-faults,msr/tsc/u",

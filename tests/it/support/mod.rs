@@ -2,6 +2,8 @@
 
 pub mod namespace;
 pub mod pty;
+#[path = "../../common/skip.rs"]
+pub mod skip;
 pub mod ticks;
 #[path = "../../../examples/work/mod.rs"]
 pub mod work;
@@ -9,31 +11,28 @@ pub mod workers;
 
 use std::{
     fs,
-    io::{self, Write},
     path::{Path, PathBuf},
     process::{self, Child, Command},
     sync::OnceLock,
 };
 
-/// Ends the test unless the condition holds, and says so past the harness's capture.
+/// Ends the test unless the condition holds, and says what it needed. `always_allowed` is for what
+/// no host can be given: see `skip.rs`.
 macro_rules! require {
     ($condition:expr, $need:expr) => {
         let holds: bool = $condition;
         if !holds {
-            return crate::support::say_skipped($need);
+            return crate::support::skip::skip($need);
+        }
+    };
+    ($condition:expr, $need:expr, always_allowed) => {
+        let holds: bool = $condition;
+        if !holds {
+            return crate::support::skip::skip_always_allowed($need);
         }
     };
 }
 pub(crate) use require;
-
-pub fn say_skipped(need: &str) {
-    let test = std::thread::current();
-    let _ = writeln!(
-        io::stderr(),
-        "skipped {}: needs {need}",
-        test.name().unwrap_or("a test")
-    );
-}
 
 /// The binary, cut off from the tester's own definitions and colour settings.
 pub fn pmtop() -> Command {
