@@ -31,7 +31,7 @@ pub(crate) struct Stat {
     #[command(flatten)]
     columns: ColumnOptions,
 
-    /// Count the whole machine, while COMMAND runs or until Ctrl-C
+    /// Count every online CPU, while COMMAND runs or until Ctrl-C
     #[arg(short, long = "all-cpus", short_alias = 's', group = "scope")]
     all: bool,
 

@@ -182,26 +182,40 @@ fn a_count_that_one_core_type_lacks_is_not_taken_as_zero_there() {
     assert!(!adds_zero_elsewhere("PAPI_FP_OPS") && !adds_zero_elsewhere("l1d.replacement"));
 }
 
-/// The columns of the manual's table. Clients' cores are their servers'.
-const COLUMNS: [(&str, &str); 12] = [
+/// The columns of the manual's tables. Clients' cores are their servers'.
+const X86_COLUMNS: &[(&str, &str)] = &[
     ("SKX", SKYLAKE_SERVER),
     ("ICX", "GenuineIntel-6-6A-6"),
     ("SPR", "GenuineIntel-6-8F-8"),
+    ("GNR", GRANITE_RAPIDS),
+    ("SRF", SIERRA_FOREST),
     ("ADL", ALDER_LAKE),
+    ("MTL", METEOR_LAKE),
+    ("LNL", LUNAR_LAKE),
+    ("ARL", "GenuineIntel-6-C6-2"),
     ("Zen 2", "AuthenticAMD-23-31-0"),
     ("Zen 3", "AuthenticAMD-25-1-1"),
     ("Zen 4", ZEN_4),
     ("Zen 5", "AuthenticAMD-26-2-1"),
+    ("Zen 6", ZEN_6),
+];
+const ARM_COLUMNS: &[(&str, &str)] = &[
     ("N1", "0x413fd0c1"),
     ("N2", "0x410fd493"),
+    ("N3", NEOVERSE_N3),
+    ("V1", NEOVERSE_V1),
     ("V2", "0x410fd4f0"),
-    ("Arm", "0x410fd030"),
+    ("V3", NEOVERSE_V3AE),
+    ("AmpereOne", AMPERE_ONE),
+    ("M1, M2", "0x611f0221"),
+    ("Other", "0x410fd030"),
 ];
 
-fn support_table() -> String {
-    let machines = COLUMNS.map(|(_, id)| (for_cpu(id), described(id)));
-    let headings = COLUMNS.map(|(heading, _)| heading).join(" | ");
-    let mut table = format!("| | {headings} |\n|---|{}\n", ":-:|".repeat(COLUMNS.len()));
+fn support_table(columns: &[(&str, &str)]) -> String {
+    let (headings, ids): (Vec<&str>, Vec<&str>) = columns.iter().copied().unzip();
+    let machines: Vec<_> = ids.iter().map(|id| (for_cpu(id), described(id))).collect();
+    let headings = headings.join(" | ");
+    let mut table = format!("| | {headings} |\n|---|{}\n", ":-:|".repeat(columns.len()));
     for definition in &definitions::built_in().definitions {
         let is_listed = match definition.kind {
             Kind::Metric => definition.topic.as_deref() != Some("time and scheduling"),
@@ -225,7 +239,7 @@ fn support_table() -> String {
                 table,
                 "| `{}` |{}|",
                 definition.name,
-                machines.each_ref().map(cell).join("|")
+                machines.iter().map(cell).collect::<Vec<_>>().join("|")
             )
             .unwrap();
         }
@@ -255,7 +269,8 @@ fn the_manuals_tables_are_those_of_the_data_files() {
         .split("<!-- generated -->\n")
         .map(str::to_owned)
         .collect();
-    [parts[1], parts[3]] = [family_table(), support_table()].map(|table| format!("\n{table}\n"));
+    let support = [X86_COLUMNS, ARM_COLUMNS].map(support_table).join("\n");
+    [parts[1], parts[3]] = [family_table(), support].map(|table| format!("\n{table}\n"));
     let expected = parts.join("<!-- generated -->\n");
     if std::env::var_os("PMTOP_UPDATE_DOCS").is_some() {
         fs::write(path, &expected).unwrap();
