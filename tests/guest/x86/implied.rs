@@ -5,6 +5,14 @@
 
 use crate::model::{self, instructions_per_second, listed_rate};
 
+/// The first level of the top-down tree.
+pub const TOP_DOWN: [&str; 4] = [
+    "retiring",
+    "bad-speculation",
+    "frontend-bound",
+    "backend-bound",
+];
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Core {
     Skylake,
@@ -71,13 +79,7 @@ pub fn of_core(core: Core) -> Vec<(&'static str, f64)> {
         Core::Gracemont => &[0.10, 0.05, 0.25, 0.60],
         _ => &[0.15, 0.10, 0.20, 0.55],
     };
-    let topdown = [
-        "retiring",
-        "bad-speculation",
-        "frontend-bound",
-        "backend-bound",
-    ];
-    values.extend(topdown.into_iter().zip(shares.iter().copied()));
+    values.extend(TOP_DOWN.into_iter().zip(shares.iter().copied()));
     values.extend(match core {
         Core::Gracemont => gracemont(),
         Core::Zen3 | Core::Zen4 => zen(core),
