@@ -143,7 +143,8 @@ fn in_a_pid_namespace_outside_tasks_are_not_called_idle() {
     let _outside = Running::load(&["faults-per-s", "20000", "60"]);
     // Without its own /proc, the numbers there are those of other tasks.
     for flags in ["-pf --mount-proc", "-pf"] {
-        let script = "(sleep 0.3; exec $LOAD faults 3000) & $PMTOP --format json -n 1 -d 1.5 -e faults; wait";
+        // The first tick shows that counting has begun.
+        let script = "$PMTOP --format json -n 5 -d 0.5 -e faults | { read -r first; $LOAD faults 3000; cat; }";
         let output = unshared(flags, script).output().unwrap();
         assert!(
             complaint(&output).contains("outside this PID namespace"),
