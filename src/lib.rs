@@ -40,6 +40,8 @@ mod registry;
 
 mod formula;
 
+mod problem;
+
 mod machine;
 
 pub mod region;

@@ -156,7 +156,7 @@ fn write_needs(out: &mut impl Write, quantity: &Quantity, subject: &Subject) -> 
     let rows = quantity.inputs.iter().map(|input| {
         let mut parts = vec![list::encoding_summary(&input.event)];
         let problem = subject.availability.of(&input.event).err();
-        parts.extend(problem.map(|problem| format!("[{}]", problem.absence.as_str())));
+        parts.extend(problem.map(|problem| format!("[{}]", problem.absence().as_str())));
         (input.name.clone(), parts)
     });
     list::write_rows(out, &rows.collect::<Vec<_>>(), width)?;

@@ -2,9 +2,11 @@
 
 use super::Failure;
 use crate::{
-    formula::{self, Diagnostic},
-    machine::Problem,
-    registry::{self, Availability, Quantity, Registry},
+    formula,
+    formula::Diagnostic,
+    problem::Problem,
+    registry,
+    registry::{Availability, Quantity, Registry},
     text::printable,
 };
 
@@ -47,7 +49,9 @@ impl ColumnOptions {
         let warnings = registry.table_warnings().iter();
         match outcome {
             Ok(mut columns) => {
-                columns.missing.extend(warnings.map(Problem::unsupported));
+                columns
+                    .missing
+                    .extend(warnings.cloned().map(Problem::BadDefinition));
                 Ok(columns)
             }
             Err(failure) => {
@@ -133,7 +137,7 @@ pub(super) fn define_metrics(
 }
 
 fn bad_event(name: &str, why: &Diagnostic) -> Failure {
-    let advice = match why.suggestions.is_empty() && why.message.starts_with("unknown") {
+    let advice = match why.suggestions.is_empty() && why.is_unknown_name {
         true if name.contains(['+', '*', '(', ' ']) => "; give a formula with -m NAME=FORMULA",
         true if name.contains(['.', '_']) => {
             "; a vendor's name needs `pmtop import` or --event-dir"

@@ -1,71 +1,75 @@
 //! Says on standard error what cannot be counted and why, each thing once.
 
-use std::collections::HashSet;
+use std::fmt::Display;
 
 use super::{session::Session, tell};
-use crate::{machine::Problem, registry::Quantity, source::Tick, text::printable};
+use crate::{
+    problem::{Problem, ProblemSet},
+    registry::Quantity,
+    source::Tick,
+    text::printable,
+};
 
-const MOST_NOTICES: usize = 100;
+const MAX_NOTICES: usize = 100;
 
+/// The problems that have been reported so far.
 pub(super) struct Notices {
-    /// Without their digits, which change from tick to tick where the cause does not.
-    told: HashSet<String>,
+    reported: Vec<Problem>,
 }
 
 impl Notices {
-    /// Tells what is known before the first tick.
+    /// Reports what is known before the first tick.
     pub fn start(session: &Session) -> Self {
         session.warnings.iter().for_each(tell);
+        let mut problems = ProblemSet::default();
+        for input in session.columns.iter().flat_map(|column| &column.inputs) {
+            if let Some(problem) = input.event.lack() {
+                problems.add(&input.name, problem);
+            } else if let Err(problem) = session.availability.of(&input.event) {
+                problems.add(&input.name, &problem);
+            }
+        }
+        for problem in &session.missing {
+            problems.add_general(problem);
+        }
         let mut notices = Self {
-            told: HashSet::new(),
+            reported: Vec::new(),
         };
-        let lacks = session.columns.iter().flat_map(|column| {
-            let inputs = column.inputs.iter();
-            inputs.filter_map(|input| {
-                let problem = match input.event.lack() {
-                    Some(lack) => lack.clone(),
-                    None => session.availability.of(&input.event).err()?,
-                };
-                Some((&*input.name, problem))
-            })
-        });
-        notices.tell_of_events(lacks.collect());
-        (session.missing.iter()).for_each(|problem| notices.tell("", problem));
+        notices.report_new(&problems);
         notices
     }
 
     pub fn after(&mut self, tick: &Tick, columns: &[Quantity]) {
-        let inputs = columns.iter().flat_map(|column| &column.inputs);
-        let problems = inputs.filter_map(|input| {
+        let mut problems = ProblemSet::default();
+        for input in columns.iter().flat_map(|column| &column.inputs) {
             let counted = tick
                 .events
                 .iter()
-                .find(|it| it.event.key == input.event.key)?;
-            Some((&*input.name, counted.problem.clone()?))
-        });
-        self.tell_of_events(problems.collect());
-        (tick.status.warnings.iter()).for_each(|problem| self.tell("", problem));
-    }
-
-    /// One line for all the events that have the same problem.
-    fn tell_of_events(&mut self, problems: Vec<(&str, Problem)>) {
-        for (_, problem) in &problems {
-            let mut names = Vec::new();
-            for (name, _) in problems.iter().filter(|(_, other)| other == problem) {
-                if !names.contains(name) {
-                    names.push(*name);
-                }
+                .find(|it| it.event.key == input.event.key);
+            if let Some(problem) = counted.and_then(|counted| counted.problem.as_ref()) {
+                problems.add(&input.name, problem);
             }
-            self.tell(&format!("{}: ", names.join(", ")), problem);
+        }
+        self.report_new(&problems);
+        for warning in &tick.status.warnings {
+            if !self.reported.iter().any(|it| warning.is_same_warning(it)) {
+                self.report(warning, warning);
+            }
         }
     }
 
-    fn tell(&mut self, subject: &str, problem: &Problem) {
-        let gist = problem
-            .cause
-            .replace(|c: char| c.is_ascii_digit() || c == '.' || c == ',', "");
-        if self.told.len() < MOST_NOTICES && self.told.insert(gist) {
-            tell(printable(&format!("{subject}{problem}")));
+    fn report_new(&mut self, problems: &ProblemSet) {
+        for affected in problems.as_slice() {
+            if !self.reported.iter().any(|it| affected.problem.is_same(it)) {
+                self.report(&affected.problem, affected);
+            }
+        }
+    }
+
+    fn report(&mut self, problem: &Problem, line: impl Display) {
+        if self.reported.len() < MAX_NOTICES {
+            self.reported.push(problem.clone());
+            tell(printable(&line.to_string()));
         }
     }
 }

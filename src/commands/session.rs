@@ -9,8 +9,9 @@ use super::{
     options::{OrderOptions, PaceOptions, RowOptions},
 };
 use crate::{
-    machine::{Machine, Problem},
+    machine::Machine,
     model::{By, Filter, Shape, Sort, SortBy},
+    problem::Problem,
     registry::{Availability, Quantity, Registry},
     source::{
         Demand, Target,

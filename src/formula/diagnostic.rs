@@ -27,6 +27,8 @@ pub(crate) struct Diagnostic {
     pub message: String,
     /// Replacements for the span, best first.
     pub suggestions: Vec<String>,
+    /// The span is a name that nothing defines, and no more is known of it.
+    pub is_unknown_name: bool,
 }
 
 impl Diagnostic {
@@ -36,11 +38,20 @@ impl Diagnostic {
             severity,
             message: message.into(),
             suggestions: Vec::new(),
+            is_unknown_name: false,
         }
     }
 
     pub fn error(span: Span, message: impl Into<String>) -> Self {
         Self::new(Severity::Error, span, message)
+    }
+
+    pub fn unknown_name(span: Span, name: &str) -> Self {
+        let message = format!("unknown event or metric {}", shortened(name));
+        Self {
+            is_unknown_name: true,
+            ..Self::error(span, message)
+        }
     }
 
     pub fn hint(span: Span, message: impl Into<String>) -> Self {

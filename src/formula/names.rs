@@ -139,16 +139,19 @@ impl Lookup<'_> {
     }
 
     pub fn unknown(&self, name: &str, span: Span) -> Diagnostic {
-        let mut problem =
-            Diagnostic::error(span, format!("unknown event or metric {}", shortened(name)));
         if name.len() > LONGEST_TYPO {
-            return problem;
+            return Diagnostic::unknown_name(span, name);
         }
-        if let Some(function) = Function::named(name) {
-            problem.message = format!("{name} is a function: write {}", function.usage());
+        let mut problem = if let Some(function) = Function::named(name) {
+            Diagnostic::error(
+                span,
+                format!("{name} is a function: write {}", function.usage()),
+            )
         } else if let Some(objection) = self.names.objection(name) {
-            problem.message = objection;
-        }
+            Diagnostic::error(span, objection)
+        } else {
+            Diagnostic::unknown_name(span, name)
+        };
         problem.suggestions = similar(name, RESERVED);
         problem.suggestions.extend(self.names.suggestions(name));
         problem.suggestions.dedup();

@@ -2,8 +2,6 @@
 
 mod cpu_id;
 mod cpu_set;
-pub(crate) mod diagnosis;
-mod finding;
 mod pmu;
 
 use std::{collections::BTreeSet, path::PathBuf};
@@ -13,8 +11,6 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::{
     cpu_id::CpuId,
     cpu_set::CpuSet,
-    diagnosis::Problem,
-    finding::{Finding, Verdict},
     pmu::{Alias, Pmu, PmuKind},
 };
 
@@ -64,7 +60,7 @@ pub(crate) struct EnergyZone {
 }
 
 /// What decides whether this process may count.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Access {
     pub uid: u32,

@@ -3,17 +3,14 @@
 use std::{convert::Infallible, sync::Arc, thread, time::Instant};
 
 use crate::{
-    machine::{Machine, Problem},
+    machine::Machine,
+    problem::Problem,
     registry::{Event, Registry},
-    source::{Bundle, CountedEvent, Scope, ThreadCounts, Totals},
+    source::{Bundle, CountedEvent, OpenError, Scope, ThreadCounts, Totals},
     value::{Absence, Value},
 };
 
 const UNSUPPORTED: Value = Value::Absent(Absence::Unsupported);
-
-fn needs_linux() -> Problem {
-    Problem::unsupported("counting needs Linux")
-}
 
 pub(super) fn registry() -> Registry {
     Registry::new(Arc::default())
@@ -26,7 +23,7 @@ pub(super) struct Meter {
 }
 
 impl Meter {
-    pub fn open(_: Arc<Machine>, bundles: &[Bundle], _: Scope) -> Result<Self, Problem> {
+    pub fn open(_: Arc<Machine>, bundles: &[Bundle], _: Scope) -> Result<Self, OpenError> {
         Ok(Self {
             events: bundles.concat(),
             started: Instant::now(),
@@ -41,7 +38,7 @@ impl Meter {
         let uncounted = |event: &Arc<Event>| CountedEvent {
             event: event.clone(),
             resting: UNSUPPORTED,
-            problem: Some(needs_linux()),
+            problem: Some(Problem::NeedsLinux),
         };
         Totals {
             seconds: self.started.elapsed().as_secs_f64(),
@@ -62,7 +59,7 @@ pub(super) enum ThreadReading {}
 
 impl ThreadCounters {
     pub fn new(_: &Machine, _: &[Arc<Event>]) -> Result<Self, Problem> {
-        Err(needs_linux())
+        Err(Problem::NeedsLinux)
     }
 
     pub fn is_user_only(&self) -> bool {

@@ -1,6 +1,6 @@
 //! What a caller of the library can get wrong.
 
-use crate::{formula::Diagnostic, machine::Problem};
+use crate::{formula::Diagnostic, source::OpenError};
 
 /// A request that makes no sense, such as an unknown name. It prints its cause and the remedy.
 ///
@@ -18,7 +18,7 @@ impl Error {
         Self(fault.to_string())
     }
 
-    pub(super) fn in_target(problem: Problem) -> Self {
-        Self(problem.to_string())
+    pub(super) fn in_target(error: OpenError) -> Self {
+        Self(error.to_string())
     }
 }

@@ -4,7 +4,6 @@ use std::{marker::PhantomData, time::Duration};
 
 use super::{Error, Registry, system::Meter};
 use crate::{
-    machine::Problem,
     registry::Quantity,
     source::Scope,
     value::{Absence, Note, Value},
@@ -128,10 +127,7 @@ impl<'r> EventCounter<'r> {
             let problem = totals
                 .problems(quantity)
                 .next()
-                .map(|(event, problem)| Problem {
-                    cause: format!("{event}: {}", problem.cause),
-                    ..problem.clone()
-                });
+                .map(|(event, problem)| format!("{event}: {problem}"));
             Entry {
                 name: quantity.name.clone(),
                 value,
@@ -159,7 +155,7 @@ pub struct Measurement {
 struct Entry {
     name: String,
     value: Value,
-    problem: Option<Problem>,
+    problem: Option<String>,
 }
 
 impl Measurement {
@@ -191,7 +187,7 @@ impl Measurement {
 
     /// What this machine or user lacks for an exact value, with the remedy if there is one.
     pub fn problem(&self, name: &str) -> Option<String> {
-        self.entry(name)?.problem.as_ref().map(Problem::to_string)
+        self.entry(name)?.problem.clone()
     }
 
     /// From the start to the stop.

@@ -2,7 +2,7 @@
 
 use super::{NOT_COUNTED, Row, Table};
 use crate::{
-    machine::Problem,
+    problem::Problem,
     registry::{Context, Input, Kind, Quantity},
     value::Value,
 };
@@ -85,7 +85,7 @@ impl<'a> Column<'a> {
         match self.slots[input] {
             Some(slot) => row.counts[slot],
             None => (self.quantity.inputs[input].event.lack())
-                .map_or(NOT_COUNTED, |lack| Value::Absent(lack.absence)),
+                .map_or(NOT_COUNTED, |lack| Value::Absent(lack.absence())),
         }
     }
 

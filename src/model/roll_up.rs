@@ -83,7 +83,7 @@ impl Table {
     fn fill_in_packages(&mut self, at: usize, tick: &Tick, shape: &Shape) {
         let in_part = tick.cpus.len() < tick.online_cpus as usize || shape.cgroup.is_some();
         let problem = tick.events[at].problem.as_ref();
-        let unread = problem.map_or(UNSUPPORTED, |problem| Value::Absent(problem.absence));
+        let unread = problem.map_or(UNSUPPORTED, |problem| Value::Absent(problem.absence()));
         let is_per_core =
             !shape.needs_tasks() && tick.cpus.iter().any(|it| it.counts[at] != UNSUPPORTED);
         let cores: FxHashSet<_> = (tick.cpus.iter())
@@ -137,7 +137,7 @@ impl Table {
                 .find_map(|levels| own.get(cgroup::truncate(path, levels)).copied())
         };
         let unthrottled = match &tick.events[at].problem {
-            Some(problem) if tick.throttling.is_empty() => Value::Absent(problem.absence),
+            Some(problem) if tick.throttling.is_empty() => Value::Absent(problem.absence()),
             _ => Value::ZERO,
         };
         if shape.by == By::Cgroup {

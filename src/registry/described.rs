@@ -10,7 +10,10 @@ use super::{
     family::{self, Family, FamilyPmu},
     generic::{self, Code},
 };
-use crate::machine::{Alias, CpuId, EnergyZone, Machine, Pmu, PmuKind, Problem};
+use crate::{
+    machine::{Alias, CpuId, EnergyZone, Machine, Pmu, PmuKind},
+    problem::Problem,
+};
 
 /// The kernel numbers these PMUs at boot, so the numbers here are arbitrary.
 const FIRST_DYNAMIC_TYPE: u32 = 8;
@@ -129,9 +132,7 @@ impl Availability for Described {
         };
         match event.encodings() {
             encodings if encodings.is_empty() || encodings.iter().any(is_mapped) => Ok(()),
-            _ => Err(Problem::unsupported(
-                "Linux maps it to no event of this CPU",
-            )),
+            _ => Err(Problem::UnmappedGenericEvent),
         }
     }
 }

@@ -8,7 +8,10 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::machine::{Machine, Pmu, PmuKind, Problem};
+use crate::{
+    machine::{Machine, Pmu, PmuKind},
+    problem::Problem,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Event {

@@ -19,6 +19,3 @@ pub(super) fn has_generic_driver(machine: &Machine) -> bool {
         .filter_map(|pmu| pmu.caps.get("pmu_name"));
     names.any(|name| name.starts_with("generic_arch"))
 }
-
-/// The remedy for what `has_generic_driver` rules out.
-pub(super) const NEWER_KERNEL: &str = "it takes a kernel that knows this CPU";

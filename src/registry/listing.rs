@@ -7,7 +7,10 @@ use super::{
     table::Table,
     terms::{self, Term},
 };
-use crate::machine::{Pmu, PmuKind, Problem};
+use crate::{
+    machine::{Pmu, PmuKind},
+    problem::Problem,
+};
 
 /// Names that sysfs has on some machines only. They resolve everywhere, as missing if need be.
 const WELL_KNOWN: &[(&str, &str)] = &[
@@ -155,10 +158,10 @@ impl Registry {
         if matches!(built_in, Some((_, Ok(_)))) {
             return Ok(built_in);
         }
-        let lacking = |cause: String| {
+        let lacking = |problem: Problem| {
             let problem = match self.machine.core_pmus().next() {
                 None if anywhere => self.no_such_pmu("cpu"),
-                _ => Problem::unsupported(cause),
+                _ => problem,
             };
             (name.to_ascii_lowercase(), Err(problem))
         };
@@ -169,13 +172,13 @@ impl Registry {
                 // Vendors have metrics with some of these names.
                 well_known(name)
                     .filter(|_| self.vendor().metrics.find(name).is_empty())
-                    .map(|_| lacking(format!("this machine has no {name} event")))
+                    .map(|_| lacking(Problem::NoSuchEvent(name.to_owned())))
             })
             .or_else(|| {
                 let family = family::having(name)?;
-                Some(lacking(format!(
-                    "it is an event of {family}, and not known for this CPU"
-                )))
+                Some(lacking(Problem::EventOfOtherCpu {
+                    family: family.to_string(),
+                }))
             }))
     }
 
@@ -237,10 +240,9 @@ impl Registry {
             _ if !listings.is_empty() => Ok(listings),
             Some(problem) => Err(problem),
             None if anywhere => Err(self.no_such_pmu(&first.pmu)),
-            None => Err(Problem::unsupported(format!(
-                "it is an event of the {} PMU",
-                first.pmu
-            ))),
+            None => Err(Problem::EventOfOtherPmu {
+                pmu: first.pmu.to_string(),
+            }),
         };
         Some((first.name.to_ascii_lowercase(), listings))
     }
@@ -248,17 +250,10 @@ impl Registry {
     /// Why a table's event would not count truly on this machine.
     fn objection_to(&self, listing: &Listing<'_>) -> Option<Problem> {
         match listing.encode(&[]) {
-            Err(why) => Some(Problem::unsupported(why)),
-            Ok(encoding) if arm_lacks(&self.machine, &encoding) => {
-                Some(Problem::unsupported("this core does not implement it"))
-            }
+            Err(why) => Some(Problem::BadDefinition(why)),
+            Ok(encoding) if arm_lacks(&self.machine, &encoding) => Some(Problem::NotImplemented),
             Ok(_) if listing.counters.is_some() && kernel::has_generic_driver(&self.machine) => {
-                Some(
-                    Problem::unsupported(
-                        "this kernel may put it on a counter that cannot count it",
-                    )
-                    .with_remedy(kernel::NEWER_KERNEL),
-                )
+                Some(Problem::GenericDriver)
             }
             Ok(_) => None,
         }

@@ -12,8 +12,9 @@ use super::{
     table::TableMetric,
 };
 use crate::{
-    formula::Names,
-    machine::{PmuKind, Problem},
+    formula::{Diagnostic, Names, Span},
+    machine::PmuKind,
+    problem::Problem,
 };
 
 /// Reaches a vendor's metric whose name something earlier in the order has taken.
@@ -51,11 +52,13 @@ pub(super) enum Refusal {
 }
 
 impl Refusal {
-    pub fn message(self, name: &str) -> String {
-        let name: String = name.chars().take(100).collect();
+    pub fn diagnostic(self, name: &str, span: Span) -> Diagnostic {
         match self {
-            Self::Unknown => format!("unknown event or metric {name}"),
-            Self::Because(why) => format!("{name}: {why}"),
+            Self::Unknown => Diagnostic::unknown_name(span, name),
+            Self::Because(why) => {
+                let name: String = name.chars().take(100).collect();
+                Diagnostic::error(span, format!("{name}: {why}"))
+            }
         }
     }
 }
@@ -86,7 +89,7 @@ impl Registry {
         }
         // Those that have a mean are numbers by now.
         if latency::event_of(name).is_some() && outer.in_vendor_table {
-            let problem = Problem::unsupported("the tables have no mean for this retire latency");
+            let problem = Problem::NoMeanLatency;
             let event = Event::missing(name, problem);
             return Ok((Meaning::Event(Arc::new(event)), outer.clone()));
         }
@@ -174,10 +177,7 @@ impl Registry {
                 let key = format!("uprobe:{binary}:{function}");
                 let (binary, offset) = probes::locate(binary, function)?;
                 let Some(pmu) = self.machine.pmu("uprobe") else {
-                    return Ok(Event::missing(
-                        &key,
-                        Problem::unsupported("this kernel has no uprobes"),
-                    ));
+                    return Ok(Event::missing(&key, Problem::NoUprobes));
                 };
                 let encoding = Encoding {
                     config2: offset,
@@ -198,9 +198,7 @@ impl Registry {
         let id = match &self.tracepoints {
             _ if !is_word(system, b"_-") || !is_word(name, b"_") => Ok(None),
             Some(tracepoints) => tracepoints.id(system, name),
-            None => Err(Problem::unsupported(
-                "tracepoints are known only on the running kernel",
-            )),
+            None => Err(Problem::NoRunningKernel),
         };
         match id {
             Ok(Some(id)) => {
@@ -309,19 +307,18 @@ fn in_mode(mut event: Event, mode: Mode) -> Result<Event, Refusal> {
         return Ok(event);
     }
     let key = with_mode(&event.key, mode);
-    let no_modes = Problem::unsupported(format!("{} cannot tell user from kernel mode", event.key));
     let is_clock = event.unit == EventUnit::Nanoseconds;
+    let no_modes = Problem::EventHasNoModes {
+        event: event.key.to_string(),
+        is_clock,
+    };
     match &mut event.counting {
         Counting::Missing(_) => {}
         // The kernel accepts the flags for its clocks, and then ignores them.
-        _ if is_clock => {
-            let problem = no_modes.with_remedy("use user-time or system-time");
-            event.counting = Counting::Missing(problem);
-        }
+        _ if is_clock => event.counting = Counting::Missing(no_modes),
         // The same goes for a uprobe.
         _ if event.key.starts_with("uprobe:") && mode == Mode::Kernel => {
-            let problem = Problem::unsupported("a program's functions run in user mode");
-            event.counting = Counting::Missing(problem.with_remedy("drop the k modifier"));
+            event.counting = Counting::Missing(Problem::KernelModeUprobe);
         }
         Counting::Perf { encodings, .. } => {
             for encoding in encodings {
@@ -377,7 +374,7 @@ impl Names for Registry {
 
     fn objection(&self, name: &str) -> Option<String> {
         match self.meaning(name, &Scope::default(), None) {
-            Err(refusal @ Refusal::Because(_)) => Some(refusal.message(name)),
+            Err(refusal @ Refusal::Because(_)) => Some(refusal.diagnostic(name, 0..0).message),
             _ => None,
         }
     }

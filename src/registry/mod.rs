@@ -60,9 +60,7 @@ use self::{
     vendor::{Folder, Vendor},
 };
 use crate::{
-    files::{self, FileError},
-    formula::{self, Diagnostic},
-    machine::{Machine, Problem},
+    files, files::FileError, formula, formula::Diagnostic, machine::Machine, problem::Problem,
 };
 
 #[derive(Clone)]

@@ -8,7 +8,10 @@ use super::{
     remedy,
     terms::{self, Term},
 };
-use crate::machine::{CpuId, Pmu, PmuKind, Problem, diagnosis};
+use crate::{
+    machine::{CpuId, Pmu, PmuKind},
+    problem::Problem,
+};
 
 /// The beginnings of PMUs' names that are no typing error where the PMU is absent.
 const KNOWN_PMUS: [&str; 11] = [
@@ -59,15 +62,15 @@ impl Registry {
 
     pub(super) fn no_such_pmu(&self, name: &str) -> Problem {
         if name == "cpu" {
-            return diagnosis::no_pmu(&self.machine);
+            return Problem::no_core_pmu(&self.machine);
         }
         let full_name = match stem(name) {
             short @ ("imc" | "cha" | "upi") => format!("uncore_{short}"),
             full => full.to_owned(),
         };
-        Problem {
+        Problem::NoSuchPmu {
+            pmu: name.to_owned(),
             remedy: remedy::for_absent_pmu(&self.machine, &full_name),
-            ..Problem::unsupported(format!("this machine has no {name} PMU"))
         }
     }
 
@@ -209,7 +212,7 @@ impl Registry {
             .filter_map(|linux| self.overridden(name, linux))
             .collect();
         if encodings.is_empty() {
-            let problem = Problem::unsupported("an erratum of this CPU makes its count wrong");
+            let problem = Problem::Erratum;
             return Ok(Event::missing(name, problem));
         }
         Ok(self.scoped(name, encodings, scope))
@@ -246,13 +249,10 @@ impl Registry {
         {
             Counting::Powercap(name.to_owned())
         } else if self.machine.pmu("power").is_none() && self.machine.energy_zones.is_empty() {
-            Counting::Missing(Problem {
-                remedy: remedy::for_absent_pmu(&self.machine, "power"),
-                ..Problem::unsupported("this machine has no energy counters")
-            })
+            let remedy = remedy::for_absent_pmu(&self.machine, "power");
+            Counting::Missing(Problem::NoEnergyCounters(remedy))
         } else {
-            let cause = format!("this machine's energy counters do not include {name}");
-            Counting::Missing(Problem::unsupported(cause))
+            Counting::Missing(Problem::NoEnergyDomain(name.to_owned()))
         };
         Ok(Event {
             key: name.into(),
@@ -321,7 +321,9 @@ impl Registry {
         if encodings.is_empty() {
             return Event::missing(
                 &key,
-                Problem::unsupported(format!("{pmu} does not have it")),
+                Problem::NotInTableOfPmu {
+                    pmu: pmu.to_string(),
+                },
             );
         }
         let counting = Counting::Perf {

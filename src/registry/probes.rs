@@ -9,7 +9,7 @@ use std::{
 use object::{Object, ObjectSegment, ObjectSymbol, ReadCache, SymbolFlags, SymbolKind, elf};
 
 use super::{Encoding, Probe, catalogue::closest, terms};
-use crate::machine::{PmuKind, Problem};
+use crate::{machine::PmuKind, problem::Problem};
 
 /// The kernel's list of tracepoints, which takes privilege and I/O to read.
 pub(crate) trait Tracepoints: Send + Sync {

@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use super::{Availability, Event, EventUnit};
 use crate::{
     formula::Program,
-    machine::Problem,
+    problem::Problem,
     value::{Absence, Note, Quality, Value},
 };
 
@@ -143,13 +143,14 @@ impl Quantity {
 
     /// The first input that cannot be counted, named in the cause unless it is this very event.
     pub fn availability(&self, availability: &dyn Availability) -> Result<(), Problem> {
-        let Some((input, mut problem)) = self.first_lack(availability) else {
-            return Ok(());
-        };
-        if input.name != self.name {
-            problem.cause = format!("needs {}: {}", input.name, problem.cause);
+        match self.first_lack(availability) {
+            None => Ok(()),
+            Some((input, problem)) if input.name == self.name => Err(problem),
+            Some((input, problem)) => Err(Problem::Needs {
+                input: input.name.clone(),
+                problem: Box::new(problem),
+            }),
         }
-        Err(problem)
     }
 
     pub fn first_lack(&self, availability: &dyn Availability) -> Option<(&Input, Problem)> {

@@ -2,9 +2,12 @@
 
 use super::{
     family::{self, Family},
-    kernel::{self, NEWER_KERNEL, Version},
+    kernel::{self, Version},
 };
-use crate::machine::{CpuId, Machine};
+use crate::{
+    machine::{CpuId, Machine},
+    problem::DriverRemedy,
+};
 
 /// The beginning of PMUs' names, and the kernel module that makes them.
 const MODULES: [(&str, &str); 4] = [
@@ -17,11 +20,9 @@ const MODULES: [(&str, &str); 4] = [
 /// Before this version the module `rapl` was `intel-rapl-perf`.
 const RAPL_RENAMED: Version = (5, 8);
 
-const NOT_IN_A_VM: &str = "root would not help: virtual machines have none; use a metal instance";
-
 /// What would give this machine the PMU, which is named without its instance's number. None if
 /// nothing is known to.
-pub(super) fn for_absent_pmu(machine: &Machine, pmu: &str) -> Option<String> {
+pub(super) fn for_absent_pmu(machine: &Machine, pmu: &str) -> Option<DriverRemedy> {
     let (prefix, usual_module) = MODULES
         .into_iter()
         .find(|(prefix, _)| pmu.starts_with(prefix))?;
@@ -40,13 +41,13 @@ pub(super) fn for_absent_pmu(machine: &Machine, pmu: &str) -> Option<String> {
         _ => usual_module,
     };
     if machine.hypervisor.is_some() {
-        return Some(NOT_IN_A_VM.to_owned());
+        return Some(DriverRemedy::BareMetal);
     }
     if let Some((major, minor)) = family.since(pmu).filter(|needed| running < *needed) {
-        return Some(format!("it takes Linux {major}.{minor} or later"));
+        return Some(DriverRemedy::LinuxVersion(major, minor));
     }
     if kernel::has_generic_driver(machine) {
-        return Some(NEWER_KERNEL.to_owned());
+        return Some(DriverRemedy::NewerKernel);
     }
     // The IOMMU's PMU has a driver of its own.
     let is_loaded = machine
@@ -56,12 +57,10 @@ pub(super) fn for_absent_pmu(machine: &Machine, pmu: &str) -> Option<String> {
     if is_loaded {
         return None;
     }
-    let place = if machine.access.pid_namespace {
-        " on the host"
-    } else {
-        ""
-    };
-    Some(format!("load its driver{place}: sudo modprobe {module}"))
+    Some(DriverRemedy::Modprobe {
+        module,
+        on_host: machine.access.pid_namespace,
+    })
 }
 
 /// Whether the CPU's files describe the PMU, or the CPU is an Intel one that has no file to say.

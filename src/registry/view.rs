@@ -3,7 +3,8 @@
 use super::{Availability, Quantity, Registry};
 use crate::{
     formula::Diagnostic,
-    machine::{PmuKind, Problem},
+    machine::PmuKind,
+    problem::{Affected, Problem, ProblemSet},
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,11 +48,11 @@ impl Registry {
     pub fn select(&self, name: &str, availability: &dyn Availability) -> Option<Selection> {
         let view = self.views().iter().find(|view| view.name == name)?;
         let mut quantities = Vec::new();
-        let mut missing: Vec<(Problem, Vec<&str>)> = Vec::new();
+        let mut missing = ProblemSet::default();
         for column in &view.columns {
             let outcome = self
                 .column(column)
-                .map_err(|why| Problem::unsupported(why.to_string()));
+                .map_err(|why| Problem::BadDefinition(why.to_string()));
             // The fallback's columns stay in any case: the kernel's accounting can stand in for them.
             let outcome = outcome.and_then(|quantity| match quantity.first_lack(availability) {
                 Some((_, problem)) if !view.without_pmu.contains(column) => Err(problem),
@@ -59,10 +60,7 @@ impl Registry {
             });
             match outcome {
                 Ok(quantity) => quantities.push(quantity),
-                Err(problem) => match missing.iter_mut().find(|(known, _)| *known == problem) {
-                    Some((_, columns)) => columns.push(column),
-                    None => missing.push((problem, vec![column])),
-                },
+                Err(problem) => missing.add(column, &problem),
             }
         }
         if !view.without_pmu.is_empty() && !quantities.iter().any(needs_hardware) {
@@ -72,16 +70,20 @@ impl Registry {
                 .collect();
         }
         // With nothing counted on hardware the cause concerns the machine, not some columns.
+        let missing = missing.as_slice();
         let is_general = missing.len() == 1 && !quantities.iter().any(needs_hardware);
-        let explain = |(mut problem, columns): (Problem, Vec<&str>)| {
-            if !is_general {
-                problem.cause = format!("no {}: {}", columns.join(", "), problem.cause);
+        let explain = |Affected { problem, names }: &Affected| {
+            if is_general {
+                return problem.clone();
             }
-            problem
+            Problem::ColumnsLeftOut {
+                columns: names.clone(),
+                problem: Box::new(problem.clone()),
+            }
         };
         Some(Selection {
             quantities,
-            missing: missing.into_iter().map(explain).collect(),
+            missing: missing.iter().map(explain).collect(),
         })
     }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::json;
 use crate::{
-    machine::{Finding, Verdict},
+    problem::{Finding, Verdict},
     text::printable,
 };
 
@@ -14,8 +14,8 @@ use crate::{
 struct Line<'a> {
     name: &'a str,
     status: &'a str,
-    detail: &'a str,
-    remedy: Option<&'a str>,
+    detail: String,
+    remedy: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -26,9 +26,9 @@ struct Report<'a> {
 
 fn line(finding: &Finding) -> Line<'_> {
     let (status, detail, remedy) = match &finding.verdict {
-        Verdict::Fact(detail) => ("info", detail, None),
-        Verdict::Works(detail) => ("ok", detail, None),
-        Verdict::Lacking(problem) => ("missing", &problem.cause, problem.remedy.as_deref()),
+        Verdict::Fact(detail) => ("info", detail.clone(), None),
+        Verdict::Works(detail) => ("ok", detail.clone(), None),
+        Verdict::Lacking(problem) => ("missing", problem.cause(), problem.remedy()),
     };
     Line {
         name: finding.name,
@@ -39,34 +39,41 @@ fn line(finding: &Finding) -> Line<'_> {
 }
 
 pub(crate) fn table(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
-    let (facts, trials): (Vec<Line<'_>>, Vec<Line<'_>>) = findings
-        .iter()
-        .map(line)
-        .partition(|line| line.status == "info");
     writeln!(out, "This machine")?;
-    for Line { name, detail, .. } in facts {
-        writeln!(out, "  {name:<17}{}", printable(detail))?;
+    for Finding { name, verdict } in findings {
+        if let Verdict::Fact(detail) = verdict {
+            writeln!(out, "  {name:<17}{}", printable(detail))?;
+        }
     }
     writeln!(out, "\nWhat can be counted")?;
-    let mut said: Option<(&str, &str)> = None;
-    for Line {
-        name,
-        status,
-        detail,
-        remedy,
-    } in trials
-    {
-        if let Some((earlier, _)) = said.filter(|(_, cause)| *cause == detail) {
-            writeln!(out, "  {name:<17}{status:<9}as for {earlier}")?;
+    let mut previous: Option<&Finding> = None;
+    for finding in findings {
+        let Line {
+            name,
+            status,
+            detail,
+            ..
+        } = line(finding);
+        let remedies = match &finding.verdict {
+            Verdict::Fact(_) => continue,
+            Verdict::Works(_) => Vec::new(),
+            Verdict::Lacking(problem) => problem.remedies(),
+        };
+        if let Some(previous) = previous
+            && previous.verdict == finding.verdict
+        {
+            writeln!(out, "  {name:<17}{status:<9}as for {}", previous.name)?;
             continue;
         }
-        said = Some((name, detail));
-        writeln!(out, "  {name:<17}{status:<9}{}", printable(detail))?;
-        for remedy in remedy
-            .into_iter()
-            .flat_map(|remedy| remedy.split_inclusive(", or: "))
-        {
-            writeln!(out, "{:28}{}", "", printable(remedy.trim_end()))?;
+        previous = Some(finding);
+        writeln!(out, "  {name:<17}{status:<9}{}", printable(&detail))?;
+        for (index, remedy) in remedies.iter().enumerate() {
+            let or = if index + 1 < remedies.len() {
+                ", or:"
+            } else {
+                ""
+            };
+            writeln!(out, "{:28}{}{or}", "", printable(remedy))?;
         }
     }
     Ok(())
@@ -78,7 +85,7 @@ pub(crate) fn csv(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> 
         .from_writer(Vec::new());
     for line in findings.iter().map(line) {
         text.serialize(Line {
-            detail: &printable(line.detail),
+            detail: printable(&line.detail).into_owned(),
             ..line
         })?;
     }

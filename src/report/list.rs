@@ -7,7 +7,8 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::csv::inert;
 use crate::{
-    machine::{PmuKind, Problem},
+    machine::PmuKind,
+    problem::Problem,
     registry::{Availability, Counting, Encoding, Entry, Event, Mode, Quantity, Registry},
     text::printable,
 };

@@ -1,5 +1,6 @@
 //! Where ticks come from: the running kernel, or a recording.
 
+mod error;
 #[cfg(target_os = "linux")]
 pub(crate) mod linux;
 pub(crate) mod plausibility;
@@ -11,12 +12,13 @@ mod totals;
 
 use std::{io, os::fd::BorrowedFd, sync::Arc, time::Duration};
 
-pub(crate) use self::tick::{
-    CountedEvent, Counts, CpuSample, Owner, Process, SocketSample, Status, TaskSample, Thread,
-    Throttling, Tick, Whole,
-};
 pub(crate) use self::{
+    error::OpenError,
     thread_counts::ThreadCounts,
+    tick::{
+        CountedEvent, Counts, CpuSample, Owner, Process, SocketSample, Status, TaskSample, Thread,
+        Throttling, Tick, Whole,
+    },
     totals::{Scope, Totals},
 };
 pub(crate) use crate::plan::CounterUse;

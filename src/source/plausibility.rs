@@ -6,9 +6,10 @@ use rustc_hash::FxHashSet;
 
 use super::{CountedEvent, Owner, Tick, Totals};
 use crate::{
-    machine::{Machine, PmuKind, Problem},
+    machine::{Machine, PmuKind},
+    problem::Problem,
     registry::{Counting, Encoding, Event, Mode},
-    value::{Absence, Note, Value},
+    value::{Note, Value},
 };
 
 /// The least busy time over which a count can be doubted, and the least credible count a second.
@@ -71,11 +72,11 @@ impl ZeroCheck {
                 .chain(tick.whole.iter_mut().map(|whole| &mut whole.counts[at]))
                 .collect();
             if self.check(event, &mut counts) {
-                silent.push(&*event.key);
+                silent.push(event.key.to_string());
             }
         }
         if !silent.is_empty() {
-            tick.status.warnings.push(never_counted(&silent.join(", ")));
+            tick.status.warnings.push(Problem::NeverCounted(silent));
         }
     }
 
@@ -87,7 +88,7 @@ impl ZeroCheck {
         for (counted, count) in totals.events.iter_mut().zip(&mut totals.counts) {
             if self.is_unproven(machine, &counted.event) && self.check(&counted.event, &mut [count])
             {
-                counted.problem = Some(never_counted("it"));
+                counted.problem = Some(Problem::NeverCounted(Vec::new()));
             }
         }
     }
@@ -120,10 +121,4 @@ impl ZeroCheck {
         }
         counts.iter().any(|count| count.number().is_some())
     }
-}
-
-fn never_counted(events: &str) -> Problem {
-    let cause = format!("{events} never left 0, which is also what a hypervisor's filter gives");
-    Problem::new(Absence::NotCounted, cause)
-        .with_remedy("try a program that is sure to cause the event")
 }

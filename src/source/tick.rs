@@ -5,12 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use crate::{
-    machine::{Cpu, Problem},
-    plan::CounterUse,
-    registry::Event,
-    value::Value,
-};
+use crate::{machine::Cpu, plan::CounterUse, problem::Problem, registry::Event, value::Value};
 
 /// One value for each of `Tick::events`, in that order and in the event's unit.
 pub(crate) type Counts = Box<[Value]>;

@@ -2,7 +2,8 @@
 
 use super::{CountedEvent, Counts, plausibility};
 use crate::{
-    machine::{CpuSet, Machine, Problem},
+    machine::{CpuSet, Machine},
+    problem::Problem,
     registry::{Context, Event, Quantity},
     value::{Absence, Value},
 };

@@ -5,9 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const TOP_TO_BOTTOM: [&str; 16] = [
+const TOP_TO_BOTTOM: [&str; 17] = [
     "cli", "commands", "tui", "report", "measure", "model", "source", "plan", "registry",
-    "formula", "machine", "region", "files", "text", "value", "skip",
+    "formula", "problem", "machine", "region", "files", "text", "value", "skip",
 ];
 
 /// Each source file's path below `src`, and its text without comments.

@@ -1,9 +1,9 @@
 //! Gives a reason to the shortfalls in a run's totals that no failed open accounts for.
 
 use crate::{
-    machine::{Problem, diagnosis},
+    problem::Problem,
     registry::{Account, Counting, Encoding},
-    source::{Totals, linux::trials},
+    source::Totals,
     value::{Absence, Note, Value},
 };
 
@@ -41,35 +41,22 @@ pub(super) fn explain(totals: &mut Totals, shortfall: Option<Shortfall>) {
         let is_account = event.encodings().is_empty() || count.has(Note::FromProc);
         let problem = match (&event.counting, count.absence(), shortfall) {
             (Counting::Accounting(Account::UserTime | Account::SystemTime), Some(_), _) => {
-                Problem::new(
-                    Absence::NotCounted,
-                    "the process or CPU was gone before its accounting could be read",
-                )
+                Problem::AccountingGone
             }
-            (Counting::Accounting(_), Some(_), _) => {
-                Problem::unsupported("the kernel keeps no total of it for what is counted here")
-            }
+            (Counting::Accounting(_), Some(_), _) => Problem::NoAccountingTotal,
             _ if event.encodings().iter().any(Encoding::is_stale) => {
                 *count = Value::Absent(Absence::NotCounted);
-                trials::stale_probe()
+                Problem::StaleUprobe
             }
             _ if event.is_per_package() => continue,
-            (_, None, Some(Shortfall::OfCounters)) if !is_account => diagnosis::privileged_exec(),
-            (_, None, Some(Shortfall::OfAccounts)) if is_account => unwaited(),
+            (_, None, Some(Shortfall::OfCounters)) if !is_account => Problem::PrivilegedExec,
+            (_, None, Some(Shortfall::OfAccounts)) if is_account => Problem::UnwaitedDescendants,
             _ => continue,
         };
         *count = match count.absence() {
-            Some(_) => Value::Absent(problem.absence),
+            Some(_) => Value::Absent(problem.absence()),
             None => count.noted(Note::Suspect),
         };
         counted.problem = Some(problem);
     }
-}
-
-pub(super) fn unwaited() -> Problem {
-    Problem::new(
-        Absence::NotCounted,
-        "the kernel's accounting lacks descendants that were not waited for",
-    )
-    .with_remedy("task-clock includes them")
 }

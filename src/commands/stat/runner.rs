@@ -7,18 +7,19 @@ use anyhow::{Context as _, anyhow};
 use super::{
     Stat,
     gaps::{self, Shortfall},
-    warnings::Problems,
+    warnings,
 };
 use crate::{
     commands::Failure,
-    machine::{Machine, Problem},
+    machine::Machine,
+    problem::{Problem, ProblemSet},
     registry::{Account, Context, Counting, Event, EventUnit, Quantity},
     report::stat::{RegionRun, Run},
     source::{
         Bundle, Scope, Totals,
         linux::{
-            Meter,
-            launch::{self, Exit, Held, Signals},
+            Meter, launch,
+            launch::{Exit, Held, Signals},
             regions::{RegionMeter, RegionTotals},
         },
     },
@@ -31,7 +32,7 @@ pub(super) struct Runner<'a> {
     machine: Arc<Machine>,
     columns: &'a [Quantity],
     bundles: Vec<Bundle>,
-    problems: Problems,
+    problems: ProblemSet,
     refused_regions: u64,
 }
 
@@ -43,16 +44,16 @@ impl<'a> Runner<'a> {
             machine,
             columns,
             bundles: columns.iter().map(Quantity::bundle).collect(),
-            problems: Problems::default(),
+            problems: ProblemSet::default(),
             refused_regions: 0,
         }
     }
 
     /// What went wrong in counting, over all runs so far, and why a view's columns were left out.
     pub fn warnings(&self, left_out: &[Problem]) -> Vec<String> {
-        let mut warnings = self.problems.lines(left_out);
-        warnings.extend(super::warnings::refused_regions(self.refused_regions));
-        warnings
+        let mut lines = warnings::lines(&self.problems, left_out);
+        lines.extend(warnings::refused_regions(self.refused_regions));
+        lines
     }
 
     pub fn run(&mut self) -> Result<Run, Failure> {
@@ -105,7 +106,7 @@ impl<'a> Runner<'a> {
         gaps::explain(&mut totals, shortfall);
         if shortfall == Some(Shortfall::OfAccounts) {
             for name in ["user-time", "system-time"] {
-                self.problems.add(name, &gaps::unwaited());
+                self.problems.add(name, &Problem::UnwaitedDescendants);
             }
         }
         Ok(Run {

@@ -1,34 +1,17 @@
 //! Doubts about a report's figures, each with its remedy.
 
 use crate::{
-    machine::Problem,
+    problem::{Problem, ProblemSet},
     region::table::{MAX_OPEN, MAX_REGIONS},
     report::stat::{Coverage, Report, Run},
     value::{Absence, Note, Value},
 };
 
-/// Each distinct problem once, with the events that it hit.
-#[derive(Default)]
-pub(super) struct Problems(Vec<(Problem, Vec<String>)>);
-
-impl Problems {
-    pub fn add(&mut self, event: &str, problem: &Problem) {
-        match self.0.iter_mut().find(|(known, _)| known == problem) {
-            Some((_, events)) if events.iter().any(|known| known == event) => {}
-            Some((_, events)) => events.push(event.to_owned()),
-            None => self.0.push((problem.clone(), vec![event.to_owned()])),
-        }
-    }
-
-    /// With those of `others` that say something more.
-    pub fn lines(&self, others: &[Problem]) -> Vec<String> {
-        let line = |(problem, events): &(Problem, Vec<String>)| {
-            format!("{}: {problem}", events.join(", "))
-        };
-        let is_new = |other: &&Problem| !self.0.iter().any(|(known, _)| known == *other);
-        let others = others.iter().filter(is_new).map(Problem::to_string);
-        others.chain(self.0.iter().map(line)).collect()
-    }
+/// A line for each problem of an event, after those of `general` that say something more.
+pub(super) fn lines(problems: &ProblemSet, general: &[Problem]) -> Vec<String> {
+    let general = general.iter().filter(|problem| !problems.contains(problem));
+    let of_events = problems.as_slice().iter().map(ToString::to_string);
+    general.map(ToString::to_string).chain(of_events).collect()
 }
 
 pub(super) fn refused_regions(starts: u64) -> Option<String> {

@@ -30,7 +30,7 @@ pub use self::{
 };
 use super::{Error, Registry, system::ThreadCounters};
 use crate::{
-    machine::Problem,
+    problem::Problem,
     registry::{Counting, Event},
     source::ThreadCounts,
     text::printable,
@@ -50,7 +50,7 @@ pub struct Collector {
 impl Collector {
     /// Records wall and CPU time only, and makes no perf_event call.
     pub fn new(capacity: usize) -> Self {
-        let timing_only = Problem::unsupported("the collector records time only");
+        let timing_only = Problem::TimingOnly;
         Self::assemble(capacity, Vec::new(), Err(timing_only))
     }
 

@@ -131,7 +131,7 @@ struct Stopwatch {
 
 impl Stopwatch {
     fn start(collector: &Collector) -> Self {
-        let counters = collector.counters.as_ref().map_err(|why| why.absence);
+        let counters = collector.counters.as_ref().map_err(|why| why.absence());
         Self {
             cpu_time: thread_cpu_time(),
             reading: counters.and_then(|counters| counters.read()),
@@ -139,7 +139,7 @@ impl Stopwatch {
     }
 
     fn stop(&self, collector: &Collector) -> Share {
-        let counters = collector.counters.as_ref().map_err(|why| why.absence);
+        let counters = collector.counters.as_ref().map_err(|why| why.absence());
         Share {
             counts: counters.and_then(|counters| counters.since(&self.reading?)),
             cpu_time: thread_cpu_time().saturating_sub(self.cpu_time),

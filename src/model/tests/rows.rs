@@ -65,7 +65,7 @@ fn a_lacking_event_and_a_division_by_zero_are_absent_in_their_own_ways() {
     let mut tick = Tick::scripted(1, &["page-faults", "cycles"]);
     let events = std::sync::Arc::get_mut(&mut tick.events).unwrap();
     events[1].resting = UNSUPPORTED;
-    events[1].problem = Some(crate::machine::Problem::unsupported("no PMU"));
+    events[1].problem = Some(crate::problem::Problem::NoCorePmu { in_vm: true });
     let table = super::table(&tick, By::Process);
     assert_eq!(table.value(&table.total, &metric), UNSUPPORTED);
     assert_eq!(table.column(&metric).problems()[0].0.name, "cycles");

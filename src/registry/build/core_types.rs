@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::Builder;
 use crate::{
     formula::Diagnostic,
-    machine::{PmuKind, Problem},
+    machine::PmuKind,
+    problem::Problem,
     registry::{
         Context, Counting, Event,
         lookup::{Meaning, Scope},
@@ -26,8 +27,7 @@ impl Builder<'_> {
             [] => {
                 let problem = match core_types {
                     0 => self.registry.no_such_pmu("cpu"),
-                    _ => Problem::unsupported(format!("this CPU has no known event for {name}"))
-                        .with_remedy("define it under [events] in a metrics file"),
+                    _ => Problem::NoKnownEvent(name.to_owned()),
                 };
                 let key = with_mode(name, scope.mode);
                 self.input(key.clone(), Arc::new(Event::missing(&key, problem)))

@@ -59,7 +59,8 @@ impl<'a> Builder<'a> {
     pub fn named(mut self, name: &str) -> Result<Quantity, Diagnostic> {
         let whole = 0..name.len();
         let (meaning, scope) = self.meaning(name, &Scope::default()).map_err(|refusal| {
-            Diagnostic::error(whole.clone(), refusal.message(name))
+            refusal
+                .diagnostic(name, whole.clone())
                 .suggesting(self.registry.suggestions(name))
         })?;
         let mut about = self.registry.describe(name, &meaning);
@@ -122,7 +123,7 @@ impl<'a> Builder<'a> {
         }
         let (meaning, inner) = self
             .meaning(name, scope)
-            .map_err(|refusal| fault(refusal.message(name)))?;
+            .map_err(|refusal| refusal.diagnostic(name, 0..0))?;
         let operand = self.follow(name, meaning, &inner)?;
         self.done.insert(key, operand);
         Ok(operand)
@@ -220,7 +221,9 @@ impl<'a> Builder<'a> {
         if self.registry.is_one_name(name) {
             let whole = 0..text.len();
             let (meaning, scope) = self.meaning(name, scope).map_err(|refusal| {
-                Diagnostic::error(whole, refusal.message(name)).suggesting(self.suggestions(name))
+                refusal
+                    .diagnostic(name, whole)
+                    .suggesting(self.suggestions(name))
             })?;
             self.formula.get_or_insert_with(|| name.to_owned());
             return self.follow(name, meaning, &scope);

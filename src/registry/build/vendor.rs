@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::Builder;
 use crate::{
-    formula::{self, Diagnostic, Expr, Operator},
-    machine::Problem,
+    formula,
+    formula::{Diagnostic, Expr, Operator},
+    problem::Problem,
     registry::{
         Event,
         facts::Facts,
@@ -59,7 +60,7 @@ impl Builder<'_> {
         let mut expr = match formula::parse_perf(&metric.formula, &facts) {
             Ok(expr) => expr,
             Err(problem) if metric.formula[problem.span.start..].starts_with('#') => {
-                let missing = Event::missing(&metric.name, Problem::unsupported(problem.message));
+                let missing = Event::missing(&metric.name, Problem::BadDefinition(problem.message));
                 return self.input(metric.name.clone(), Arc::new(missing));
             }
             Err(problem) => return Err(problem),

@@ -81,7 +81,7 @@ fn a_misspelt_tracepoint_is_an_error_and_an_unreadable_one_is_missing() {
     assert!(refusal(&readable, "sched:sched_swich").ends_with("did you mean sched:sched_switch?"));
     assert!(readable.quantity("sched:../../x").is_err());
 
-    let closed = bare().with_tracepoints(Kernel(Err(Problem::unsupported("closed"))));
+    let closed = bare().with_tracepoints(Kernel(Err(Problem::BadDefinition("closed".into()))));
     assert_eq!(lack(&closed, "sched:sched_swich"), "closed");
     let difference = closed.formula(None, "cs-sched:sched_switch").unwrap();
     assert_eq!(

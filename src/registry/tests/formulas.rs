@@ -164,7 +164,7 @@ impl Availability for SoftwareOnly {
             .all(|encoding| encoding.kind == PmuKind::Free)
         {
             true => Ok(()),
-            false => Err(Problem::unsupported("no PMU")),
+            false => Err(Problem::NoCorePmu { in_vm: true }),
         }
     }
 }
@@ -180,7 +180,7 @@ fn with_no_pmu_the_overview_has_software_columns_and_one_reason() {
     let expected = "cpu-percent kernel-share run-wait-percent context-switches cpu-migrations \
                     minor-faults major-faults";
     assert_eq!(names, expected.split(' ').collect::<Vec<_>>());
-    assert_eq!(selection.missing, [Problem::unsupported("no PMU")]);
+    assert_eq!(selection.missing, [Problem::NoCorePmu { in_vm: true }]);
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn without(id: &str, kernel: &str, absent: &str) -> Machine {
 fn remedy(machine: Machine, name: &str) -> String {
     let quantity = Registry::new(Arc::new(machine)).quantity(name).unwrap();
     let problem = quantity.availability(&Anything).unwrap_err();
-    problem.remedy.unwrap_or_default()
+    problem.remedy().unwrap_or_default()
 }
 
 #[test]

@@ -21,7 +21,7 @@ mod vendor_data;
 use std::{path::PathBuf, sync::Arc};
 
 use super::*;
-use crate::{machine::Problem, skip::vendor_data, value::Value};
+use crate::{problem::Problem, skip::vendor_data, value::Value};
 
 /// Counts everything that is not known to be missing.
 struct Anything;

@@ -503,8 +503,11 @@ fn perfs_metrics_all_parse_and_resolve() {
             };
             // A metric counts as resolved only if each of its events has an encoding.
             let outcome = registry.quantity(&spelt).map_err(|fault| fault.message);
-            let outcome = outcome
-                .and_then(|quantity| quantity.availability(&Anything).map_err(|lack| lack.cause));
+            let outcome = outcome.and_then(|quantity| {
+                quantity
+                    .availability(&Anything)
+                    .map_err(|lack| lack.cause())
+            });
             unresolved.extend(outcome.err().map(|why| format!("{folder} {name}: {why}")));
             total += 1;
         }

@@ -10,8 +10,9 @@ use super::{
     trials::{self, Reach, TrialScope},
 };
 use crate::{
-    machine::{Machine, Problem},
+    machine::Machine,
     plan::software,
+    problem::Problem,
     registry::{Availability, Counting, Encoding, Event, Mode},
 };
 

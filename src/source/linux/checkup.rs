@@ -4,12 +4,13 @@ use std::{collections::BTreeSet, hint::black_box, sync::Arc, time::Duration};
 
 use super::{Live, Trials, group::Attach, meter::Meter, tracefs::Tracefs, trials};
 use crate::{
-    machine::{Cpu, Finding, Machine, PmuKind, Problem, diagnosis},
-    plan::{self, software},
+    machine::{Cpu, Machine, PmuKind},
+    plan,
+    plan::software,
+    problem::{Finding, Problem},
     registry::{Availability, Encoding, Event, Registry},
-    source::Scope,
-    source::{Demand, Next, Owner, Source, Target},
-    value::{Absence, Note, Value},
+    source::{Demand, Next, Owner, Scope, Source, Target},
+    value::{Note, Value},
 };
 
 pub(crate) fn checkup(machine: &Arc<Machine>) -> Vec<Finding> {
@@ -161,7 +162,7 @@ fn counters(machine: &Machine) -> Result<String, Problem> {
         )
     });
     each.reduce(|all, one| format!("{all}; {one}"))
-        .ok_or_else(|| diagnosis::no_pmu(machine))
+        .ok_or_else(|| Problem::no_core_pmu(machine))
 }
 
 struct Doctor<'a> {
@@ -175,7 +176,7 @@ impl Doctor<'_> {
         let quantity = self
             .registry
             .quantity(name)
-            .map_err(|unknown| Problem::unsupported(unknown.message))?;
+            .map_err(|unknown| Problem::BadDefinition(unknown.message))?;
         Ok(quantity.bundle())
     }
 
@@ -191,7 +192,8 @@ impl Doctor<'_> {
             self.machine.clone(),
             &[self.events(name)?],
             Scope::CallingThread,
-        )?;
+        )
+        .map_err(|_| Problem::NoSamples)?;
         meter.start();
         work();
         let totals = meter.read(None);
@@ -207,7 +209,7 @@ impl Doctor<'_> {
                 Ok(*number)
             }
             (_, Some(problem)) => Err(problem),
-            _ => Err(diagnosis::counters_taken(self.machine)),
+            _ => Err(Problem::counters_in_use(self.machine)),
         }
     }
 
@@ -223,13 +225,7 @@ impl Doctor<'_> {
         );
         // No CPU does a step in less than an instruction, or twenty steps in a cycle.
         if instructions < f64::from(STEPS) || cycles < f64::from(STEPS / 20) {
-            return Err(Problem::new(
-                Absence::NotCounted,
-                format!("the counters open but do not count: {outcome}"),
-            )
-            .with_remedy(
-                "root would not help: the hypervisor or firmware must pass the PMU through",
-            ));
+            return Err(Problem::CountersDoNotCount { outcome });
         }
         Ok(outcome)
     }
@@ -241,7 +237,7 @@ impl Doctor<'_> {
         let faults = self.count("page-faults", || drop(black_box(vec![1u8; BYTES])))?;
         let outcome = format!("touching {pages} new pages took {faults:.0} faults");
         if faults == 0.0 {
-            Err(Problem::new(Absence::NotCounted, outcome))
+            Err(Problem::NoFaultsCounted { outcome })
         } else {
             Ok(outcome)
         }
@@ -260,12 +256,10 @@ impl Doctor<'_> {
             idle_tasks: false,
             cgroups: false,
         };
-        let next = Live::open(self.machine.clone(), Target::Machine(None), &demand)?.next(None);
+        let live = Live::open(self.machine.clone(), Target::Machine(None), &demand);
+        let next = live.map_err(|_| Problem::NoSamples)?.next(None);
         let Ok(Next::Tick(tick)) = next else {
-            return Err(Problem::new(
-                Absence::NotCounted,
-                "waiting for samples failed",
-            ));
+            return Err(Problem::NoSamples);
         };
         let sampled = tick.tasks.iter().any(|sample| {
             matches!(&sample.owner, Owner::Thread(thread) if thread.process.pid == std::process::id()) && !sample.busy_seconds.has(Note::FromProc)
@@ -274,7 +268,7 @@ impl Doctor<'_> {
             .status
             .warnings
             .into_iter()
-            .find(|warning| !sampled || *warning == diagnosis::pid_namespace())
+            .find(|warning| !sampled || *warning == Problem::PidNamespace)
         {
             Some(problem) => Err(problem),
             None => Ok(format!(
@@ -302,12 +296,8 @@ impl Doctor<'_> {
         if self.machine.pmu("power").is_some() || !self.machine.energy_zones.is_empty() {
             self.available(domains[0])?;
         }
-        Err(Problem::unsupported("no RAPL energy counters").with_remedy(
-            match (&self.machine.hypervisor, cfg!(target_arch = "x86_64")) {
-                (None, true) => "load their driver: sudo modprobe rapl",
-                (Some(_), _) => "root would not help: hypervisors keep them from their guests",
-                (None, false) => "root would not help: only x86 CPUs have them",
-            },
-        ))
+        Err(Problem::NoRapl {
+            in_vm: self.machine.hypervisor.is_some(),
+        })
     }
 }

@@ -8,7 +8,7 @@ use std::{
 
 use super::{cpu_watch::CpuWatch, setup::Setup};
 use crate::{
-    machine::Problem,
+    problem::Problem,
     source::{CpuSample, Owner, TaskSample, Thread, Whole},
     value::{Sum, Value},
 };

@@ -8,8 +8,9 @@ use super::{
     trials,
 };
 use crate::{
-    machine::{Machine, Problem},
+    machine::Machine,
     plan::{CounterId, GroupPlan, Role, software},
+    problem::Problem,
     value::{Absence, Value},
 };
 

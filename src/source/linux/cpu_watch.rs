@@ -11,32 +11,30 @@ use super::{
     setup::Setup,
 };
 use crate::{
-    machine::{Cpu, CpuSet, Machine, Problem},
+    machine::{Cpu, CpuSet, Machine},
     plan::GroupPlan,
-    source::CpuSample,
+    problem::Problem,
+    source::{CpuSample, OpenError},
     value::Absence,
 };
 
 /// The online CPUs of `only`, or else all that are not isolated.
-pub(super) fn watched_cpus(machine: &Machine, only: Option<&CpuSet>) -> Result<Vec<u32>, Problem> {
-    let online = || machine.cpus.iter().map(|cpu| cpu.id);
+pub(super) fn watched_cpus(
+    machine: &Machine,
+    only: Option<&CpuSet>,
+) -> Result<Vec<u32>, OpenError> {
     let Some(only) = only else {
         return Ok(machine.housekeeping_cpus().collect());
     };
-    let missing: CpuSet = only
-        .iter()
-        .filter(|cpu| machine.cpu(*cpu).is_none())
-        .collect();
-    if only.is_empty() || !missing.is_empty() {
-        let cause = if only.is_empty() {
-            "the list of CPUs is empty".to_owned()
-        } else {
-            format!("CPU {missing} is not online")
-        };
-        return Err(Problem::unsupported(cause)
-            .with_remedy(format!("choose from {}", online().collect::<CpuSet>())));
+    let online: CpuSet = machine.cpus.iter().map(|cpu| cpu.id).collect();
+    let missing: CpuSet = only.iter().filter(|cpu| !online.contains(*cpu)).collect();
+    if only.is_empty() {
+        Err(OpenError::NoCpus { online })
+    } else if !missing.is_empty() {
+        Err(OpenError::OfflineCpus { missing, online })
+    } else {
+        Ok(only.iter().collect())
     }
-    Ok(only.iter().collect())
 }
 
 /// Whether counters that were enabled for `enabled` nanoseconds out of at least `elapsed` have
@@ -129,7 +127,7 @@ impl CpuWatch {
         let mut observations = Vec::with_capacity(self.cpus.len());
         for Watched { cpu, counters } in &mut self.cpus {
             let observed = match counters {
-                Err(problem) => Err(problem.absence),
+                Err(problem) => Err(problem.absence()),
                 Ok(counters) => {
                     let taken = counters.take(setup);
                     let observed = taken.filter(|observed| {

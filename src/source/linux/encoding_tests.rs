@@ -34,7 +34,7 @@ impl Probed {
             .iter()
             .find_map(|event| event.lack())
             .unwrap()
-            .cause
+            .cause()
             .clone()
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::proc::Proc;
-use crate::{machine::Problem, value::Absence};
+use crate::source::OpenError;
 
 /// A thread's process and its own id.
 pub(super) type TaskIds = (u32, u32);
@@ -83,23 +83,16 @@ impl Lineage {
 }
 
 /// Refuses numbers that are not those of live processes.
-pub(super) fn check_pids(proc: &Proc, pids: &[u32]) -> Result<(), Problem> {
+pub(super) fn check_pids(proc: &Proc, pids: &[u32]) -> Result<(), OpenError> {
     if !proc.is_usable() {
-        return Err(
-            Problem::unsupported("/proc is missing, or shows another PID namespace")
-                .with_remedy("mount this namespace's own, as unshare --mount-proc does"),
-        );
+        return Err(OpenError::NoProcfs);
     }
-    let wrong = |cause: String| Problem::new(Absence::NotCounted, cause);
-    pids.iter().try_for_each(|&pid| match proc.process_of(pid) {
-        None => {
-            Err(wrong(format!("there is no process {pid}"))
-                .with_remedy("find its id with ps or pgrep"))
+    for &tid in pids {
+        match proc.process_of(tid) {
+            None => return Err(OpenError::NoProcess(tid)),
+            Some(pid) if pid != tid => return Err(OpenError::NotAProcess { tid, pid }),
+            Some(_) => {}
         }
-        Some(process) if process != pid => {
-            Err(wrong(format!("{pid} is a thread of process {process}"))
-                .with_remedy(format!("watch {process} instead")))
-        }
-        Some(_) => Ok(()),
-    })
+    }
+    Ok(())
 }

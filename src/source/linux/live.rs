@@ -26,8 +26,12 @@ use super::{
     scheduling::MAX_TAKEN,
 };
 use crate::{
-    machine::{Machine, Problem, diagnosis},
-    source::{Counts, Demand, Next, Owner, Source, Status, Target, Tick, plausibility::ZeroCheck},
+    machine::Machine,
+    problem::Problem,
+    source::{
+        Counts, Demand, Next, OpenError, Owner, Source, Status, Target, Tick,
+        plausibility::ZeroCheck,
+    },
     value::{Absence, Value},
 };
 
@@ -63,7 +67,7 @@ pub(crate) struct Live {
 
 impl Live {
     /// Fails for a wrong PID or CPU only. What cannot be counted is absent from the ticks.
-    pub fn open(machine: Arc<Machine>, target: Target, demand: &Demand) -> Result<Self, Problem> {
+    pub fn open(machine: Arc<Machine>, target: Target, demand: &Demand) -> Result<Self, OpenError> {
         let roots = Roots::host();
         match &target {
             Target::Machine(only) => drop(watched_cpus(&machine, only.as_ref())?),
@@ -191,12 +195,10 @@ impl Live {
         }
         if self.yielded.is_some() || matches!(trouble, Some(Trouble::Contended | Trouble::Starved))
         {
-            warnings.push(diagnosis::counters_taken(&self.machine));
+            warnings.push(Problem::counters_in_use(&self.machine));
         }
         if self.target == Target::Machine(None) && !self.machine.isolated.is_empty() {
-            let cause = format!("isolated CPUs {} are left alone", self.machine.isolated);
-            warnings
-                .push(Problem::unsupported(cause).with_remedy("name them with -C to count there"));
+            warnings.push(Problem::IsolatedCpus(self.machine.isolated.clone()));
         }
         let cgroups = tasks.iter().filter_map(|sample| match &sample.owner {
             Owner::Thread(thread) => thread.process.cgroup.as_deref(),
@@ -357,13 +359,7 @@ fn void(tick: &mut Tick) {
     tick.sockets
         .iter_mut()
         .for_each(|sample| void(&mut sample.counts));
-    tick.status.warnings.insert(
-        0,
-        Problem::new(
-            Absence::NotCounted,
-            "the machine was suspended during this tick",
-        ),
-    );
+    tick.status.warnings.insert(0, Problem::Suspended);
 }
 
 #[cfg(test)]

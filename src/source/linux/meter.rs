@@ -19,8 +19,9 @@ use super::{
     trials::Reach,
 };
 use crate::{
-    machine::{Machine, Problem, diagnosis},
-    source::{Bundle, CountedEvent, Counts, Scope, Totals, plausibility::ZeroCheck},
+    machine::Machine,
+    problem::{Problem, Uncovered},
+    source::{Bundle, CountedEvent, Counts, OpenError, Scope, Totals, plausibility::ZeroCheck},
     value::{Absence, Note, Sum, Value},
 };
 
@@ -52,7 +53,11 @@ pub(crate) struct Meter {
 
 impl Meter {
     /// Fails for a wrong PID or CPU only. What cannot be counted is absent from the totals.
-    pub fn open(machine: Arc<Machine>, bundles: &[Bundle], scope: Scope) -> Result<Self, Problem> {
+    pub fn open(
+        machine: Arc<Machine>,
+        bundles: &[Bundle],
+        scope: Scope,
+    ) -> Result<Self, OpenError> {
         let roots = Roots::host();
         let proc = Proc::new(&roots);
         let (setup, subject) = if let Scope::Cpus(only) = &scope {
@@ -292,12 +297,12 @@ fn task_parts(
     accounts: &Accounts,
 ) -> Vec<Part> {
     if let Some(problem) = lack {
-        let mut counts = setup.task_counts(Err(problem.absence), accounts);
+        let mut counts = setup.task_counts(Err(problem.absence()), accounts);
         for count in counts
             .iter_mut()
             .filter(|count| count.absence() == Some(Absence::NotCounted))
         {
-            *count = Value::Absent(problem.absence);
+            *count = Value::Absent(problem.absence());
         }
         return vec![Part {
             busy: accounts.busy_seconds(),
@@ -339,11 +344,10 @@ fn open_on_tasks(setup: &Setup, proc: &Proc, scope: &Scope) -> Result<Vec<Counte
         let each = setup.plan.counters.len();
         let covered = descriptors::make_room(tasks.len() * each) / each;
         if covered < tasks.len() {
-            return Err(diagnosis::out_of_descriptors(&format!(
-                "{} of {} threads",
-                tasks.len() - covered,
-                tasks.len()
-            )));
+            return Err(Problem::OutOfDescriptors(Uncovered::Threads {
+                count: tasks.len() - covered,
+                of: Some(tasks.len()),
+            }));
         }
         let opened = tasks.iter().filter_map(|&(pid, tid)| {
             match open(Attach::Task {
@@ -353,9 +357,10 @@ fn open_on_tasks(setup: &Setup, proc: &Proc, scope: &Scope) -> Result<Vec<Counte
             }) {
                 Ok(counters) => Some(Ok(counters)),
                 Err(refused) if refused.errno == Errno::SRCH => None,
-                Err(refused) if refused.errno == Errno::ACCESS => {
-                    Some(Err(diagnosis::foreign_task(&setup.machine, pid)))
-                }
+                Err(refused) if refused.errno == Errno::ACCESS => Some(Err(Problem::ForeignTask {
+                    access: setup.machine.access,
+                    pid,
+                })),
                 Err(refused) => Some(Err(refused.problem)),
             }
         });

@@ -14,8 +14,9 @@ use super::{
     setup::{Route, Setup},
 };
 use crate::{
-    machine::{Cpu, CpuSet, EnergyZone, Problem, diagnosis},
+    machine::{Cpu, CpuSet, EnergyZone},
     plan::GroupPlan,
+    problem::Problem,
     registry::Counting,
     source::{CountedEvent, Counts, CpuSample, SocketSample},
     value::{Absence, Value},
@@ -114,7 +115,7 @@ impl Packages {
                 Counters::open(setup, [group], Attach::Cpu(cpu.id)).map_err(|it| it.problem)
             } else {
                 left_alone.push(cpu.id);
-                Err(diagnosis::read_elsewhere(&CpuSet::from_iter([cpu.id])))
+                Err(Problem::ReadOnOtherCpus(CpuSet::from_iter([cpu.id])))
             };
             readers.push(Reader {
                 cpu,
@@ -156,7 +157,7 @@ impl Packages {
         let problem = if self.left_alone.is_empty() {
             counters.find_map(|counters| counters.as_ref().err().cloned())
         } else {
-            Some(diagnosis::read_elsewhere(&self.left_alone))
+            Some(Problem::ReadOnOtherCpus(self.left_alone.clone()))
         };
         for counted in events {
             if counted.event.is_per_package() && counted.problem.is_none() {
@@ -241,7 +242,7 @@ impl Reader {
     fn take(&mut self, setup: &Setup) -> Result<Observed, Absence> {
         match &mut self.counters {
             Ok(counters) => counters.take(setup).ok_or(Absence::NotCounted),
-            Err(problem) => Err(problem.absence),
+            Err(problem) => Err(problem.absence()),
         }
     }
 }

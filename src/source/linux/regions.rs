@@ -22,9 +22,13 @@ use super::{
     trials,
 };
 use crate::{
-    machine::{Machine, Problem},
+    machine::Machine,
     plan::{CounterId, software},
-    region::table::{self, ATTR_WORDS, Counter, MAX_COUNTERS, MAX_WORDS, Region, Table, word},
+    problem::Problem,
+    region::{
+        table,
+        table::{ATTR_WORDS, Counter, MAX_COUNTERS, MAX_WORDS, Region, Table, word},
+    },
     registry::{Account, Counting, Encoding, Mode, Probe},
     source::{Bundle, CountedEvent, Totals, plausibility::ZeroCheck},
     value::{Absence, Note, Value},
@@ -188,15 +192,15 @@ impl RegionMeter {
         let outcome = |(index, mut event): (usize, CountedEvent)| {
             let route = &setup.routes[index];
             let value = if let Some(problem) = self.refusal(route) {
-                let value = setup.task_counts(Err(problem.absence), &accounts)[index];
+                let value = setup.task_counts(Err(problem.absence()), &accounts)[index];
                 event.problem = Some(problem.clone());
                 value
                     .absence()
-                    .map_or(value, |_| Value::Absent(problem.absence))
+                    .map_or(value, |_| Value::Absent(problem.absence()))
             } else if route.event.is_per_package() {
                 self.package_count(route, &words)
             } else if self.fell_back_to_user_mode(route) {
-                event.problem = Some(unprivileged_program());
+                event.problem = Some(Problem::UnprivilegedMarkedProgram);
                 counted[index].noted(Note::UserOnly)
             } else {
                 counted[index]
@@ -276,10 +280,10 @@ impl RegionMeter {
             _ => route.event.encodings().iter().any(|it| it.snapshot),
         };
         if route.event.encodings().iter().any(Encoding::is_stale) {
-            return Some(trials::stale_probe());
+            return Some(Problem::StaleUprobe);
         }
         if only_outside {
-            return Some(Problem::unsupported("it cannot be read inside a region"));
+            return Some(Problem::NotInRegion);
         }
         if route.parts.is_empty() && !route.event.encodings().is_empty() {
             return route.problem.clone();
@@ -291,14 +295,10 @@ impl RegionMeter {
             let errno =
                 Errno::from_raw_os_error(errors.find(|error| *error != 0)?.min(4095) as i32);
             let encoding = &self.setup.plan.counters[*counter];
-            let lost = |cause| Problem::new(Absence::NotCounted, cause);
             Some(match errno {
-                Errno::ACCESS | Errno::PERM => unprivileged_program(),
-                Errno::BADF => lost("the program closed the descriptors of its counters"),
-                Errno::MFILE => {
-                    lost("the program ran out of descriptors for its threads' counters")
-                        .with_remedy("raise ulimit -n, or count fewer events")
-                }
+                Errno::ACCESS | Errno::PERM => Problem::UnprivilegedMarkedProgram,
+                Errno::BADF => Problem::MarkedProgramClosedCounters,
+                Errno::MFILE => Problem::MarkedProgramOutOfDescriptors,
                 _ => trials::explain(&self.setup.machine, encoding, Attach::CallingThread, errno),
             })
         })
@@ -310,12 +310,6 @@ impl Drop for RegionMeter {
         // SAFETY: it is our mapping, and no reference to it outlives `self`.
         let _ = unsafe { rustix::mm::munmap(self.table.as_ptr().cast(), size_of::<Table>()) };
     }
-}
-
-fn unprivileged_program() -> Problem {
-    let cause = "a marked program opens its own counters, without pmtop's privilege";
-    Problem::new(Absence::PermissionDenied, cause)
-        .with_remedy("run it as root, or lower kernel.perf_event_paranoid (to 1 for kernel mode)")
 }
 
 /// A task's groups, then those of each package.

@@ -16,8 +16,9 @@ use super::{
     trials::Reach,
 };
 use crate::{
-    machine::{CpuSet, Machine, Problem},
+    machine::{CpuSet, Machine},
     plan::Role,
+    problem::Problem,
     registry::Account,
     source::{CountedEvent, Demand, Target},
     value::{Absence, Value},
@@ -162,10 +163,7 @@ fn counted_events(setup: &Setup, sampled: bool) -> Vec<CountedEvent> {
     for (counted, route) in events.iter_mut().zip(&setup.routes) {
         if sampled && route.parts.iter().any(|(counter, _)| is_apart(counter)) {
             counted.resting = Value::Absent(Absence::Unsupported);
-            counted.problem = Some(
-                Problem::unsupported("the event cannot be sampled for every task")
-                    .with_remedy("see it per CPU, or under -p"),
-            );
+            counted.problem = Some(Problem::CannotBeSampled);
         }
     }
     events

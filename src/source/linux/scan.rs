@@ -22,7 +22,8 @@ use super::{
     setup::Setup,
 };
 use crate::{
-    machine::{CpuSet, Problem, diagnosis},
+    machine::CpuSet,
+    problem::{Problem, Uncovered},
     source::{Demand, Owner, Process, TaskSample, Thread, Whole},
     value::Absence,
 };
@@ -295,7 +296,7 @@ impl Reader {
         let mut counters =
             Counters::open(setup, setup.task_groups(), attach).map_err(|refused| match refused
                 .problem
-                .absence
+                .absence()
             {
                 Absence::PermissionDenied => Absence::PermissionDenied,
                 _ => Absence::NotCounted,
@@ -338,7 +339,7 @@ impl Collector for Scan {
 
     fn harvest(&mut self, setup: &Setup) -> Harvest {
         let accounts = self.accounting.take();
-        let lack = self.reason.absence;
+        let lack = self.reason.absence();
         let cpus = self.cpus.iter().filter_map(|cpu| setup.machine.cpu(*cpu));
         let mut harvest = Harvest {
             cpus: cpus
@@ -384,7 +385,10 @@ impl Collector for Scan {
             0 => {}
             threads => harvest.warnings.insert(
                 0,
-                diagnosis::out_of_descriptors(&format!("{threads} threads")),
+                Problem::OutOfDescriptors(Uncovered::Threads {
+                    count: threads,
+                    of: None,
+                }),
             ),
         }
         harvest

@@ -10,8 +10,9 @@ use super::{
     trials::{self, Reach, TrialScope},
 };
 use crate::{
-    machine::{Machine, Pmu, PmuKind, Problem},
+    machine::{Machine, Pmu, PmuKind},
     plan::{CounterId, GroupPlan, GroupTrial, Plan, Role},
+    problem::Problem,
     registry::{Encoding, Mode},
 };
 

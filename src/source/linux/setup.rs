@@ -13,8 +13,9 @@ use super::{
     trials::{self, Grant, Reach, TrialScope},
 };
 use crate::{
-    machine::{CpuId, Machine, PmuKind, Problem, diagnosis},
+    machine::{CpuId, Machine, PmuKind},
     plan::{CounterId, GroupPlan, Plan, Role, software},
+    problem::Problem,
     registry::{Account, Counting, Encoding, Event, Mode, Probe},
     source::{Bundle, CountedEvent, Counts},
     value::{Absence, Note, Value},
@@ -181,9 +182,7 @@ impl Setup {
             };
             let is_older = |pid: &&u32| proc.maps_replaced(**pid, binary);
             if let Some(pid) = family.members().iter().find(is_older) {
-                let cause = format!("process {pid} runs an older build of the probed file");
-                let problem = Problem::new(Absence::NotCounted, cause);
-                route.problem = Some(problem.with_remedy("restart it, and then pmtop"));
+                route.problem = Some(Problem::OlderBuild { pid: *pid });
                 route.parts.clear();
             }
         }
@@ -313,7 +312,7 @@ impl Route {
         if (answers.iter().flatten()).any(|grant| grant.encoding.exclude_guest)
             && !machine.cpu_id.as_ref().is_some_and(CpuId::is_apple)
         {
-            route.problem.get_or_insert_with(diagnosis::guests_excluded);
+            route.problem.get_or_insert(Problem::GuestsExcluded);
         }
         let on_cores = route
             .parts
@@ -336,9 +335,8 @@ impl Route {
                     .any(|(counter, _)| plan.counters[*counter].pmu == pmu.name)
                 {
                     route.lacking |= 1 << index;
-                    route.problem.get_or_insert_with(|| {
-                        Problem::unsupported(format!("the cores of {} lack the event", pmu.name))
-                            .with_remedy("write it as PMU/EVENT/ to count on the other cores alone")
+                    route.problem.get_or_insert_with(|| Problem::NotOnCoreType {
+                        pmu: pmu.name.clone(),
                     });
                 }
             }
@@ -376,7 +374,7 @@ impl Route {
     pub fn absence(&self) -> Absence {
         self.problem
             .as_ref()
-            .map_or(Absence::Unsupported, |problem| problem.absence)
+            .map_or(Absence::Unsupported, |problem| problem.absence())
     }
 
     /// None if none of its counters is among those observed.

@@ -22,7 +22,8 @@ use super::{
     trials::{self, Grant},
 };
 use crate::{
-    machine::{Machine, PmuKind, Problem},
+    machine::{Machine, PmuKind},
+    problem::Problem,
     registry::{Encoding, Event, Mode, Probe},
     source::ThreadCounts,
     value::Absence,
@@ -96,10 +97,7 @@ impl ThreadCounters {
         let too_many = groups.len() > MOST_GROUPS || groups.iter().any(|g| g.len() > MOST_EVENTS);
         let counters = Self(Arc::new(groups));
         if too_many || counters.read().is_err() {
-            return Err(
-                Problem::unsupported("the events cannot be opened as one group")
-                    .with_remedy("choose fewer"),
-            );
+            return Err(Problem::NotOneGroup);
         }
         Ok(counters)
     }

@@ -14,7 +14,7 @@ use rustix::{
     mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags},
 };
 
-use crate::{machine::Problem, registry::Tracepoints, value::Absence};
+use crate::{problem::Problem, registry::Tracepoints};
 
 /// Far more than any kernel's `available_events`.
 const LONGEST_LIST: u64 = 16 << 20;
@@ -64,7 +64,7 @@ impl Tracefs {
                 Ok(folder) => return Ok(Root { folder, shown }),
                 // A closed debugfs says nothing about whether tracefs is mounted inside it.
                 Err(Errno::ACCESS | Errno::PERM) if index == 0 => {
-                    refused = Some(unreadable(&shown))
+                    refused = Some(Problem::TracefsUnreadable { place: shown })
                 }
                 Err(_) => {}
             }
@@ -75,22 +75,10 @@ impl Tracefs {
                 shown: "tracefs".to_owned(),
             }),
             (Err(_), Some(problem)) => Err(problem),
-            (Err(Errno::NODEV), None) => Err(Problem::unsupported("this kernel has no tracefs")),
-            (Err(_), None) => {
-                let mount = "`mount -t tracefs nodev /sys/kernel/tracing`";
-                let remedy = match rustix::process::geteuid().is_root() {
-                    true => {
-                        format!("mount it with {mount}, or in a container bind it from the host")
-                    }
-                    false => {
-                        format!("run pmtop as root, or have root run {mount} and let you read it")
-                    }
-                };
-                Err(
-                    Problem::new(Absence::PermissionDenied, "tracefs is not mounted")
-                        .with_remedy(remedy),
-                )
-            }
+            (Err(Errno::NODEV), None) => Err(Problem::NoTracefs),
+            (Err(_), None) => Err(Problem::TracefsNotMounted {
+                is_root: rustix::process::geteuid().is_root(),
+            }),
         }
     }
 
@@ -114,11 +102,13 @@ impl Tracefs {
             io::ErrorKind::NotFound
             | io::ErrorKind::NotADirectory
             | io::ErrorKind::InvalidFilename => Ok(None),
-            io::ErrorKind::PermissionDenied => Err(unreadable(&root.shown)),
-            _ => Err(Problem::unsupported(format!(
-                "cannot read {}/{path}: {error}",
-                root.shown
-            ))),
+            io::ErrorKind::PermissionDenied => Err(Problem::TracefsUnreadable {
+                place: root.shown.clone(),
+            }),
+            _ => Err(Problem::TracefsFailed {
+                path: format!("{}/{path}", root.shown),
+                error: error.to_string(),
+            }),
         })
     }
 }
@@ -128,14 +118,6 @@ fn mount_detached(attributes: MountAttrFlags) -> Result<OwnedFd, Errno> {
     let context = mount::fsopen("tracefs", FsOpenFlags::FSOPEN_CLOEXEC)?;
     mount::fsconfig_create(&context)?;
     mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)
-}
-
-fn unreadable(place: &str) -> Problem {
-    Problem::new(
-        Absence::PermissionDenied,
-        format!("this user may not read {place}"),
-    )
-    .with_remedy("run pmtop as root, or have root remount it with `-o remount,gid=GROUP,mode=750`")
 }
 
 impl Tracepoints for Tracefs {

@@ -6,13 +6,11 @@ use rustix::io::Errno;
 
 use super::group::{Attach, Group};
 use crate::{
-    machine::{
-        CpuSet, Machine, PmuKind, Problem,
-        diagnosis::{self, Privilege},
-    },
-    plan::{self, software},
+    machine::{CpuSet, Machine, PmuKind},
+    plan,
+    plan::software,
+    problem::{Privilege, Problem, Uncovered},
     registry::{Encoding, Mode, Probe, arm_lacks},
-    value::Absence,
 };
 
 /// Whose counts are wanted.
@@ -63,7 +61,7 @@ impl TrialScope<'_> {
             let allowed = readers.iter().find(|cpu| self.cpus.contains(cpu));
             return allowed
                 .map(Attach::Cpu)
-                .ok_or_else(|| diagnosis::read_elsewhere(&readers));
+                .ok_or_else(|| Problem::ReadOnOtherCpus(readers.clone()));
         }
         let pmu = machine.pmu(&encoding.pmu);
         let mut cpus = self.cpus.iter().copied();
@@ -82,9 +80,7 @@ pub(crate) fn grant(
     attach: Attach,
 ) -> Result<Grant, Problem> {
     if arm_lacks(machine, encoding) {
-        return Err(Problem::unsupported(
-            "this CPU does not implement the event",
-        ));
+        return Err(Problem::NotImplemented);
     }
     let errno = match open_alone(machine, encoding.clone(), attach) {
         Ok(grant) => return Ok(grant),
@@ -142,14 +138,6 @@ fn open_alone(machine: &Machine, encoding: Encoding, attach: Attach) -> Result<G
     }
 }
 
-pub(crate) fn stale_probe() -> Problem {
-    Problem::new(
-        Absence::NotCounted,
-        "the program changed after its function was looked up",
-    )
-    .with_remedy("build it first, and then start pmtop")
-}
-
 fn is_uprobe(encoding: &Encoding) -> bool {
     matches!(encoding.probe, Some(Probe::Uprobe { .. }))
 }
@@ -181,38 +169,34 @@ pub(crate) fn explain(
     };
     let sees_pmus = !machine.pmus.is_empty();
     let lacks_pmu = encoding.kind == PmuKind::Core && machine.core_pmus().next().is_none();
+    let (access, pmu) = (machine.access, encoding.pmu.to_string());
     match errno {
         // No privilege would bring the counters, so none is recommended.
-        _ if lacks_pmu && (sees_pmus || errno == Errno::NOENT) => diagnosis::no_pmu(machine),
-        Errno::ACCESS => diagnosis::denied(machine, wanted),
-        Errno::PERM if call_works() => diagnosis::denied(machine, Privilege::Capability),
-        Errno::PERM | Errno::NOSYS => diagnosis::call_blocked(machine),
-        Errno::MFILE | Errno::NFILE => diagnosis::out_of_descriptors("this event"),
-        Errno::STALE => stale_probe(),
-        Errno::BUSY => diagnosis::counters_taken(machine),
-        Errno::NOSPC => Problem::new(
-            Absence::NotCounted,
-            "the CPU has no breakpoint register left",
-        )
-        .with_remedy("watch fewer addresses at once"),
+        _ if lacks_pmu && (sees_pmus || errno == Errno::NOENT) => Problem::no_core_pmu(machine),
+        Errno::ACCESS => Problem::Denied { access, wanted },
+        Errno::PERM if call_works() => Problem::Denied {
+            access,
+            wanted: Privilege::Capability,
+        },
+        Errno::PERM | Errno::NOSYS if access.paranoid.is_none() && !access.seccomp => {
+            Problem::NoPerfEvents
+        }
+        Errno::PERM | Errno::NOSYS => Problem::SyscallBlocked(access),
+        Errno::MFILE | Errno::NFILE => Problem::OutOfDescriptors(Uncovered::Event),
+        Errno::STALE => Problem::StaleUprobe,
+        Errno::BUSY => Problem::counters_in_use(machine),
+        Errno::NOSPC => Problem::OutOfBreakpoints,
         Errno::INVAL
             if encoding.kind != PmuKind::Core
                 && encoding.mode != Mode::Both
                 && encoding.probe.is_none() =>
         {
-            Problem::unsupported(format!(
-                "the {} PMU cannot tell user from kernel mode",
-                encoding.pmu
-            ))
-            .with_remedy("drop the u or k modifier")
+            Problem::PmuHasNoModes { pmu }
         }
         Errno::NOENT | Errno::OPNOTSUPP | Errno::NODEV | Errno::INVAL => {
-            Problem::unsupported(format!(
-                "this machine's {} PMU does not have the event",
-                encoding.pmu
-            ))
+            Problem::RefusedByPmu { pmu }
         }
-        _ => Problem::unsupported(format!("the kernel refused the event: {errno}")),
+        _ => Problem::RefusedByKernel(errno),
     }
 }
 
@@ -237,13 +221,9 @@ fn call_works() -> bool {
 /// Whether one of the machine's powercap zones for this event can be read.
 pub(super) fn powercap(machine: &Machine, event: &str) -> Result<(), Problem> {
     let zone = machine.energy_zones.iter().find(|zone| zone.event == event);
-    let zone =
-        zone.ok_or_else(|| Problem::unsupported("this machine does not report that energy"))?;
-    File::open(&zone.counter).map(drop).map_err(|_| {
-        Problem::new(
-            Absence::PermissionDenied,
-            "only root can read energy from powercap",
-        )
-        .with_remedy("run with sudo")
-    })
+    let zone = zone.ok_or(Problem::NoPowercapZone)?;
+    match File::open(&zone.counter) {
+        Ok(_) => Ok(()),
+        Err(_) => Err(Problem::PowercapNeedsRoot),
+    }
 }

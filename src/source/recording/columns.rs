@@ -9,9 +9,9 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    machine::{Machine, Problem},
+    machine::Machine,
+    problem::Problem,
     registry::{Availability, Event, FILE_LIMIT, Quantity, Registry},
-    value::Absence,
 };
 
 const MOST_NAMES: usize = 4096;
@@ -86,13 +86,7 @@ impl Availability for Recorded {
         if self.0.contains(&event.key) {
             return Ok(());
         }
-        let keys: Vec<_> = self.0.iter().map(|key| &**key).take(30).collect();
-        let remedy = format!("it has {}", keys.join(", "));
-        let problem = Problem::new(Absence::NotCounted, "not in the recording");
-        Err(if keys.is_empty() {
-            problem
-        } else {
-            problem.with_remedy(remedy)
-        })
+        let recorded = self.0.iter().take(30).map(ToString::to_string).collect();
+        Err(Problem::NotRecorded { recorded })
     }
 }

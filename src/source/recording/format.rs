@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Columns, count::Count};
 use crate::{
-    machine::{Cpu, Machine, Problem},
+    machine::{Cpu, Machine},
+    problem::Problem,
     registry::Event,
     source::{
         CountedEvent, CounterUse, Counts, CpuSample, Owner, Process, SocketSample, Status,

@@ -10,7 +10,8 @@ use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
 use crate::{
-    machine::{Machine, Problem},
+    machine::Machine,
+    problem::Problem,
     registry::{Availability, Registry},
     source::*,
     value::{Absence, Note, Value},
@@ -63,7 +64,11 @@ fn tick(second: u64, events: &[&str]) -> Tick {
         Owner::Unattributed,
         Owner::ShortLived,
     ];
-    let problem = Problem::unsupported("cause").with_remedy("remedy");
+    let problem = Problem::Recorded {
+        absence: Absence::Unsupported,
+        cause: "cause".into(),
+        remedy: Some("remedy".into()),
+    };
     let counted = |name: &&str| CountedEvent {
         event: registry().quantity(name).unwrap().inputs[0].event.clone(),
         resting: Value::ZERO,

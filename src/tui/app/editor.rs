@@ -4,6 +4,7 @@ use super::{App, Checked, Effect, Line, Names, Overlay, columns::around};
 use crate::{
     formula::{self, Diagnostic, Severity, Span},
     plan,
+    problem::Problem,
     registry::Quantity,
     source::CounterUse,
     tui::keymap::Action,
@@ -49,13 +50,13 @@ impl Editor {
         };
         let (text, problem) = (self.line.text(), checked.problem.as_ref()?);
         let start = formula::split_definition(text).1;
-        let inputs = checked.quantity.inputs.iter();
-        let lacking = inputs.filter(|input| problem.cause.contains(&format!(" {}:", input.name)));
-        let mut spans = lacking.filter_map(|input| {
-            let at = start + text[start..].find(&input.name)?;
-            Some(at..at + input.name.len())
-        });
-        let span = spans.next().unwrap_or(start..text.trim_end().len());
+        let span = if let Problem::Needs { input, .. } = problem
+            && let Some(at) = text[start..].find(input)
+        {
+            start + at..start + at + input.len()
+        } else {
+            start..text.trim_end().len()
+        };
         Some(Diagnostic::warning(span, problem.to_string()))
     }
 

@@ -33,8 +33,9 @@ pub(crate) use self::{
 };
 use super::{keymap::Action, theme::Theme};
 use crate::{
-    machine::{Machine, Problem},
+    machine::Machine,
     model::{Baseline, By, Filter, RowKey, Shape, Sort, SortBy},
+    problem::Problem,
     registry::Quantity,
     source::{Demand, Tick},
 };

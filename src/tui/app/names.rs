@@ -1,7 +1,7 @@
 //! The names that can become columns, and whether they can be counted.
 
 use crate::{
-    machine::Problem,
+    problem::Problem,
     registry::{Availability, Quantity, Registry},
 };
 

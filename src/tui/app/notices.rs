@@ -1,59 +1,41 @@
 //! What is missing or doubtful, and how to get it.
 
 use super::App;
-use crate::machine::Problem;
+use crate::problem::{Affected, ProblemSet};
 
-pub(crate) struct Notice<'a> {
-    /// The events that it concerns, if only some.
-    pub events: Vec<&'a str>,
-    pub cause: &'a str,
-    pub remedy: Option<&'a str>,
-}
-
-impl<'a> Notice<'a> {
-    fn of(problem: &'a Problem) -> Self {
-        Self {
-            events: Vec::new(),
-            cause: &problem.cause,
-            remedy: problem.remedy.as_deref(),
-        }
-    }
-
-    pub fn headline(&self) -> String {
-        match self.events.len() {
-            0 => self.cause.to_owned(),
-            _ => format!("{}: {}", self.events.join(", "), self.cause),
-        }
-    }
+/// One entry of the list of notices.
+pub(crate) struct Notice {
+    pub headline: String,
+    pub remedy: Option<String>,
 }
 
 impl App {
     /// Each cause once. What bears on the figures on screen comes before what is left out.
-    pub(in crate::tui) fn notices(&self) -> Vec<Notice<'_>> {
-        let warnings = self.warnings.iter().map(|warning| Notice {
-            events: Vec::new(),
-            cause: warning,
-            remedy: None,
-        });
-        let mut notices: Vec<_> = warnings.collect();
+    pub(in crate::tui) fn notices(&self) -> Vec<Notice> {
+        let mut problems = ProblemSet::default();
         if let Some(table) = &self.rows.table {
-            notices.extend(table.status.warnings.iter().map(Notice::of));
-            let general = notices.len();
+            for warning in &table.status.warnings {
+                problems.add_general(warning);
+            }
             let columns = self.columns.iter().map(|column| table.column(column));
             for (input, problem) in columns.flat_map(|column| column.problems()) {
-                let known = notices.iter().position(|told| told.cause == problem.cause);
-                let at = known.unwrap_or(notices.len());
-                notices.extend(known.is_none().then(|| Notice::of(problem)));
-                if at >= general && !notices[at].events.contains(&input.name.as_str()) {
-                    notices[at].events.push(&input.name);
-                }
+                problems.add(&input.name, problem);
             }
         }
         for problem in &self.missing {
-            if notices.iter().all(|told| told.cause != problem.cause) {
-                notices.push(Notice::of(problem));
-            }
+            problems.add_general(problem);
         }
-        notices
+        let warnings = self.warnings.iter().map(|warning| Notice {
+            headline: warning.clone(),
+            remedy: None,
+        });
+        let problems = problems
+            .as_slice()
+            .iter()
+            .map(|affected: &Affected| Notice {
+                headline: affected.headline(),
+                remedy: affected.problem.remedy(),
+            });
+        warnings.chain(problems).collect()
     }
 }

@@ -60,7 +60,7 @@ pub(super) fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
 pub(super) fn entry_line(pen: &mut Pen, checked: &Checked, name_width: u16) {
     let (theme, quantity) = (pen.theme, &checked.quantity);
     let (name_style, state, state_style) = match &checked.problem {
-        Some(problem) => (theme.dim, number::absent(problem.absence), theme.dim),
+        Some(problem) => (theme.dim, number::absent(problem.absence()), theme.dim),
         None => (Style::new(), "available", theme.good),
     };
     pen.left(&quantity.name, name_width, name_style).skip(2);

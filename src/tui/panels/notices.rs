@@ -16,9 +16,10 @@ pub(super) fn line(app: &App, canvas: &mut Canvas, area: Rect) {
     let theme = canvas.theme;
     canvas.zones.push((area, Click::Act(Action::Notices)));
     let mut area = padded(area);
-    let headline = first.headline();
+    let headline = first.headline.clone();
     let remedy = first
         .remedy
+        .as_ref()
         .map_or(String::new(), |remedy| format!("; {remedy}"));
     if notices.len() > 1 || width(&headline).saturating_add(width(&remedy)) > area.width {
         let more = match notices.len() {
@@ -41,8 +42,8 @@ fn lines(app: &App, area: Rect) -> Vec<(String, bool)> {
     };
     let notices = app.notices();
     for notice in &notices {
-        add(&notice.headline(), true);
-        if let Some(remedy) = notice.remedy {
+        add(&notice.headline, true);
+        if let Some(remedy) = &notice.remedy {
             add(&format!("→ {remedy}"), false);
         }
         add("", false);

@@ -17,8 +17,8 @@ use super::{
     theme::Theme,
 };
 use crate::{
-    machine::Problem,
     model::{By, Filter, Shape, Sort, script},
+    problem::Problem,
     registry::{Availability, Event as Counted, Registry},
     source::Tick,
 };
@@ -28,7 +28,7 @@ struct Only(&'static [&'static str]);
 
 impl Availability for Only {
     fn of(&self, event: &Counted) -> Result<(), Problem> {
-        let problem = Problem::unsupported("this CPU does not count it");
+        let problem = Problem::BadDefinition("this CPU does not count it".into());
         self.0.contains(&&*event.key).then_some(()).ok_or(problem)
     }
 }

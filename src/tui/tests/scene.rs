@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Screen, setup};
 use crate::{
-    machine::Problem,
     model::script,
+    problem::Problem,
     source::{CounterUse, Owner, Process, Thread, Tick},
     tui::app::Subject,
     value::{Absence, Value},
@@ -104,8 +104,11 @@ pub fn tick(second: u64) -> Tick {
 pub fn crowded(second: u64) -> Tick {
     let mut tick = tick(second);
     let mut events = tick.events.to_vec();
-    let problem = Problem::new(Absence::PermissionDenied, "perf_event_paranoid is 3");
-    events[3].problem = Some(problem.with_remedy("run as root, or lower it to 2"));
+    events[3].problem = Some(Problem::Recorded {
+        absence: Absence::PermissionDenied,
+        cause: "perf_event_paranoid is 3".into(),
+        remedy: Some("run as root, or lower it to 2".into()),
+    });
     tick.events = events.into();
     let tasks = tick.tasks.iter_mut().map(|task| &mut task.counts);
     for counts in tasks.chain(tick.cpus.iter_mut().map(|cpu| &mut cpu.counts)) {

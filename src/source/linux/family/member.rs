@@ -6,8 +6,8 @@ use rustix::io::Errno;
 
 use super::offspring::{Difference, share_out};
 use crate::{
-    machine::{Problem, diagnosis},
     plan::GroupPlan,
+    problem::Problem,
     source::{
         Process, Thread,
         linux::{
@@ -15,7 +15,8 @@ use crate::{
             counters::{Counters, Observed},
             group::{Attach, Group},
             lineage::TaskIds,
-            proc::{self, Proc},
+            proc,
+            proc::Proc,
             setup::Setup,
         },
     },
@@ -33,7 +34,7 @@ impl Lack {
     fn absence(&self) -> Absence {
         match self {
             Self::Descriptors => Absence::NotCounted,
-            Self::Refused(problem) => problem.absence,
+            Self::Refused(problem) => problem.absence(),
         }
     }
 }
@@ -63,10 +64,10 @@ impl Outfit<'_> {
         let counters = opened.map_err(|refused| match refused.errno {
             Errno::SRCH => None,
             Errno::MFILE => Some(Lack::Descriptors),
-            Errno::ACCESS => Some(Lack::Refused(diagnosis::foreign_task(
-                &self.setup.machine,
+            Errno::ACCESS => Some(Lack::Refused(Problem::ForeignTask {
+                access: self.setup.machine.access,
                 pid,
-            ))),
+            })),
             _ => Some(Lack::Refused(refused.problem)),
         })?;
         self.room = self.room.saturating_sub(counters.descriptors());
@@ -213,7 +214,7 @@ impl Member {
             accounts = self.refresh(setup, proc, process);
             if self.was_detached(setup) {
                 let (pid, tid) = (self.thread.process.pid, self.thread.tid);
-                self.own = Err(Lack::Refused(diagnosis::privileged_exec()));
+                self.own = Err(Lack::Refused(Problem::PrivilegedExec));
                 let stat = proc.thread_stat(pid, tid);
                 self.totals = proc.thread_accounts(pid, tid, self.wanted(setup), stat.as_ref());
                 own = Err(Absence::NotCounted);

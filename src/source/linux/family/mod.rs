@@ -38,8 +38,8 @@ use super::{
     setup::Setup,
 };
 use crate::{
-    machine::{Problem, diagnosis},
     plan::{GroupPlan, Role},
+    problem::{Problem, Uncovered},
     registry::Probe,
     source::{Demand, Owner, Process, TaskSample, Whole},
     value::Value,
@@ -261,18 +261,17 @@ impl Family {
         });
         let uncovered = lacks().filter(|lack| **lack == Lack::Descriptors).count();
         let limit = (uncovered > 0).then(|| {
-            diagnosis::out_of_descriptors(&format!("{uncovered} of {} threads", self.members.len()))
+            Problem::OutOfDescriptors(Uncovered::Threads {
+                count: uncovered,
+                of: Some(self.members.len()),
+            })
         });
         let waiting = self
             .followed
             .as_ref()
             .filter(|_| self.members.is_empty())
-            .map(|followed| {
-                Problem::unsupported(format!(
-                    "waiting for a process named {}",
-                    crate::text::printable(&followed.name)
-                ))
-                .with_remedy("for one that lives less than a tick, use --filter instead")
+            .map(|followed| Problem::WaitingFor {
+                name: followed.name.clone(),
             });
         refusal.into_iter().chain(limit).chain(waiting).collect()
     }

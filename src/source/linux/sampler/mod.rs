@@ -36,10 +36,9 @@ use super::{
     setup::Setup,
 };
 use crate::{
-    machine::{Problem, diagnosis},
     plan::{CounterId, Role},
+    problem::{Problem, Uncovered},
     source::Demand,
-    value::Absence,
 };
 
 const ALL_RINGS_BYTES: usize = 32 << 20;
@@ -217,15 +216,8 @@ impl Collector for Sampler {
             .collect();
         let (mut harvest, ran) = rows::harvest(setup, &sheets, &mut self.tasks);
         if self.lost_records > 0 {
-            let cause = format!(
-                "{} samples were lost, and their counts are unattributed",
-                std::mem::take(&mut self.lost_records)
-            );
-            let remedy = "watch fewer CPUs with -C, or one process with -p";
-            harvest.warnings.insert(
-                0,
-                Problem::new(Absence::NotCounted, cause).with_remedy(remedy),
-            );
+            let lost = std::mem::take(&mut self.lost_records);
+            harvest.warnings.insert(0, Problem::LostSamples(lost));
             self.tasks.doubt(|id| ran.contains_key(&id));
             if self.idle_tasks {
                 self.tasks.survey(None);
@@ -401,14 +393,8 @@ fn party(task: Ids, last_exit: Option<(Ids, TaskId)>, tasks: &mut Tasks) -> Part
 
 fn cannot_sample(errno: Errno) -> Problem {
     match errno {
-        Errno::MFILE | Errno::NFILE => diagnosis::out_of_descriptors("some CPUs"),
-        Errno::PERM | Errno::NOMEM => Problem::new(
-            Absence::NotCounted,
-            "too little memory may be locked to sample tasks",
-        )
-        .with_remedy("raise ulimit -l or kernel.perf_event_mlock_kb, or watch fewer CPUs with -C"),
-        _ => Problem::unsupported(format!(
-            "the kernel refuses to sample task switches: {errno}"
-        )),
+        Errno::MFILE | Errno::NFILE => Problem::OutOfDescriptors(Uncovered::Cpus),
+        Errno::PERM | Errno::NOMEM => Problem::OutOfLockedMemory,
+        _ => Problem::SamplingRefused(errno),
     }
 }

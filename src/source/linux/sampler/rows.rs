@@ -9,8 +9,9 @@ use super::{
     tasks::{TaskId, Tasks},
 };
 use crate::{
-    machine::{Cpu, Problem, diagnosis},
+    machine::Cpu,
     plan::{CounterId, Role},
+    problem::Problem,
     source::{
         CpuSample, Owner, TaskSample,
         linux::{
@@ -158,11 +159,11 @@ pub(super) fn harvest(
         cpu_seconds += time(&total) as f64 / 1e9;
     }
     if setup.machine.access.pid_namespace {
-        harvest.warnings.push(diagnosis::pid_namespace());
+        harvest.warnings.push(Problem::PidNamespace);
     }
     let mut pages = sheets.iter().flat_map(|sheet| &sheet.page);
     if pages.any(|page| page.has_foreign_tids) {
-        harvest.warnings.insert(0, diagnosis::shared_samples());
+        harvest.warnings.insert(0, Problem::ForeignSampleIds);
     }
     harvest.warnings.extend(cost_warning(switches, cpu_seconds));
     (harvest, ran)
@@ -272,14 +273,8 @@ fn trouble(total: &Account, sharing: bool) -> Option<Trouble> {
 
 fn cost_warning(switches: u64, cpu_seconds: f64) -> Option<Problem> {
     let cost = switches as f64 * SECONDS_PER_SWITCH / cpu_seconds;
-    (cost > TOLERABLE_COST).then(|| {
-        let cause = format!(
-            "sampling this many task switches costs about {:.0}% of the CPUs",
-            cost * 100.0
-        );
-        Problem::new(Absence::NotCounted, cause)
-            .with_remedy("the CPU table costs less, and -p touches one process only")
-    })
+    let percent = (cost * 100.0).round() as u32;
+    (cost > TOLERABLE_COST).then_some(Problem::SamplingCost { percent })
 }
 
 #[cfg(test)]
@@ -289,7 +284,10 @@ mod tests {
     #[test]
     fn the_cost_is_mentioned_above_two_percent_of_the_cpus() {
         assert_eq!(cost_warning(39_000, 2.0), None);
-        assert!(cost_warning(400_000, 2.0).unwrap().cause.contains("20%"));
+        assert_eq!(
+            cost_warning(400_000, 2.0),
+            Some(Problem::SamplingCost { percent: 20 })
+        );
     }
 
     #[test]

@@ -1,0 +1,21 @@
+//! Why a target cannot be watched at all.
+
+use crate::machine::CpuSet;
+
+/// A target that does not exist. What merely cannot be counted is a `Problem` in the ticks.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum OpenError {
+    #[error("the list of CPUs is empty; choose from {online}")]
+    NoCpus { online: CpuSet },
+    #[error("CPU {missing} is not online; choose from {online}")]
+    OfflineCpus { missing: CpuSet, online: CpuSet },
+    #[error("there is no process {0}; find its id with ps or pgrep")]
+    NoProcess(u32),
+    #[error("{tid} is a thread of process {pid}; watch {pid} instead")]
+    NotAProcess { tid: u32, pid: u32 },
+    #[error(
+        "/proc is missing, or shows another PID namespace; mount this namespace's own, as unshare \
+         --mount-proc does"
+    )]
+    NoProcfs,
+}
