@@ -30,6 +30,9 @@ mod model;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod tui;
 
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod recording;
+
 mod measure;
 
 mod source;

@@ -20,13 +20,13 @@ use signal_hook::{
 use super::{Failure, Outcome, session::Subject, tell};
 use crate::{
     machine::Machine,
+    recording::Reader,
     source::{
         Demand, Next, Source, Target, Tick,
         linux::{
             Live,
             launch::{Child, Held, OWN_FAILURE, Options},
         },
-        recording::Reader,
     },
     text::printable,
 };

@@ -20,12 +20,13 @@ use super::{
     tell,
 };
 use crate::{
-    files::{self, Cause, FileError},
+    files,
+    files::{Cause, FileError},
     model::By,
     plan::counter_use,
+    recording::{Columns, Header, Watched, Writer},
     registry::{Kind, Quantity, Unit},
     report::number::figure,
-    source::recording::{Columns, Header, Watched, Writer},
     text::printable,
 };
 

@@ -18,8 +18,8 @@ use super::{
 use crate::{
     files::FileError,
     model::{By, Filter, Shape},
+    recording::{Progress, Reader, Watched},
     registry::View,
-    source::recording::{Progress, Reader, Watched},
     text::printable,
 };
 
@@ -164,11 +164,9 @@ mod tests {
             options::{OrderOptions, PaceOptions, RowOptions},
         },
         model::{Sort, Table},
+        recording::{Columns, Header, Writer},
         report::batch::{Sheet, json},
-        source::{
-            Target, Tick,
-            recording::{Columns, Header, Writer},
-        },
+        source::{Target, Tick},
     };
 
     /// What batch mode prints for five ticks, each of which also goes to `each`.

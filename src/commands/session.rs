@@ -12,11 +12,11 @@ use crate::{
     machine::Machine,
     model::{By, Filter, Shape, Sort, SortBy},
     problem::Problem,
+    recording::{Reader, Watched},
     registry::{Availability, Quantity, Registry},
     source::{
         Demand, Target,
         linux::{Roots, Trials, probe},
-        recording::{Reader, Watched},
     },
     text::printable,
 };

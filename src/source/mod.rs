@@ -4,8 +4,6 @@ mod error;
 #[cfg(target_os = "linux")]
 pub(crate) mod linux;
 pub(crate) mod plausibility;
-#[cfg(all(feature = "cli", target_os = "linux"))]
-pub(crate) mod recording;
 mod thread_counts;
 mod tick;
 mod totals;

@@ -5,9 +5,25 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const TOP_TO_BOTTOM: [&str; 17] = [
-    "cli", "commands", "tui", "report", "measure", "model", "source", "plan", "registry",
-    "formula", "problem", "machine", "region", "files", "text", "value", "skip",
+const TOP_TO_BOTTOM: &[&str] = &[
+    "cli",
+    "commands",
+    "tui",
+    "report",
+    "measure",
+    "model",
+    "recording",
+    "source",
+    "plan",
+    "registry",
+    "formula",
+    "problem",
+    "machine",
+    "region",
+    "files",
+    "text",
+    "value",
+    "skip",
 ];
 
 /// Each source file's path below `src`, and its text without comments.

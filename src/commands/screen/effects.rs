@@ -7,12 +7,11 @@ use anyhow::Context;
 use super::{Screen, launched::Launched};
 use crate::{
     commands::{Failure, names::user_file, record},
-    files::{self, Cause},
+    files,
+    files::Cause,
+    recording::{Columns, Header, Watched, Writer},
     registry::Quantity,
-    source::{
-        Tick,
-        recording::{Columns, Header, Watched, Writer},
-    },
+    source::Tick,
     text::printable,
     tui::app::Effect,
 };

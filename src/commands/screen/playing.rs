@@ -9,7 +9,8 @@ use anyhow::Context;
 
 use super::threads::{self, Dismissed, Inbox, Message, Post, Remote};
 use crate::{
-    source::{Next, Source, Tick, recording::Reader},
+    recording::Reader,
+    source::{Next, Source, Tick},
     tui::app::{Past, Reel},
 };
 
