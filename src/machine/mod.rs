@@ -87,17 +87,9 @@ impl Machine {
         self.pmus.iter().filter(|pmu| pmu.kind == PmuKind::Core)
     }
 
+    /// Whether it has several types of core, each with a PMU of its own.
     pub fn is_hybrid(&self) -> bool {
         self.core_pmus().count() > 1
-    }
-
-    /// The upper half of a generic event's `config`, which names its PMU where there are several.
-    pub fn extended_type(&self, pmu_type: u32) -> u64 {
-        if self.is_hybrid() {
-            u64::from(pmu_type) << 32
-        } else {
-            0
-        }
     }
 
     /// The online CPUs that are not isolated.

@@ -28,7 +28,7 @@ pub(crate) struct Working<'a> {
 
 /// Whether a table shows it per second: an event is, unless it is a gauge.
 pub(crate) fn is_rate(quantity: &Quantity) -> bool {
-    let gauge = |input: &Input| input.event.encodings().iter().any(|e| e.snapshot);
+    let gauge = |input: &Input| input.event.is_gauge();
     quantity.kind == Kind::Event && !quantity.inputs.iter().any(gauge)
 }
 

@@ -144,7 +144,7 @@ impl Totals {
             let counts = account.counts.iter().zip(&*self.events);
             counts
                 .map(|(sum, counted)| {
-                    let is_gauge = counted.event.encodings().iter().any(|e| e.snapshot);
+                    let is_gauge = counted.event.is_gauge();
                     if is_gauge { NOT_COUNTED } else { sum.value() }
                 })
                 .collect()

@@ -152,6 +152,11 @@ impl Event {
         }
     }
 
+    /// Whether it reads a level and not a running count, so that no difference or rate is taken.
+    pub fn is_gauge(&self) -> bool {
+        self.encodings().iter().any(|encoding| encoding.snapshot)
+    }
+
     /// Counted for whole sockets, and so never for a task or a CPU.
     pub fn is_per_package(&self) -> bool {
         matches!(self.counting, Counting::Powercap(_))
@@ -194,9 +199,12 @@ impl Encoding {
         }
     }
 
-    /// A generic hardware event on the cores of one PMU.
-    pub fn hardware(machine: &Machine, pmu: &Pmu, config: u64) -> Self {
-        let config = config | machine.extended_type(pmu.type_id);
+    /// A generic hardware event (`PERF_TYPE_HARDWARE`) on the cores of one PMU. On a hybrid machine
+    /// the upper half of `config` names that PMU.
+    pub fn generic(machine: &Machine, pmu: &Pmu, mut config: u64) -> Self {
+        if machine.is_hybrid() {
+            config |= u64::from(pmu.type_id) << 32;
+        }
         Self::new(&pmu.name, PmuKind::Core, Self::TYPE_HARDWARE, config)
     }
 

@@ -198,15 +198,16 @@ impl Registry {
                 });
             }
         };
-        let is_hybrid = self.machine.core_pmus().count() > 1;
-        let encodings = self.on_cores(|pmu, pmu_type| {
-            let core_type = if is_hybrid {
-                u64::from(pmu_type) << 32
-            } else {
-                0
-            };
-            Encoding::new(pmu, PmuKind::Core, type_id, config | core_type)
-        });
+        let mut encodings = Vec::new();
+        for pmu in self.machine.core_pmus() {
+            encodings.push(Encoding {
+                type_id,
+                ..Encoding::generic(&self.machine, pmu, config)
+            });
+        }
+        if encodings.is_empty() {
+            encodings.push(Encoding::new("cpu", PmuKind::Core, type_id, config));
+        }
         let encodings: Vec<_> = encodings
             .into_iter()
             .filter_map(|linux| self.overridden(name, linux))

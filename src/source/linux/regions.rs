@@ -277,7 +277,7 @@ impl RegionMeter {
                 !matches!(account, Account::UserTime | Account::SystemTime)
             }
             Counting::Powercap(_) => true,
-            _ => route.event.encodings().iter().any(|it| it.snapshot),
+            _ => route.event.is_gauge(),
         };
         if route.event.encodings().iter().any(Encoding::is_stale) {
             return Some(Problem::StaleUprobe);

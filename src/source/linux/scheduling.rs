@@ -31,7 +31,7 @@ const UNSTARTED: Attach = Attach::Task {
 fn allowed(machine: &Machine, pmu: &Pmu, config: u64) -> Option<Encoding> {
     let encoding = Encoding {
         mode: Mode::User,
-        ..Encoding::hardware(machine, pmu, config)
+        ..Encoding::generic(machine, pmu, config)
     };
     let grant = trials::grant(machine, &encoding, Attach::CallingThread);
     grant.ok().map(|grant| grant.encoding)
@@ -50,7 +50,7 @@ pub(super) fn hold_core_pmu(machine: &Machine) {
         mode: Mode::User,
         // Otherwise KVM would start no guest with a mediated PMU.
         exclude_guest: true,
-        ..Encoding::hardware(machine, pmu, Encoding::CYCLES)
+        ..Encoding::generic(machine, pmu, Encoding::CYCLES)
     };
     HELD.call_once(|| std::mem::forget(Group::open(&[&encoding], Attach::CallingThread)));
 }

@@ -415,7 +415,7 @@ fn witnesses(machine: &Machine, wanted: &[Vec<Encoding>]) -> Vec<Vec<Encoding>> 
         .core_pmus()
         .filter(|pmu| !counted().any(|encoding| encoding.pmu == pmu.name));
     let granted = unused.filter_map(|pmu| {
-        let witness = Encoding::hardware(machine, pmu, Encoding::INSTRUCTIONS);
+        let witness = Encoding::generic(machine, pmu, Encoding::INSTRUCTIONS);
         trials::grant(machine, &witness, Attach::CallingThread).ok()
     });
     granted.map(|grant| vec![grant.encoding]).collect()
