@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use super::{Failure, Format, Outcome, feed::Feed, notices::Notices, session::Session};
 use crate::{
     model::{Sort, Table},
-    report::batch::{Sheet, csv, json, table},
+    report::batch::{TickReport, csv, json, table},
     text::printable,
 };
 
@@ -33,7 +33,7 @@ pub(super) fn run(session: Session, format: Format) -> Outcome {
         notices.after(tick, &session.columns);
         had_rows |= !rows.rows.is_empty();
         let order = rows.select(&session.filter, sort, &session.columns);
-        let sheet = Sheet::new(&rows, &order, &session.columns);
+        let sheet = TickReport::new(&rows, &order, &session.columns);
         let written = match format {
             Format::Table => table::write(&mut out, &sheet),
             Format::Csv => csv::write(&mut out, &sheet, is_first),

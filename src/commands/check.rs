@@ -18,7 +18,7 @@ use crate::{
     registry::{Context, Quantity, Registry},
     report::{
         json,
-        list::{self, Item},
+        list::{self, ListItem},
     },
     text::printable,
     value::Value,
@@ -45,7 +45,7 @@ pub(crate) struct Options {
 #[derive(Serialize)]
 struct Answer {
     #[serde(flatten)]
-    item: Item,
+    item: ListItem,
     /// For a constant formula.
     value: Option<f64>,
 }
@@ -111,7 +111,7 @@ fn write(
     subject: &Subject,
     format: Format,
 ) -> io::Result<()> {
-    let item = || Item::new(quantity, subject.availability.as_ref());
+    let item = || ListItem::new(quantity, subject.availability.as_ref());
     match (format, constant(quantity)) {
         (Format::Json, value) => json::write_line(
             out,

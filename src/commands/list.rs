@@ -15,7 +15,7 @@ use crate::{
     registry::Entry,
     report::{
         json,
-        list::{self, Item, Layout},
+        list::{self, ListItem, ListStyle},
     },
     text::printable,
 };
@@ -67,11 +67,11 @@ pub(crate) fn run(options: &Options) -> Outcome {
     }
     let tracepoints = matches - entries.len();
 
-    let item = |entry| Item::of_entry(entry, registry, availability.as_ref());
+    let item = |entry| ListItem::of_entry(entry, registry, availability.as_ref());
     let mut items: Vec<_> = entries.into_iter().map(item).collect();
     if matches == 0 {
         match registry.quantity(&words) {
-            Ok(quantity) => items.push(Item::new(&quantity, availability.as_ref())),
+            Ok(quantity) => items.push(ListItem::new(&quantity, availability.as_ref())),
             Err(_) => tell(nothing_matches(&words, &registry.suggestions(&words))),
         }
     }
@@ -104,7 +104,12 @@ pub(crate) fn run(options: &Options) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-fn write(options: &Options, subject: &Subject, items: &[Item], notes: &[String]) -> io::Result<()> {
+fn write(
+    options: &Options,
+    subject: &Subject,
+    items: &[ListItem],
+    notes: &[String],
+) -> io::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     match options.format {
         Format::Json => json::write_line(&mut out, &items)?,
@@ -119,7 +124,7 @@ fn write(options: &Options, subject: &Subject, items: &[Item], notes: &[String])
             list::write_table(
                 &mut out,
                 items,
-                Layout {
+                ListStyle {
                     width,
                     with_details,
                 },

@@ -7,7 +7,7 @@ use clap::{Args, ValueHint, value_parser};
 use super::{Failure, Format, session::Subject};
 use crate::{
     machine::CpuSet,
-    model::{By, Filter, Shape, cgroup},
+    model::{By, Filter, Grouping, cgroup},
     source::Target,
 };
 
@@ -122,7 +122,7 @@ impl RowOptions {
         }
     }
 
-    pub fn shape(self, usual: By) -> Result<Shape, Failure> {
+    pub fn shape(self, usual: By) -> Result<Grouping, Failure> {
         let by = self.by.unwrap_or(match self.depth {
             Some(_) => By::Cgroup,
             None => usual,
@@ -134,7 +134,7 @@ impl RowOptions {
         {
             return Err(Failure::usage("--cgroup takes a path without `..`"));
         }
-        Ok(Shape {
+        Ok(Grouping {
             by,
             within: None,
             cgroup: self.cgroup.as_deref().map(cgroup::normalise),

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     files::FileError,
-    model::{By, Filter, Shape},
+    model::{By, Filter, Grouping},
     recording::{Progress, Reader, Watched},
     registry::View,
     text::printable,
@@ -101,7 +101,7 @@ fn session(reader: Reader, choices: Choices<'_>) -> Result<Session, Failure> {
         columns: columns.quantities,
         view: columns.view,
         missing: columns.missing,
-        shape: Shape::by(if has_tasks { By::Process } else { By::Cpu }),
+        shape: Grouping::by(if has_tasks { By::Process } else { By::Cpu }),
         sort: None,
         filter: Filter::default(),
         delay: delay.unwrap_or(Duration::from_secs(1)),
@@ -165,7 +165,7 @@ mod tests {
         },
         model::{Sort, Table},
         recording::{Columns, Header, Writer},
-        report::batch::{Sheet, json},
+        report::batch::{TickReport, json},
         source::{Target, Tick},
     };
 
@@ -177,7 +177,7 @@ mod tests {
             each(tick);
             let table = Table::roll_up(tick, &session.shape, &session.machine);
             let order = table.select(&session.filter, Sort::usual(table.by), &session.columns);
-            json::write(&mut out, &Sheet::new(&table, &order, &session.columns)).unwrap();
+            json::write(&mut out, &TickReport::new(&table, &order, &session.columns)).unwrap();
             Ok(())
         });
         outcome.unwrap();

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     machine::Machine,
-    model::{By, Filter, Shape, Sort, SortBy},
+    model::{By, Filter, Grouping, Sort, SortBy},
     problem::Problem,
     recording::{Reader, Watched},
     registry::{Availability, Quantity, Registry},
@@ -32,7 +32,7 @@ pub(crate) struct Session {
     pub view: Option<String>,
     /// Why some of the view's columns were left out.
     pub missing: Vec<Problem>,
-    pub shape: Shape,
+    pub shape: Grouping,
     /// None unless the user chose one; then see `Sort::usual`.
     pub sort: Option<Sort>,
     pub filter: Filter,
@@ -86,7 +86,7 @@ impl Session {
             columns: columns.quantities,
             view: columns.view,
             missing: columns.missing,
-            shape: Shape::by(by),
+            shape: Grouping::by(by),
             sort: None,
             filter: Filter::default(),
             delay: USUAL_DELAY,
@@ -113,7 +113,7 @@ impl Session {
             self.shape.by
         };
         self.shape = choices.rows.shape(usual)?;
-        if is_processes && self.shape.by.is_place() {
+        if is_processes && self.shape.by.is_topology() {
             return Err(Failure::usage(format!(
                 "--by {} needs the whole machine: watched processes are not counted per CPU; use --by thread, process, name or cgroup",
                 self.shape.by.as_str()
@@ -171,7 +171,7 @@ impl Session {
 /// What a source has to collect for such a table.
 pub(crate) fn demand(
     columns: &[Quantity],
-    shape: &Shape,
+    shape: &Grouping,
     filter: &Filter,
     interval: Duration,
 ) -> Demand {
@@ -179,7 +179,7 @@ pub(crate) fn demand(
         bundles: columns.iter().map(Quantity::bundle).collect(),
         interval,
         tasks: shape.needs_tasks(),
-        idle_tasks: filter.idle && !shape.by.is_place(),
+        idle_tasks: filter.idle && !shape.by.is_topology(),
         cgroups: shape.needs_cgroups(),
     }
 }

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{History, Identity, NOT_COUNTED, Row, RowKey, Shape, Table, column, shape::process_of};
+use super::{
+    Grouping, History, Identity, NOT_COUNTED, Row, RowKey, Table, column, grouping::process_of,
+};
 use crate::{
     registry::{Better, Context, Quantity},
     source::Owner,
@@ -22,7 +24,7 @@ const MOST_REMEMBERED_ROWS: usize = 1024;
 #[derive(Clone, Debug)]
 pub(crate) struct Baseline {
     history: History,
-    of: (Shape, Vec<(String, Option<String>)>),
+    of: (Grouping, Vec<(String, Option<String>)>),
     known: FxHashMap<RowKey, Vec<Option<Reference>>>,
 }
 
@@ -81,25 +83,25 @@ impl Baseline {
     /// had its name then, if there was exactly one: the same program before its restart.
     pub fn references(
         &mut self,
-        shape: &Shape,
+        grouping: &Grouping,
         row: &Row,
         columns: &[Quantity],
     ) -> &[Option<Reference>] {
         let same = |(name, formula): &(String, _), column: &Quantity| {
             *name == column.name && *formula == column.formula
         };
-        let (known_shape, known_columns) = &self.of;
-        if known_shape != shape
+        let (known_grouping, known_columns) = &self.of;
+        if known_grouping != grouping
             || known_columns.len() != columns.len()
             || !known_columns.iter().zip(columns).all(|(a, b)| same(a, b))
             || self.known.len() >= MOST_REMEMBERED_ROWS
         {
             let names = columns.iter().map(|c| (c.name.clone(), c.formula.clone()));
-            self.of = (shape.clone(), names.collect());
+            self.of = (grouping.clone(), names.collect());
             self.known.clear();
         }
         if !self.known.contains_key(&row.key) {
-            let ticks = self.ticks_of(shape, row);
+            let ticks = self.ticks_of(grouping, row);
             let references = columns.iter().map(|column| reference(&ticks, column));
             self.known.insert(row.key.clone(), references.collect());
         }
@@ -107,12 +109,12 @@ impl Baseline {
     }
 
     /// The ticks in which the row existed and was looked for.
-    fn ticks_of(&self, shape: &Shape, row: &Row) -> Vec<(Table, Row)> {
-        let mut shape = shape.clone();
+    fn ticks_of(&self, grouping: &Grouping, row: &Row) -> Vec<(Table, Row)> {
+        let mut grouping = grouping.clone();
         let key = self
             .predecessor(&row.identity)
             .map_or(row.key.clone(), |key| {
-                shape
+                grouping
                     .within
                     .take_if(|within| matches!(within, RowKey::Process(_)));
                 key
@@ -120,7 +122,7 @@ impl Baseline {
         let keys = FxHashSet::from_iter([&key]);
         (self.history.kept())
             .filter_map(|number| {
-                let table = self.history.rows(number, &shape, &keys)?;
+                let table = self.history.rows(number, &grouping, &keys)?;
                 let row = table.counts_of(&key);
                 (row.busy_seconds != NOT_COUNTED).then_some((table, row))
             })
@@ -154,12 +156,12 @@ fn reference(ticks: &[(Table, Row)], quantity: &Quantity) -> Option<Reference> {
     let mut values = Vec::new();
     let mut whole: Option<Context> = None;
     for (table, row) in ticks {
-        let working = table.column(quantity).working(row);
-        values.push(working.value);
-        for (sum, (_, count)) in counts.iter_mut().zip(working.inputs) {
+        let breakdown = table.column(quantity).breakdown(row);
+        values.push(breakdown.value);
+        for (sum, (_, count)) in counts.iter_mut().zip(breakdown.inputs) {
             sum.add(count, table.seconds);
         }
-        let part = working.context;
+        let part = breakdown.context;
         whole = Some(whole.map_or(part, |whole| Context {
             seconds: whole.seconds + part.seconds,
             busy_seconds: whole.busy_seconds.zip(part.busy_seconds, |a, b| a + b),

@@ -18,7 +18,7 @@ pub(crate) struct Column<'a> {
 
 /// What went into a value.
 #[derive(Debug)]
-pub(crate) struct Working<'a> {
+pub(crate) struct Breakdown<'a> {
     pub value: Value,
     pub formula: Option<&'a str>,
     /// Each event with its count over the interval.
@@ -60,9 +60,9 @@ impl<'a> Column<'a> {
         (self.quantity).evaluate(&|input| self.input(row, input), &self.context(row))
     }
 
-    pub fn working(&self, row: &Row) -> Working<'a> {
+    pub fn breakdown(&self, row: &Row) -> Breakdown<'a> {
         let inputs = self.quantity.inputs.iter().enumerate();
-        Working {
+        Breakdown {
             value: self.value(row),
             formula: self.quantity.formula.as_deref(),
             inputs: (inputs.map(|(at, input)| (input, self.input(row, at)))).collect(),

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, ops::Range, sync::Arc};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{RowKey, Shape, Table, packed::Packed};
+use super::{Grouping, RowKey, Table, packed::Packed};
 use crate::{machine::Machine, registry::Quantity, source::Tick, value::Value};
 
 /// More than any chart is wide.
@@ -70,30 +70,30 @@ impl History {
     }
 
     /// A past tick's table, without the tasks that did not run.
-    pub fn table(&self, number: u64, shape: &Shape) -> Option<Table> {
+    pub fn table(&self, number: u64, grouping: &Grouping) -> Option<Table> {
         let packed = self.get(number)?;
-        Some(self.roll_up(packed, &packed.unpack(true, |_, _| true), shape))
+        Some(self.roll_up(packed, &packed.unpack(true, |_, _| true), grouping))
     }
 
     /// A past tick's table, of which only these rows are right.
     pub(super) fn rows(
         &self,
         number: u64,
-        shape: &Shape,
+        grouping: &Grouping,
         keys: &FxHashSet<&RowKey>,
     ) -> Option<Table> {
         let packed = self.get(number)?;
         let all = keys.contains(&RowKey::Total);
-        let with_cpus = all || shape.by.is_place() || shape.needs_places_of_tasks();
+        let with_cpus = all || grouping.by.is_topology() || grouping.needs_cpus_of_tasks();
         let tick = packed.unpack(with_cpus, |owner, cpu| {
             let in_a_row = || {
-                shape
+                grouping
                     .key_of(owner, cpu)
                     .is_some_and(|key| keys.contains(&key))
             };
-            all || (shape.needs_tasks() && in_a_row())
+            all || (grouping.needs_tasks() && in_a_row())
         });
-        Some(self.roll_up(packed, &tick, shape))
+        Some(self.roll_up(packed, &tick, grouping))
     }
 
     /// A history of these ticks alone, which shares their memory.
@@ -114,26 +114,26 @@ impl History {
         Some(&self.ticks.get(at)?.0)
     }
 
-    fn roll_up(&self, packed: &Packed, tick: &Tick, shape: &Shape) -> Table {
-        Table::roll_up_part(tick, shape, self.cache_line_bytes, packed.coverage)
+    fn roll_up(&self, packed: &Packed, tick: &Tick, grouping: &Grouping) -> Table {
+        Table::roll_up_part(tick, grouping, self.cache_line_bytes, packed.coverage)
     }
 }
 
 /// The series of one quantity for the rows on screen, of which a new tick costs one value each.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Trails {
-    of: Option<(Shape, String, Option<String>)>,
+pub(crate) struct ColumnSeries {
+    of: Option<(Grouping, String, Option<String>)>,
     ticks: Range<u64>,
     rows: FxHashMap<RowKey, Vec<Value>>,
 }
 
-impl Trails {
+impl ColumnSeries {
     /// Makes `get` answer for exactly these rows and ticks.
     pub fn update<'a>(
         &mut self,
         history: &History,
         ticks: Range<u64>,
-        shape: &Shape,
+        grouping: &Grouping,
         quantity: &Quantity,
         keys: impl IntoIterator<Item = &'a RowKey>,
     ) {
@@ -141,7 +141,7 @@ impl Trails {
         let start = ticks.start.clamp(kept.start, kept.end);
         let ticks = start..ticks.end.clamp(start, kept.end);
         let of = (
-            shape.clone(),
+            grouping.clone(),
             quantity.name.to_string(),
             quantity.formula.clone(),
         );
@@ -162,7 +162,7 @@ impl Trails {
             let known = goes_on && number < self.ticks.end;
             let keys: &FxHashSet<_> = if known { &new } else { &all };
             if !keys.is_empty()
-                && let Some(table) = history.rows(number, shape, keys)
+                && let Some(table) = history.rows(number, grouping, keys)
             {
                 let column = table.column(quantity);
                 for key in keys {

@@ -3,12 +3,12 @@
 mod baseline;
 pub(crate) mod cgroup;
 mod column;
+mod grouping;
 mod history;
 mod order;
 mod packed;
 mod roll_up;
 mod row;
-mod shape;
 mod table;
 mod totals;
 
@@ -20,10 +20,10 @@ mod tests;
 pub(crate) use self::{
     baseline::{Baseline, Change, Reference, Summary},
     column::{Column, is_rate},
-    history::{History, Trails},
+    grouping::{By, Grouping},
+    history::{ColumnSeries, History},
     order::{Filter, Sort, SortBy},
     row::{Identity, Row, RowKey, TaskId},
-    shape::{By, Shape},
     table::Table,
     totals::Totals,
 };

@@ -34,7 +34,7 @@ pub(crate) struct Sort {
 impl Sort {
     /// Parts of the machine by their numbers, and tasks by the first column.
     pub fn usual(by: super::By) -> Self {
-        let ascending = by.is_place();
+        let ascending = by.is_topology();
         let by = if ascending {
             SortBy::Id
         } else {
@@ -52,7 +52,7 @@ impl Table {
         let kept = (0..self.rows.len()).filter(|at| {
             let row = &self.rows[*at];
             let percent = row.busy_seconds.number().map(|b| 100.0 * b / self.seconds);
-            (filter.idle || self.by.is_place() || row.ran())
+            (filter.idle || self.by.is_topology() || row.ran())
                 && !(percent.zip(filter.min_cpu)).is_some_and(|(percent, least)| percent < least)
                 && (text.is_empty() || mentions(&row.identity, &text))
         });

@@ -3,9 +3,9 @@
 use std::{mem::size_of, time::Duration};
 
 use super::{
+    grouping::{Places, process_of},
     roll_up::Coverage,
     row::ran,
-    shape::{Places, process_of},
 };
 use crate::{
     machine::Cpu,

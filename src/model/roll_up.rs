@@ -5,8 +5,8 @@ use std::{collections::hash_map::Entry, sync::Arc};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    By, Identity, NOT_COUNTED, Row, RowKey, Shape, Table, TaskId, UNSUPPORTED, cgroup,
-    shape::{Places, process_of},
+    By, Grouping, Identity, NOT_COUNTED, Row, RowKey, Table, TaskId, UNSUPPORTED, cgroup,
+    grouping::{Places, process_of},
 };
 use crate::{
     machine::Machine,
@@ -16,56 +16,56 @@ use crate::{
 };
 
 impl Table {
-    pub fn roll_up(tick: &Tick, shape: &Shape, machine: &Machine) -> Self {
+    pub fn roll_up(tick: &Tick, grouping: &Grouping, machine: &Machine) -> Self {
         let coverage = Coverage::of(tick);
-        Self::roll_up_part(tick, shape, machine.cache_line_bytes, coverage)
+        Self::roll_up_part(tick, grouping, machine.cache_line_bytes, coverage)
     }
 
     /// For a tick from which tasks were left out, so that it cannot itself tell its `coverage`.
     pub(super) fn roll_up_part(
         tick: &Tick,
-        shape: &Shape,
+        grouping: &Grouping,
         cache_line_bytes: Option<u32>,
         coverage: Coverage,
     ) -> Self {
         let mut groups = Groups::default();
-        if shape.by.is_place() {
-            groups.add_places(tick, shape);
+        if grouping.by.is_topology() {
+            groups.add_places(tick, grouping);
         }
-        if shape.needs_tasks() {
-            groups.add_tasks(tick, shape);
+        if grouping.needs_tasks() {
+            groups.add_tasks(tick, grouping);
         }
-        let unlisted = unlisted(tick, shape, coverage);
+        let unlisted = unlisted(tick, grouping, coverage);
         let mut table = Self {
             time: tick.time,
             seconds: tick.seconds,
-            by: shape.by,
+            by: grouping.by,
             events: tick.events.clone(),
             status: tick.status.clone(),
             rows: (groups.list.into_iter())
                 .map(|group| group.finish(&unlisted))
                 .collect(),
-            total: total(tick, shape, coverage),
+            total: total(tick, grouping, coverage),
             cumulative: false,
             cache_line_bytes,
             index: groups.index,
             unlisted,
         };
-        if shape.by.is_place() {
+        if grouping.by.is_topology() {
             // A CPU that is not listed was offline.
             table.unlisted.busy_seconds = NOT_COUNTED;
             table.unlisted.counts.fill(NOT_COUNTED);
         }
         for (at, counted) in tick.events.iter().enumerate() {
             if counted.event.is_per_package() {
-                table.fill_in_packages(at, tick, shape);
+                table.fill_in_packages(at, tick, grouping);
             } else if counted.event.counting == Counting::Accounting(Account::ThrottledTime) {
-                table.fill_in_throttling(at, tick, shape, coverage);
+                table.fill_in_throttling(at, tick, grouping, coverage);
             } else if plausibility::measures_progress(&counted.event) {
                 table.each_row().for_each(|row| doubt(row, at));
             }
         }
-        if shape.strict {
+        if grouping.strict {
             for row in table.each_row() {
                 row.busy_seconds = row.busy_seconds.strict();
                 row.counts
@@ -80,12 +80,12 @@ impl Table {
         self.rows.iter_mut().chain([&mut self.total])
     }
 
-    fn fill_in_packages(&mut self, at: usize, tick: &Tick, shape: &Shape) {
-        let in_part = tick.cpus.len() < tick.online_cpus as usize || shape.cgroup.is_some();
+    fn fill_in_packages(&mut self, at: usize, tick: &Tick, grouping: &Grouping) {
+        let in_part = tick.cpus.len() < tick.online_cpus as usize || grouping.cgroup.is_some();
         let problem = tick.events[at].problem.as_ref();
         let unread = problem.map_or(UNSUPPORTED, |problem| Value::Absent(problem.absence()));
         let is_per_core =
-            !shape.needs_tasks() && tick.cpus.iter().any(|it| it.counts[at] != UNSUPPORTED);
+            !grouping.needs_tasks() && tick.cpus.iter().any(|it| it.counts[at] != UNSUPPORTED);
         let cores: FxHashSet<_> = (tick.cpus.iter())
             .filter(|_| is_per_core)
             .map(|it| (it.cpu.socket, it.cpu.core))
@@ -117,18 +117,26 @@ impl Table {
     }
 
     /// A row has the time of the limits at or beneath it, or else of the nearest limit above it.
-    fn fill_in_throttling(&mut self, at: usize, tick: &Tick, shape: &Shape, coverage: Coverage) {
+    fn fill_in_throttling(
+        &mut self,
+        at: usize,
+        tick: &Tick,
+        grouping: &Grouping,
+        coverage: Coverage,
+    ) {
         if !coverage.cgroups {
             return;
         }
         let nanoseconds = |limit: &Throttling| limit.time.as_nanos() as f64;
-        let top = shape.cgroup.as_deref().unwrap_or("/");
+        let top = grouping.cgroup.as_deref().unwrap_or("/");
         let mut own = FxHashMap::<&str, f64>::default();
         let mut of_rows = FxHashMap::<Arc<str>, f64>::default();
         for limit in &tick.throttling {
             own.insert(&limit.cgroup, nanoseconds(limit));
             if cgroup::contains(top, &limit.cgroup) {
-                *of_rows.entry(shape.cgroup_row(&limit.cgroup)).or_default() += nanoseconds(limit);
+                *of_rows
+                    .entry(grouping.cgroup_row(&limit.cgroup))
+                    .or_default() += nanoseconds(limit);
             }
         }
         let above = |path: &str| {
@@ -140,7 +148,7 @@ impl Table {
             Some(problem) if tick.throttling.is_empty() => Value::Absent(problem.absence()),
             _ => Value::ZERO,
         };
-        if shape.by == By::Cgroup {
+        if grouping.by == By::Cgroup {
             self.unlisted.counts[at] = unthrottled;
         }
         for row in self.each_row() {
@@ -178,8 +186,8 @@ impl Coverage {
     }
 }
 
-fn unlisted(tick: &Tick, shape: &Shape, coverage: Coverage) -> Row {
-    let looked_for = coverage.tasks && (coverage.cgroups || !shape.needs_cgroups());
+fn unlisted(tick: &Tick, grouping: &Grouping, coverage: Coverage) -> Row {
+    let looked_for = coverage.tasks && (coverage.cgroups || !grouping.needs_cgroups());
     let if_looked_for = |value| if looked_for { value } else { NOT_COUNTED };
     Row {
         key: RowKey::Unattributed,
@@ -192,10 +200,14 @@ fn unlisted(tick: &Tick, shape: &Shape, coverage: Coverage) -> Row {
     }
 }
 
-pub(super) fn total(tick: &Tick, shape: &Shape, coverage: Coverage) -> Row {
-    let unlisted = unlisted(tick, shape, coverage);
-    let of_cpus = !tick.cpus.is_empty() && shape.cgroup.is_none();
-    let tasks = || tick.tasks.iter().filter(|task| shape.in_scope(&task.owner));
+pub(super) fn total(tick: &Tick, grouping: &Grouping, coverage: Coverage) -> Row {
+    let unlisted = unlisted(tick, grouping, coverage);
+    let of_cpus = !tick.cpus.is_empty() && grouping.cgroup.is_none();
+    let tasks = || {
+        tick.tasks
+            .iter()
+            .filter(|task| grouping.in_scope(&task.owner))
+    };
     let over_tasks = |at: usize| {
         sum(tasks().filter_map(|task| {
             // A row that is no task lacks the kernel's accounting of tasks, but the total has it.
@@ -210,7 +222,7 @@ pub(super) fn total(tick: &Tick, shape: &Shape, coverage: Coverage) -> Row {
             Some((count, weight(task)))
         }))
     };
-    let whole = tick.whole.as_ref().filter(|_| shape.cgroup.is_none());
+    let whole = tick.whole.as_ref().filter(|_| grouping.cgroup.is_none());
     let count = |at: usize| {
         if let Some(whole) = whole {
             return whole.counts[at];
@@ -299,22 +311,22 @@ impl<'a> Groups<'a> {
         }
     }
 
-    fn add_places(&mut self, tick: &'a Tick, shape: &Shape) {
+    fn add_places(&mut self, tick: &'a Tick, grouping: &Grouping) {
         for sample in &tick.cpus {
-            let (key, identity) = shape.by.place(sample.cpu);
+            let (key, identity) = grouping.by.place(sample.cpu);
             let at = self.entry(key, |_| (identity, 0));
             self.list[at].cpus += 1;
-            if !shape.needs_tasks() {
+            if !grouping.needs_tasks() {
                 self.list[at].add(sample.busy_seconds, &sample.counts, 1.0);
             }
         }
     }
 
-    fn add_tasks(&mut self, tick: &'a Tick, shape: &Shape) {
+    fn add_tasks(&mut self, tick: &'a Tick, grouping: &Grouping) {
         let places = Places::of(&tick.cpus);
         let mut named = FxHashSet::<TaskId>::default();
         for task in &tick.tasks {
-            let Some(key) = shape.key_of(&task.owner, places.find(task.cpu)) else {
+            let Some(key) = grouping.key_of(&task.owner, places.find(task.cpu)) else {
                 continue;
             };
             let at = self.entry(key, |key| (identity(key, &task.owner), tick.online_cpus));

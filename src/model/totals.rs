@@ -10,11 +10,11 @@ use std::{
 use rustc_hash::FxHashMap;
 
 use super::{
-    NOT_COUNTED, RowKey, Shape, Table,
+    Grouping, NOT_COUNTED, RowKey, Table,
+    grouping::process_of,
     packed::DESCRIPTION_BYTES,
     roll_up::{Coverage, total, weight},
     row::ran,
-    shape::process_of,
 };
 use crate::{
     machine::{Cpu, Machine},
@@ -100,7 +100,7 @@ impl Totals {
         if Coverage::of(tick).tasks {
             self.task_seconds += tick.seconds;
         }
-        let total = total(tick, &Shape::default(), Coverage::of(tick));
+        let total = total(tick, &Grouping::default(), Coverage::of(tick));
         (self.whole).add(total.busy_seconds, &total.counts, tick.seconds);
         for sample in &tick.cpus {
             let new = || (sample.cpu, Account::default());
@@ -125,14 +125,14 @@ impl Totals {
         self.fold();
     }
 
-    /// None before the first tick, and for a shape that `needs_places_of_tasks`.
-    pub fn table(&self, shape: &Shape) -> Option<Table> {
-        if self.seconds == 0.0 || shape.needs_places_of_tasks() {
+    /// None before the first tick, and for a grouping that `needs_cpus_of_tasks`.
+    pub fn table(&self, grouping: &Grouping) -> Option<Table> {
+        if self.seconds == 0.0 || grouping.needs_cpus_of_tasks() {
             return None;
         }
         let tick = self.as_tick();
         let coverage = Coverage::of(&tick);
-        let mut table = Table::roll_up_part(&tick, shape, self.cache_line_bytes, coverage);
+        let mut table = Table::roll_up_part(&tick, grouping, self.cache_line_bytes, coverage);
         table.cumulative = true;
         Some(table)
     }

@@ -18,7 +18,7 @@ const WIDEST_NAME: usize = 34;
 
 /// An event or a metric. The keys are a promise to scripts.
 #[derive(Debug, Serialize)]
-pub(crate) struct Item {
+pub(crate) struct ListItem {
     pub name: String,
     kind: &'static str,
     description: String,
@@ -75,7 +75,7 @@ impl Code {
     }
 }
 
-impl Item {
+impl ListItem {
     pub fn new(quantity: &Quantity, availability: &dyn Availability) -> Self {
         let reason = quantity.availability(availability).err();
         let recipe = match quantity.event() {
@@ -201,14 +201,18 @@ fn one_encoding(encoding: &Encoding) -> String {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Layout {
+pub(crate) struct ListStyle {
     /// None for one line an item, however long, which suits grep.
     pub width: Option<usize>,
     pub with_details: bool,
 }
 
 /// Topic by topic, each where its first item stands.
-pub(crate) fn write_table(out: &mut impl Write, items: &[Item], layout: Layout) -> io::Result<()> {
+pub(crate) fn write_table(
+    out: &mut impl Write,
+    items: &[ListItem],
+    layout: ListStyle,
+) -> io::Result<()> {
     let mut topics: Vec<&str> = Vec::new();
     for item in items {
         if !topics.contains(&item.topic.as_str()) {
@@ -310,7 +314,7 @@ fn wrap(text: &str, width: usize) -> Vec<String> {
     lines
 }
 
-pub(crate) fn write_csv(out: &mut impl Write, items: &[Item]) -> io::Result<()> {
+pub(crate) fn write_csv(out: &mut impl Write, items: &[ListItem]) -> io::Result<()> {
     let mut csv = csv::WriterBuilder::new()
         .terminator(csv::Terminator::CRLF)
         .from_writer(Vec::new());

@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     machine::Machine,
-    model::{By, Identity, Row, RowKey, Shape, Table, is_rate},
+    model::{By, Grouping, Identity, Row, RowKey, Table, is_rate},
     registry::{Quantity, Unit},
     source::Tick,
     text::printable,
@@ -22,7 +22,7 @@ const OTHER: &str = "other";
 
 pub(crate) struct Exporter {
     machine: Arc<Machine>,
-    shape: Shape,
+    grouping: Grouping,
     families: Vec<Family>,
     rows: BTreeMap<RowKey, Series>,
     most_rows: usize,
@@ -60,7 +60,7 @@ impl Exporter {
     /// Fails if two quantities would get the same name.
     pub fn new(
         machine: Arc<Machine>,
-        shape: Shape,
+        grouping: Grouping,
         quantities: Vec<Quantity>,
         most_rows: usize,
     ) -> Result<Self, String> {
@@ -85,7 +85,7 @@ impl Exporter {
         }
         Ok(Self {
             machine,
-            shape,
+            grouping,
             families,
             rows: BTreeMap::new(),
             most_rows,
@@ -96,10 +96,10 @@ impl Exporter {
     /// Adds a tick, and gives the whole page.
     pub fn page(&mut self, tick: &Tick) -> String {
         self.seconds += tick.seconds;
-        let rows = Table::roll_up(tick, &self.shape, &self.machine);
-        let sockets = Shape {
-            strict: self.shape.strict,
-            ..Shape::by(By::Socket)
+        let rows = Table::roll_up(tick, &self.grouping, &self.machine);
+        let sockets = Grouping {
+            strict: self.grouping.strict,
+            ..Grouping::by(By::Socket)
         };
         let sockets = Table::roll_up(tick, &sockets, &self.machine);
         let now = self.seconds;
@@ -242,7 +242,7 @@ impl Exporter {
 
 impl Table {
     fn has_rows_like(&self, key: &RowKey) -> bool {
-        key.by().map_or(!self.by.is_place(), |by| by == self.by)
+        key.by().map_or(!self.by.is_topology(), |by| by == self.by)
     }
 }
 
@@ -356,7 +356,7 @@ mod tests {
 
     fn exporter(by: By, names: &[&str], most_rows: usize) -> Result<Exporter, String> {
         let quantities = names.iter().copied().map(quantity).collect();
-        Exporter::new(Arc::new(machine()), Shape::by(by), quantities, most_rows)
+        Exporter::new(Arc::new(machine()), Grouping::by(by), quantities, most_rows)
     }
 
     fn samples(page: &str) -> Vec<&str> {

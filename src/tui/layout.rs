@@ -142,7 +142,7 @@ impl TableLayout {
     pub fn of(app: &App, rows: &Rows, frame: Rect) -> Self {
         let inner = inside(frame);
         let is_main = app.is_main(rows);
-        let fields = Field::of(rows.shape.by).iter();
+        let fields = Field::of(rows.grouping.by).iter();
         let mut fields: Vec<_> = fields
             .filter(|(.., least)| inner.width >= *least)
             .map(|(field, width, _)| (*field, *width))
@@ -249,7 +249,7 @@ pub(super) struct DetailsLayout {
     pub across: usize,
     pub down: usize,
     /// The lines under each chart that say how its value came about.
-    pub working: u16,
+    pub breakdown: u16,
     pub tasks: Rect,
 }
 
@@ -266,18 +266,18 @@ impl DetailsLayout {
         let most_across = usize::from(body.width / 40).clamp(1, 4);
         let across = count.div_ceil(count.div_ceil(most_across));
         let text_width = (body.width / across as u16).saturating_sub(4);
-        let working = app
+        let breakdown = app
             .columns
             .iter()
-            .map(|quantity| panels::working(app, details, quantity, text_width).len() as u16);
-        let working = working.max().unwrap_or(0).min(body.height / 3);
-        let least_height = working + 7;
+            .map(|quantity| panels::breakdown(app, details, quantity, text_width).len() as u16);
+        let breakdown = breakdown.max().unwrap_or(0).min(body.height / 3);
+        let least_height = breakdown + 7;
         Self {
             title,
             charts: body,
             across,
             down: usize::from(body.height / least_height).clamp(1, count.div_ceil(across)),
-            working,
+            breakdown,
             tasks,
         }
     }

@@ -87,7 +87,7 @@ fn show(session: Session, look: &LookOptions) -> Outcome {
         view: session.view,
         missing: session.missing,
         sort: session.sort.unwrap_or(Sort::usual(session.shape.by)),
-        shape: session.shape,
+        grouping: session.shape,
         filter: session.filter,
         delay: session.delay,
         warnings: session.warnings,

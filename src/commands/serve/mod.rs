@@ -60,7 +60,7 @@ impl Serve {
         let subject = Subject::Live(Target::Machine(self.cpu));
         let mut session = Session::live(subject, choices, By::Cpu)?;
         let by = session.shape.by;
-        if !by.is_place() && by != By::Cgroup {
+        if !by.is_topology() && by != By::Cgroup {
             return Err(Failure::usage(format!(
                 "--by {} would make series without bound; use cpu, core, socket, node or cgroup",
                 by.as_str()

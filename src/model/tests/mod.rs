@@ -9,7 +9,7 @@ use crate::{
 };
 
 fn table(tick: &Tick, by: By) -> Table {
-    Table::roll_up(tick, &Shape::by(by), &machine())
+    Table::roll_up(tick, &Grouping::by(by), &machine())
 }
 
 fn pid(id: u32) -> RowKey {

@@ -21,11 +21,11 @@ fn history(ticks: impl IntoIterator<Item = Tick>) -> History {
 }
 
 fn series(history: &History, key: &RowKey, column: &str) -> Vec<Value> {
-    let mut trails = Trails::default();
+    let mut trails = ColumnSeries::default();
     trails.update(
         history,
         history.kept(),
-        &Shape::default(),
+        &Grouping::default(),
         &quantity(column),
         [key],
     );
@@ -79,7 +79,7 @@ fn history_forgets_its_oldest_ticks_to_keep_its_budget() {
         kept.end == 50 && (3..=6).contains(&kept.clone().count()),
         "{kept:?}"
     );
-    assert!(history.table(0, &Shape::default()).is_none());
+    assert!(history.table(0, &Grouping::default()).is_none());
     assert_eq!(history.ending_at(49, 2), 48..50);
 }
 
@@ -123,16 +123,16 @@ proptest! {
         within in prop::option::of(Just(RowKey::Cpu(1))),
     ) {
         let (history, column) = (history(ticks.clone()), quantity("cs"));
-        let shape = Shape { within, ..Shape::default() };
-        let live: Vec<_> = ticks.iter().map(|it| Table::roll_up(it, &shape, &machine())).collect();
+        let grouping = Grouping { within, ..Grouping::default() };
+        let live: Vec<_> = ticks.iter().map(|it| Table::roll_up(it, &grouping, &machine())).collect();
         for (number, live) in (0..).zip(&live) {
-            prop_assert_eq!(&history.table(number, &shape).unwrap().rows, &live.rows);
+            prop_assert_eq!(&history.table(number, &grouping).unwrap().rows, &live.rows);
         }
-        let mut trails = Trails::default();
+        let mut trails = ColumnSeries::default();
         for (last, width, pids) in looks {
             let ticks = history.ending_at(last, width);
             let keys: Vec<_> = pids.into_iter().map(pid).collect();
-            trails.update(&history, ticks.clone(), &shape, &column, &keys);
+            trails.update(&history, ticks.clone(), &grouping, &column, &keys);
             for key in &keys {
                 let tables = ticks.clone().map(|number| &live[number as usize]);
                 let expected: Vec<_> = tables.map(|it| it.value(&it.counts_of(key), &column)).collect();
@@ -150,7 +150,7 @@ fn totals_are_counts_and_an_event_added_later_is_estimated_once_it_covers_most()
         Tick::scripted(second, &["cs", "page-faults"]).with_task(task(7, "a"), 1, 0.5, &[4.0, 20.0])
     };
     totals.add(&later(2));
-    let table = totals.table(&Shape::default()).unwrap();
+    let table = totals.table(&Grouping::default()).unwrap();
     for key in [pid(7), RowKey::Total] {
         assert_eq!(value(&table, &key, "page-faults"), Value::exact(30.0));
         assert_eq!(value(&table, &key, "cpu-percent"), Value::exact(50.0));
@@ -158,7 +158,7 @@ fn totals_are_counts_and_an_event_added_later_is_estimated_once_it_covers_most()
     }
     totals.add(&later(3));
     totals.add(&later(4));
-    let table = totals.table(&Shape::default()).unwrap();
+    let table = totals.table(&Grouping::default()).unwrap();
     for key in [pid(7), RowKey::Total] {
         assert_eq!(
             value(&table, &key, "cs"),
@@ -180,7 +180,7 @@ fn totals_fold_a_fork_storm_into_one_row_and_still_add_up() {
         }
         totals.add(&tick);
     }
-    let table = totals.table(&Shape::default()).unwrap();
+    let table = totals.table(&Grouping::default()).unwrap();
     assert!(table.rows.len() < 150, "{}", table.rows.len());
     assert_eq!(value(&table, &pid(1), "page-faults"), Value::exact(50.0));
     let sum: f64 = table
@@ -204,7 +204,7 @@ fn a_baseline_knows_its_spread_and_follows_a_program_across_a_restart() {
         let mut references = |owner| {
             let now = table(&faults(9, owner, 50.0), by);
             baseline
-                .references(&Shape::by(by), &now.rows[0], &columns)
+                .references(&Grouping::by(by), &now.rows[0], &columns)
                 .to_vec()
         };
         let level = |mean, spread| {

@@ -141,11 +141,11 @@ fn strict_withholds_estimates_also_those_that_a_sum_makes() {
         value(&table(&tick, By::Process), &pid(1), "cycles"),
         estimate
     );
-    let shape = Shape {
+    let grouping = Grouping {
         strict: true,
-        ..Shape::default()
+        ..Grouping::default()
     };
-    let strict = Table::roll_up(&tick, &shape, &machine());
+    let strict = Table::roll_up(&tick, &grouping, &machine());
     for key in [&pid(1), TOTAL] {
         assert_eq!(
             value(&strict, key, "cycles"),
@@ -178,12 +178,12 @@ fn cgroups_roll_up_to_a_depth_within_a_subtree_with_their_throttling() {
     for (path, time) in [("/pods/a/web", 5.0), ("/pods/b/db", 7.0), ("/podsy", 0.0)] {
         assert_eq!(number(&leaves, &cgroup(path), "throttled-time"), time);
     }
-    let shape = Shape {
+    let grouping = Grouping {
         cgroup: Some("/pods".to_owned()),
         depth: Some(1),
-        ..Shape::by(By::Cgroup)
+        ..Grouping::by(By::Cgroup)
     };
-    let pods = Table::roll_up(&pods(), &shape, &machine());
+    let pods = Table::roll_up(&pods(), &grouping, &machine());
     assert_eq!(pods.rows.len(), 2);
     assert_eq!(number(&pods, &cgroup("/pods/a"), "cs"), 3.0);
     assert_eq!(number(&pods, &cgroup("/pods/a"), "throttled-time"), 11.0);
@@ -192,8 +192,8 @@ fn cgroups_roll_up_to_a_depth_within_a_subtree_with_their_throttling() {
 
 #[test]
 fn drilling_down_lists_the_tasks_behind_a_row() {
-    let behind = |shape: Shape, row| -> Vec<_> {
-        let table = Table::roll_up(&pods(), &shape.drill_down(&row).unwrap(), &machine());
+    let behind = |grouping: Grouping, row| -> Vec<_> {
+        let table = Table::roll_up(&pods(), &grouping.drill_down(&row).unwrap(), &machine());
         assert_eq!(number(&table, TOTAL, "cs"), 15.0);
         (table
             .rows
@@ -201,15 +201,15 @@ fn drilling_down_lists_the_tasks_behind_a_row() {
             .map(|row| row.identity.process().unwrap().pid))
         .collect()
     };
-    let depth = Shape {
+    let depth = Grouping {
         depth: Some(1),
-        ..Shape::by(By::Cgroup)
+        ..Grouping::by(By::Cgroup)
     };
     assert_eq!(behind(depth, RowKey::Cgroup("/pods".into())), [1, 2, 3]);
-    assert_eq!(behind(Shape::by(By::Cpu), RowKey::Cpu(1)), [3, 4]);
+    assert_eq!(behind(Grouping::by(By::Cpu), RowKey::Cpu(1)), [3, 4]);
     let core = RowKey::Core { socket: 0, core: 0 };
-    assert_eq!(behind(Shape::by(By::Core), core), [1, 2, 3, 4]);
-    assert_eq!(behind(Shape::by(By::Process), pid(2)), [2]);
+    assert_eq!(behind(Grouping::by(By::Core), core), [1, 2, 3, 4]);
+    assert_eq!(behind(Grouping::by(By::Process), pid(2)), [2]);
 }
 
 fn pids(table: &Table, filter: &Filter, ascending: bool, column: &str) -> Vec<u32> {

@@ -46,18 +46,18 @@ fn cost_of_a_tick_on_512_cpus() {
         "page-faults",
     ];
     let columns = names.map(quantity);
-    let (machine, shape) = (machine(), Shape::by(By::Thread));
+    let (machine, grouping) = (machine(), Grouping::by(By::Thread));
     println!("threads that ran   ms a tick   ns a thread");
     for tasks in [1_000, 10_000, 100_000] {
         let tick = busy_machine(tasks);
         let (mut history, mut totals) = (History::new(&machine), Totals::new(&machine));
-        let mut trails = Trails::default();
+        let mut trails = ColumnSeries::default();
         let one_tick = |_| {
             let start = Instant::now();
             let number = history.push(&tick);
             totals.add(&tick);
-            let table = Table::roll_up(&tick, &shape, &machine);
-            let order = table.select(&Filter::default(), Sort::usual(shape.by), &columns);
+            let table = Table::roll_up(&tick, &grouping, &machine);
+            let order = table.select(&Filter::default(), Sort::usual(grouping.by), &columns);
             let on_screen = || order.iter().take(50).map(|at| &table.rows[*at]);
             for column in columns.iter().map(|column| table.column(column)) {
                 on_screen().for_each(|row| _ = black_box(column.value(row)));
@@ -66,7 +66,7 @@ fn cost_of_a_tick_on_512_cpus() {
             trails.update(
                 &history,
                 history.ending_at(number, 30),
-                &shape,
+                &grouping,
                 &columns[0],
                 keys,
             );

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{Sheet, field, fields, timestamp};
+use super::{TickReport, field, fields, timestamp};
 use crate::{
     model::By,
     report::csv::{inert, notes, write_records},
@@ -13,7 +13,11 @@ pub(crate) fn has_heading(by: By, name: &str) -> bool {
     ["time", "kind", "notes"].contains(&name) || fields(by).contains(&name)
 }
 
-pub(crate) fn write(out: &mut impl Write, sheet: &Sheet<'_>, with_header: bool) -> io::Result<()> {
+pub(crate) fn write(
+    out: &mut impl Write,
+    sheet: &TickReport<'_>,
+    with_header: bool,
+) -> io::Result<()> {
     let mut records = Vec::new();
     let keys = fields(sheet.table.by);
     let names = || sheet.columns.iter().map(|column| &*column.quantity.name);

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value as Json};
 
-use super::{Field, Sheet, field, fields, timestamp};
+use super::{Field, TickReport, field, fields, timestamp};
 use crate::{
     model::Row,
     registry::Kind,
@@ -28,9 +28,9 @@ struct Report<'a> {
 }
 
 /// Made one at a time, since there can be very many.
-struct Rows<'a>(&'a Sheet<'a>);
+struct Rows<'a>(&'a TickReport<'a>);
 
-pub(crate) fn write(out: &mut impl Write, sheet: &Sheet<'_>) -> io::Result<()> {
+pub(crate) fn write(out: &mut impl Write, sheet: &TickReport<'_>) -> io::Result<()> {
     let table = sheet.table;
     let report = Report {
         schema: SCHEMA,
@@ -62,11 +62,11 @@ impl Serialize for Rows<'_> {
     }
 }
 
-fn figures(sheet: &Sheet<'_>, row: &Row) -> Map<String, Json> {
+fn figures(sheet: &TickReport<'_>, row: &Row) -> Map<String, Json> {
     let [mut values, mut counts, mut notes, mut coverage] = [(); 4].map(|()| Map::new());
     for column in &sheet.columns {
-        let (name, working) = (&column.quantity.name, column.working(row));
-        let value = working.value;
+        let (name, breakdown) = (&column.quantity.name, column.breakdown(row));
+        let value = breakdown.value;
         values.insert(name.clone(), value.number().into());
         if !value.remarks().is_empty() {
             notes.insert(name.clone(), value.remarks().into());
@@ -81,7 +81,7 @@ fn figures(sheet: &Sheet<'_>, row: &Row) -> Map<String, Json> {
             counts.extend(count(name, column.count(row)));
         }
         if column.quantity.event().is_none() {
-            let inputs = working.inputs.iter();
+            let inputs = breakdown.inputs.iter();
             counts.extend(inputs.filter_map(|(input, value)| count(&input.name, *value)));
         }
     }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// A tick's chosen rows in their order, and its columns.
-pub(crate) struct Sheet<'a> {
+pub(crate) struct TickReport<'a> {
     pub table: &'a Table,
     pub rows: Vec<&'a Row>,
     pub columns: Vec<Column<'a>>,
@@ -25,7 +25,7 @@ pub(super) enum Field<'a> {
     Text(Cow<'a, str>),
 }
 
-impl<'a> Sheet<'a> {
+impl<'a> TickReport<'a> {
     pub fn new(table: &'a Table, order: &[usize], columns: &'a [Quantity]) -> Self {
         Self {
             table,

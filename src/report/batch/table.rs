@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{Sheet, field, timestamp};
+use super::{TickReport, field, timestamp};
 use crate::{
     model::{By, Row},
     report::number::{self, ABSENCES, MARKS},
@@ -39,7 +39,7 @@ fn identity(by: By) -> &'static [(&'static str, &'static str, usize)] {
     }
 }
 
-pub(crate) fn write(out: &mut impl Write, sheet: &Sheet<'_>) -> io::Result<()> {
+pub(crate) fn write(out: &mut impl Write, sheet: &TickReport<'_>) -> io::Result<()> {
     let table = sheet.table;
     let rows: Vec<&Row> = [&table.total]
         .into_iter()

@@ -12,7 +12,7 @@ const QUIET: f64 = 1.0;
 
 impl App {
     pub(in crate::tui) fn sort(&self) -> Sort {
-        if self.rows.shape.by.is_place() {
+        if self.rows.grouping.by.is_topology() {
             self.place_sort
         } else {
             self.task_sort
@@ -24,7 +24,7 @@ impl App {
     }
 
     pub(super) fn set_sort(&mut self, sort: Sort) {
-        if self.rows.shape.by.is_place() {
+        if self.rows.grouping.by.is_topology() {
             self.place_sort = sort;
         } else {
             self.task_sort = sort;
@@ -46,7 +46,7 @@ impl App {
     }
 
     pub(super) fn shift_sort(&mut self, step: isize) {
-        let identity: &[SortBy] = match self.rows.shape.by {
+        let identity: &[SortBy] = match self.rows.grouping.by {
             By::Process | By::Thread => &[SortBy::Id, SortBy::User, SortBy::Name],
             By::Name => &[SortBy::User, SortBy::Name],
             By::Cgroup => &[SortBy::Name],
@@ -72,7 +72,7 @@ impl App {
 
     pub(in crate::tui) fn min_cpu(&self) -> Option<f64> {
         let by_ratio = || {
-            let is_task = !self.rows.shape.by.is_place() && !self.timeline.shows_totals;
+            let is_task = !self.rows.grouping.by.is_topology() && !self.timeline.shows_totals;
             (is_task && is_ratio(&self.columns[self.sort_column()?])).then_some(QUIET)
         };
         self.min_cpu.or_else(by_ratio).filter(|least| *least > 0.0)

@@ -40,9 +40,9 @@ impl Details {
 impl App {
     pub(super) fn open_details(&mut self, row: Row) {
         self.details = Some(Details {
-            tasks: self.rows.shape.drill_down(&row.key).map(Rows::new),
+            tasks: self.rows.grouping.drill_down(&row.key).map(Rows::new),
             identity: row.identity,
-            traces: Traces::new(self.rows.shape.clone(), row.key),
+            traces: Traces::new(self.rows.grouping.clone(), row.key),
             references: Vec::new(),
             page: Cursor::default(),
         });
@@ -65,7 +65,7 @@ impl App {
         details.references = match (&mut self.baseline, &self.rows.table) {
             (Some(baseline), Some(table)) if !table.cumulative => {
                 let row = details.row(table);
-                (baseline.references(&self.rows.shape, &row, &self.columns)).to_vec()
+                (baseline.references(&self.rows.grouping, &row, &self.columns)).to_vec()
             }
             _ => Vec::new(),
         };

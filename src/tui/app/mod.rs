@@ -34,7 +34,7 @@ pub(crate) use self::{
 use super::{keymap::Action, theme::Theme};
 use crate::{
     machine::Machine,
-    model::{Baseline, By, Filter, RowKey, Shape, Sort, SortBy},
+    model::{Baseline, By, Filter, Grouping, RowKey, Sort, SortBy},
     problem::Problem,
     registry::Quantity,
     source::{Demand, Tick},
@@ -48,7 +48,7 @@ pub(crate) struct Setup {
     pub view: Option<String>,
     /// Why some of the view's columns were left out.
     pub missing: Vec<Problem>,
-    pub shape: Shape,
+    pub grouping: Grouping,
     pub sort: Sort,
     pub filter: Filter,
     pub delay: Duration,
@@ -225,10 +225,12 @@ impl Tab {
 
 impl App {
     pub fn new(setup: Setup) -> Self {
-        let Setup { names, shape, .. } = setup;
-        let of_totals = Shape {
+        let Setup {
+            names, grouping, ..
+        } = setup;
+        let of_totals = Grouping {
             by: By::Cpu,
-            ..shape.clone()
+            ..grouping.clone()
         };
         let power = names.check("watts-pkg").and_then(Checked::available);
         let mut app = Self {
@@ -252,8 +254,8 @@ impl App {
             power,
             totals: Traces::new(of_totals, RowKey::Total),
             cpus: Vec::new(),
-            tab: Tab::of(shape.by),
-            rows: Rows::new(shape),
+            tab: Tab::of(grouping.by),
+            rows: Rows::new(grouping),
             outer: Vec::new(),
             filter: Line::new(setup.filter.text),
             task_sort: Sort::usual(By::Process),
@@ -396,15 +398,15 @@ impl App {
         let shapes = || {
             let tasks = self.details.as_ref().and_then(|open| open.tasks.as_ref());
             let rows = tasks.into_iter().chain([&self.rows]);
-            rows.map(|rows| &rows.shape)
+            rows.map(|rows| &rows.grouping)
         };
         let quantities = self.columns.iter().chain(&self.power);
         Demand {
             bundles: quantities.map(Quantity::bundle).collect(),
             interval: self.delay,
-            tasks: self.is_recording || shapes().any(Shape::needs_tasks),
-            idle_tasks: self.shows_idle && self.rows.shape.needs_tasks(),
-            cgroups: self.is_recording || shapes().any(Shape::needs_cgroups),
+            tasks: self.is_recording || shapes().any(Grouping::needs_tasks),
+            idle_tasks: self.shows_idle && self.rows.grouping.needs_tasks(),
+            cgroups: self.is_recording || shapes().any(Grouping::needs_cgroups),
         }
     }
 

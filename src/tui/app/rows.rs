@@ -4,7 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::{Cursor, Timeline};
 use crate::{
-    model::{Baseline, Filter, Identity, Reference, Row, RowKey, Shape, Sort, Table, Trails},
+    model::{
+        Baseline, ColumnSeries, Filter, Grouping, Identity, Reference, Row, RowKey, Sort, Table,
+    },
     registry::Quantity,
 };
 
@@ -14,11 +16,11 @@ const LINGER: u64 = 30;
 
 #[derive(Default)]
 pub(crate) struct Rows {
-    pub shape: Shape,
+    pub grouping: Grouping,
     /// None before the first tick.
     pub table: Option<Table>,
     pub cursor: Cursor,
-    pub trails: Trails,
+    pub trails: ColumnSeries,
     /// With a baseline: for the total and each row on screen, one for each column.
     pub references: FxHashMap<RowKey, Vec<Option<Reference>>>,
     /// Indices into the table's rows.
@@ -30,9 +32,9 @@ pub(crate) struct Rows {
 }
 
 impl Rows {
-    pub fn new(shape: Shape) -> Self {
+    pub fn new(grouping: Grouping) -> Self {
         Self {
-            shape,
+            grouping,
             ..Self::default()
         }
     }
@@ -59,7 +61,7 @@ impl Rows {
     }
 
     pub fn forget(&mut self) {
-        self.trails = Trails::default();
+        self.trails = ColumnSeries::default();
         let followed = self.followed.as_ref();
         self.lingering.retain(|key, _| Some(key) == followed);
     }
@@ -76,7 +78,7 @@ impl Rows {
         sort: Sort,
         columns: &[Quantity],
     ) {
-        self.table = timeline.table(&self.shape);
+        self.table = timeline.table(&self.grouping);
         let Some(table) = &mut self.table else {
             return self.order.clear();
         };
@@ -97,7 +99,7 @@ impl Rows {
             ..filter.clone()
         };
         self.order = table.select(&with_idle, sort, columns);
-        if !filter.idle && !table.by.is_place() {
+        if !filter.idle && !table.by.is_topology() {
             let stays = |row: &Row| row.ran() || self.lingering.contains_key(&row.key);
             self.order.retain(|at| stays(&table.rows[*at]));
         }
@@ -125,7 +127,7 @@ impl Rows {
             let on_screen = self.order[self.cursor.visible()].iter();
             let keys = on_screen.map(|at| &table.rows[*at].key);
             let ticks = timeline.recent(cells.into());
-            (self.trails).update(timeline.history(), ticks, &self.shape, quantity, keys);
+            (self.trails).update(timeline.history(), ticks, &self.grouping, quantity, keys);
         }
     }
 
@@ -135,7 +137,7 @@ impl Rows {
         };
         let rows = self.visible().map(|(_, row)| row).chain([&table.total]);
         let references = rows.map(|row| {
-            let references = baseline.references(&self.shape, row, columns);
+            let references = baseline.references(&self.grouping, row, columns);
             (row.key.clone(), references.to_vec())
         });
         self.references = references.collect();

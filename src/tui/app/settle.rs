@@ -2,7 +2,7 @@
 
 use super::{App, Overlay, Tab};
 use crate::{
-    model::{By, Filter, Identity, Row, Shape},
+    model::{By, Filter, Grouping, Identity, Row},
     registry::Quantity,
     tui::{
         layout::{Areas, TableLayout},
@@ -57,7 +57,7 @@ impl App {
             tasks.arrange(&self.timeline, &filter, self.task_sort, &self.columns);
         }
         self.cpus.clear();
-        if let Some(table) = self.timeline.table_of_tick(&Shape::by(By::Cpu)) {
+        if let Some(table) = self.timeline.table_of_tick(&Grouping::by(By::Cpu)) {
             let share = |row: &Row| {
                 let busy = row.busy_seconds.number().unwrap_or(f64::NAN);
                 match row.identity {

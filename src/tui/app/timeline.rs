@@ -4,7 +4,7 @@ use std::{collections::VecDeque, ops::Range, sync::Arc, time::SystemTime};
 
 use crate::{
     machine::Machine,
-    model::{History, Shape, Table, Totals},
+    model::{Grouping, History, Table, Totals},
     source::Tick,
 };
 
@@ -132,18 +132,20 @@ impl Timeline {
     }
 
     /// What the screen shows: one tick, or the totals.
-    pub fn table(&self, shape: &Shape) -> Option<Table> {
-        let totals = self.shows_totals.then(|| self.past().totals.table(shape));
-        totals.flatten().or_else(|| self.table_of_tick(shape))
+    pub fn table(&self, grouping: &Grouping) -> Option<Table> {
+        let totals = self
+            .shows_totals
+            .then(|| self.past().totals.table(grouping));
+        totals.flatten().or_else(|| self.table_of_tick(grouping))
     }
 
-    pub fn table_of_tick(&self, shape: &Shape) -> Option<Table> {
+    pub fn table_of_tick(&self, grouping: &Grouping) -> Option<Table> {
         let (past, shown) = (self.past(), self.shown()?);
         match &past.newest {
             Some(tick) if past.last() == Some(shown) => {
-                Some(Table::roll_up(tick, shape, &self.machine))
+                Some(Table::roll_up(tick, grouping, &self.machine))
             }
-            _ => past.history.table(shown, shape),
+            _ => past.history.table(shown, grouping),
         }
     }
 

@@ -2,22 +2,22 @@
 
 use super::Timeline;
 use crate::{
-    model::{RowKey, Shape, Trails},
+    model::{ColumnSeries, Grouping, RowKey},
     registry::Quantity,
     value::Value,
 };
 
 pub(crate) struct Traces {
-    pub shape: Shape,
+    pub grouping: Grouping,
     pub key: RowKey,
     /// By the quantity's name, so that adding a column costs the others nothing.
-    trails: Vec<(String, Trails)>,
+    trails: Vec<(String, ColumnSeries)>,
 }
 
 impl Traces {
-    pub fn new(shape: Shape, key: RowKey) -> Self {
+    pub fn new(grouping: Grouping, key: RowKey) -> Self {
         Self {
-            shape,
+            grouping,
             key,
             trails: Vec::new(),
         }
@@ -33,11 +33,11 @@ impl Traces {
         for quantity in quantities {
             let known = earlier.iter().position(|(name, _)| *name == quantity.name);
             let (name, mut trails) = known.map_or_else(
-                || (quantity.name.clone(), Trails::default()),
+                || (quantity.name.clone(), ColumnSeries::default()),
                 |at| earlier.swap_remove(at),
             );
             let (history, ticks) = (timeline.history(), timeline.recent(ticks.into()));
-            trails.update(history, ticks, &self.shape, quantity, [&self.key]);
+            trails.update(history, ticks, &self.grouping, quantity, [&self.key]);
             self.trails.push((name, trails));
         }
     }

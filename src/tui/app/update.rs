@@ -9,7 +9,7 @@ use super::{
     App, Chooser, Click, Cursor, Effect, Line, Overlay, Question, Rows, Tab, columns::around,
 };
 use crate::{
-    model::{By, RowKey, Shape},
+    model::{By, Grouping, RowKey},
     tui::keymap::{self, Action, Mode},
 };
 
@@ -242,7 +242,7 @@ impl App {
         let returns = self.tab.usual_rows().is_none() && tab == self.table_tab();
         if let Some(by) = tab.usual_rows().filter(|_| !returns) {
             self.outer.clear();
-            self.reshape(|shape| (shape.by, shape.within) = (by, None));
+            self.reshape(|grouping| (grouping.by, grouping.within) = (by, None));
         }
         self.tab = tab;
     }
@@ -250,36 +250,36 @@ impl App {
     /// The tab from which the table on screen was reached.
     fn table_tab(&self) -> Tab {
         let outermost = self.outer.first().map_or(&self.rows, |(rows, _)| rows);
-        Tab::of(outermost.shape.by)
+        Tab::of(outermost.grouping.by)
     }
 
     pub(super) fn return_to_table(&mut self) {
         self.tab = self.table_tab();
     }
 
-    fn reshape(&mut self, change: impl FnOnce(&mut Shape)) {
-        let mut shape = self.rows.shape.clone();
-        change(&mut shape);
-        if shape != self.rows.shape {
-            self.rows = Rows::new(shape);
+    fn reshape(&mut self, change: impl FnOnce(&mut Grouping)) {
+        let mut grouping = self.rows.grouping.clone();
+        change(&mut grouping);
+        if grouping != self.rows.grouping {
+            self.rows = Rows::new(grouping);
             self.stale = true;
         }
     }
 
     fn regroup(&mut self) {
-        if self.rows.shape.by == By::Thread {
+        if self.rows.grouping.by == By::Thread {
             return self.complain("threads are not grouped; the other tabs' rows are");
         }
-        self.reshape(|shape| match shape.by {
-            By::Process => shape.by = By::Name,
-            By::Name | By::Thread => shape.by = By::Process,
-            By::Cpu => shape.by = By::Core,
-            By::Core => shape.by = By::Socket,
-            By::Socket => shape.by = By::Node,
-            By::Node => shape.by = By::Cpu,
+        self.reshape(|grouping| match grouping.by {
+            By::Process => grouping.by = By::Name,
+            By::Name | By::Thread => grouping.by = By::Process,
+            By::Cpu => grouping.by = By::Core,
+            By::Core => grouping.by = By::Socket,
+            By::Socket => grouping.by = By::Node,
+            By::Node => grouping.by = By::Cpu,
             By::Cgroup => {
-                let deeper = shape.depth.map_or(1, |depth| depth.saturating_add(1));
-                shape.depth = Some(deeper).filter(|depth| *depth <= DEEPEST_GROUPING);
+                let deeper = grouping.depth.map_or(1, |depth| depth.saturating_add(1));
+                grouping.depth = Some(deeper).filter(|depth| *depth <= DEEPEST_GROUPING);
             }
         });
     }
@@ -303,14 +303,14 @@ impl App {
         };
         let key = RowKey::Process((&**process).into());
         self.details = None;
-        if self.rows.shape.within.as_ref() != Some(&key) {
+        if self.rows.grouping.within.as_ref() != Some(&key) {
             self.drill_down(&key, format!("{} {}", process.name, process.pid));
         }
     }
 
     fn drill_down(&mut self, key: &RowKey, name: String) {
-        if let Some(shape) = self.rows.shape.drill_down(key) {
-            let outer = std::mem::replace(&mut self.rows, Rows::new(shape));
+        if let Some(grouping) = self.rows.grouping.drill_down(key) {
+            let outer = std::mem::replace(&mut self.rows, Rows::new(grouping));
             self.outer.push((outer, name));
             self.filter = Line::default();
             self.stale = true;
@@ -319,8 +319,8 @@ impl App {
 
     /// Back to the tab's own table, with no row remembered.
     pub(super) fn leave_rows(&mut self) {
-        let outermost = self.outer.drain(..).next().map(|(rows, _)| rows.shape);
-        self.rows = Rows::new(outermost.unwrap_or_else(|| self.rows.shape.clone()));
+        let outermost = self.outer.drain(..).next().map(|(rows, _)| rows.grouping);
+        self.rows = Rows::new(outermost.unwrap_or_else(|| self.rows.grouping.clone()));
         self.details = None;
     }
 

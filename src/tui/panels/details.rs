@@ -38,13 +38,13 @@ pub(super) fn draw(app: &App, details: &Details, canvas: &mut Canvas, area: Rect
             app,
             details,
             column,
-            layout.working,
+            layout.breakdown,
             canvas,
             layout.chart(index),
         );
     }
     if let Some(tasks) = details.tasks.as_ref().filter(|_| layout.tasks.height > 0) {
-        let kind = if tasks.shape.by == By::Thread {
+        let kind = if tasks.grouping.by == By::Thread {
             "threads"
         } else {
             "processes"
@@ -100,7 +100,7 @@ fn chart(app: &App, details: &Details, column: usize, lines: u16, canvas: &mut C
         }
     }
     let below = padded(take_bottom(&mut inner, lines));
-    for (line, text) in working(app, details, quantity, below.width)
+    for (line, text) in breakdown(app, details, quantity, below.width)
         .iter()
         .enumerate()
     {
@@ -133,7 +133,7 @@ fn chart(app: &App, details: &Details, column: usize, lines: u16, canvas: &mut C
 }
 
 /// The formula and the counts that went into it, wrapped.
-pub(in crate::tui) fn working(
+pub(in crate::tui) fn breakdown(
     app: &App,
     details: &Details,
     quantity: &Quantity,
@@ -142,7 +142,7 @@ pub(in crate::tui) fn working(
     let Some(table) = &app.rows.table else {
         return Vec::new();
     };
-    let working = table.column(quantity).working(&details.row(table));
+    let breakdown = table.column(quantity).breakdown(&details.row(table));
     let told = |value: Value, unit: &Unit| {
         let mut text = match value.number() {
             Some(count) if *unit == Unit::None && room >= 60 => number::grouped(count, 0),
@@ -155,7 +155,7 @@ pub(in crate::tui) fn working(
         );
         text
     };
-    let inputs = working.inputs.iter();
+    let inputs = breakdown.inputs.iter();
     let mut counts: Vec<_> = inputs
         .map(|(input, count)| {
             format!(
@@ -166,11 +166,11 @@ pub(in crate::tui) fn working(
         })
         .collect();
     if quantity.uses_busy_seconds() {
-        let busy = working.context.busy_seconds.map(|seconds| seconds * 1e9);
+        let busy = breakdown.context.busy_seconds.map(|seconds| seconds * 1e9);
         counts.push(format!("busy {}", told(busy, &Unit::Nanoseconds)));
     }
-    let seconds = number::figure(working.context.seconds * 1e9, &Unit::Nanoseconds);
-    let formula = working.formula.filter(|_| quantity.event().is_none());
+    let seconds = number::figure(breakdown.context.seconds * 1e9, &Unit::Nanoseconds);
+    let formula = breakdown.formula.filter(|_| quantity.event().is_none());
     let mut lines = formula.map_or(Vec::new(), |text| wrap(&cell::formula(text), room));
     counts.push(format!("over {seconds}"));
     // Lines break between the counts, and never between a name and its figure.

@@ -18,7 +18,7 @@ mod tiles;
 
 use ratatui::layout::Rect;
 
-pub(super) use self::{cpus::lines as cpu_lines, details::working};
+pub(super) use self::{cpus::lines as cpu_lines, details::breakdown};
 use super::{
     app::{App, Overlay, Tab},
     canvas::Canvas,

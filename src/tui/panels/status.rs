@@ -103,9 +103,9 @@ pub(super) fn draw(
     }
     if let Some(depth) = app
         .rows
-        .shape
+        .grouping
         .depth
-        .filter(|_| app.rows.shape.by == By::Cgroup)
+        .filter(|_| app.rows.grouping.by == By::Cgroup)
     {
         parts.push((format!("depth {depth}"), theme.accent));
     }

@@ -72,7 +72,7 @@ pub(super) fn contents(
     let series: Vec<_> = rows.visible().map(series_of).collect();
     let shared = Scale::of(&series.concat());
     for (line, ((position, row), series)) in rows.visible().zip(&series).enumerate() {
-        let is_faint = row.key.by().is_none() || !(row.ran() || table.by.is_place());
+        let is_faint = row.key.by().is_none() || !(row.ran() || table.by.is_topology());
         let mut pen = canvas.line(area, line);
         writer.write(
             &mut pen,
@@ -104,7 +104,7 @@ fn why_empty(app: &App, table: &Table) -> &'static str {
     let is_recording = app.subject == Subject::Recording;
     match table.rows.is_empty() {
         true if is_recording => "This tick of the recording has no such rows.",
-        true if table.by.is_place() && app.subject != Subject::Machine => {
+        true if table.by.is_topology() && app.subject != Subject::Machine => {
             "CPUs have rows when the whole machine is watched: run pmtop without a process or command."
         }
         false if !app.filter.text().is_empty() => "No row matches the filter. Esc clears it.",
@@ -123,7 +123,7 @@ fn headings(app: &App, rows: &Rows, layout: &TableLayout, sort: Sort, pen: &mut 
     pen.skip(1);
     for (field, cells) in &layout.fields {
         let (arrow, style) = look(field.sort());
-        let heading = format!("{}{arrow}", heading(*field, rows.shape.by));
+        let heading = format!("{}{arrow}", heading(*field, rows.grouping.by));
         let start = pen.position();
         match is_number(*field) {
             true => pen.right(&heading, *cells, style),

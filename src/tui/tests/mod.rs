@@ -17,7 +17,7 @@ use super::{
     theme::Theme,
 };
 use crate::{
-    model::{By, Filter, Shape, Sort, script},
+    model::{By, Filter, Grouping, Sort, script},
     problem::Problem,
     registry::{Availability, Event as Counted, Registry},
     source::Tick,
@@ -48,7 +48,7 @@ fn setup(columns: &[&str]) -> Setup {
         },
         view: None,
         missing: Vec::new(),
-        shape: Shape::default(),
+        grouping: Grouping::default(),
         sort: Sort::usual(By::Process),
         filter: Filter::default(),
         delay: Duration::from_secs(1),

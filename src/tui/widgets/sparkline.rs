@@ -38,7 +38,7 @@ impl Scale {
         }
     }
 
-    /// So that a row's own shape shows, but a trickle does not look like a flood.
+    /// So that a row's own grouping shows, but a trickle does not look like a flood.
     pub fn at_least_a_tenth_of(self, other: Self) -> Self {
         Self {
             low: self.low.min(other.low / 10.0),

@@ -39,7 +39,7 @@ impl By {
     }
 
     /// Whether rows are parts of the machine, as opposed to tasks.
-    pub fn is_place(self) -> bool {
+    pub fn is_topology(self) -> bool {
         matches!(self, Self::Cpu | Self::Core | Self::Socket | Self::Node)
     }
 
@@ -60,7 +60,7 @@ impl By {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Shape {
+pub(crate) struct Grouping {
     pub by: By,
     /// Drill-down: only the tasks that make up this row of another grouping. The total stays.
     pub within: Option<RowKey>,
@@ -72,7 +72,7 @@ pub(crate) struct Shape {
     pub strict: bool,
 }
 
-impl Shape {
+impl Grouping {
     pub fn by(by: By) -> Self {
         Self {
             by,
@@ -80,7 +80,7 @@ impl Shape {
         }
     }
 
-    /// The tasks behind one of this shape's rows, if it has any finer ones.
+    /// The tasks behind one of this grouping's rows, if it has any finer ones.
     pub fn drill_down(&self, row: &RowKey) -> Option<Self> {
         let by = match row.by()? {
             By::Thread => return None,
@@ -96,7 +96,7 @@ impl Shape {
 
     /// For `Demand::tasks`.
     pub fn needs_tasks(&self) -> bool {
-        !self.by.is_place() || self.within.is_some() || self.cgroup.is_some()
+        !self.by.is_topology() || self.within.is_some() || self.cgroup.is_some()
     }
 
     /// For `Demand::cgroups`.
@@ -107,9 +107,9 @@ impl Shape {
     }
 
     /// Whether it matters where each task ran, which `Totals` does not keep.
-    pub fn needs_places_of_tasks(&self) -> bool {
+    pub fn needs_cpus_of_tasks(&self) -> bool {
         let within = self.within.as_ref().and_then(RowKey::by);
-        within.is_some_and(By::is_place) || (self.by.is_place() && self.needs_tasks())
+        within.is_some_and(By::is_topology) || (self.by.is_topology() && self.needs_tasks())
     }
 
     pub(super) fn in_scope(&self, owner: &Owner) -> bool {
@@ -119,7 +119,7 @@ impl Shape {
         })
     }
 
-    /// The row of a task's sample; none if this shape leaves it out.
+    /// The row of a task's sample; none if this grouping leaves it out.
     pub(super) fn key_of(&self, owner: &Owner, cpu: Option<Cpu>) -> Option<RowKey> {
         let inside = |row: &RowKey| {
             self.key_by(row.by().unwrap_or_default(), owner, cpu)
@@ -131,7 +131,7 @@ impl Shape {
     }
 
     fn key_by(&self, by: By, owner: &Owner, cpu: Option<Cpu>) -> Option<RowKey> {
-        if by.is_place() {
+        if by.is_topology() {
             return Some(by.place(cpu?).0);
         }
         let process = match owner {
