@@ -17,6 +17,7 @@ mod library;
 mod other_pmus;
 mod packaging;
 mod recordings;
+mod released;
 mod screen;
 mod serve;
 mod stat;

@@ -1,5 +1,6 @@
 //! What the tests share: the binary, workloads with known counts, and skipping aloud.
 
+pub mod http;
 pub mod namespace;
 pub mod pty;
 #[path = "../../common/skip.rs"]
