@@ -2,10 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum CpuId {
     /// Written `GenuineIntel-6-55-4`: the family in decimal, the rest in hexadecimal.
     X86 {
@@ -85,20 +82,6 @@ impl fmt::Display for CpuId {
             }
             Self::Arm { midr } => write!(out, "{midr:#018x}"),
         }
-    }
-}
-
-impl TryFrom<String> for CpuId {
-    type Error = BadCpuId;
-
-    fn try_from(text: String) -> Result<Self, BadCpuId> {
-        text.parse()
-    }
-}
-
-impl From<CpuId> for String {
-    fn from(id: CpuId) -> Self {
-        id.to_string()
     }
 }
 

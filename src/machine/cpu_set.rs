@@ -2,13 +2,10 @@
 
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
-use serde::{Deserialize, Serialize};
-
 /// Far above any kernel's limit; keeps `0-4000000000` from filling memory.
 const HIGHEST_CPU: u32 = 65_535;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct CpuSet(BTreeSet<u32>);
 
 #[derive(Debug, thiserror::Error)]
@@ -78,20 +75,6 @@ impl fmt::Display for CpuSet {
             }
         }
         Ok(())
-    }
-}
-
-impl TryFrom<String> for CpuSet {
-    type Error = BadCpuList;
-
-    fn try_from(list: String) -> Result<Self, BadCpuList> {
-        list.parse()
-    }
-}
-
-impl From<CpuSet> for String {
-    fn from(cpus: CpuSet) -> Self {
-        cpus.to_string()
     }
 }
 

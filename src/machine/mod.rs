@@ -6,16 +6,13 @@ mod pmu;
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use serde::{Deserialize, Serialize};
-
 pub(crate) use self::{
     cpu_id::CpuId,
     cpu_set::CpuSet,
     pmu::{Alias, Pmu, PmuKind},
 };
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Machine {
     pub hostname: String,
     /// The kernel's release and build, as `uname -rv` prints them.
@@ -39,7 +36,7 @@ pub(crate) struct Machine {
 }
 
 /// A CPU and its place in the machine.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Cpu {
     pub id: u32,
     /// Unique within its socket only.
@@ -49,7 +46,7 @@ pub(crate) struct Cpu {
 }
 
 /// A RAPL domain under `/sys/class/powercap`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct EnergyZone {
     /// The name that the `power` PMU has for it: `energy-pkg`, `energy-cores`, `energy-ram`...
     pub event: String,
@@ -60,8 +57,7 @@ pub(crate) struct EnergyZone {
 }
 
 /// What decides whether this process may count.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Access {
     pub uid: u32,
     /// `perf_event_paranoid`; none in a kernel without perf events.
@@ -69,7 +65,6 @@ pub(crate) struct Access {
     pub cap_perfmon: bool,
     pub cap_sys_admin: bool,
     /// The kernel is older than that capability, which came with Linux 5.8.
-    #[serde(skip)]
     pub predates_cap_perfmon: bool,
     /// Capabilities held in a user namespace mean nothing to perf events.
     pub user_namespace: bool,

@@ -2,11 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use super::{CpuId, CpuSet};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Pmu {
     pub name: String,
     /// Goes in `perf_event_attr.type`.
@@ -26,8 +24,7 @@ pub(crate) struct Pmu {
     pub general_counters: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum PmuKind {
     /// Counts per task or per CPU and needs no hardware counter: software, tracepoints, `msr`.
     Free,
@@ -37,7 +34,7 @@ pub(crate) enum PmuKind {
     Package,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Alias {
     /// `event=0x3c,umask=0x00`
     pub terms: String,

@@ -24,8 +24,7 @@ use crate::{
 };
 
 /// A reason why counts are absent or fall short.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(from = "Stored", into = "Stored")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Problem {
     // What the machine lacks.
     #[cfg_attr(target_os = "linux", allow(dead_code))]
@@ -177,39 +176,6 @@ pub(crate) enum Problem {
         cause: String,
         remedy: Option<String>,
     },
-}
-
-#[derive(serde::Serialize, serde::Deserialize)]
-struct Stored {
-    absence: Absence,
-    cause: String,
-    remedy: Option<String>,
-}
-
-impl From<Stored> for Problem {
-    fn from(
-        Stored {
-            absence,
-            cause,
-            remedy,
-        }: Stored,
-    ) -> Self {
-        Self::Recorded {
-            absence,
-            cause,
-            remedy,
-        }
-    }
-}
-
-impl From<Problem> for Stored {
-    fn from(problem: Problem) -> Self {
-        Self {
-            absence: problem.absence(),
-            cause: problem.cause(),
-            remedy: problem.remedy(),
-        }
-    }
 }
 
 /// What would give a machine a PMU that it lacks.

@@ -6,52 +6,61 @@ use std::{
     sync::Arc,
 };
 
-use serde::{Deserialize, Serialize};
-
 use crate::{
     machine::Machine,
     problem::Problem,
     registry::{Availability, Event, FILE_LIMIT, Quantity, Registry},
 };
 
-const MOST_NAMES: usize = 4096;
+/// Limits on what the `columns` lines of one file may add up to.
+const MAX_EVENT_NAMES: usize = 4096;
+const MAX_COLUMNS: usize = 256;
+const MAX_DEFINITION_FILES: usize = 256;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// How many of the recorded events a warning lists.
+const MAX_LISTED_EVENTS: usize = 30;
+
+/// The columns of a recording, with the events and definitions that give their names a meaning.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Columns {
     /// Names or formulas, in their order on screen.
     pub shown: Vec<String>,
     /// Each event under its key, and under the names by which it was asked for.
-    events: BTreeMap<String, Arc<Event>>,
+    pub(super) events: BTreeMap<String, Arc<Event>>,
     /// Metrics files, of which later ones override earlier ones.
-    definitions: Vec<String>,
+    pub(super) definitions: Vec<String>,
 }
 
-/// Which events a recording has.
+/// The keys of the events that a recording has, as an `Availability`.
 #[derive(Clone, Debug)]
 pub(crate) struct Recorded(BTreeSet<Arc<str>>);
 
 impl Columns {
-    /// `also` is counted but not shown.
-    pub fn new(registry: &Registry, shown: &[Quantity], also: &[Quantity]) -> Self {
-        let inputs = shown.iter().chain(also).flat_map(|column| &column.inputs);
-        let names = inputs.flat_map(|input| {
-            [&*input.name, &*input.event.key].map(|name| (name.to_owned(), input.event.clone()))
-        });
+    /// The columns `shown`. The events of `hidden` are recorded too, for formulas given at replay.
+    pub fn new(registry: &Registry, shown: &[Quantity], hidden: &[Quantity]) -> Self {
+        let mut events = BTreeMap::new();
+        for input in shown.iter().chain(hidden).flat_map(|column| &column.inputs) {
+            events.insert(input.name.clone(), input.event.clone());
+            events.insert(input.event.key.to_string(), input.event.clone());
+        }
         Self {
             shown: shown.iter().map(|column| column.name.clone()).collect(),
-            events: names.collect(),
+            events,
             definitions: vec![registry.export(shown)],
         }
     }
 
-    /// The recorded machine's names, and printable warnings about definitions that do not load.
+    /// A registry of the recorded machine's names, and printable warnings about definitions that do not load.
     pub fn registry(&self, machine: Arc<Machine>) -> (Registry, Vec<String>) {
         let mut registry = Registry::new(machine);
         for (name, event) in &self.events {
             registry.add_event(name, event.clone());
         }
         let mut warnings = Vec::new();
-        for text in self.definitions.iter().filter(|it| it.len() <= FILE_LIMIT) {
+        for text in &self.definitions {
+            if text.len() > FILE_LIMIT {
+                continue;
+            }
             let faults = registry.load_text(Path::new("the recording's definitions"), text);
             warnings.extend(faults.iter().map(ToString::to_string));
         }
@@ -59,22 +68,26 @@ impl Columns {
     }
 
     pub(super) fn availability(&self) -> Recorded {
-        Recorded(self.events.values().map(|it| it.key.clone()).collect())
+        Recorded(
+            self.events
+                .values()
+                .map(|event| event.key.clone())
+                .collect(),
+        )
     }
 
-    /// Adds what was shown later on.
+    /// Adds the columns of a later `columns` line.
     pub(super) fn extend(&mut self, later: Self) {
-        const MOST_COLUMNS: usize = 256;
         for name in later.shown {
-            if self.shown.len() < MOST_COLUMNS && !self.shown.contains(&name) {
+            if self.shown.len() < MAX_COLUMNS && !self.shown.contains(&name) {
                 self.shown.push(name);
             }
         }
-        let room = MOST_NAMES.saturating_sub(self.events.len());
+        let room = MAX_EVENT_NAMES.saturating_sub(self.events.len());
         self.events.extend(later.events.into_iter().take(room));
         for text in later.definitions {
             self.definitions.retain(|known| *known != text);
-            if self.definitions.len() < MOST_COLUMNS {
+            if self.definitions.len() < MAX_DEFINITION_FILES {
                 self.definitions.push(text);
             }
         }
@@ -86,7 +99,9 @@ impl Availability for Recorded {
         if self.0.contains(&event.key) {
             return Ok(());
         }
-        let recorded = self.0.iter().take(30).map(ToString::to_string).collect();
-        Err(Problem::NotRecorded { recorded })
+        let listed = self.0.iter().take(MAX_LISTED_EVENTS);
+        Err(Problem::NotRecorded {
+            recorded: listed.map(ToString::to_string).collect(),
+        })
     }
 }

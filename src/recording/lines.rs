@@ -11,25 +11,28 @@ use rustix::{
     io::Errno,
 };
 
-use super::MOST_LINE_BYTES;
+/// The longest line that is written or read: enough for some 200,000 tasks in one tick.
+pub(super) const MAX_LINE_BYTES: usize = 64 << 20;
 
+/// A buffered reader that holds one line at a time, and knows its offset in the file.
 #[derive(Debug)]
-pub(super) struct Lines {
+pub(super) struct LineReader {
     input: BufReader<File>,
     line: Vec<u8>,
     /// Where the line starts.
     offset: u64,
 }
 
+/// How reading a line ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Got {
-    Line,
+pub(super) enum LineRead {
+    Complete,
     Interrupted,
-    /// What `line` still holds was cut short.
+    /// The end of the input. Anything that `line` still holds lacks its newline.
     End,
 }
 
-impl Lines {
+impl LineReader {
     pub fn new(file: File) -> Self {
         Self {
             input: BufReader::with_capacity(64 << 10, file),
@@ -59,33 +62,35 @@ impl Lines {
         Ok(&self.line)
     }
 
-    /// After an interruption, the next call goes on with the same line.
-    pub fn advance(&mut self, interrupt: Option<BorrowedFd<'_>>) -> io::Result<Got> {
+    /// Reads the next line, unless `interrupt` becomes readable first. The call after an interruption
+    /// goes on with the same line.
+    pub fn advance(&mut self, interrupt: Option<BorrowedFd<'_>>) -> io::Result<LineRead> {
         if self.line.ends_with(b"\n") {
             self.offset += self.line.len() as u64;
             self.line.clear();
         }
         while !self.line.ends_with(b"\n") {
-            if self.line.len() > MOST_LINE_BYTES {
-                let limit = MOST_LINE_BYTES >> 20;
+            if self.line.len() > MAX_LINE_BYTES {
+                let limit = MAX_LINE_BYTES >> 20;
                 return Err(io::Error::other(format!(
                     "a line is longer than the limit of {limit} MiB"
                 )));
             }
             if self.input.buffer().is_empty() && self.is_interrupted(interrupt)? {
-                return Ok(Got::Interrupted);
+                return Ok(LineRead::Interrupted);
             }
             let mut available = match self.input.fill_buf() {
-                Ok([]) => return Ok(Got::End),
+                Ok([]) => return Ok(LineRead::End),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 other => other?,
             };
             let taken = available.read_until(b'\n', &mut self.line)?;
             self.input.consume(taken);
         }
-        Ok(Got::Line)
+        Ok(LineRead::Complete)
     }
 
+    /// Waits for input or for `interrupt`.
     fn is_interrupted(&self, interrupt: Option<BorrowedFd<'_>>) -> io::Result<bool> {
         let Some(interrupt) = interrupt else {
             return Ok(false);

@@ -1,21 +1,22 @@
-//! Recordings: raw counts as lines of JSON, described in `docs/recordings.md`.
+//! Recordings: raw counts as lines of JSON, which `docs/recordings.md` describes.
+//!
+//! `schema` holds the types that are serialised. Everything else here, and every caller, uses the
+//! program's own types, which can therefore change without changing the format.
 
 mod columns;
-mod count;
-mod format;
+mod error;
+mod header;
 mod lines;
 mod reader;
+mod schema;
 mod writer;
 
 #[cfg(test)]
 mod tests;
 
 pub(crate) use self::{
-    columns::{Columns, Recorded},
-    format::{Header, Watched},
+    columns::Columns,
+    header::{Header, Watched},
     reader::{Progress, Reader},
     writer::Writer,
 };
-
-/// The longest line that is written or read: enough for some 200,000 tasks in one tick.
-const MOST_LINE_BYTES: usize = 64 << 20;

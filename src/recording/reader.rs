@@ -1,7 +1,6 @@
 //! Reads a recording: a file through a small index, a pipe as it comes.
 
 use std::{
-    fmt::Display,
     fs::File,
     io::{self, Seek},
     os::fd::BorrowedFd,
@@ -9,27 +8,29 @@ use std::{
 };
 
 use super::{
-    Columns, Header, Recorded,
-    format::{FORMAT, Line},
-    lines::{Got, Lines},
+    columns::{Columns, Recorded},
+    error::{BadRecording, Damage},
+    header::Header,
+    lines::{LineRead, LineReader},
+    schema::{FORMAT, FormatOnly, StoredLine},
 };
-use crate::{
-    source::{CountedEvent, Demand, Next, Source},
-    text::printable,
-};
+use crate::source::{CountedEvent, Demand, Next, Source, Tick};
 
 const MAGIC: &[u8] = b"{\"pmtop-recording\":";
 const BOM: &[u8] = b"\xef\xbb\xbf";
 
-/// `next` never waits for a file: pacing is the caller's. A tick that is damaged gives an error of
-/// the kind `InvalidData`, after which reading can go on.
+/// A recording as a `Source` of ticks.
+///
+/// `next` never waits for a file: pacing is the caller's. A damaged tick gives an error of the kind
+/// `InvalidData`, after which reading can go on.
 #[derive(Debug)]
 pub(crate) struct Reader {
     header: Header,
     columns: Columns,
-    lines: Lines,
+    lines: LineReader,
     /// None for a pipe.
-    index: Option<Index>,
+    index: Option<LineIndex>,
+    /// The events of the ticks at this position.
     events: Option<Arc<[CountedEvent]>>,
     position: usize,
     cut_short: bool,
@@ -42,28 +43,39 @@ pub(crate) struct Progress {
     pub of: u64,
 }
 
-/// Where lines start.
+/// The offsets at which the `tick` and `events` lines of a file start.
 #[derive(Debug, Default)]
-struct Index {
+struct LineIndex {
     ticks: Vec<u64>,
     events: Vec<u64>,
 }
 
+/// What a line holds, as far as its key tells.
+enum LineKind {
+    Header,
+    Columns,
+    Events,
+    /// Also a line too damaged to have a key, so that its loss is reported.
+    Tick,
+    /// A blank line, or a kind that a later release added.
+    Ignored,
+}
+
 impl Reader {
+    /// Reads the first two lines, and indexes the rest if it is a regular file.
     pub fn open(mut file: File, progress: &mut dyn FnMut(Progress)) -> io::Result<Self> {
         let metadata = file.metadata()?;
-        let start = metadata.is_file().then(|| file.stream_position());
-        let mut lines = Lines::new(file);
-        let start = start.transpose()?;
-        if let Some(start) = start {
+        let mut lines = if metadata.is_file() {
+            // Standard input may be a file that has been read in part.
+            let start = file.stream_position()?;
+            let mut lines = LineReader::new(file);
             lines.seek(start)?;
-        }
-        let header = header(&mut lines)?;
-        let columns = match (lines.advance(None)?, parse(lines.line())) {
-            (Got::Line, Ok(Line::Columns(columns))) => columns,
-            (Got::Line, Err(why)) => return Err(invalid(format!("line 2 is damaged: {why}"))),
-            _ => return Err(invalid("the recording ends before its first tick")),
+            lines
+        } else {
+            LineReader::new(file)
         };
+        let header = read_header(&mut lines)?;
+        let columns = read_columns(&mut lines)?;
         let mut reader = Self {
             header,
             columns,
@@ -73,7 +85,7 @@ impl Reader {
             position: 0,
             cut_short: false,
         };
-        if start.is_some() {
+        if metadata.is_file() {
             reader.make_index(&mut |bytes| {
                 let of = metadata.len().max(bytes);
                 progress(Progress { bytes, of });
@@ -86,7 +98,7 @@ impl Reader {
         &self.header
     }
 
-    /// What was shown, with every name and definition in a file, or a pipe's first ones.
+    /// The columns of the whole file, or the first ones of a pipe.
     pub fn columns(&self) -> &Columns {
         &self.columns
     }
@@ -131,18 +143,18 @@ impl Reader {
     }
 
     fn make_index(&mut self, progress: &mut dyn FnMut(u64)) -> io::Result<()> {
-        let mut index = Index::default();
-        while self.lines.advance(None)? == Got::Line {
+        let mut index = LineIndex::default();
+        while self.lines.advance(None)? == LineRead::Complete {
             let offset = self.lines.offset();
-            match key(self.lines.line()) {
-                Some(b"events") => index.events.push(offset),
-                Some(b"columns") => {
-                    if let Ok(Line::Columns(later)) = parse(self.lines.line()) {
-                        self.columns.extend(later);
+            match kind_of(self.lines.line()) {
+                LineKind::Events => index.events.push(offset),
+                LineKind::Columns => {
+                    if let Ok(StoredLine::Columns(later)) = parse(self.lines.line()) {
+                        self.columns.extend(later.into());
                     }
                 }
-                Some(b"tick") | None => index.ticks.push(offset),
-                Some(_) => {}
+                LineKind::Tick => index.ticks.push(offset),
+                LineKind::Header | LineKind::Ignored => {}
             }
             progress(offset);
         }
@@ -151,115 +163,136 @@ impl Reader {
         self.seek(0)
     }
 
-    fn tick(&self) -> Result<Next, String> {
-        let Line::Tick(stored) = parse(self.lines.line())? else {
-            return Err("it is no tick".to_owned());
+    fn parse_tick(&self) -> Result<Tick, Damage> {
+        let StoredLine::Tick(stored) = parse(self.lines.line())? else {
+            return Err(Damage::OtherKind("tick"));
         };
-        let events = self.events.clone();
-        let events = events.ok_or("the list of its events is missing or damaged")?;
-        Ok(Next::Tick(stored.into_tick(events)?))
+        let events = self.events.clone().ok_or(Damage::NoEvents)?;
+        Ok(stored.into_tick(events)?)
     }
 }
 
 impl Source for Reader {
-    /// A recording has what it has.
+    /// Does nothing, since what was recorded cannot change.
     fn set_demand(&mut self, _: &Demand) {}
 
-    fn next(&mut self, interrupt: Option<BorrowedFd<'_>>) -> io::Result<Next> {
+    fn next(&mut self, mut interrupt: Option<BorrowedFd<'_>>) -> io::Result<Next> {
+        if self.index.is_some() {
+            // Reading a file never waits.
+            interrupt = None;
+        }
         while Some(self.position) != self.len() {
-            match self
-                .lines
-                .advance(interrupt.filter(|_| self.index.is_none()))?
-            {
-                Got::Line => {}
-                Got::Interrupted => return Ok(Next::Interrupted),
-                Got::End => {
+            match self.lines.advance(interrupt)? {
+                LineRead::Complete => {}
+                LineRead::Interrupted => return Ok(Next::Interrupted),
+                LineRead::End => {
                     self.cut_short |= !self.lines.line().is_empty();
                     break;
                 }
             }
-            match key(self.lines.line()) {
-                Some(b"events") => self.events = events_in(self.lines.line()),
-                Some(b"tick") | None => {
+            match kind_of(self.lines.line()) {
+                LineKind::Events => self.events = events_in(self.lines.line()),
+                LineKind::Tick => {
                     self.position += 1;
-                    let damaged = |why| format!("tick {} is damaged: {why}", self.position);
-                    return self.tick().map_err(|why| invalid(damaged(why)));
+                    return match self.parse_tick() {
+                        Ok(tick) => Ok(Next::Tick(tick)),
+                        Err(damage) => Err(BadRecording::DamagedTick(self.position, damage).into()),
+                    };
                 }
                 // Another machine's ticks must not pass for this one's.
-                Some(b"pmtop-recording") => {
+                LineKind::Header => {
                     return Err(io::Error::other(
                         "a second recording starts here; replay them one by one",
                     ));
                 }
-                // Later releases may add kinds of lines.
-                Some(_) => {}
+                LineKind::Columns | LineKind::Ignored => {}
             }
         }
         Ok(Next::End)
     }
 }
 
-fn header(lines: &mut Lines) -> io::Result<Header> {
-    let start = lines.peek((BOM.len() + MAGIC.len()) as u64)?;
-    if start.ends_with(b"\n") || !start.strip_prefix(BOM).unwrap_or(start).starts_with(MAGIC) {
-        return Err(invalid(match start {
-            [] => "it is empty",
-            [0x1f, 0x8b, ..] => "it is compressed; try zcat FILE | pmtop replay -",
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => "it is compressed; try zstdcat FILE | pmtop replay -",
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-                "it was saved as UTF-16; try iconv -f UTF-16 -t UTF-8 FILE | pmtop replay -"
-            }
-            _ => "it is not a recording; pmtop record -o FILE makes one",
-        }));
+fn read_header(lines: &mut LineReader) -> io::Result<Header> {
+    check_magic(lines.peek((BOM.len() + MAGIC.len()) as u64)?)?;
+    if lines.advance(None)? != LineRead::Complete {
+        return Err(BadRecording::EndsInHeader.into());
     }
-    if lines.advance(None)? != Got::Line {
-        return Err(invalid("the recording ends within its first line"));
-    }
-    let line = lines.line().strip_prefix(BOM).unwrap_or(lines.line());
+    let line = without_bom(lines.line());
     // The format is read alone first, since another format's header may have another layout.
-    #[derive(serde::Deserialize)]
-    #[serde(rename_all = "kebab-case")]
-    enum Start {
-        PmtopRecording { format: u64 },
+    if let Ok(FormatOnly::Header { format }) = serde_json::from_slice(line)
+        && format != FORMAT
+    {
+        return Err(BadRecording::OtherFormat(format).into());
     }
-    match (serde_json::from_slice(line), parse(line)) {
-        (Ok(Start::PmtopRecording { format }), _) if format != FORMAT => Err(invalid(format!(
-            "it has format {format}, and this pmtop reads format {FORMAT}; use a newer pmtop"
-        ))),
-        (_, Ok(Line::PmtopRecording(header))) => Ok(*header),
-        (_, other) => Err(invalid(format!(
-            "line 1 is damaged: {}",
-            other.err().unwrap_or_default()
-        ))),
+    let damage = match parse(line) {
+        Ok(StoredLine::Header(header)) => return Ok(Header::from(*header)),
+        Ok(_) => Damage::OtherKind("header"),
+        Err(damage) => damage,
+    };
+    Err(BadRecording::DamagedLine(1, damage).into())
+}
+
+/// Refuses a file by its first bytes, and says what it seems to be.
+fn check_magic(start: &[u8]) -> Result<(), BadRecording> {
+    if !start.ends_with(b"\n") && without_bom(start).starts_with(MAGIC) {
+        return Ok(());
+    }
+    Err(match start {
+        [] => BadRecording::Empty,
+        [0x1f, 0x8b, ..] => BadRecording::Compressed {
+            decompressor: "zcat",
+        },
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => BadRecording::Compressed {
+            decompressor: "zstdcat",
+        },
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => BadRecording::Utf16,
+        _ => BadRecording::NotARecording,
+    })
+}
+
+fn without_bom(line: &[u8]) -> &[u8] {
+    line.strip_prefix(BOM).unwrap_or(line)
+}
+
+fn read_columns(lines: &mut LineReader) -> io::Result<Columns> {
+    if lines.advance(None)? != LineRead::Complete {
+        return Err(BadRecording::EndsBeforeTicks.into());
+    }
+    match parse(lines.line()) {
+        Ok(StoredLine::Columns(columns)) => Ok(columns.into()),
+        Ok(_) => Err(BadRecording::EndsBeforeTicks.into()),
+        Err(damage) => Err(BadRecording::DamagedLine(2, damage).into()),
     }
 }
 
-/// The kind of a line, without parsing it. A blank line has an empty kind.
-fn key(line: &[u8]) -> Option<&[u8]> {
+/// Looks only at the start of a line, so that indexing parses no tick.
+fn kind_of(line: &[u8]) -> LineKind {
     let line = line.trim_ascii();
     if line.is_empty() {
-        return Some(line);
+        return LineKind::Ignored;
     }
+    match first_key(line) {
+        Some(b"pmtop-recording") => LineKind::Header,
+        Some(b"columns") => LineKind::Columns,
+        Some(b"events") => LineKind::Events,
+        Some(b"tick") | None => LineKind::Tick,
+        Some(_) => LineKind::Ignored,
+    }
+}
+
+fn first_key(line: &[u8]) -> Option<&[u8]> {
     let rest = line.strip_prefix(b"{")?.trim_ascii_start();
     rest.strip_prefix(b"\"")?.split(|byte| *byte == b'"').next()
 }
 
-fn parse(line: &[u8]) -> Result<Line, String> {
-    serde_json::from_slice(line).map_err(|error| {
-        let text = error.to_string();
-        let cause = text.split(" at line ").next().unwrap_or_default();
-        let cause: String = cause.chars().take(200).collect();
-        format!("{} at byte {}", printable(&cause), error.column())
-    })
+fn parse(line: &[u8]) -> Result<StoredLine, Damage> {
+    Ok(serde_json::from_slice(line)?)
 }
 
+/// The events of an `events` line; none if it is damaged.
 fn events_in(line: &[u8]) -> Option<Arc<[CountedEvent]>> {
     match parse(line) {
-        Ok(Line::Events(events)) => Some(events.into_iter().map(Into::into).collect()),
+        Ok(StoredLine::Events(events)) => Some(events.into_iter().map(Into::into).collect()),
         _ => None,
     }
-}
-
-fn invalid(message: impl Display) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, message.to_string())
 }

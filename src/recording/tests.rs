@@ -1,3 +1,5 @@
+//! Recordings written and read back: whole, cut short, damaged, and from other releases.
+
 use std::{
     fs::File,
     io::{self, Seek, Write},
@@ -235,10 +237,108 @@ fn other_files_and_later_formats_are_refused_by_name() {
     }
 }
 
+const RELEASED_COMMAND: &str = include_str!("../../tests/fixtures/released/command.pmtop");
+const RELEASED_MACHINE: &str = include_str!("../../tests/fixtures/released/machine.pmtop");
+
+#[test]
+fn a_released_recording_is_written_again_byte_for_byte() {
+    for released in [RELEASED_COMMAND, RELEASED_MACHINE] {
+        let mut reader = open(released.as_bytes()).unwrap();
+        let mut bytes = Vec::new();
+        let header = reader.header().clone();
+        let mut writer = Writer::start(&mut bytes, header, reader.columns().clone()).unwrap();
+        for tick in rest(&mut reader) {
+            writer.tick(&tick).unwrap();
+        }
+        let version = format!(r#""version":"{}""#, env!("CARGO_PKG_VERSION"));
+        assert_eq!(
+            String::from_utf8(bytes).unwrap(),
+            released.replace(r#""version":"0.1.0""#, &version)
+        );
+    }
+}
+
+/// The ticks of a released recording in which a later release has written `new` for `old`.
+#[track_caller]
+fn edited(released: &str, old: &str, new: &str) -> Vec<Tick> {
+    assert!(released.contains(old), "{old}");
+    rest(&mut open(released.replace(old, new).as_bytes()).unwrap())
+}
+
+#[test]
+fn unknown_descriptions_of_machines_and_events_leave_the_counts_as_they_are() {
+    let command = [
+        (
+            r#"{"accounting":"run-wait"}"#,
+            r#"{"accounting":"io-wait"}"#,
+        ),
+        (r#"{"accounting":"run-wait"}"#, r#"{"bpf":{"map":1}}"#),
+        (r#"{"accounting":"run-wait"}"#, r#""magic""#),
+        (r#"{"breakpoint":{"#, r#"{"kprobe":{"#),
+        (r#""mode":"user""#, r#""mode":"guest""#),
+        (r#""unit":"count""#, r#""unit":"bytes""#),
+        (r#""unit":"count""#, r#""unit":{"per":"call"}"#),
+        (r#""absence":"unsupported""#, r#""absence":"asleep""#),
+    ];
+    let machine = [
+        (r#""kind":"package""#, r#""kind":"accelerator""#),
+        (r#""type_id":"#, r#""type":"#),
+        (r#""watched":"machine""#, r#""watched":"cluster""#),
+        (r#""cpu_id":""#, r#""cpu_id":"rv64 "#),
+        (r#""cpu_id":null"#, r#""cpu_id":"rv64""#),
+        (r#""seconds":"#, r#""functions":[],"seconds":"#),
+    ];
+    for (released, edits) in [
+        (RELEASED_COMMAND, &command[..]),
+        (RELEASED_MACHINE, &machine),
+    ] {
+        let expected = rest(&mut open(released.as_bytes()).unwrap());
+        for (old, new) in edits {
+            let ticks = edited(released, old, new);
+            assert_eq!(ticks.len(), expected.len(), "{new}");
+            assert_eq!(ticks[0].tasks, expected[0].tasks, "{new}");
+            for (now, before) in ticks[0].events.iter().zip(expected[0].events.iter()) {
+                let is_missing = now.event.lack().is_some();
+                assert_eq!(is_missing, before.event.lack().is_some(), "{new}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_counts_of_an_unknown_owner_are_unattributed() {
+    for owner in [r#"{"function":0}"#, r#""interrupts""#] {
+        let ticks = edited(RELEASED_COMMAND, r#"{"thread":0}"#, owner);
+        assert_eq!(ticks[0].tasks[0].owner, Owner::Unattributed);
+    }
+}
+
+#[test]
+fn a_known_owner_with_wrong_contents_is_damage() {
+    let text = RELEASED_COMMAND.replace(r#"{"thread":0}"#, r#"{"thread":"first"}"#);
+    let error = open(text.as_bytes()).unwrap().next(None).unwrap_err();
+    assert_eq!(error.kind(), io::ErrorKind::InvalidData);
+}
+
+#[test]
+fn a_number_with_an_unknown_note_is_suspect() {
+    let ticks = edited(RELEASED_MACHINE, r#""from-proc""#, r#""guessed""#);
+    assert_eq!(ticks[0].cpus[0].busy_seconds.remarks(), ["suspect"]);
+}
+
+#[test]
+fn an_unknown_absence_stays_absent() {
+    let ticks = edited(RELEASED_MACHINE, r#""unsupported""#, r#""asleep""#);
+    assert_eq!(
+        ticks[0].sockets[0].counts[0],
+        Value::Absent(Absence::Unsupported)
+    );
+}
+
 #[test]
 fn a_pipe_can_be_interrupted_within_a_line_and_loses_nothing() {
     let (bytes, (output, mut input)) = (recording(), io::pipe().unwrap());
-    let (interrupt, mut ring) = io::pipe().unwrap();
+    let (interrupt, mut waker) = io::pipe().unwrap();
     let (most, tail) = bytes.split_at(bytes.len() - 100);
     input.write_all(most).unwrap();
     let mut reader = Reader::open(File::from(OwnedFd::from(output)), &mut |_| ()).unwrap();
@@ -248,7 +348,7 @@ fn a_pipe_can_be_interrupted_within_a_line_and_loses_nothing() {
             Ok(Next::Tick(_))
         ));
     }
-    ring.write_all(b"!").unwrap();
+    waker.write_all(b"!").unwrap();
     assert!(matches!(
         reader.next(Some(interrupt.as_fd())),
         Ok(Next::Interrupted)

@@ -6,18 +6,21 @@ use std::{
     sync::Arc,
 };
 
-use super::{Columns, Header, MOST_LINE_BYTES, format::Line};
+use super::{columns::Columns, header::Header, lines::MAX_LINE_BYTES, schema::StoredLine};
 use crate::source::{CountedEvent, Tick};
 
+/// Writes a recording, and flushes after every line.
 #[derive(Debug)]
 pub(crate) struct Writer<W = File> {
     out: W,
+    /// The events of the last `events` line.
     events: Option<Arc<[CountedEvent]>>,
     ticks: u64,
     bytes: u64,
 }
 
 impl<W: Write> Writer<W> {
+    /// Writes the first two lines.
     pub fn start(out: W, header: Header, columns: Columns) -> io::Result<Self> {
         let mut writer = Self {
             out,
@@ -25,22 +28,25 @@ impl<W: Write> Writer<W> {
             ticks: 0,
             bytes: 0,
         };
-        writer.line(&Line::PmtopRecording(Box::new(header)))?;
+        writer.write_line(&StoredLine::Header(Box::new(header.into())))?;
         writer.columns(columns)?;
         Ok(writer)
     }
 
-    /// For when the columns change, so that a replay knows the new names.
+    /// Stores a change of columns, so that a replay knows the new names.
     pub fn columns(&mut self, columns: Columns) -> io::Result<()> {
-        self.line(&Line::Columns(columns))
+        self.write_line(&StoredLine::Columns(columns.into()))
     }
 
+    /// Stores a tick, after its events if they have changed.
     pub fn tick(&mut self, tick: &Tick) -> io::Result<()> {
         if self.events.as_ref() != Some(&tick.events) {
-            self.line(&Line::Events(tick.events.iter().map(Into::into).collect()))?;
+            self.write_line(&StoredLine::Events(
+                tick.events.iter().map(Into::into).collect(),
+            ))?;
             self.events = Some(tick.events.clone());
         }
-        self.line(&Line::Tick(Box::new(tick.into())))?;
+        self.write_line(&StoredLine::Tick(Box::new(tick.into())))?;
         self.ticks += 1;
         Ok(())
     }
@@ -53,12 +59,12 @@ impl<W: Write> Writer<W> {
         self.bytes
     }
 
-    fn line(&mut self, line: &Line) -> io::Result<()> {
+    fn write_line(&mut self, line: &StoredLine) -> io::Result<()> {
         let mut text = serde_json::to_vec(line)?;
-        if text.len() >= MOST_LINE_BYTES {
+        if text.len() >= MAX_LINE_BYTES {
             return Err(io::Error::other(format!(
                 "a tick takes more than {} MiB; record fewer events, CPUs or tasks",
-                MOST_LINE_BYTES >> 20
+                MAX_LINE_BYTES >> 20
             )));
         }
         text.push(b'\n');

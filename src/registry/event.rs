@@ -6,14 +6,12 @@ use std::{
     time::SystemTime,
 };
 
-use serde::{Deserialize, Serialize};
-
 use crate::{
     machine::{Machine, Pmu, PmuKind},
     problem::Problem,
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Event {
     /// The canonical name, the same for `cs` and `context-switches`. Ticks find counts by it.
     pub key: Arc<str>,
@@ -22,8 +20,7 @@ pub(crate) struct Event {
 }
 
 /// The unit of a count once its scale is applied.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum EventUnit {
     Count,
     Nanoseconds,
@@ -32,8 +29,7 @@ pub(crate) enum EventUnit {
     Other(String),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Counting {
     /// The sum of these encodings: one per core type or uncore instance, and all of one kind.
     Perf {
@@ -50,8 +46,7 @@ pub(crate) enum Counting {
     Missing(Problem),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Account {
     UserTime,
     SystemTime,
@@ -61,7 +56,7 @@ pub(crate) enum Account {
 }
 
 /// The part of a `perf_event_attr` that says what to count.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Encoding {
     /// The PMU that serves it. Generic events on a machine with no core PMU say `cpu`.
     pub pmu: String,
@@ -81,22 +76,18 @@ pub(crate) struct Encoding {
     /// A bit for each general counter that can count it; none if all can.
     pub counters: Option<u64>,
     /// Every CPU of a package gives the same count, as sysfs says with `.per-pkg`.
-    #[serde(skip)]
     pub once_per_package: bool,
     /// Leaves out the time inside virtual machines. Set only where the kernel insists.
-    #[serde(skip)]
     pub exclude_guest: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Probe {
     /// `access` holds the kernel's `HW_BREAKPOINT_*` bits.
     Breakpoint { access: u32 },
     Uprobe {
         binary: PathBuf,
         /// Of the file in which the offset was looked up.
-        #[serde(skip)]
         modified: Option<SystemTime>,
     },
 }
@@ -113,8 +104,7 @@ fn modified_at(path: &Path) -> Option<SystemTime> {
 }
 
 /// The privilege levels in which an event counts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Mode {
     /// Falls back to user mode, noted `user-only`, where kernel mode is denied.
     #[default]

@@ -41,7 +41,7 @@ pub(super) struct Header {
     /// The first version of Linux with the PMUs whose names begin with the key.
     pub since: BTreeMap<String, String>,
     /// An id that the file serves, for the manual and the tests.
-    pub example: Option<CpuId>,
+    pub example: Option<String>,
     /// The generic events that Linux maps on it, for `--cpuid`.
     pub generic: Vec<String>,
     /// The energy events that Linux has through powercap alone, for `--cpuid`.

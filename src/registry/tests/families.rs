@@ -8,7 +8,7 @@ use crate::machine::Machine;
 fn examples() -> impl Iterator<Item = (&'static family::Family, String)> {
     family::ALL
         .iter()
-        .filter_map(|family| Some((family, family.header.example.as_ref()?.to_string())))
+        .filter_map(|family| Some((family, family.header.example.clone()?)))
 }
 
 #[test]

@@ -61,7 +61,8 @@ const _: fn(&Measurement, &str) -> Vec<Note> = Measurement::notes;
 const _: fn(&Measurement, &str) -> Option<f64> = Measurement::coverage;
 const _: fn(&Measurement, &str) -> Option<String> = Measurement::problem;
 const _: fn(&Measurement) -> Duration = Measurement::wall_time;
-const _: fn(&Measurement) -> Option<(&str, Option<f64>)> = |result| result.iter().next();
+type Item<'a> = (&'a str, Option<f64>);
+const _: fn(&Measurement) -> Option<Item<'_>> = |result| result.iter().next();
 
 const _: fn(Absence) -> &'static str = Absence::as_str;
 const _: fn(Note) -> &'static str = Note::as_str;

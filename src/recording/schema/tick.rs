@@ -1,0 +1,400 @@
+//! A `tick` line. It lists each process and thread once, and its tasks refer to them by index.
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::{count::StoredCount, problem::StoredProblem, unknown::OrUnknown};
+use crate::{
+    machine::Cpu,
+    source::{
+        CountedEvent, CounterUse, Counts, CpuSample, Owner, Process, SocketSample, Status,
+        TaskSample, Thread, Throttling, Tick, Whole,
+    },
+};
+
+/// A longer tick is taken for damage.
+const MAX_TICK_SECONDS: f64 = 1e10;
+
+/// What makes a tick unusable although it is valid JSON of the right shape.
+#[derive(Debug, thiserror::Error)]
+pub(in crate::recording) enum InconsistentTick {
+    #[error("its length in seconds is impossible")]
+    Length,
+    #[error("its counts do not match the events")]
+    Counts,
+    #[error("a task refers to a thread or process that is not listed")]
+    Index,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(in crate::recording) struct StoredTick {
+    time_ns: u64,
+    seconds: f64,
+    online_cpus: u32,
+    kernel_mode_counted: bool,
+    /// Hardware counters in use, and available.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    counters: Option<(usize, usize)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<StoredProblem>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    target_ended: bool,
+    cpus: Vec<StoredCpu>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    whole: Option<StoredTotal>,
+    sockets: Vec<StoredSocket>,
+    throttling: Vec<StoredThrottling>,
+    processes: Vec<StoredProcess>,
+    threads: Vec<StoredThread>,
+    tasks: Vec<StoredTask>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct StoredCpu {
+    cpu: u32,
+    core: u32,
+    socket: u32,
+    node: u32,
+    busy_seconds: StoredCount,
+    counts: Vec<StoredCount>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct StoredTotal {
+    busy_seconds: StoredCount,
+    counts: Vec<StoredCount>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct StoredSocket {
+    socket: u32,
+    counts: Vec<StoredCount>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct StoredThrottling {
+    cgroup: Arc<str>,
+    nanoseconds: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct StoredProcess {
+    pid: u32,
+    started_ns: u64,
+    name: Arc<str>,
+    user: Option<Arc<str>>,
+    cgroup: Option<Arc<str>>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct StoredThread {
+    tid: u32,
+    started_ns: u64,
+    name: Arc<str>,
+    process: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct StoredTask {
+    owner: OrUnknown<StoredOwner>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cpu: Option<u32>,
+    busy_seconds: StoredCount,
+    counts: Vec<StoredCount>,
+}
+
+/// Whose counts a task holds. The numbers are indexes into the tick's `threads` and `processes`.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum StoredOwner {
+    Thread(usize),
+    Process(usize),
+    Idle,
+    Unattributed,
+    ShortLived,
+    #[serde(other)]
+    Unknown,
+}
+
+fn nanoseconds(time: SystemTime) -> u64 {
+    let since = time.duration_since(SystemTime::UNIX_EPOCH);
+    since.unwrap_or_default().as_nanos() as u64
+}
+
+fn system_time(nanoseconds: u64) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_nanos(nanoseconds)
+}
+
+fn store_counts(counts: &Counts) -> Vec<StoredCount> {
+    counts.iter().copied().map(StoredCount).collect()
+}
+
+fn load_counts(
+    stored: Vec<StoredCount>,
+    events: &[CountedEvent],
+) -> Result<Counts, InconsistentTick> {
+    if stored.len() != events.len() {
+        return Err(InconsistentTick::Counts);
+    }
+    Ok(stored.into_iter().map(|count| count.0).collect())
+}
+
+fn at_index<T>(list: &[Arc<T>], index: usize) -> Result<Arc<T>, InconsistentTick> {
+    list.get(index).cloned().ok_or(InconsistentTick::Index)
+}
+
+/// The `processes` and `threads` of a tick that is being written. Tasks share their descriptions,
+/// so a description is known by its address.
+#[derive(Default)]
+struct OwnerLists {
+    processes: Vec<StoredProcess>,
+    threads: Vec<StoredThread>,
+    process_indexes: FxHashMap<*const Process, usize>,
+    thread_indexes: FxHashMap<*const Thread, usize>,
+}
+
+impl OwnerLists {
+    fn store_task(&mut self, task: &TaskSample) -> StoredTask {
+        let owner = match &task.owner {
+            Owner::Thread(thread) => StoredOwner::Thread(self.thread_index(thread)),
+            Owner::Process(process) => StoredOwner::Process(self.process_index(process)),
+            Owner::Idle => StoredOwner::Idle,
+            Owner::Unattributed => StoredOwner::Unattributed,
+            Owner::ShortLived => StoredOwner::ShortLived,
+        };
+        StoredTask {
+            owner: OrUnknown(owner),
+            cpu: task.cpu,
+            busy_seconds: StoredCount(task.busy_seconds),
+            counts: store_counts(&task.counts),
+        }
+    }
+
+    fn process_index(&mut self, process: &Process) -> usize {
+        *self.process_indexes.entry(process).or_insert_with(|| {
+            self.processes.push(StoredProcess {
+                pid: process.pid,
+                started_ns: nanoseconds(process.started),
+                name: process.name.clone(),
+                user: process.user.clone(),
+                cgroup: process.cgroup.clone(),
+            });
+            self.processes.len() - 1
+        })
+    }
+
+    fn thread_index(&mut self, thread: &Thread) -> usize {
+        let process = self.process_index(&thread.process);
+        *self.thread_indexes.entry(thread).or_insert_with(|| {
+            self.threads.push(StoredThread {
+                tid: thread.tid,
+                started_ns: nanoseconds(thread.started),
+                name: thread.name.clone(),
+                process,
+            });
+            self.threads.len() - 1
+        })
+    }
+}
+
+impl From<&Tick> for StoredTick {
+    fn from(tick: &Tick) -> Self {
+        let mut lists = OwnerLists::default();
+        let tasks = tick.tasks.iter().map(|task| lists.store_task(task));
+        let status = &tick.status;
+        Self {
+            time_ns: nanoseconds(tick.time),
+            seconds: tick.seconds,
+            online_cpus: tick.online_cpus,
+            kernel_mode_counted: status.kernel_mode_counted,
+            counters: status.counters.map(|usage| (usage.used, usage.available)),
+            warnings: status.warnings.iter().map(Into::into).collect(),
+            target_ended: status.target_ended,
+            cpus: tick.cpus.iter().map(Into::into).collect(),
+            whole: tick.whole.as_ref().map(Into::into),
+            sockets: tick.sockets.iter().map(Into::into).collect(),
+            throttling: tick.throttling.iter().map(Into::into).collect(),
+            tasks: tasks.collect(),
+            processes: lists.processes,
+            threads: lists.threads,
+        }
+    }
+}
+
+impl From<&CpuSample> for StoredCpu {
+    fn from(counted: &CpuSample) -> Self {
+        Self {
+            cpu: counted.cpu.id,
+            core: counted.cpu.core,
+            socket: counted.cpu.socket,
+            node: counted.cpu.node,
+            busy_seconds: StoredCount(counted.busy_seconds),
+            counts: store_counts(&counted.counts),
+        }
+    }
+}
+
+impl From<&Whole> for StoredTotal {
+    fn from(total: &Whole) -> Self {
+        Self {
+            busy_seconds: StoredCount(total.busy_seconds),
+            counts: store_counts(&total.counts),
+        }
+    }
+}
+
+impl From<&SocketSample> for StoredSocket {
+    fn from(counted: &SocketSample) -> Self {
+        Self {
+            socket: counted.socket,
+            counts: store_counts(&counted.counts),
+        }
+    }
+}
+
+impl From<&Throttling> for StoredThrottling {
+    fn from(throttling: &Throttling) -> Self {
+        Self {
+            cgroup: throttling.cgroup.clone(),
+            nanoseconds: throttling.time.as_nanos() as u64,
+        }
+    }
+}
+
+impl StoredTick {
+    /// The tick, once all that the model relies on has been checked.
+    pub fn into_tick(self, events: Arc<[CountedEvent]>) -> Result<Tick, InconsistentTick> {
+        if !(0.0..MAX_TICK_SECONDS).contains(&self.seconds) {
+            return Err(InconsistentTick::Length);
+        }
+        let processes: Vec<_> = self
+            .processes
+            .into_iter()
+            .map(StoredProcess::load)
+            .collect();
+        let threads = load_each(self.threads, |thread| thread.load(&processes))?;
+        let counters = self.counters;
+        Ok(Tick {
+            time: system_time(self.time_ns),
+            seconds: self.seconds,
+            online_cpus: self.online_cpus,
+            cpus: load_each(self.cpus, |cpu| cpu.load(&events))?,
+            tasks: load_each(self.tasks, |task| task.load(&threads, &processes, &events))?,
+            whole: self.whole.map(|total| total.load(&events)).transpose()?,
+            sockets: load_each(self.sockets, |socket| socket.load(&events))?,
+            throttling: self
+                .throttling
+                .into_iter()
+                .map(StoredThrottling::load)
+                .collect(),
+            status: Status {
+                kernel_mode_counted: self.kernel_mode_counted,
+                counters: counters.map(|(used, available)| CounterUse { used, available }),
+                warnings: self.warnings.into_iter().map(Into::into).collect(),
+                target_ended: self.target_ended,
+            },
+            events,
+        })
+    }
+}
+
+fn load_each<S, T>(
+    stored: Vec<S>,
+    load: impl Fn(S) -> Result<T, InconsistentTick>,
+) -> Result<Vec<T>, InconsistentTick> {
+    stored.into_iter().map(load).collect()
+}
+
+impl StoredProcess {
+    fn load(self) -> Arc<Process> {
+        Arc::new(Process {
+            pid: self.pid,
+            started: system_time(self.started_ns),
+            name: self.name,
+            user: self.user,
+            cgroup: self.cgroup,
+        })
+    }
+}
+
+impl StoredThread {
+    fn load(self, processes: &[Arc<Process>]) -> Result<Arc<Thread>, InconsistentTick> {
+        Ok(Arc::new(Thread {
+            tid: self.tid,
+            started: system_time(self.started_ns),
+            name: self.name,
+            process: at_index(processes, self.process)?,
+        }))
+    }
+}
+
+impl StoredTask {
+    fn load(
+        self,
+        threads: &[Arc<Thread>],
+        processes: &[Arc<Process>],
+        events: &[CountedEvent],
+    ) -> Result<TaskSample, InconsistentTick> {
+        let owner = match self.owner.0 {
+            StoredOwner::Thread(index) => Owner::Thread(at_index(threads, index)?),
+            StoredOwner::Process(index) => Owner::Process(at_index(processes, index)?),
+            StoredOwner::Idle => Owner::Idle,
+            // The counts of an unknown owner are still part of the total.
+            StoredOwner::Unattributed | StoredOwner::Unknown => Owner::Unattributed,
+            StoredOwner::ShortLived => Owner::ShortLived,
+        };
+        Ok(TaskSample {
+            owner,
+            cpu: self.cpu,
+            busy_seconds: self.busy_seconds.0,
+            counts: load_counts(self.counts, events)?,
+        })
+    }
+}
+
+impl StoredCpu {
+    fn load(self, events: &[CountedEvent]) -> Result<CpuSample, InconsistentTick> {
+        Ok(CpuSample {
+            cpu: Cpu {
+                id: self.cpu,
+                core: self.core,
+                socket: self.socket,
+                node: self.node,
+            },
+            busy_seconds: self.busy_seconds.0,
+            counts: load_counts(self.counts, events)?,
+        })
+    }
+}
+
+impl StoredTotal {
+    fn load(self, events: &[CountedEvent]) -> Result<Whole, InconsistentTick> {
+        Ok(Whole {
+            busy_seconds: self.busy_seconds.0,
+            counts: load_counts(self.counts, events)?,
+        })
+    }
+}
+
+impl StoredSocket {
+    fn load(self, events: &[CountedEvent]) -> Result<SocketSample, InconsistentTick> {
+        Ok(SocketSample {
+            socket: self.socket,
+            counts: load_counts(self.counts, events)?,
+        })
+    }
+}
+
+impl StoredThrottling {
+    fn load(self) -> Throttling {
+        Throttling {
+            cgroup: self.cgroup,
+            time: Duration::from_nanos(self.nanoseconds),
+        }
+    }
+}
