@@ -93,7 +93,7 @@ impl Quality {
         coverage: 1.0,
     };
 
-    /// Counted for this share of the time, 0..1.
+    /// The quality of a number that was counted for this share of the time, 0..1, and scaled.
     pub fn estimated(coverage: f32) -> Self {
         Self {
             notes: Note::Estimated.bit(),
@@ -132,7 +132,7 @@ impl Quality {
 /// A number with its quality, or the reason for its absence. Absent is never 0.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Value {
-    /// Always finite.
+    /// A finite number.
     Number(f64, Quality),
     Absent(Absence),
 }
@@ -140,6 +140,7 @@ pub(crate) enum Value {
 impl Value {
     pub const ZERO: Self = Self::Number(0.0, Quality::EXACT);
 
+    /// A number, or `undefined` if it is not finite.
     pub fn new(number: f64, quality: Quality) -> Self {
         if number.is_finite() {
             Self::Number(number, quality)
@@ -152,7 +153,7 @@ impl Value {
         Self::new(number, Quality::EXACT)
     }
 
-    /// A count over one interval, during `running` of whose `enabled` nanoseconds it was counted.
+    /// A count scaled for multiplexing, by the rise of `time_enabled` and `time_running`.
     pub fn scaled(count: f64, enabled: u64, running: u64) -> Self {
         if running >= enabled {
             Self::exact(count)
@@ -195,7 +196,7 @@ impl Value {
         self.coverage().filter(|share| *share < 1.0)
     }
 
-    /// The words for a report's `notes`.
+    /// The words for a report's `notes`: a number's notes, or the reason for its absence.
     pub fn remarks(self) -> Vec<&'static str> {
         match self {
             Self::Number(_, quality) => quality.notes().map(Note::as_str).collect(),
@@ -203,6 +204,7 @@ impl Value {
         }
     }
 
+    /// This value with one more note, if it is a number.
     pub fn noted(self, note: Note) -> Self {
         match self {
             Self::Number(number, quality) => Self::Number(number, quality.with(note)),
@@ -228,7 +230,7 @@ impl Value {
         }
     }
 
-    /// This value with an estimate withheld.
+    /// This value under `--strict`, which makes an estimate absent.
     pub fn strict(self) -> Self {
         if self.has(Note::Estimated) {
             Self::Absent(Absence::Multiplexed)
@@ -241,23 +243,28 @@ impl Value {
 /// Adds up one event's counts over parts: threads, CPUs or ticks.
 ///
 /// A part that was `not-counted` is filled in at the others' rate, which makes the sum an
-/// estimate, unless the others are too small a share to speak for it. Any other absent part makes
+/// estimate, unless the others are too small a share to stand for it. Any other absent part makes
 /// the sum absent.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Sum {
     total: f64,
     notes: u8,
+    /// The time of the parts that have a number.
     counted_time: f64,
+    /// The same, with each part weighted by its coverage.
     covered_time: f64,
+    /// The time of the parts that were `not-counted`.
     missed_time: f64,
     absence: Option<Absence>,
 }
 
 impl Sum {
-    /// Which parts miss their turn on the counters is chance, so a few can speak for the rest.
-    const LEAST_SHARE_BY_TURNS: f64 = 0.25;
-    /// Otherwise the missing ones are unlike the others: a parent waits while its children work.
-    const LEAST_SHARE: f64 = 0.75;
+    /// The share of the time that must have been counted, if the event is multiplexed. Which parts
+    /// are missed is then chance, so a few can stand for the rest.
+    const MIN_SHARE_MULTIPLEXED: f64 = 0.25;
+    /// The same otherwise. The missed parts then tend to be unlike the others: a parent waits
+    /// while its children work.
+    const MIN_SHARE: f64 = 0.75;
 
     /// Adds a part that stands for `time`, in any one unit: a task's busy time or a CPU's interval.
     pub fn add(&mut self, part: Value, time: f64) {
@@ -286,16 +293,17 @@ impl Sum {
             notes: self.notes,
             coverage: 1.0,
         };
-        let least_share = match quality.has(Note::Estimated) {
-            true => Self::LEAST_SHARE_BY_TURNS,
-            false => Self::LEAST_SHARE,
+        let min_share = if quality.has(Note::Estimated) {
+            Self::MIN_SHARE_MULTIPLEXED
+        } else {
+            Self::MIN_SHARE
         };
         if self.missed_time > 0.0 || quality.has(Note::Estimated) {
             quality = quality.merge(Quality::estimated((self.covered_time / time) as f32));
         }
         if self.missed_time == 0.0 {
             Value::new(self.total, quality)
-        } else if self.counted_time < least_share * time {
+        } else if self.counted_time < min_share * time {
             Value::Absent(Absence::NotCounted)
         } else {
             Value::new(self.total * time / self.counted_time, quality)
@@ -309,7 +317,9 @@ mod tests {
 
     fn sum(parts: &[(Value, f64)]) -> Value {
         let mut sum = Sum::default();
-        parts.iter().for_each(|(part, time)| sum.add(*part, *time));
+        for (part, time) in parts {
+            sum.add(*part, *time);
+        }
         sum.value()
     }
 
@@ -328,7 +338,7 @@ mod tests {
     }
 
     #[test]
-    fn a_derived_value_inherits_all_notes_and_the_lowest_coverage() {
+    fn a_derived_value_is_no_better_than_its_worst_input() {
         let a = Value::scaled(10.0, 4, 2).noted(Note::UserOnly);
         let ratio = a.zip(Value::scaled(10.0, 4, 1), |a, b| a / b);
         assert_eq!(ratio.number(), Some(0.5));
@@ -353,9 +363,9 @@ mod tests {
         assert_eq!(sum(&[(missed, 1.0)]), missed);
         assert_eq!(sum(&[(Value::ZERO, 0.0), (missed, 1.0)]), missed);
         assert_eq!(sum(&[(Value::exact(30.0), 1.0), (missed, 1.0)]), missed);
-        let by_turns = Value::scaled(15.0, 2, 1);
+        let multiplexed = Value::scaled(15.0, 2, 1);
         assert_eq!(
-            sum(&[(by_turns, 1.0), (missed, 1.0)]),
+            sum(&[(multiplexed, 1.0), (missed, 1.0)]),
             Value::Number(60.0, Quality::estimated(0.25))
         );
         assert_eq!(sum(&[]), Value::ZERO);

@@ -1,190 +1,76 @@
-//! Writes through directory descriptors, so that nobody can swap a link in between check and use.
+//! Creates and replaces files, so that nothing of the user's is lost or written through a trap.
 
 use std::{
-    ffi::{OsStr, OsString},
     fs::File,
     io::{self, Write},
-    os::{fd::OwnedFd, unix::ffi::OsStrExt},
     path::Path,
     process,
     time::SystemTime,
 };
 
-use rustix::{
-    fs::{self, AtFlags, CWD, FileType, Gid, Mode, OFlags, Stat, Uid},
-    io::Errno,
-    process::geteuid,
+use rustix::fs::{self, AtFlags, FileType, Gid, Mode, Stat, Uid};
+
+use super::{
+    destination::Destination,
+    error::{Cause, FileError},
 };
 
-use super::{Cause, FileError, invoker};
-
-/// As many as the kernel follows.
-const MOST_LINKS: usize = 40;
-
-impl From<Errno> for Cause {
-    fn from(errno: Errno) -> Self {
-        Self::Io(errno.into())
-    }
-}
-
-/// Creates a file to write. A device or pipe is opened as it is; a regular file that exists is
+/// Creates a file to write. A device or pipe is opened as it is. A regular file with contents is
 /// emptied if `overwrite`, and otherwise refused with `Cause::Exists`.
 pub(crate) fn create(path: &Path, overwrite: bool) -> Result<File, FileError> {
-    let create = || {
-        let place = Place::find(path, false)?;
-        let Some(existing) = place.existing() else {
-            return place.create_new(&place.name);
-        };
-        let mut flags = OFlags::WRONLY | OFlags::CLOEXEC | OFlags::NOCTTY;
-        flags.set(OFlags::NOFOLLOW, !place.in_proc);
-        let file = File::from(fs::openat(
-            &place.folder,
-            &place.name,
-            flags,
-            Mode::empty(),
-        )?);
-        if file.metadata()?.is_file() {
-            if !overwrite && existing.st_size > 0 {
-                return Err(Cause::Exists);
-            }
-            file.set_len(0)?;
-        }
-        Ok(file)
-    };
-    create().map_err(|cause| FileError::new(path, cause))
+    Destination::find(path, false)
+        .and_then(|destination| create_at(&destination, overwrite))
+        .map_err(|cause| FileError::new(path, cause))
 }
 
-/// Puts `bytes` in the file's place all at once, making its folders and keeping its owner and mode.
+fn create_at(destination: &Destination, overwrite: bool) -> Result<File, Cause> {
+    let Some(existing) = destination.existing() else {
+        return destination.create_new(&destination.name);
+    };
+    let file = destination.open_existing()?;
+    if file.metadata()?.is_file() {
+        if !overwrite && existing.st_size > 0 {
+            return Err(Cause::Exists);
+        }
+        file.set_len(0)?;
+    }
+    Ok(file)
+}
+
+/// Replaces a file's contents atomically. It makes the file's folders, and keeps its owner and mode.
 pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
-    let replace = || {
-        let place = Place::find(path, true)?;
-        let existing = place.existing();
-        if existing.is_some_and(|old| !FileType::from_raw_mode(old.st_mode).is_file()) {
-            return Err(io::Error::other("not a regular file").into());
-        }
-        let moment = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let draft = format!(".pmtop-{}-{}", process::id(), moment.as_nanos());
-        let mut file = place.create_new(draft.as_ref())?;
-        let mut finish = || -> Result<(), Cause> {
-            if let Some(old) = existing {
-                // Only root can give a file away, and anyone else's copy is rightly theirs.
-                let (user, group) = (Uid::from_raw(old.st_uid), Gid::from_raw(old.st_gid));
-                let _ = fs::fchown(&file, Some(user), Some(group));
-                fs::fchmod(&file, Mode::from_raw_mode(old.st_mode & 0o777))?;
-            }
-            file.write_all(bytes)?;
-            file.sync_all()?;
-            let folder = &place.folder;
-            Ok(fs::renameat(folder, &draft, folder, &place.name)?)
-        };
-        finish().inspect_err(|_| {
-            let _ = fs::unlinkat(&place.folder, &draft, AtFlags::empty());
-        })
-    };
-    replace().map_err(|cause| FileError::new(path, cause))
+    Destination::find(path, true)
+        .and_then(|destination| replace_at(&destination, bytes))
+        .map_err(|cause| FileError::new(path, cause))
 }
 
-/// A name in an open folder, reached through no link that could redirect the write.
-struct Place {
-    folder: OwnedFd,
-    name: OsString,
-    /// Links in `/proc`, where `/dev/stdout` leads, are the kernel's and only it can follow them.
-    in_proc: bool,
+fn replace_at(destination: &Destination, bytes: &[u8]) -> Result<(), Cause> {
+    let existing = destination.existing();
+    if existing.is_some_and(|old| !FileType::from_raw_mode(old.st_mode).is_file()) {
+        return Err(io::Error::other("not a regular file").into());
+    }
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let temporary = format!(".pmtop-{}-{}", process::id(), now.as_nanos());
+    let file = destination.create_new(temporary.as_ref())?;
+    let folder = &destination.folder;
+    let outcome = fill(file, existing, bytes)
+        .and_then(|()| Ok(fs::renameat(folder, &temporary, folder, &destination.name)?));
+    if outcome.is_err() {
+        let _ = fs::unlinkat(folder, &temporary, AtFlags::empty());
+    }
+    outcome
 }
 
-impl Place {
-    /// Another user's link is followed only into a folder, and to a file, that they own anyway.
-    fn find(path: &Path, make_folders: bool) -> Result<Self, Cause> {
-        if path.as_os_str().as_bytes().ends_with(b"/") {
-            return Err(Errno::ISDIR.into());
-        }
-        let steps = |path: &Path| path.iter().rev().map(OsStr::to_owned).collect::<Vec<_>>();
-        let enter = OFlags::PATH | OFlags::CLOEXEC;
-        let mut pending = steps(path);
-        let mut folder = fs::openat(CWD, ".", enter, Mode::empty())?;
-        let mut link_owners = Vec::new();
-        while let Some(name) = pending.pop() {
-            let in_proc = fs::fstatfs(&folder)?.f_type == fs::PROC_SUPER_MAGIC;
-            let mut flags = enter;
-            flags.set(OFlags::NOFOLLOW, !in_proc);
-            let step = || fs::openat(&folder, &name, flags, Mode::empty());
-            let entry = match step() {
-                Ok(entry) => entry,
-                Err(Errno::NOENT) if pending.is_empty() => {
-                    owned_by_all(&link_owners, &folder)?;
-                    return Ok(Self::new(folder, name, in_proc));
-                }
-                Err(Errno::NOENT) if make_folders => {
-                    owned_by_all(&link_owners, &folder)?;
-                    fs::mkdirat(&folder, &name, 0o755.into())?;
-                    let read = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-                    let made = fs::openat(&folder, &name, read, Mode::empty())?;
-                    // The folder's owner could have moved someone else's folder here meanwhile.
-                    if fs::Dir::read_from(&made)?.count() <= 2 {
-                        give_to_invoker(&made, &folder);
-                    }
-                    made
-                }
-                Err(errno) => return Err(errno.into()),
-            };
-            let stat = fs::fstat(&entry)?;
-            if FileType::from_raw_mode(stat.st_mode).is_symlink() {
-                link_owners.push(stat.st_uid);
-                if link_owners.len() > MOST_LINKS {
-                    return Err(Errno::LOOP.into());
-                }
-                let target = fs::readlinkat(&entry, "", Vec::new())?;
-                pending.extend(steps(OsStr::from_bytes(target.as_bytes()).as_ref()));
-            } else if pending.is_empty() {
-                owned_by_all(&link_owners, &folder)?;
-                owned_by_all(&link_owners, &entry)?;
-                return Ok(Self::new(folder, name, in_proc));
-            } else {
-                folder = entry;
-            }
-        }
-        Err(Errno::NOENT.into())
+/// Gives a new file its contents, and the owner and mode of the file that it will replace.
+fn fill(mut file: File, replaced: Option<Stat>, bytes: &[u8]) -> Result<(), Cause> {
+    if let Some(old) = replaced {
+        // Only root can give a file away, and anyone else's copy is rightly theirs.
+        let (user, group) = (Uid::from_raw(old.st_uid), Gid::from_raw(old.st_gid));
+        let _ = fs::fchown(&file, Some(user), Some(group));
+        fs::fchmod(&file, Mode::from_raw_mode(old.st_mode & 0o777))?;
     }
-
-    fn new(folder: OwnedFd, name: OsString, in_proc: bool) -> Self {
-        Self {
-            folder,
-            name,
-            in_proc,
-        }
-    }
-
-    fn existing(&self) -> Option<Stat> {
-        let mut flags = AtFlags::empty();
-        flags.set(AtFlags::SYMLINK_NOFOLLOW, !self.in_proc);
-        fs::statat(&self.folder, &self.name, flags).ok()
-    }
-
-    fn create_new(&self, name: &OsStr) -> Result<File, Cause> {
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let file = fs::openat(&self.folder, name, flags, 0o666.into())?;
-        give_to_invoker(&file, &self.folder);
-        Ok(file.into())
-    }
-}
-
-fn owned_by_all(link_owners: &[u32], target: &OwnedFd) -> Result<(), Cause> {
-    let trusted = [0, geteuid().as_raw(), fs::fstat(target)?.st_uid];
-    match link_owners.iter().find(|owner| !trusted.contains(owner)) {
-        Some(owner) => Err(Cause::ForeignLink(*owner)),
-        None => Ok(()),
-    }
-}
-
-/// Under sudo, what is made where the invoking user could have made it becomes theirs.
-fn give_to_invoker(made: &OwnedFd, folder: &OwnedFd) {
-    let (Some((uid, gid)), Ok(folder)) = (invoker(), fs::fstat(folder)) else {
-        return;
-    };
-    if folder.st_uid == uid || folder.st_mode & 0o002 != 0 {
-        // Some file systems have no owners, which is no reason not to write.
-        let _ = fs::fchown(made, Some(Uid::from_raw(uid)), Some(Gid::from_raw(gid)));
-    }
+    file.write_all(bytes)?;
+    Ok(file.sync_all()?)
 }
 
 #[cfg(test)]
@@ -197,7 +83,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn replacing_makes_folders_and_keeps_the_mode_and_ones_own_link() {
+    fn replacing_changes_nothing_but_the_contents() {
         let home = tempfile::tempdir().unwrap();
         let (file, link) = (home.path().join("a/b/file"), home.path().join("link"));
         replace(&file, b"one").unwrap();
@@ -211,7 +97,7 @@ mod tests {
     }
 
     #[test]
-    fn a_file_is_overwritten_only_when_asked_and_a_device_always_opens() {
+    fn a_file_is_overwritten_only_when_asked() {
         let home = tempfile::tempdir().unwrap();
         let file = home.path().join("file");
         create(&file, false).unwrap().write_all(b"kept").unwrap();
@@ -220,7 +106,16 @@ mod tests {
         assert_eq!(fs::read(&file).unwrap(), b"kept");
         create(&file, true).unwrap();
         assert_eq!(fs::read(&file).unwrap(), b"");
+    }
+
+    #[test]
+    fn a_folders_name_is_refused() {
+        let home = tempfile::tempdir().unwrap();
         assert!(create(&home.path().join("folder/"), true).is_err());
+    }
+
+    #[test]
+    fn a_device_opens_without_overwriting() {
         create(Path::new("/dev/null"), false).unwrap();
     }
 

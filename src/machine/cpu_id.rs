@@ -2,6 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
+/// A CPU model's id: x86's CPUID signature, or Arm's main id register (MIDR).
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum CpuId {
     /// Written `GenuineIntel-6-55-4`: the family in decimal, the rest in hexadecimal.
@@ -15,6 +16,7 @@ pub(crate) enum CpuId {
     Arm { midr: u64 },
 }
 
+/// A text that is no CPU id.
 #[derive(Debug, thiserror::Error)]
 #[error(
     "`{0}` is not a CPU id; write one such as GenuineIntel-6-55-4, or an Arm MIDR such as 0x410fd0c0"
@@ -26,7 +28,7 @@ impl CpuId {
         matches!(self, Self::X86 { vendor, .. } if vendor == "GenuineIntel")
     }
 
-    /// Hygon's CPUs are AMD's design.
+    /// Whether it is AMD's design, which Hygon's CPUs are too.
     pub fn is_amd(&self) -> bool {
         matches!(self, Self::X86 { vendor, .. } if vendor == "AuthenticAMD" || vendor == "HygonGenuine")
     }
@@ -41,7 +43,6 @@ impl CpuId {
                 midr: u64::from_str_radix(digits, 16).ok()?,
             });
         }
-        let hex = |digits: &str| u32::from_str_radix(digits, 16).ok();
         let (vendor, family, model, stepping) = match text.split('-').collect::<Vec<_>>()[..] {
             [vendor, family, model] => (vendor, family, model, None),
             [vendor, family, model, stepping] => (vendor, family, model, Some(hex(stepping)?)),
@@ -58,6 +59,10 @@ impl CpuId {
             stepping,
         })
     }
+}
+
+fn hex(digits: &str) -> Option<u32> {
+    u32::from_str_radix(digits, 16).ok()
 }
 
 impl FromStr for CpuId {
@@ -78,7 +83,10 @@ impl fmt::Display for CpuId {
                 stepping,
             } => {
                 write!(out, "{vendor}-{family}-{model:X}")?;
-                stepping.map_or(Ok(()), |stepping| write!(out, "-{stepping:X}"))
+                if let Some(stepping) = stepping {
+                    write!(out, "-{stepping:X}")?;
+                }
+                Ok(())
             }
             Self::Arm { midr } => write!(out, "{midr:#018x}"),
         }

@@ -2,14 +2,16 @@
 
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
-/// Far above any kernel's limit; keeps `0-4000000000` from filling memory.
-const HIGHEST_CPU: u32 = 65_535;
+/// The highest CPU number. It is far above any kernel's, and keeps `0-4000000000` from filling memory.
+const MAX_CPU: u32 = 65_535;
 
+/// A set of CPU numbers.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct CpuSet(BTreeSet<u32>);
 
+/// The part of a CPU list that does not parse.
 #[derive(Debug, thiserror::Error)]
-#[error("`{0}` is not a CPU number or range up to {HIGHEST_CPU}; write a list such as 0,2-5")]
+#[error("`{0}` is not a CPU number or range up to {MAX_CPU}; write a list such as 0,2-5")]
 pub(crate) struct BadCpuList(String);
 
 impl CpuSet {
@@ -48,7 +50,7 @@ impl FromStr for CpuSet {
         {
             let (first, last) = range.split_once('-').unwrap_or((range, range));
             match (first.trim().parse::<u32>(), last.trim().parse::<u32>()) {
-                (Ok(first), Ok(last)) if first <= last && last <= HIGHEST_CPU => {
+                (Ok(first), Ok(last)) if first <= last && last <= MAX_CPU => {
                     cpus.extend(first..=last);
                 }
                 _ => return Err(BadCpuList(range.to_owned())),
@@ -90,7 +92,7 @@ mod tests {
     }
 
     #[test]
-    fn backward_huge_and_wordy_ranges_are_refused() {
+    fn malformed_ranges_are_refused() {
         for list in ["3-1", "0-4000000000", "one", "-1"] {
             assert!(list.parse::<CpuSet>().is_err(), "{list}");
         }

@@ -1,111 +1,13 @@
-//! Plain data about a machine: topology, PMUs and privileges. `source` probes it.
+//! Plain data about a machine: its topology, PMUs and privileges. `source` reads it from the system.
 
 mod cpu_id;
 mod cpu_set;
+mod description;
 mod pmu;
-
-use std::{collections::BTreeSet, path::PathBuf};
 
 pub(crate) use self::{
     cpu_id::CpuId,
     cpu_set::CpuSet,
+    description::{Access, Cpu, EnergyZone, Machine},
     pmu::{Alias, Pmu, PmuKind},
 };
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Machine {
-    pub hostname: String,
-    /// The kernel's release and build, as `uname -rv` prints them.
-    pub kernel: String,
-    pub cpu_id: Option<CpuId>,
-    pub cpu_model: Option<String>,
-    /// The online CPUs, in rising order.
-    pub cpus: Vec<Cpu>,
-    /// Isolated and `nohz_full` CPUs, which are left alone unless the user names them.
-    pub isolated: CpuSet,
-    pub cache_line_bytes: Option<u32>,
-    /// The rate of an x86 CPU's time-stamp counter.
-    pub tsc_hertz: Option<f64>,
-    pub smt: bool,
-    /// The hypervisor's name, or `unknown` under one that gives none.
-    pub hypervisor: Option<String>,
-    pub pmus: Vec<Pmu>,
-    pub energy_zones: Vec<EnergyZone>,
-    pub nmi_watchdog: bool,
-    pub access: Access,
-}
-
-/// A CPU and its place in the machine.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Cpu {
-    pub id: u32,
-    /// Unique within its socket only.
-    pub core: u32,
-    pub socket: u32,
-    pub node: u32,
-}
-
-/// A RAPL domain under `/sys/class/powercap`.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct EnergyZone {
-    /// The name that the `power` PMU has for it: `energy-pkg`, `energy-cores`, `energy-ram`...
-    pub event: String,
-    pub socket: u32,
-    /// The file of microjoules.
-    pub counter: PathBuf,
-    pub wraps_at: u64,
-}
-
-/// What decides whether this process may count.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Access {
-    pub uid: u32,
-    /// `perf_event_paranoid`; none in a kernel without perf events.
-    pub paranoid: Option<i32>,
-    pub cap_perfmon: bool,
-    pub cap_sys_admin: bool,
-    /// The kernel is older than that capability, which came with Linux 5.8.
-    pub predates_cap_perfmon: bool,
-    /// Capabilities held in a user namespace mean nothing to perf events.
-    pub user_namespace: bool,
-    pub pid_namespace: bool,
-    pub seccomp: bool,
-}
-
-impl Machine {
-    pub fn pmu(&self, name: &str) -> Option<&Pmu> {
-        self.pmus.iter().find(|pmu| pmu.name == name)
-    }
-
-    /// One on most machines, two or more on hybrid ones, none in many virtual ones.
-    pub fn core_pmus(&self) -> impl Iterator<Item = &Pmu> {
-        self.pmus.iter().filter(|pmu| pmu.kind == PmuKind::Core)
-    }
-
-    /// Whether it has several types of core, each with a PMU of its own.
-    pub fn is_hybrid(&self) -> bool {
-        self.core_pmus().count() > 1
-    }
-
-    /// The online CPUs that are not isolated.
-    pub fn housekeeping_cpus(&self) -> impl Iterator<Item = u32> {
-        let online = self.cpus.iter().map(|cpu| cpu.id);
-        online.filter(|cpu| !self.isolated.contains(*cpu))
-    }
-
-    /// Whether a package PMU is read once on each core, and counts for that core alone.
-    pub fn counts_per_core(&self, pmu: &Pmu) -> bool {
-        let (PmuKind::Package, Some(readers)) = (pmu.kind, &pmu.cpus) else {
-            return false;
-        };
-        let cores: BTreeSet<(u32, u32)> = self.cpus.iter().map(|it| (it.socket, it.core)).collect();
-        let sockets: BTreeSet<u32> = cores.iter().map(|(socket, _)| *socket).collect();
-        // With one core to a socket only the name tells, as in `cstate_core`.
-        readers.len() == cores.len() && (cores.len() > sockets.len() || pmu.name.ends_with("_core"))
-    }
-
-    pub fn cpu(&self, id: u32) -> Option<Cpu> {
-        let index = self.cpus.binary_search_by_key(&id, |cpu| cpu.id).ok()?;
-        Some(self.cpus[index])
-    }
-}

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{CpuId, CpuSet};
+use super::{cpu_id::CpuId, cpu_set::CpuSet};
 
+/// One folder of `/sys/bus/event_source/devices`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Pmu {
     pub name: String,
-    /// Goes in `perf_event_attr.type`.
+    /// The value for `perf_event_attr.type`.
     pub type_id: u32,
     pub kind: PmuKind,
     /// A core PMU's CPUs where cores differ, or the CPUs that read a package PMU: its `cpumask`.
@@ -24,6 +25,7 @@ pub(crate) struct Pmu {
     pub general_counters: Option<u32>,
 }
 
+/// What a PMU counts for, and whether its events compete for hardware counters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum PmuKind {
     /// Counts per task or per CPU and needs no hardware counter: software, tracepoints, `msr`.
@@ -34,14 +36,16 @@ pub(crate) enum PmuKind {
     Package,
 }
 
+/// A named event in a PMU's `events` folder.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Alias {
-    /// `event=0x3c,umask=0x00`
+    /// Its encoding, such as `event=0x3c,umask=0x00`.
     pub terms: String,
     pub scale: Option<f64>,
     pub unit: Option<String>,
+    /// `.per-pkg`: every CPU of a package reads the same count, so only one of them may be summed.
     pub per_package: bool,
-    /// A gauge, of which no difference is taken.
+    /// `.snapshot`: it is a gauge, of which no difference is taken.
     pub snapshot: bool,
 }
 
@@ -61,6 +65,7 @@ impl Pmu {
         }
     }
 
+    /// Whether it counts on, or is read on, this CPU.
     pub fn covers(&self, cpu: u32) -> bool {
         self.cpus.as_ref().is_none_or(|cpus| cpus.contains(cpu))
     }

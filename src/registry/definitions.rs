@@ -14,6 +14,7 @@ use super::{
     build::Builder,
     metrics_file::{MOST_FAULTS, Parsed, parse},
 };
+pub(super) use crate::text::one_line;
 use crate::{files::line_and_column, text::printable};
 
 /// The largest metrics file, in bytes.
@@ -178,9 +179,4 @@ impl Registry {
         };
         faults.into_iter().take(MOST_FAULTS).map(locate).collect()
     }
-}
-
-/// Text from a file as one printable line.
-pub(super) fn one_line(text: &str) -> String {
-    printable(&text.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()
 }
