@@ -17,7 +17,7 @@ use crate::{
     formula, plan,
     registry::{Context, Quantity, Registry},
     report::{
-        json,
+        encoding, json,
         list::{self, ListItem},
     },
     text::printable,
@@ -154,7 +154,7 @@ fn write_needs(out: &mut impl Write, quantity: &Quantity, subject: &Subject) -> 
         .iter()
         .try_for_each(|line| list::write_paragraph(out, line, width))?;
     let rows = quantity.inputs.iter().map(|input| {
-        let mut parts = vec![list::encoding_summary(&input.event)];
+        let mut parts = vec![encoding::summary(&input.event)];
         let problem = subject.availability.of(&input.event).err();
         parts.extend(problem.map(|problem| format!("[{}]", problem.absence().as_str())));
         (input.name.clone(), parts)

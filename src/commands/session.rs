@@ -131,7 +131,8 @@ impl Session {
     }
 
     pub fn demand(&self) -> Demand {
-        demand(&self.columns, &self.shape, &self.filter, self.delay)
+        self.shape
+            .demand(&self.columns, self.filter.idle, self.delay)
     }
 
     /// A known name that is not yet a column becomes one.
@@ -143,12 +144,9 @@ impl Session {
         let find = |is: &dyn Fn(&Quantity) -> bool| self.columns.iter().position(is);
         let shown = find(&|column| column.name == name)
             .or_else(|| find(&|column| column.label.eq_ignore_ascii_case(name)));
-        let by = match (shown, &*name.to_lowercase()) {
-            (Some(at), _) => SortBy::Column(at),
-            (_, "pid" | "tid" | "cpu" | "core" | "socket" | "node" | "cgroup") => SortBy::Id,
-            (_, "name" | "command") => SortBy::Name,
-            (_, "user") => SortBy::User,
-            _ => {
+        let by = match shown.map(SortBy::Column).or(SortBy::named(name)) {
+            Some(by) => by,
+            None => {
                 let wanted = self.registry.quantity(name).map_err(|diagnostic| {
                     let names: Vec<_> = self.columns.iter().map(|it| &*it.name).collect();
                     let names = names.join(", ");
@@ -165,22 +163,6 @@ impl Session {
             }
         };
         Ok(Sort { by, ascending })
-    }
-}
-
-/// What a source has to collect for such a table.
-pub(crate) fn demand(
-    columns: &[Quantity],
-    shape: &Grouping,
-    filter: &Filter,
-    interval: Duration,
-) -> Demand {
-    Demand {
-        bundles: columns.iter().map(Quantity::bundle).collect(),
-        interval,
-        tasks: shape.needs_tasks(),
-        idle_tasks: filter.idle && !shape.by.is_topology(),
-        cgroups: shape.needs_cgroups(),
     }
 }
 

@@ -6,6 +6,7 @@ use super::{Failure, names::NameOptions, tell};
 use crate::{
     machine::CpuId,
     registry::{Availability, Described, Registry},
+    report::text::terminal_width,
     source::linux::{Roots, Trials, probe},
     text::printable,
 };
@@ -61,12 +62,8 @@ impl SubjectOptions {
 
 /// The terminal's width, else `COLUMNS`, else none.
 pub(super) fn output_width() -> Option<usize> {
-    let of_terminal = rustix::termios::tcgetwinsize(io::stdout())
-        .ok()
-        .map(|size| usize::from(size.ws_col));
-    let stated = || env::var("COLUMNS").ok()?.parse().ok();
-    of_terminal
-        .filter(|width| *width > 0)
-        .or_else(stated)
+    let stated = env::var("COLUMNS").ok().and_then(|text| text.parse().ok());
+    terminal_width(io::stdout())
+        .or(stated)
         .filter(|width| *width > 0)
 }

@@ -1,226 +1,199 @@
-//! Did my change help? Recent ticks, kept to compare later ones with.
+//! The screen's baseline: recent ticks, kept to compare later ones with.
 
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Grouping, History, Identity, NOT_COUNTED, Row, RowKey, Table, column, grouping::process_of,
+    column::as_rate,
+    grouping::Grouping,
+    history::History,
+    row::{Identity, NOT_COUNTED, Row, RowKey, process_of},
+    statistics::{Change, Summary},
+    table::Table,
 };
 use crate::{
-    registry::{Better, Context, Quantity},
-    source::Owner,
+    registry::{Context, Quantity},
+    source::{Owner, Thread},
     value::{Sum, Value},
 };
 
 /// The spread, in standard deviations of ten ticks: about 49 of 50 later ticks of a steady load lie
 /// within it. With two, one cell in eleven would flash a verdict.
 const DEVIATIONS: f64 = 3.0;
-/// A change that is shown as 0.0% is none.
-const LEAST_CHANGE: f64 = 0.0005;
-const MOST_REMEMBERED_ROWS: usize = 1024;
+const MAX_CACHED_ROWS: usize = 1024;
 
-/// It keeps raw counts, so it also serves columns and groupings that are chosen later.
+/// A few ticks that later ones are compared with. It keeps their raw counts, so it also serves
+/// columns and groupings that are chosen later.
 #[derive(Clone, Debug)]
-pub(crate) struct Baseline {
+pub(crate) struct TickBaseline {
     history: History,
-    of: (Grouping, Vec<(String, Option<String>)>),
-    known: FxHashMap<RowKey, Vec<Option<Reference>>>,
+    /// The grouping, and the columns' names and formulas, for which `levels` were worked out.
+    grouping: Grouping,
+    columns: Vec<(String, Option<String>)>,
+    levels: FxHashMap<RowKey, Vec<Option<BaselineLevel>>>,
 }
 
 /// One cell's level during the baseline.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Reference {
-    /// The formula over the counts of all its ticks together.
+pub(crate) struct BaselineLevel {
+    /// The formula over the counts of all the baseline's ticks together.
     pub mean: f64,
-    /// How far single ticks strayed from it, if there were several.
+    /// How far single ticks strayed from the mean, if there were several.
     pub spread: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Change {
-    pub difference: f64,
-    /// As a share of the mean, unless that is zero.
-    pub relative: Option<f64>,
-    /// No more than the baseline itself varied by, if that is known.
-    pub within_spread: Option<bool>,
-}
-
-/// Of the numbers in a series.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Summary {
-    pub minimum: f64,
-    pub mean: f64,
-    pub maximum: f64,
-    /// None of a single number.
-    pub deviation: Option<f64>,
-}
-
-impl Baseline {
+impl TickBaseline {
     /// How many recent ticks make a baseline, where there are as many.
     pub const TICKS: usize = 10;
 
-    /// None if none of these ticks is kept.
-    pub fn take(history: &History, ticks: Range<u64>) -> Option<Self> {
+    /// Makes a baseline of these ticks, unless the history has none of them.
+    pub fn capture(history: &History, ticks: Range<u64>) -> Option<Self> {
         let history = history.part(ticks);
-        (!history.kept().is_empty()).then(|| Self {
+        if history.kept().is_empty() {
+            return None;
+        }
+        Some(Self {
             history,
-            of: Default::default(),
-            known: FxHashMap::default(),
+            grouping: Grouping::default(),
+            columns: Vec::new(),
+            levels: FxHashMap::default(),
         })
     }
 
+    /// The number of ticks in the baseline.
     pub fn ticks(&self) -> usize {
         self.history.kept().count()
     }
 
-    /// For when a metric is redefined, which changes the columns that name it.
-    pub fn forget_references(&mut self) {
-        self.known.clear();
+    /// Drops the cached levels. Redefining a metric changes the columns that name it.
+    pub fn clear_cache(&mut self) {
+        self.levels.clear();
     }
 
-    /// One for each column. A task that started after the baseline is compared with the task that
-    /// had its name then, if there was exactly one: the same program before its restart.
-    pub fn references(
+    /// A row's level in each column. A task that started after the baseline is compared with the
+    /// task that had its name then, if there was exactly one: the same program before its restart.
+    pub fn levels(
         &mut self,
         grouping: &Grouping,
         row: &Row,
         columns: &[Quantity],
-    ) -> &[Option<Reference>] {
-        let same = |(name, formula): &(String, _), column: &Quantity| {
-            *name == column.name && *formula == column.formula
-        };
-        let (known_grouping, known_columns) = &self.of;
-        if known_grouping != grouping
-            || known_columns.len() != columns.len()
-            || !known_columns.iter().zip(columns).all(|(a, b)| same(a, b))
-            || self.known.len() >= MOST_REMEMBERED_ROWS
-        {
-            let names = columns.iter().map(|c| (c.name.clone(), c.formula.clone()));
-            self.of = (grouping.clone(), names.collect());
-            self.known.clear();
+    ) -> &[Option<BaselineLevel>] {
+        if !self.is_cached_for(grouping, columns) || self.levels.len() >= MAX_CACHED_ROWS {
+            self.grouping = grouping.clone();
+            self.columns = columns
+                .iter()
+                .map(|column| (column.name.clone(), column.formula.clone()))
+                .collect();
+            self.levels.clear();
         }
-        if !self.known.contains_key(&row.key) {
+        if !self.levels.contains_key(&row.key) {
             let ticks = self.ticks_of(grouping, row);
-            let references = columns.iter().map(|column| reference(&ticks, column));
-            self.known.insert(row.key.clone(), references.collect());
+            let levels = columns.iter().map(|column| level(&ticks, column));
+            self.levels.insert(row.key.clone(), levels.collect());
         }
-        &self.known[&row.key]
+        &self.levels[&row.key]
     }
 
-    /// The ticks in which the row existed and was looked for.
+    fn is_cached_for(&self, grouping: &Grouping, columns: &[Quantity]) -> bool {
+        let cached = self.columns.iter().map(|(name, formula)| (name, formula));
+        let wanted = columns.iter().map(|column| (&column.name, &column.formula));
+        self.grouping == *grouping && cached.eq(wanted)
+    }
+
+    /// The row in each of the ticks in which it existed and was collected.
     fn ticks_of(&self, grouping: &Grouping, row: &Row) -> Vec<(Table, Row)> {
         let mut grouping = grouping.clone();
-        let key = self
-            .predecessor(&row.identity)
-            .map_or(row.key.clone(), |key| {
-                grouping
-                    .within
-                    .take_if(|within| matches!(within, RowKey::Process(_)));
-                key
-            });
+        let mut key = row.key.clone();
+        if let Some(predecessor) = self.predecessor(&row.identity) {
+            key = predecessor;
+            // The process that is focused on did not exist yet.
+            if matches!(grouping.within, Some(RowKey::Process(_))) {
+                grouping.within = None;
+            }
+        }
         let keys = FxHashSet::from_iter([&key]);
-        (self.history.kept())
-            .filter_map(|number| {
-                let table = self.history.rows(number, &grouping, &keys)?;
+        let mut ticks = Vec::new();
+        for number in self.history.kept() {
+            if let Some(table) = self.history.rows(number, &grouping, &keys) {
                 let row = table.counts_of(&key);
-                (row.busy_seconds != NOT_COUNTED).then_some((table, row))
-            })
-            .collect()
+                if row.busy_seconds != NOT_COUNTED {
+                    ticks.push((table, row));
+                }
+            }
+        }
+        ticks
     }
 
+    /// For a task that started after the baseline, the only task in it that had the same name.
     fn predecessor(&self, identity: &Identity) -> Option<RowKey> {
-        let process = identity.process()?;
-        let ticks = || self.history.kept().filter_map(|n| self.history.get(n));
-        if process.started <= ticks().next_back()?.rest.time {
+        let ticks = self
+            .history
+            .kept()
+            .filter_map(|number| self.history.get(number));
+        if identity.process()?.started <= ticks.clone().next_back()?.rest.time {
             return None;
         }
-        let mut namesakes = ticks().flat_map(|tick| tick.owners()).filter_map(|owner| {
-            let earlier = process_of(owner).filter(|earlier| earlier.name == process.name)?;
-            match (identity, owner) {
-                (Identity::Thread(new), Owner::Thread(old)) => {
-                    let leads = |tid, pid| tid == pid;
-                    let same_role = leads(new.tid, process.pid) == leads(old.tid, earlier.pid);
-                    (same_role && new.name == old.name).then(|| RowKey::Thread((&**old).into()))
-                }
-                _ => Some(RowKey::Process((&**earlier).into())),
-            }
-        });
-        let first = namesakes.next()?;
-        namesakes.all(|other| other == first).then_some(first)
+        let owners = ticks.flat_map(|tick| tick.owners());
+        let mut matches = owners.filter_map(|owner| key_if_same_name(identity, owner));
+        let first = matches.next()?;
+        matches.all(|other| other == first).then_some(first)
     }
 }
 
-fn reference(ticks: &[(Table, Row)], quantity: &Quantity) -> Option<Reference> {
+/// The key of an earlier task, if it may be the same program, or thread of it, as a later one.
+fn key_if_same_name(later: &Identity, earlier: &Owner) -> Option<RowKey> {
+    let earlier_process = process_of(earlier)?;
+    if earlier_process.name != later.process()?.name {
+        return None;
+    }
+    let (Identity::Thread(later), Owner::Thread(earlier)) = (later, earlier) else {
+        return Some(RowKey::Process((&**earlier_process).into()));
+    };
+    if later.name != earlier.name || is_main_thread(later) != is_main_thread(earlier) {
+        return None;
+    }
+    Some(RowKey::Thread((&**earlier).into()))
+}
+
+fn is_main_thread(thread: &Thread) -> bool {
+    thread.tid == thread.process.pid
+}
+
+/// A quantity's level over one row's ticks.
+fn level(ticks: &[(Table, Row)], quantity: &Quantity) -> Option<BaselineLevel> {
     let mut counts = vec![Sum::default(); quantity.inputs.len()];
     let mut values = Vec::new();
-    let mut whole: Option<Context> = None;
+    let mut context: Option<Context> = None;
     for (table, row) in ticks {
         let breakdown = table.column(quantity).breakdown(row);
         values.push(breakdown.value);
         for (sum, (_, count)) in counts.iter_mut().zip(breakdown.inputs) {
             sum.add(count, table.seconds);
         }
-        let part = breakdown.context;
-        whole = Some(whole.map_or(part, |whole| Context {
-            seconds: whole.seconds + part.seconds,
-            busy_seconds: whole.busy_seconds.zip(part.busy_seconds, |a, b| a + b),
-            ..part
-        }));
+        let mut so_far = breakdown.context;
+        if let Some(earlier) = context {
+            so_far.seconds += earlier.seconds;
+            so_far.busy_seconds = earlier.busy_seconds.zip(so_far.busy_seconds, |a, b| a + b);
+        }
+        context = Some(so_far);
     }
     let summary = Summary::of(&values, ticks.iter().map(|(table, _)| table.seconds))?;
-    let mean = column::shown(quantity, &|at| counts[at].value(), &whole?, false).number()?;
+    let context = context?;
+    let overall = quantity.evaluate(&|at| counts[at].value(), &context);
+    let overall = as_rate(quantity, overall, context.seconds).number()?;
     // A gauge, or a formula such as `2 * cycles`, grows with the interval. Only a level that lies
     // among the ticks' own can be compared with one tick.
-    let is_level = (summary.minimum..=summary.maximum).contains(&mean);
-    Some(Reference {
-        mean: if is_level { mean } else { summary.mean },
+    let is_level = (summary.minimum..=summary.maximum).contains(&overall);
+    Some(BaselineLevel {
+        mean: if is_level { overall } else { summary.mean },
         spread: summary.deviation.map(|deviation| DEVIATIONS * deviation),
     })
 }
 
-impl Reference {
-    /// None if the value is absent.
+impl BaselineLevel {
+    /// The change from this level to a value, unless the value is absent.
     pub fn change(self, now: Value) -> Option<Change> {
-        let difference = now.number()? - self.mean;
-        Some(Change {
-            difference,
-            relative: Some(difference / self.mean.abs()).filter(|share| share.is_finite()),
-            within_spread: (self.spread)
-                .map(|spread| difference.abs() <= spread.max(self.mean.abs() * LEAST_CHANGE)),
-        })
-    }
-}
-
-impl Change {
-    /// None unless it is beyond the spread, and for a quantity of which neither more nor less is better.
-    pub fn is_gain(self, better: Option<Better>) -> Option<bool> {
-        let higher_is_better = better? == Better::Higher;
-        (!self.within_spread?).then_some((self.difference > 0.0) == higher_is_better)
-    }
-}
-
-impl Summary {
-    /// Each value weighs as much as its tick's seconds. None if every value is absent.
-    pub fn of(series: &[Value], seconds: impl IntoIterator<Item = f64>) -> Option<Self> {
-        let weighted = series.iter().zip(seconds);
-        let weighted: Vec<(f64, f64)> = weighted
-            .filter_map(|(value, seconds)| Some((value.number()?, seconds.max(1e-9))))
-            .collect();
-        let numbers = || weighted.iter().map(|(number, _)| *number);
-        let average = |of: &dyn Fn(f64) -> f64| {
-            let parts = weighted
-                .iter()
-                .map(|(number, seconds)| of(*number) * seconds);
-            parts.sum::<f64>() / weighted.iter().map(|(_, seconds)| seconds).sum::<f64>()
-        };
-        let (mean, count) = (average(&|number| number), weighted.len() as f64);
-        let variance = average(&|number| (number - mean).powi(2)) * count / (count - 1.0);
-        Some(Self {
-            minimum: numbers().reduce(f64::min)?,
-            mean,
-            maximum: numbers().reduce(f64::max)?,
-            deviation: (count > 1.0).then(|| variance.sqrt()),
-        })
+        Some(Change::between(self.mean, now.number()?, self.spread))
     }
 }

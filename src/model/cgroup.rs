@@ -11,7 +11,8 @@ const RUNTIMES: [(&str, &str); 7] = [
     ("nerdctl-", "nerdctl"),
 ];
 
-/// A path as the kernel reports it, from one typed with or without the mount point.
+/// A path as the kernel reports it, from one typed with or without the usual mount point. It only
+/// edits the text, since the path may be of a recorded machine.
 pub(crate) fn normalise(typed: &str) -> String {
     let mount = ["/sys/fs/cgroup/unified", "/sys/fs/cgroup"]
         .into_iter()
@@ -24,6 +25,7 @@ fn parts(path: &str) -> impl Iterator<Item = &str> {
     path.split('/').filter(|part| !["", "."].contains(part))
 }
 
+/// How far below the root a path is.
 pub(super) fn levels(path: &str) -> usize {
     parts(path).count()
 }
@@ -34,6 +36,7 @@ pub(super) fn contains(top: &str, path: &str) -> bool {
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
+/// The ancestor of `path` that is at most `levels` below the root.
 pub(super) fn truncate(path: &str, levels: usize) -> &str {
     match path.match_indices('/').nth(levels) {
         Some((0, _)) => "/",
@@ -42,7 +45,8 @@ pub(super) fn truncate(path: &str, levels: usize) -> &str {
     }
 }
 
-/// Such as `nginx.service`, `docker 3f4e5a6b7c8d` or `pod 1a2b3c4d/containerd 3f4e5a6b7c8d`.
+/// A cgroup's short name, such as `nginx.service`, `docker 3f4e5a6b7c8d` or
+/// `pod 1a2b3c4d/containerd 3f4e5a6b7c8d`.
 pub(crate) fn readable(path: &str) -> String {
     let mut shown: Vec<String> = Vec::new();
     let mut parent = "";
@@ -70,17 +74,20 @@ pub(crate) fn readable(path: &str) -> String {
     }
 }
 
-/// `podUID`, or under systemd `kubepods-burstable-podUID.slice`.
+/// The name of a Kubernetes pod, from `podUID` or systemd's `kubepods-burstable-podUID.slice`.
 fn pod(part: &str) -> Option<String> {
     let (before, uid) = part.trim_end_matches(".slice").rsplit_once("pod")?;
     let is_uid = uid.len() >= 32
         && uid
             .chars()
             .all(|c| c.is_ascii_hexdigit() || matches!(c, '-' | '_'));
-    (is_uid && (before.is_empty() || before.contains("kubepods")))
-        .then(|| format!("pod {}", &uid[..8]))
+    if !is_uid || !(before.is_empty() || before.contains("kubepods")) {
+        return None;
+    }
+    Some(format!("pod {}", &uid[..8]))
 }
 
+/// The name of a container or virtual machine, from one part of a path and the part above it.
 fn container(part: &str, parent: &str) -> Option<String> {
     if let Some(name) = part.strip_prefix("lxc.payload.") {
         return Some(format!("lxc {name}"));
@@ -98,8 +105,10 @@ fn container(part: &str, parent: &str) -> Option<String> {
         .into_iter()
         .find_map(|(prefix, runtime)| Some((runtime, part.strip_prefix(prefix)?)))
         .unwrap_or((bare, part));
-    (id.len() == 64 && id.chars().all(|c| c.is_ascii_hexdigit()))
-        .then(|| format!("{runtime} {}", &id[..12]))
+    if id.len() != 64 || !id.chars().all(|c| c.is_ascii_hexdigit()) {
+        return None;
+    }
+    Some(format!("{runtime} {}", &id[..12]))
 }
 
 /// systemd writes a hyphen that is part of a name as `\x2d`.
@@ -149,11 +158,19 @@ mod tests {
     }
 
     #[test]
-    fn paths_are_compared_and_cut_at_slashes() {
+    fn a_typed_path_loses_its_mount_point() {
         assert_eq!(normalise("/sys/fs/cgroup/a//b/"), "/a/b");
         assert_eq!(normalise("a"), "/a");
         assert_eq!(normalise("/sys/fs/cgroup"), "/");
+    }
+
+    #[test]
+    fn paths_are_compared_by_whole_parts() {
         assert!(contains("/", "/a") && contains("/a", "/a/b") && !contains("/a", "/ab"));
+    }
+
+    #[test]
+    fn a_path_is_cut_at_a_slash() {
         let cuts = [0, 1, 2, 3].map(|levels| truncate("/a/b", levels));
         assert_eq!(cuts, ["/", "/a", "/a/b", "/a/b"]);
     }

@@ -1,114 +1,104 @@
 //! A quantity's value for a row, and how it came about.
 
-use super::{NOT_COUNTED, Row, Table};
+use super::row::{NOT_COUNTED, Row};
 use crate::{
     problem::Problem,
     registry::{Context, Input, Kind, Quantity},
+    source::CountedEvent,
     value::Value,
 };
 
-/// A quantity bound to a table's events.
+/// A quantity bound to a table's events, so that it can be evaluated for the table's rows.
 #[derive(Debug)]
 pub(crate) struct Column<'a> {
     pub quantity: &'a Quantity,
-    table: &'a Table,
-    /// Where each input is among the table's events.
-    slots: Vec<Option<usize>>,
+    pub(super) events: &'a [CountedEvent],
+    /// The index of each of the quantity's inputs among `events`, if it was counted.
+    pub(super) indices: Vec<Option<usize>>,
+    pub(super) seconds: f64,
+    pub(super) cache_line_bytes: Option<u32>,
+    pub(super) cumulative: bool,
 }
 
-/// What went into a value.
+/// A value with the counts that went into it.
 #[derive(Debug)]
 pub(crate) struct Breakdown<'a> {
     pub value: Value,
-    pub formula: Option<&'a str>,
     /// Each event with its count over the interval.
     pub inputs: Vec<(&'a Input, Value)>,
     pub context: Context,
 }
 
-/// Whether a table shows it per second: an event is, unless it is a gauge.
+/// Whether a table shows the quantity per second: an event is, unless it is a gauge.
 pub(crate) fn is_rate(quantity: &Quantity) -> bool {
-    let gauge = |input: &Input| input.event.is_gauge();
-    quantity.kind == Kind::Event && !quantity.inputs.iter().any(gauge)
+    quantity.kind == Kind::Event && !quantity.inputs.iter().any(|input| input.event.is_gauge())
 }
 
 impl<'a> Column<'a> {
-    pub(super) fn bind(table: &'a Table, quantity: &'a Quantity) -> Self {
-        let slot = |input: &Input| {
-            (table.events.iter()).position(|counted| counted.event.key == input.event.key)
-        };
-        Self {
-            quantity,
-            table,
-            slots: quantity.inputs.iter().map(slot).collect(),
-        }
-    }
-
     /// What the table shows: an event's rate, or a metric's value.
     pub fn value(&self, row: &Row) -> Value {
-        let count = |input| self.input(row, input);
-        shown(
-            self.quantity,
-            &count,
-            &self.context(row),
-            self.table.cumulative,
-        )
+        if self.cumulative {
+            return self.count(row);
+        }
+        as_rate(self.quantity, self.count(row), self.seconds)
     }
 
     /// An event's count over the interval, or a metric's value.
     pub fn count(&self, row: &Row) -> Value {
-        (self.quantity).evaluate(&|input| self.input(row, input), &self.context(row))
+        let context = self.context(row);
+        self.quantity
+            .evaluate(&|input| self.input(row, input), &context)
     }
 
     pub fn breakdown(&self, row: &Row) -> Breakdown<'a> {
         let inputs = self.quantity.inputs.iter().enumerate();
         Breakdown {
             value: self.value(row),
-            formula: self.quantity.formula.as_deref(),
-            inputs: (inputs.map(|(at, input)| (input, self.input(row, at)))).collect(),
+            inputs: inputs
+                .map(|(at, input)| (input, self.input(row, at)))
+                .collect(),
             context: self.context(row),
         }
     }
 
     /// Each input that is absent or falls short, with the reason.
     pub fn problems(&self) -> Vec<(&'a Input, &'a Problem)> {
-        let (inputs, events) = (&self.quantity.inputs, &self.table.events);
-        let problems = inputs.iter().zip(&self.slots).filter_map(|(input, slot)| {
-            let counted = slot.and_then(|slot| events[slot].problem.as_ref());
-            Some((input, counted.or(input.event.lack())?))
-        });
-        problems.collect()
+        let mut problems = Vec::new();
+        for (input, index) in self.quantity.inputs.iter().zip(&self.indices) {
+            let in_this_tick = index.and_then(|index| self.events[index].problem.as_ref());
+            if let Some(problem) = in_this_tick.or(input.event.lack()) {
+                problems.push((input, problem));
+            }
+        }
+        problems
     }
 
     /// The count of one of the quantity's inputs.
-    pub fn input(&self, row: &Row, input: usize) -> Value {
-        match self.slots[input] {
-            Some(slot) => row.counts[slot],
-            None => (self.quantity.inputs[input].event.lack())
-                .map_or(NOT_COUNTED, |lack| Value::Absent(lack.absence())),
+    fn input(&self, row: &Row, input: usize) -> Value {
+        if let Some(index) = self.indices[input] {
+            return row.counts[index];
+        }
+        match self.quantity.inputs[input].event.lack() {
+            Some(problem) => Value::Absent(problem.absence()),
+            None => NOT_COUNTED,
         }
     }
 
-    pub(super) fn context(&self, row: &Row) -> Context {
+    fn context(&self, row: &Row) -> Context {
         Context {
-            seconds: self.table.seconds,
+            seconds: self.seconds,
             busy_seconds: row.busy_seconds,
             cpus: f64::from(row.cpus),
-            cache_line_bytes: self.table.cache_line_bytes,
+            cache_line_bytes: self.cache_line_bytes,
             calls: None,
         }
     }
 }
 
-pub(super) fn shown(
-    quantity: &Quantity,
-    count: &dyn Fn(usize) -> Value,
-    context: &Context,
-    cumulative: bool,
-) -> Value {
-    let value = quantity.evaluate(count, context);
-    if is_rate(quantity) && !cumulative {
-        value.map(|count| count / context.seconds)
+/// A quantity's value over `seconds`, divided by them if the quantity is shown as a rate.
+pub(super) fn as_rate(quantity: &Quantity, value: Value, seconds: f64) -> Value {
+    if is_rate(quantity) {
+        value.map(|count| count / seconds)
     } else {
         value
     }

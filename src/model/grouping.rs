@@ -1,74 +1,29 @@
-//! What a row is, and which samples go into it.
+//! How a tick's counts are grouped into rows, and what has to be collected for that.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use super::{Identity, RowKey, cgroup};
+use super::{
+    cgroup,
+    kind::By,
+    row::{RowKey, SpecialRow, process_of},
+};
 use crate::{
     machine::Cpu,
-    source::{CpuSample, Owner, Process},
+    registry::Quantity,
+    source::{Demand, Owner},
 };
 
-/// What a row is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, clap::ValueEnum)]
-pub(crate) enum By {
-    #[default]
-    Process,
-    Thread,
-    Cpu,
-    Core,
-    Socket,
-    Node,
-    Cgroup,
-    // All processes of one name together.
-    Name,
-}
-
-impl By {
-    /// The word that `--by` takes.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Process => "process",
-            Self::Thread => "thread",
-            Self::Cpu => "cpu",
-            Self::Core => "core",
-            Self::Socket => "socket",
-            Self::Node => "node",
-            Self::Cgroup => "cgroup",
-            Self::Name => "name",
-        }
-    }
-
-    /// Whether rows are parts of the machine, as opposed to tasks.
-    pub fn is_topology(self) -> bool {
-        matches!(self, Self::Cpu | Self::Core | Self::Socket | Self::Node)
-    }
-
-    pub(super) fn place(self, cpu: Cpu) -> (RowKey, Identity) {
-        let Cpu {
-            socket, core, node, ..
-        } = cpu;
-        match self {
-            Self::Core => (
-                RowKey::Core { socket, core },
-                Identity::Core { socket, core },
-            ),
-            Self::Socket => (RowKey::Socket(socket), Identity::Socket(socket)),
-            Self::Node => (RowKey::Node(node), Identity::Node(node)),
-            _ => (RowKey::Cpu(cpu.id), Identity::Cpu(cpu)),
-        }
-    }
-}
-
+/// The kind of a table's rows, and which tasks go into them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Grouping {
     pub by: By,
     /// Drill-down: only the tasks that make up this row of another grouping. The total stays.
     pub within: Option<RowKey>,
-    /// Only the tasks in this subtree, in the total too. As `cgroup::normalise` gives it.
+    /// Only the tasks in this subtree, in the total too. The path is as `cgroup::normalise` gives it.
     pub cgroup: Option<String>,
     /// How many levels below `cgroup`, or the root, make a cgroup row.
     pub depth: Option<usize>,
-    /// Estimates are withheld.
+    /// Whether estimates are withheld.
     pub strict: bool,
 }
 
@@ -80,76 +35,100 @@ impl Grouping {
         }
     }
 
-    /// The tasks behind one of this grouping's rows, if it has any finer ones.
+    /// The grouping of the tasks that make up one of this grouping's rows, if it has finer parts.
     pub fn drill_down(&self, row: &RowKey) -> Option<Self> {
-        let by = match row.by()? {
-            By::Thread => return None,
-            By::Process => By::Thread,
-            _ => By::Process,
-        };
         Some(Self {
-            by,
+            by: By::of(row)?.kind().parts?,
             within: Some(row.clone()),
             ..self.clone()
         })
     }
 
-    /// For `Demand::tasks`.
+    /// What a source has to collect for a table with these columns.
+    pub fn demand<'a>(
+        &self,
+        columns: impl IntoIterator<Item = &'a Quantity>,
+        shows_idle: bool,
+        interval: Duration,
+    ) -> Demand {
+        let mut demand = Demand {
+            bundles: columns.into_iter().map(Quantity::bundle).collect(),
+            interval,
+            tasks: false,
+            idle_tasks: shows_idle && !self.by.is_topology(),
+            cgroups: false,
+        };
+        self.add_to_demand(&mut demand);
+        demand
+    }
+
+    /// Widens a demand, so that its ticks can also be grouped in this way.
+    pub fn add_to_demand(&self, demand: &mut Demand) {
+        demand.tasks |= self.needs_tasks();
+        demand.cgroups |= self.needs_cgroups();
+    }
+
+    /// Whether the rows are summed from tasks' counts, and not from the CPUs' own.
     pub fn needs_tasks(&self) -> bool {
         !self.by.is_topology() || self.within.is_some() || self.cgroup.is_some()
     }
 
-    /// For `Demand::cgroups`.
-    pub fn needs_cgroups(&self) -> bool {
+    /// Whether each process's cgroup has to be known.
+    pub(super) fn needs_cgroups(&self) -> bool {
         self.by == By::Cgroup
             || self.cgroup.is_some()
             || matches!(self.within, Some(RowKey::Cgroup(_)))
     }
 
-    /// Whether it matters where each task ran, which `Totals` does not keep.
-    pub fn needs_cpus_of_tasks(&self) -> bool {
-        let within = self.within.as_ref().and_then(RowKey::by);
+    /// Whether it matters on which CPU each task ran, which `RunningTotals` does not keep.
+    pub(super) fn needs_cpus_of_tasks(&self) -> bool {
+        let within = self.within.as_ref().and_then(By::of);
         within.is_some_and(By::is_topology) || (self.by.is_topology() && self.needs_tasks())
     }
 
+    /// Whether an owner is in the subtree of `cgroup`, if there is one.
     pub(super) fn in_scope(&self, owner: &Owner) -> bool {
-        self.cgroup.as_deref().is_none_or(|top| {
-            let path = process_of(owner).and_then(|process| process.cgroup.as_deref());
-            path.is_some_and(|path| cgroup::contains(top, path))
-        })
+        let Some(top) = &self.cgroup else {
+            return true;
+        };
+        let path = process_of(owner).and_then(|process| process.cgroup.as_deref());
+        path.is_some_and(|path| cgroup::contains(top, path))
     }
 
-    /// The row of a task's sample; none if this grouping leaves it out.
+    /// The row that gets an owner's counts on a CPU, unless this grouping leaves them out.
     pub(super) fn key_of(&self, owner: &Owner, cpu: Option<Cpu>) -> Option<RowKey> {
-        let inside = |row: &RowKey| {
-            self.key_by(row.by().unwrap_or_default(), owner, cpu)
-                .as_ref()
-                == Some(row)
-        };
-        (self.in_scope(owner) && self.within.as_ref().is_none_or(inside))
-            .then(|| self.key_by(self.by, owner, cpu))?
+        if !self.in_scope(owner) {
+            return None;
+        }
+        if let Some(outer) = &self.within
+            && self.key_by(By::of(outer).unwrap_or_default(), owner, cpu)? != *outer
+        {
+            return None;
+        }
+        self.key_by(self.by, owner, cpu)
     }
 
-    fn key_by(&self, by: By, owner: &Owner, cpu: Option<Cpu>) -> Option<RowKey> {
-        if by.is_topology() {
-            return Some(by.place(cpu?).0);
-        }
-        let process = match owner {
-            Owner::Thread(thread) if by == By::Thread => {
-                return Some(RowKey::Thread((&**thread).into()));
+    /// The row of kind `by` that gets an owner's counts on a CPU.
+    pub(super) fn key_by(&self, by: By, owner: &Owner, cpu: Option<Cpu>) -> Option<RowKey> {
+        let key = match (by, process_of(owner)) {
+            (By::Cpu, _) => RowKey::Cpu(cpu?.id),
+            (By::Core, _) => RowKey::Core {
+                socket: cpu?.socket,
+                core: cpu?.core,
+            },
+            (By::Socket, _) => RowKey::Socket(cpu?.socket),
+            (By::Node, _) => RowKey::Node(cpu?.node),
+            (By::Thread, _) | (By::Process | By::Name | By::Cgroup, None) => {
+                RowKey::of_owner(owner)
             }
-            Owner::Thread(thread) => &thread.process,
-            Owner::Process(process) => process,
-            Owner::Idle => return Some(RowKey::Idle),
-            Owner::Unattributed => return Some(RowKey::Unattributed),
-            Owner::ShortLived => return Some(RowKey::ShortLived),
+            (By::Process, Some(process)) => RowKey::Process((&**process).into()),
+            (By::Name, Some(process)) => RowKey::Name(process.name.clone()),
+            (By::Cgroup, Some(process)) => match &process.cgroup {
+                Some(path) => RowKey::Cgroup(self.cgroup_row(path)),
+                None => RowKey::Special(SpecialRow::Unattributed),
+            },
         };
-        Some(match (by, &process.cgroup) {
-            (By::Name, _) => RowKey::Name(process.name.clone()),
-            (By::Cgroup, Some(path)) => RowKey::Cgroup(self.cgroup_row(path)),
-            (By::Cgroup, None) => RowKey::Unattributed,
-            _ => RowKey::Process((&**process).into()),
-        })
+        Some(key)
     }
 
     /// The path of the row that a cgroup belongs to.
@@ -158,37 +137,26 @@ impl Grouping {
             return path.clone();
         };
         let above = self.cgroup.as_deref().map_or(0, cgroup::levels);
-        match cgroup::truncate(path, above.saturating_add(depth)) {
-            whole if whole.len() == path.len() => path.clone(),
-            part => part.into(),
+        let ancestor = cgroup::truncate(path, above.saturating_add(depth));
+        if ancestor.len() == path.len() {
+            path.clone()
+        } else {
+            ancestor.into()
         }
     }
 }
 
-pub(super) fn process_of(owner: &Owner) -> Option<&Arc<Process>> {
-    match owner {
-        Owner::Thread(thread) => Some(&thread.process),
-        Owner::Process(process) => Some(process),
-        _ => None,
-    }
-}
+/// A tick's CPUs, for finding the core, socket and node of a CPU's number.
+pub(super) struct CpuLookup(Vec<Cpu>);
 
-/// Finds where a sample's CPU is in the machine.
-pub(super) struct Places(Vec<Cpu>);
-
-impl Places {
-    pub fn of(samples: &[CpuSample]) -> Self {
-        samples.iter().map(|sample| sample.cpu).collect()
-    }
-
+impl CpuLookup {
     pub fn find(&self, id: Option<u32>) -> Option<Cpu> {
-        let id = id?;
-        let at = self.0.binary_search_by_key(&id, |cpu| cpu.id).ok()?;
+        let at = self.0.binary_search_by_key(&id?, |cpu| cpu.id).ok()?;
         Some(self.0[at])
     }
 }
 
-impl FromIterator<Cpu> for Places {
+impl FromIterator<Cpu> for CpuLookup {
     fn from_iter<I: IntoIterator<Item = Cpu>>(cpus: I) -> Self {
         let mut cpus: Vec<_> = cpus.into_iter().collect();
         cpus.sort_unstable_by_key(|cpu| cpu.id);

@@ -2,18 +2,21 @@
 
 use std::{collections::VecDeque, ops::Range, sync::Arc};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use super::{Grouping, RowKey, Table, packed::Packed};
-use crate::{machine::Machine, registry::Quantity, source::Tick, value::Value};
+use super::{grouping::Grouping, packed::PackedTick, row::RowKey, table::Table};
+use crate::{machine::Machine, source::Tick};
 
-/// More than any chart is wide.
-const MOST_TICKS: usize = 600;
+/// The most ticks that are kept, which is more than any chart is wide.
+const MAX_TICKS: usize = 600;
 
-/// Ticks are numbered as they are pushed, and the oldest are forgotten to stay within a budget.
+/// The latest ticks, packed. They are numbered as they are pushed, and the oldest are dropped to
+/// stay within a budget of memory.
 #[derive(Clone, Debug)]
 pub(crate) struct History {
-    ticks: VecDeque<(Arc<Packed>, usize)>,
+    /// Each tick with its size in bytes.
+    ticks: VecDeque<(Arc<PackedTick>, usize)>,
+    /// The number of the oldest tick.
     first: u64,
     bytes: usize,
     budget: usize,
@@ -21,7 +24,7 @@ pub(crate) struct History {
 }
 
 impl History {
-    /// In bytes.
+    /// The default budget, in bytes.
     pub const BUDGET: usize = 2 << 20;
 
     pub fn new(machine: &Machine) -> Self {
@@ -38,11 +41,11 @@ impl History {
         }
     }
 
-    /// Gives the tick's number. The newest tick is kept even if it is over the budget alone.
+    /// Adds a tick and returns its number. The newest tick is kept even if it exceeds the budget.
     pub fn push(&mut self, tick: &Tick) -> u64 {
-        let packed = Packed::new(tick);
+        let packed = PackedTick::new(tick);
         let bytes = packed.bytes();
-        while (self.bytes + bytes > self.budget || self.ticks.len() >= MOST_TICKS)
+        while (self.bytes + bytes > self.budget || self.ticks.len() >= MAX_TICKS)
             && let Some((_, freed)) = self.ticks.pop_front()
         {
             self.bytes -= freed;
@@ -83,15 +86,14 @@ impl History {
         keys: &FxHashSet<&RowKey>,
     ) -> Option<Table> {
         let packed = self.get(number)?;
-        let all = keys.contains(&RowKey::Total);
-        let with_cpus = all || grouping.by.is_topology() || grouping.needs_cpus_of_tasks();
+        let with_total = keys.contains(&RowKey::TOTAL);
+        let with_cpus = with_total || grouping.by.is_topology() || grouping.needs_cpus_of_tasks();
         let tick = packed.unpack(with_cpus, |owner, cpu| {
-            let in_a_row = || {
-                grouping
-                    .key_of(owner, cpu)
-                    .is_some_and(|key| keys.contains(&key))
-            };
-            all || (grouping.needs_tasks() && in_a_row())
+            with_total
+                || (grouping.needs_tasks()
+                    && grouping
+                        .key_of(owner, cpu)
+                        .is_some_and(|key| keys.contains(&key)))
         });
         Some(self.roll_up(packed, &tick, grouping))
     }
@@ -109,73 +111,12 @@ impl History {
         }
     }
 
-    pub(super) fn get(&self, number: u64) -> Option<&Packed> {
+    pub(super) fn get(&self, number: u64) -> Option<&PackedTick> {
         let at = usize::try_from(number.checked_sub(self.first)?).ok()?;
         Some(&self.ticks.get(at)?.0)
     }
 
-    fn roll_up(&self, packed: &Packed, tick: &Tick, grouping: &Grouping) -> Table {
-        Table::roll_up_part(tick, grouping, self.cache_line_bytes, packed.coverage)
-    }
-}
-
-/// The series of one quantity for the rows on screen, of which a new tick costs one value each.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct ColumnSeries {
-    of: Option<(Grouping, String, Option<String>)>,
-    ticks: Range<u64>,
-    rows: FxHashMap<RowKey, Vec<Value>>,
-}
-
-impl ColumnSeries {
-    /// Makes `get` answer for exactly these rows and ticks.
-    pub fn update<'a>(
-        &mut self,
-        history: &History,
-        ticks: Range<u64>,
-        grouping: &Grouping,
-        quantity: &Quantity,
-        keys: impl IntoIterator<Item = &'a RowKey>,
-    ) {
-        let kept = history.kept();
-        let start = ticks.start.clamp(kept.start, kept.end);
-        let ticks = start..ticks.end.clamp(start, kept.end);
-        let of = (
-            grouping.clone(),
-            quantity.name.to_string(),
-            quantity.formula.clone(),
-        );
-        let goes_on = (self.ticks.start..=self.ticks.end).contains(&ticks.start);
-        if self.of.as_ref() != Some(&of) || !goes_on {
-            self.rows.clear();
-        }
-        let all: FxHashSet<_> = keys.into_iter().collect();
-        self.rows.retain(|key, values| {
-            values.drain(..(ticks.start - self.ticks.start) as usize);
-            values.truncate((ticks.end - ticks.start) as usize);
-            all.contains(key)
-        });
-        let new = (all.iter().copied())
-            .filter(|key| !self.rows.contains_key(key))
-            .collect();
-        for number in ticks.clone() {
-            let known = goes_on && number < self.ticks.end;
-            let keys: &FxHashSet<_> = if known { &new } else { &all };
-            if !keys.is_empty()
-                && let Some(table) = history.rows(number, grouping, keys)
-            {
-                let column = table.column(quantity);
-                for key in keys {
-                    let value = column.value(&table.counts_of(key));
-                    self.rows.entry((*key).clone()).or_default().push(value);
-                }
-            }
-        }
-        (self.of, self.ticks) = (Some(of), ticks);
-    }
-
-    /// Oldest first.
-    pub fn get(&self, key: &RowKey) -> &[Value] {
-        self.rows.get(key).map_or(&[], Vec::as_slice)
+    fn roll_up(&self, packed: &PackedTick, tick: &Tick, grouping: &Grouping) -> Table {
+        Table::roll_up_part(tick, grouping, self.cache_line_bytes, packed.collected)
     }
 }

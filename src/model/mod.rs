@@ -1,14 +1,19 @@
-//! From samples to rows: roll-up, values, order, history and baselines. No I/O and no clock.
+//! From ticks to rows: roll-up, values, order, history and statistics. No I/O and no clock.
 
 mod baseline;
 pub(crate) mod cgroup;
 mod column;
+mod field;
 mod grouping;
 mod history;
+mod kind;
 mod order;
 mod packed;
 mod roll_up;
 mod row;
+mod runs;
+mod series;
+mod statistics;
 mod table;
 mod totals;
 
@@ -18,16 +23,17 @@ pub(crate) mod script;
 mod tests;
 
 pub(crate) use self::{
-    baseline::{Baseline, Change, Reference, Summary},
+    baseline::{BaselineLevel, TickBaseline},
     column::{Column, is_rate},
-    grouping::{By, Grouping},
-    history::{ColumnSeries, History},
-    order::{Filter, Sort, SortBy},
-    row::{Identity, Row, RowKey, TaskId},
+    field::{Align, FieldValue, IdField, SortBy},
+    grouping::Grouping,
+    history::History,
+    kind::By,
+    order::{Filter, Sort},
+    row::{Identity, Row, RowKey, SpecialRow},
+    runs::{RegionMean, RegionRun, Run, RunMean},
+    series::ColumnSeries,
+    statistics::{Change, Summary},
     table::Table,
-    totals::Totals,
+    totals::RunningTotals,
 };
-use crate::value::{Absence, Value};
-
-const NOT_COUNTED: Value = Value::Absent(Absence::NotCounted);
-const UNSUPPORTED: Value = Value::Absent(Absence::Unsupported);

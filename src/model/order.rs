@@ -2,12 +2,18 @@
 
 use std::cmp::Ordering;
 
-use super::{Identity, Row, Table};
+use super::{
+    field::SortBy,
+    kind::By,
+    row::{Identity, Row, RowKey},
+    table::Table,
+};
 use crate::{registry::Quantity, value::Value};
 
+/// The conditions that a row has to meet to be shown.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Filter {
-    /// Sought in a row's name, user or path whatever its case, or equal to its PID or TID.
+    /// Text that is in a row's name, user or path, in any case, or is its PID or TID.
     pub text: String,
     /// Hides rows that were busy for less than this percentage of one CPU.
     pub min_cpu: Option<f64>,
@@ -15,16 +21,7 @@ pub(crate) struct Filter {
     pub idle: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum SortBy {
-    /// An index into the columns.
-    Column(usize),
-    /// The PID, the CPU's number, the cgroup's path...
-    Id,
-    Name,
-    User,
-}
-
+/// The order of a table's rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Sort {
     pub by: SortBy,
@@ -32,57 +29,81 @@ pub(crate) struct Sort {
 }
 
 impl Sort {
-    /// Parts of the machine by their numbers, and tasks by the first column.
-    pub fn usual(by: super::By) -> Self {
-        let ascending = by.is_topology();
-        let by = if ascending {
-            SortBy::Id
+    /// The default order: parts of the machine by their numbers, and tasks by the first column.
+    pub fn usual(by: By) -> Self {
+        if by.is_topology() {
+            Self::natural(SortBy::Id)
         } else {
-            SortBy::Column(0)
-        };
-        Self { by, ascending }
+            Self::natural(SortBy::Column(0))
+        }
+    }
+
+    /// Figures from the highest, and numbers and names from the lowest.
+    pub fn natural(by: SortBy) -> Self {
+        Self {
+            by,
+            ascending: !matches!(by, SortBy::Column(_)),
+        }
     }
 }
 
 impl Table {
-    /// Indices into `rows`. Absent values come last both ways, and ties go by key, so that they
-    /// keep their order from tick to tick.
+    /// The indices into `rows` of the rows that pass the filter, sorted. Absent values come last
+    /// both ways, and ties go by key, so that they keep their order from tick to tick.
     pub fn select(&self, filter: &Filter, sort: Sort, columns: &[Quantity]) -> Vec<usize> {
         let text = filter.text.trim().to_lowercase();
         let kept = (0..self.rows.len()).filter(|at| {
             let row = &self.rows[*at];
-            let percent = row.busy_seconds.number().map(|b| 100.0 * b / self.seconds);
-            (filter.idle || self.by.is_topology() || row.ran())
-                && !(percent.zip(filter.min_cpu)).is_some_and(|(percent, least)| percent < least)
-                && (text.is_empty() || mentions(&row.identity, &text))
+            self.is_busy_enough(row, filter) && (text.is_empty() || mentions(&row.identity, &text))
         });
-        match (sort.by, sort.ascending) {
-            (SortBy::Column(at), ascending) if at < columns.len() => {
-                let column = self.column(&columns[at]);
-                // Sleepers come in thousands, all with the same counts.
-                let mut last: Option<(&Row, Value)> = None;
-                let number = |row| {
-                    let same = last.filter(|(last, _)| last.has_counts_of(row));
-                    let (_, value) = *last.insert(same.unwrap_or_else(|| (row, column.value(row))));
-                    // Adding zero makes -0 equal to 0.
-                    Some(value.number()? + 0.0)
-                };
-                self.sorted(kept, ascending, number, f64::total_cmp)
+        let ascending = sort.ascending;
+        match sort.by {
+            SortBy::Column(at) if at < columns.len() => {
+                self.sorted_by_column(kept, ascending, &columns[at])
             }
-            (SortBy::Name, ascending) => {
-                let name = |row: &Row| Some(row.identity.name().to_lowercase());
-                self.sorted(kept, ascending, name, Ord::cmp)
-            }
-            (SortBy::User, ascending) => {
-                self.sorted(kept, ascending, |row| row.identity.user(), Ord::cmp)
-            }
-            (_, ascending) => self.sorted(
+            SortBy::Name => self.sorted(
                 kept,
                 ascending,
-                |row| row.key.by().map(|_| &row.key),
+                |row| Some(row.identity.name().to_lowercase()),
                 Ord::cmp,
             ),
+            SortBy::User => self.sorted(kept, ascending, |row| row.identity.user(), Ord::cmp),
+            SortBy::Id | SortBy::Column(_) => self.sorted(kept, ascending, id, Ord::cmp),
         }
+    }
+
+    fn is_busy_enough(&self, row: &Row, filter: &Filter) -> bool {
+        if let (Some(busy), Some(min_cpu)) = (row.busy_seconds.number(), filter.min_cpu)
+            && 100.0 * busy / self.seconds < min_cpu
+        {
+            return false;
+        }
+        filter.idle || self.by.is_topology() || row.ran()
+    }
+
+    fn sorted_by_column(
+        &self,
+        rows: impl Iterator<Item = usize>,
+        ascending: bool,
+        quantity: &Quantity,
+    ) -> Vec<usize> {
+        let column = self.column(quantity);
+        // Sleeping tasks come in thousands, all with the same counts, so the last value is reused.
+        let mut last: Option<(&Row, Value)> = None;
+        self.sorted(
+            rows,
+            ascending,
+            |row| {
+                let value = match last {
+                    Some((known, value)) if known.has_counts_of(row) => value,
+                    _ => column.value(row),
+                };
+                last = Some((row, value));
+                // Adding zero makes -0 equal to 0.
+                Some(value.number()? + 0.0)
+            },
+            f64::total_cmp,
+        )
     }
 
     fn sorted<'a, T>(
@@ -105,15 +126,35 @@ impl Table {
     }
 }
 
-fn mentions(identity: &Identity, lower_case: &str) -> bool {
-    let has = |text: &str| text.to_lowercase().contains(lower_case);
-    let number = lower_case.parse().ok();
-    has(&identity.name())
-        || identity.user().is_some_and(has)
-        || (identity.process()).is_some_and(|p| Some(p.pid) == number || has(&p.name))
-        || match identity {
-            Identity::Thread(thread) => Some(thread.tid) == number,
-            Identity::Cgroup(path) => has(path),
-            _ => false,
-        }
+/// What `SortBy::Id` compares. A special row has no number, and so comes last.
+fn id(row: &Row) -> Option<&RowKey> {
+    if row.key.is_special() {
+        None
+    } else {
+        Some(&row.key)
+    }
+}
+
+/// Whether `text`, which is in lower case, is in one of a row's names, or is its PID or TID.
+fn mentions(identity: &Identity, text: &str) -> bool {
+    let process = identity.process();
+    let name = identity.name();
+    let names = [
+        Some(&*name),
+        identity.user(),
+        process.map(|process| &*process.name),
+        identity.cgroup(),
+    ];
+    if names
+        .into_iter()
+        .flatten()
+        .any(|name| name.to_lowercase().contains(text))
+    {
+        return true;
+    }
+    let ids = [
+        process.map(|process| process.pid),
+        identity.thread().map(|thread| thread.tid),
+    ];
+    text.parse().is_ok_and(|id| ids.contains(&Some(id)))
 }

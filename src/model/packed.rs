@@ -3,40 +3,43 @@
 use std::{mem::size_of, time::Duration};
 
 use super::{
-    grouping::{Places, process_of},
-    roll_up::Coverage,
-    row::ran,
+    grouping::CpuLookup,
+    roll_up::Collected,
+    row::{process_of, ran},
 };
 use crate::{
     machine::Cpu,
     source::{CpuSample, Owner, TaskSample, Tick},
-    value::{Quality, Value},
+    value::Value,
 };
 
 /// Roughly what a task's description takes, which history alone keeps once the task has ended.
 pub(super) const DESCRIPTION_BYTES: usize = 256;
 
+/// A tick whose CPUs' and tasks' counts are stored as variable-length integers.
 #[derive(Debug)]
-pub(super) struct Packed {
-    /// Without its CPUs and tasks.
+pub(super) struct PackedTick {
+    /// The tick without its CPUs and tasks.
     pub rest: Tick,
-    pub coverage: Coverage,
+    pub collected: Collected,
+    /// Each CPU with the offset of its counts in `values`.
     cpus: Box<[(Cpu, u32)]>,
-    tasks: Box<[Task]>,
-    values: Values,
+    tasks: Box<[PackedTask]>,
+    values: PackedValues,
 }
 
 #[derive(Debug)]
-struct Task {
+struct PackedTask {
     owner: Owner,
     cpu: Option<u32>,
+    /// The offset of its counts in `PackedTick::values`.
     start: u32,
 }
 
-impl Packed {
-    /// Leaves out the tasks that did not run.
+impl PackedTick {
+    /// Packs a tick, and leaves out the tasks that did not run.
     pub fn new(tick: &Tick) -> Self {
-        let mut values = Values::default();
+        let mut values = PackedValues::default();
         let cpus = (tick.cpus.iter())
             .map(|cpu| (cpu.cpu, values.push(cpu.busy_seconds, &cpu.counts)))
             .collect();
@@ -44,14 +47,14 @@ impl Packed {
             .filter(|task| {
                 process_of(&task.owner).is_none() || ran(task.busy_seconds, &task.counts)
             })
-            .map(|task| Task {
+            .map(|task| PackedTask {
                 owner: task.owner.clone(),
                 cpu: task.cpu,
                 start: values.push(task.busy_seconds, &task.counts),
             })
             .collect();
         values.bytes.shrink_to_fit();
-        values.kinds.shrink_to_fit();
+        values.tags.shrink_to_fit();
         Self {
             rest: Tick {
                 cpus: Vec::new(),
@@ -63,7 +66,7 @@ impl Packed {
                 status: tick.status.clone(),
                 ..*tick
             },
-            coverage: Coverage::of(tick),
+            collected: Collected::of(tick),
             cpus,
             tasks,
             values,
@@ -77,19 +80,21 @@ impl Packed {
     /// The tick with the wanted tasks, and with its CPUs if `with_cpus`.
     pub fn unpack(&self, with_cpus: bool, wanted: impl Fn(&Owner, Option<Cpu>) -> bool) -> Tick {
         let mut tick = self.rest.clone();
-        let places: Places = self.cpus.iter().map(|(cpu, _)| *cpu).collect();
+        let lookup: CpuLookup = self.cpus.iter().map(|(cpu, _)| *cpu).collect();
         let events = tick.events.len();
-        for (cpu, start) in self.cpus.iter().filter(|_| with_cpus) {
-            let (busy_seconds, counts) = self.values.sample(*start, events);
-            tick.cpus.push(CpuSample {
-                cpu: *cpu,
-                busy_seconds,
-                counts,
-            });
+        if with_cpus {
+            for (cpu, start) in &self.cpus {
+                let (busy_seconds, counts) = self.values.read(*start, events);
+                tick.cpus.push(CpuSample {
+                    cpu: *cpu,
+                    busy_seconds,
+                    counts,
+                });
+            }
         }
         for task in &self.tasks {
-            if wanted(&task.owner, places.find(task.cpu)) {
-                let (busy_seconds, counts) = self.values.sample(task.start, events);
+            if wanted(&task.owner, lookup.find(task.cpu)) {
+                let (busy_seconds, counts) = self.values.read(task.start, events);
                 tick.tasks.push(TaskSample {
                     owner: task.owner.clone(),
                     cpu: task.cpu,
@@ -101,6 +106,7 @@ impl Packed {
         tick
     }
 
+    /// The memory that keeping this tick costs, with the descriptions of the tasks born in it.
     pub fn bytes(&self) -> usize {
         let tick = &self.rest;
         let length = Duration::try_from_secs_f64(tick.seconds).unwrap_or_default();
@@ -112,7 +118,7 @@ impl Packed {
             + size_of_val(&*self.cpus)
             + size_of_val(&*self.tasks)
             + self.values.bytes.len()
-            + size_of_val(&*self.values.kinds)
+            + size_of_val(&*self.values.tags)
             + (tick.sockets.len() + usize::from(tick.whole.is_some()))
                 * tick.events.len()
                 * size_of::<Value>()
@@ -121,29 +127,29 @@ impl Packed {
     }
 }
 
-/// Each value is a variable-length index into `kinds`, with a low bit that says whether a
-/// variable-length whole number or the bytes of a float follow.
+/// A sequence of `Value`s. Each is a varint index into `tags`, whose low bit says whether its
+/// number follows as a varint or as the bytes of a float. An absent value has no number.
 #[derive(Debug, Default)]
-struct Values {
+struct PackedValues {
     bytes: Vec<u8>,
-    /// Absences, and qualities on a zero.
-    kinds: Vec<Value>,
+    /// The interned tags of the values: each absence or quality, as a `Value` with its number zeroed.
+    tags: Vec<Value>,
 }
 
-impl Values {
-    /// Gives where the sample starts.
+impl PackedValues {
+    /// Appends one CPU's or task's counts, and returns their offset.
     fn push(&mut self, busy_seconds: Value, counts: &[Value]) -> u32 {
         let start = self.bytes.len() as u32;
         for value in [&busy_seconds].into_iter().chain(counts) {
-            let kind = self.kind(value.map(|_| 0.0)) << 1;
+            let tag = self.intern(value.map(|_| 0.0)) << 1;
             match value.number() {
-                None => self.push_whole(kind),
+                None => self.push_varint(tag),
                 Some(number) if number as u64 as f64 == number => {
-                    self.push_whole(kind);
-                    self.push_whole(number as u64);
+                    self.push_varint(tag);
+                    self.push_varint(number as u64);
                 }
                 Some(number) => {
-                    self.push_whole(kind | 1);
+                    self.push_varint(tag | 1);
                     self.bytes.extend(number.to_le_bytes());
                 }
             }
@@ -151,20 +157,20 @@ impl Values {
         start
     }
 
-    fn kind(&mut self, kind: Value) -> u64 {
-        // Estimates can each have their own coverage, so only the first and the latest are sought.
-        const SOUGHT: usize = 8;
-        let known = self.kinds.len();
-        let found = (0..known.min(SOUGHT))
-            .chain(known.saturating_sub(SOUGHT)..known)
-            .find(|at| self.kinds[*at] == kind);
-        if found.is_none() {
-            self.kinds.push(kind);
+    /// The index of a tag, which is added if it is not found.
+    fn intern(&mut self, tag: Value) -> u64 {
+        // Each estimate can have its own coverage, so only the first and the latest are searched.
+        const SEARCHED: usize = 8;
+        let known = self.tags.len();
+        let mut candidates = (0..known.min(SEARCHED)).chain(known.saturating_sub(SEARCHED)..known);
+        if let Some(index) = candidates.find(|at| self.tags[*at] == tag) {
+            return index as u64;
         }
-        found.unwrap_or(known) as u64
+        self.tags.push(tag);
+        known as u64
     }
 
-    fn push_whole(&mut self, mut number: u64) {
+    fn push_varint(&mut self, mut number: u64) {
         while number >= 0x80 {
             self.bytes.push(number as u8 | 0x80);
             number >>= 7;
@@ -172,25 +178,30 @@ impl Values {
         self.bytes.push(number as u8);
     }
 
-    fn sample(&self, start: u32, events: usize) -> (Value, Box<[Value]>) {
+    /// The busy time and the counts that `push` stored at an offset.
+    fn read(&self, start: u32, events: usize) -> (Value, Box<[Value]>) {
         let mut bytes = self.bytes[start as usize..].iter().copied();
-        let mut next = || {
-            let kind = whole(&mut bytes);
-            let quality: Quality = match self.kinds[(kind >> 1) as usize] {
-                Value::Number(_, quality) => quality,
-                absent => return absent,
-            };
-            let number = match kind & 1 {
-                0 => whole(&mut bytes) as f64,
-                _ => f64::from_le_bytes([(); 8].map(|()| bytes.next().unwrap_or(0))),
-            };
-            Value::Number(number, quality)
+        let busy_seconds = self.read_value(&mut bytes);
+        let counts = (0..events).map(|_| self.read_value(&mut bytes)).collect();
+        (busy_seconds, counts)
+    }
+
+    fn read_value(&self, bytes: &mut impl Iterator<Item = u8>) -> Value {
+        let header = read_varint(bytes);
+        let tag = self.tags[(header >> 1) as usize];
+        let Value::Number(_, quality) = tag else {
+            return tag;
         };
-        (next(), (0..events).map(|_| next()).collect())
+        let number = if header & 1 == 0 {
+            read_varint(bytes) as f64
+        } else {
+            f64::from_le_bytes(std::array::from_fn(|_| bytes.next().unwrap_or(0)))
+        };
+        Value::Number(number, quality)
     }
 }
 
-fn whole(bytes: &mut impl Iterator<Item = u8>) -> u64 {
+fn read_varint(bytes: &mut impl Iterator<Item = u8>) -> u64 {
     let mut number = 0;
     for (byte, shift) in bytes.zip((0..).step_by(7)) {
         number |= u64::from(byte & 0x7f) << shift;

@@ -1,76 +1,82 @@
-//! Sums a tick's samples into rows, at a cost linear in the samples.
+//! Sums the counts of a tick's CPUs or tasks into rows, in linear time.
 
 use std::{collections::hash_map::Entry, sync::Arc};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    By, Grouping, Identity, NOT_COUNTED, Row, RowKey, Table, TaskId, UNSUPPORTED, cgroup,
-    grouping::{Places, process_of},
+    cgroup,
+    grouping::{CpuLookup, Grouping},
+    kind::By,
+    row::{Identity, NOT_COUNTED, Row, RowKey, SpecialRow, TaskKey, UNSUPPORTED, process_of},
+    table::Table,
 };
 use crate::{
-    machine::Machine,
+    machine::{Cpu, Machine},
     registry::{Account, Counting},
-    source::{Counts, Owner, TaskSample, Throttling, Tick, plausibility},
+    source::{Counts, Owner, TaskSample, Tick, plausibility},
     value::{Note, Sum, Value},
 };
 
 impl Table {
+    /// Sums a tick into the rows of a grouping, and their total.
     pub fn roll_up(tick: &Tick, grouping: &Grouping, machine: &Machine) -> Self {
-        let coverage = Coverage::of(tick);
-        Self::roll_up_part(tick, grouping, machine.cache_line_bytes, coverage)
+        let collected = Collected::of(tick);
+        Self::roll_up_part(tick, grouping, machine.cache_line_bytes, collected)
     }
 
-    /// For a tick from which tasks were left out, so that it cannot itself tell its `coverage`.
+    /// As `roll_up`, for a tick whose tasks were thinned out, so that it no longer shows what was
+    /// collected.
     pub(super) fn roll_up_part(
         tick: &Tick,
         grouping: &Grouping,
         cache_line_bytes: Option<u32>,
-        coverage: Coverage,
+        collected: Collected,
     ) -> Self {
-        let mut groups = Groups::default();
+        let mut sums = RowSums::default();
         if grouping.by.is_topology() {
-            groups.add_places(tick, grouping);
+            sums.add_cpus(tick, grouping);
         }
         if grouping.needs_tasks() {
-            groups.add_tasks(tick, grouping);
+            sums.add_tasks(tick, grouping);
         }
-        let unlisted = unlisted(tick, grouping, coverage);
+        let unlisted = unlisted(tick, grouping, collected);
         let mut table = Self {
             time: tick.time,
             seconds: tick.seconds,
             by: grouping.by,
             events: tick.events.clone(),
             status: tick.status.clone(),
-            rows: (groups.list.into_iter())
+            rows: (sums.list.into_iter())
                 .map(|group| group.finish(&unlisted))
                 .collect(),
-            total: total(tick, grouping, coverage),
+            total: total(tick, grouping, collected),
             cumulative: false,
             cache_line_bytes,
-            index: groups.index,
+            index: sums.index,
             unlisted,
         };
         if grouping.by.is_topology() {
             // A CPU that is not listed was offline.
-            table.unlisted.busy_seconds = NOT_COUNTED;
-            table.unlisted.counts.fill(NOT_COUNTED);
+            table.unlisted.mark_not_counted();
         }
         for (at, counted) in tick.events.iter().enumerate() {
             if counted.event.is_per_package() {
                 table.fill_in_packages(at, tick, grouping);
             } else if counted.event.counting == Counting::Accounting(Account::ThrottledTime) {
-                table.fill_in_throttling(at, tick, grouping, coverage);
+                table.fill_in_throttling(at, tick, grouping, collected);
             } else if plausibility::measures_progress(&counted.event) {
-                table.each_row().for_each(|row| doubt(row, at));
+                for row in table.each_row() {
+                    row.counts[at] = plausibility::doubted(row.counts[at], row.busy_seconds);
+                }
             }
         }
         if grouping.strict {
             for row in table.each_row() {
                 row.busy_seconds = row.busy_seconds.strict();
-                row.counts
-                    .iter_mut()
-                    .for_each(|count| *count = count.strict());
+                for count in &mut row.counts {
+                    *count = count.strict();
+                }
             }
         }
         table
@@ -80,33 +86,38 @@ impl Table {
         self.rows.iter_mut().chain([&mut self.total])
     }
 
+    /// Gives the counts of event `at`, an energy or uncore event, to the sockets and the total.
+    /// Where it is also counted for each core, as AMD's energy is, cores and nodes keep their sums.
     fn fill_in_packages(&mut self, at: usize, tick: &Tick, grouping: &Grouping) {
         let in_part = tick.cpus.len() < tick.online_cpus as usize || grouping.cgroup.is_some();
         let problem = tick.events[at].problem.as_ref();
         let unread = problem.map_or(UNSUPPORTED, |problem| Value::Absent(problem.absence()));
         let is_per_core =
             !grouping.needs_tasks() && tick.cpus.iter().any(|it| it.counts[at] != UNSUPPORTED);
-        let cores: FxHashSet<_> = (tick.cpus.iter())
-            .filter(|_| is_per_core)
-            .map(|it| (it.cpu.socket, it.cpu.core))
-            .collect();
-        let has_siblings = cores.len() < tick.cpus.len();
+        // A core's count belongs to none of its hardware threads, unless it has only one.
+        let is_per_cpu = is_per_core && !has_sibling_cpus(tick);
         self.unlisted.counts[at] = UNSUPPORTED;
         for row in self.each_row() {
             let socket = match row.key {
-                RowKey::Total => None,
+                RowKey::Special(SpecialRow::Total) => None,
                 RowKey::Socket(socket) => Some(socket),
                 RowKey::Core { .. } | RowKey::Node(_) if is_per_core => continue,
-                // A core's count is no single thread's.
-                RowKey::Cpu(_) if is_per_core && !has_siblings => continue,
-                _ => {
+                RowKey::Cpu(_) if is_per_cpu => continue,
+                RowKey::Process(_)
+                | RowKey::Thread(_)
+                | RowKey::Name(_)
+                | RowKey::Cgroup(_)
+                | RowKey::Cpu(_)
+                | RowKey::Core { .. }
+                | RowKey::Node(_)
+                | RowKey::Special(_) => {
                     row.counts[at] = UNSUPPORTED;
                     continue;
                 }
             };
             let parts = (tick.sockets.iter())
-                .filter(|sample| socket.is_none_or(|socket| socket == sample.socket))
-                .map(|sample| (sample.counts[at], 1.0));
+                .filter(|part| socket.is_none_or(|socket| socket == part.socket))
+                .map(|part| (part.counts[at], 1.0));
             let count = sum(parts).unwrap_or(unread);
             row.counts[at] = if in_part {
                 count.noted(Note::MachineWide)
@@ -116,34 +127,30 @@ impl Table {
         }
     }
 
-    /// A row has the time of the limits at or beneath it, or else of the nearest limit above it.
+    /// Gives `throttled-time` to the cgroups and the total. A row has the time of the CPU limits at
+    /// or beneath it, or else of the nearest limit above it.
     fn fill_in_throttling(
         &mut self,
         at: usize,
         tick: &Tick,
         grouping: &Grouping,
-        coverage: Coverage,
+        collected: Collected,
     ) {
-        if !coverage.cgroups {
+        if !collected.cgroups {
             return;
         }
-        let nanoseconds = |limit: &Throttling| limit.time.as_nanos() as f64;
         let top = grouping.cgroup.as_deref().unwrap_or("/");
-        let mut own = FxHashMap::<&str, f64>::default();
+        let mut of_cgroups = FxHashMap::<&str, f64>::default();
         let mut of_rows = FxHashMap::<Arc<str>, f64>::default();
         for limit in &tick.throttling {
-            own.insert(&limit.cgroup, nanoseconds(limit));
+            let nanoseconds = limit.time.as_nanos() as f64;
+            of_cgroups.insert(&limit.cgroup, nanoseconds);
             if cgroup::contains(top, &limit.cgroup) {
                 *of_rows
                     .entry(grouping.cgroup_row(&limit.cgroup))
-                    .or_default() += nanoseconds(limit);
+                    .or_default() += nanoseconds;
             }
         }
-        let above = |path: &str| {
-            (0..cgroup::levels(path))
-                .rev()
-                .find_map(|levels| own.get(cgroup::truncate(path, levels)).copied())
-        };
         let unthrottled = match &tick.events[at].problem {
             Some(problem) if tick.throttling.is_empty() => Value::Absent(problem.absence()),
             _ => Value::ZERO,
@@ -152,33 +159,51 @@ impl Table {
             self.unlisted.counts[at] = unthrottled;
         }
         for row in self.each_row() {
-            let time = match &row.key {
-                RowKey::Cgroup(path) => of_rows.get(path).copied().or_else(|| above(path)),
-                RowKey::Total => (of_rows.values().copied())
-                    .reduce(|a, b| a + b)
-                    .or_else(|| above(top)),
-                _ => continue,
+            let (beneath, path) = if let RowKey::Cgroup(path) = &row.key {
+                (of_rows.get(path).copied(), &**path)
+            } else if row.key == RowKey::TOTAL {
+                (of_rows.values().copied().reduce(|a, b| a + b), top)
+            } else {
+                continue;
             };
+            let time = beneath.or_else(|| of_nearest_ancestor(&of_cgroups, path));
             row.counts[at] = time.map_or(unthrottled, Value::exact);
         }
     }
 }
 
-/// What was looked for in a tick, which tells "did not run" from "not counted".
+/// Whether any two of a tick's CPUs are hardware threads of one core.
+fn has_sibling_cpus(tick: &Tick) -> bool {
+    let cores: FxHashSet<_> = tick
+        .cpus
+        .iter()
+        .map(|it| (it.cpu.socket, it.cpu.core))
+        .collect();
+    cores.len() < tick.cpus.len()
+}
+
+fn of_nearest_ancestor(times: &FxHashMap<&str, f64>, path: &str) -> Option<f64> {
+    let mut levels = (0..cgroup::levels(path)).rev();
+    levels.find_map(|levels| times.get(cgroup::truncate(path, levels)).copied())
+}
+
+/// What was collected in a tick, which tells "did not run" from "not counted".
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Coverage {
+pub(super) struct Collected {
     pub tasks: bool,
     pub cgroups: bool,
 }
 
-impl Coverage {
+impl Collected {
     pub fn of(tick: &Tick) -> Self {
-        // A sampled machine always has a task, if only the idle one.
+        // A machine whose tasks are collected always has one, if only the idle task.
         let tasks = !tick.tasks.is_empty() || tick.cpus.is_empty();
-        let mut processes = (tick.tasks.iter())
+        let mut processes = tick
+            .tasks
+            .iter()
             .filter_map(|task| process_of(&task.owner))
             .peekable();
-        let cgroups = processes.peek().is_none() || processes.any(|p| p.cgroup.is_some());
+        let cgroups = processes.peek().is_none() || processes.any(|it| it.cgroup.is_some());
         Self {
             tasks,
             cgroups: tasks && cgroups,
@@ -186,76 +211,82 @@ impl Coverage {
     }
 }
 
-fn unlisted(tick: &Tick, grouping: &Grouping, coverage: Coverage) -> Row {
-    let looked_for = coverage.tasks && (coverage.cgroups || !grouping.needs_cgroups());
-    let if_looked_for = |value| if looked_for { value } else { NOT_COUNTED };
-    Row {
-        key: RowKey::Unattributed,
-        identity: Identity::Unattributed,
-        busy_seconds: if_looked_for(Value::ZERO),
+/// The counts of a task that the tick does not list: it did not run, or tasks were not collected.
+fn unlisted(tick: &Tick, grouping: &Grouping, collected: Collected) -> Row {
+    let mut row = Row {
+        key: RowKey::Special(SpecialRow::Unattributed),
+        identity: Identity::Special(SpecialRow::Unattributed),
+        busy_seconds: Value::ZERO,
         cpus: tick.online_cpus,
-        counts: (tick.events.iter())
-            .map(|counted| if_looked_for(counted.resting))
-            .collect(),
+        counts: tick.events.iter().map(|counted| counted.resting).collect(),
+    };
+    if !collected.tasks || (grouping.needs_cgroups() && !collected.cgroups) {
+        row.mark_not_counted();
     }
+    row
 }
 
-pub(super) fn total(tick: &Tick, grouping: &Grouping, coverage: Coverage) -> Row {
-    let unlisted = unlisted(tick, grouping, coverage);
+/// The total row: the source's own total if it has one, else the sum of the CPUs, else of the tasks.
+pub(super) fn total(tick: &Tick, grouping: &Grouping, collected: Collected) -> Row {
+    let mut row = unlisted(tick, grouping, collected);
+    row.key = RowKey::TOTAL;
+    row.identity = Identity::Special(SpecialRow::Total);
     let of_cpus = !tick.cpus.is_empty() && grouping.cgroup.is_none();
-    let tasks = || {
-        tick.tasks
-            .iter()
-            .filter(|task| grouping.in_scope(&task.owner))
-    };
-    let over_tasks = |at: usize| {
-        sum(tasks().filter_map(|task| {
-            // A row that is no task lacks the kernel's accounting of tasks, but the total has it.
-            let count = match (&task.owner, task.counts[at]) {
-                (Owner::Idle | Owner::Unattributed, UNSUPPORTED) => return None,
-                (Owner::ShortLived, UNSUPPORTED) if weight(task) == 0.0 => return None,
-                (Owner::ShortLived, UNSUPPORTED) if unlisted.counts[at] != UNSUPPORTED => {
-                    NOT_COUNTED
-                }
-                (_, count) => count,
-            };
-            Some((count, weight(task)))
-        }))
-    };
-    let whole = tick.whole.as_ref().filter(|_| grouping.cgroup.is_none());
-    let count = |at: usize| {
-        if let Some(whole) = whole {
-            return whole.counts[at];
-        }
-        if !of_cpus {
-            return over_tasks(at).unwrap_or(unlisted.counts[at]);
-        }
-        match sum(tick.cpus.iter().map(|cpu| (cpu.counts[at], 1.0))) {
-            None | Some(UNSUPPORTED) => over_tasks(at).unwrap_or(UNSUPPORTED),
-            Some(count) => count,
-        }
-    };
-    let busy_seconds = if let Some(whole) = whole {
-        Some(whole.busy_seconds)
-    } else if of_cpus {
+    if of_cpus {
+        row.cpus = tick.cpus.len() as u32;
+    }
+    if let Some(whole) = &tick.whole
+        && grouping.cgroup.is_none()
+    {
+        row.busy_seconds = whole.busy_seconds;
+        row.counts = whole.counts.clone();
+        return row;
+    }
+
+    let tasks = tick
+        .tasks
+        .iter()
+        .filter(|task| grouping.in_scope(&task.owner));
+    let busy_seconds = if of_cpus {
         sum(tick.cpus.iter().map(|cpu| (cpu.busy_seconds, 1.0)))
     } else {
-        sum(tasks().map(|task| (task.busy_seconds, 1.0)))
+        sum(tasks.clone().map(|task| (task.busy_seconds, 1.0)))
     };
-    Row {
-        key: RowKey::Total,
-        identity: Identity::Total,
-        busy_seconds: busy_seconds.unwrap_or(unlisted.busy_seconds),
-        cpus: if of_cpus {
-            tick.cpus.len() as u32
+    row.busy_seconds = busy_seconds.unwrap_or(row.busy_seconds);
+    for (at, count) in row.counts.iter_mut().enumerate() {
+        let idle_value = *count;
+        let of_tasks = tasks
+            .clone()
+            .filter_map(|task| part_of_total(task, at, idle_value));
+        *count = if of_cpus {
+            match sum(tick.cpus.iter().map(|cpu| (cpu.counts[at], 1.0))) {
+                None | Some(UNSUPPORTED) => sum(of_tasks).unwrap_or(UNSUPPORTED),
+                Some(count) => count,
+            }
         } else {
-            tick.online_cpus
-        },
-        counts: (0..tick.events.len()).map(count).collect(),
+            sum(of_tasks).unwrap_or(idle_value)
+        };
     }
+    row
 }
 
-/// None if there are no parts.
+/// What a task adds to the total of event `at`, with its weight. `idle_value` is the event's
+/// count for a task that did not run.
+fn part_of_total(task: &TaskSample, at: usize, idle_value: Value) -> Option<(Value, f64)> {
+    let mut count = task.counts[at];
+    // An owner that is no task lacks the kernel's accounting of tasks, but the total has it.
+    if count == UNSUPPORTED {
+        match task.owner {
+            Owner::Idle | Owner::Unattributed => return None,
+            Owner::ShortLived if weight(task) == 0.0 => return None,
+            Owner::ShortLived if idle_value != UNSUPPORTED => count = NOT_COUNTED,
+            Owner::ShortLived | Owner::Thread(_) | Owner::Process(_) => {}
+        }
+    }
+    Some((count, weight(task)))
+}
+
+/// The sum of values with their weights, if there are any.
 fn sum(parts: impl Iterator<Item = (Value, f64)>) -> Option<Value> {
     let mut sum = None;
     for (part, time) in parts {
@@ -264,128 +295,155 @@ fn sum(parts: impl Iterator<Item = (Value, f64)>) -> Option<Value> {
     sum.as_ref().map(Sum::value)
 }
 
+/// A task's weight in a `Sum`: its busy time.
 pub(super) fn weight(task: &TaskSample) -> f64 {
     task.busy_seconds.number().unwrap_or(0.0)
 }
 
-fn doubt(row: &mut Row, at: usize) {
-    row.counts[at] = plausibility::doubted(row.counts[at], row.busy_seconds);
-}
-
+/// The rows of a table while they are being summed.
 #[derive(Default)]
-struct Groups<'a> {
-    list: Vec<Group<'a>>,
+struct RowSums<'a> {
+    list: Vec<RowSum<'a>>,
     index: FxHashMap<RowKey, usize>,
 }
 
-struct Group<'a> {
+struct RowSum<'a> {
     key: RowKey,
     identity: Identity,
     cpus: u32,
     busy_seconds: Sum,
-    counts: Tally<'a>,
+    counts: PartialCounts<'a>,
 }
 
-/// Most rows have one sample, and need no sums.
-enum Tally<'a> {
+/// A row's counts so far. Most rows have one part, and so need no sums.
+enum PartialCounts<'a> {
     Empty,
+    /// The counts of the only part, and its weight.
     One(&'a Counts, f64),
     Many(Box<[Sum]>),
 }
 
-impl<'a> Groups<'a> {
-    fn entry(&mut self, key: RowKey, new: impl FnOnce(&RowKey) -> (Identity, u32)) -> usize {
-        match self.index.entry(key) {
+impl<'a> RowSums<'a> {
+    /// The row that gets an owner's counts on a CPU. If it is new, it starts with `cpus` CPUs.
+    fn row(
+        &mut self,
+        key: RowKey,
+        owner: &Owner,
+        cpu: Option<Cpu>,
+        cpus: u32,
+    ) -> Option<&mut RowSum<'a>> {
+        let at = match self.index.entry(key) {
             Entry::Occupied(entry) => *entry.get(),
             Entry::Vacant(entry) => {
-                let (identity, cpus) = new(entry.key());
-                self.list.push(Group {
+                self.list.push(RowSum {
                     key: entry.key().clone(),
-                    identity,
+                    identity: identity(entry.key(), owner, cpu)?,
                     cpus,
                     busy_seconds: Sum::default(),
-                    counts: Tally::Empty,
+                    counts: PartialCounts::Empty,
                 });
                 *entry.insert(self.list.len() - 1)
             }
-        }
+        };
+        Some(&mut self.list[at])
     }
 
-    fn add_places(&mut self, tick: &'a Tick, grouping: &Grouping) {
-        for sample in &tick.cpus {
-            let (key, identity) = grouping.by.place(sample.cpu);
-            let at = self.entry(key, |_| (identity, 0));
-            self.list[at].cpus += 1;
-            if !grouping.needs_tasks() {
-                self.list[at].add(sample.busy_seconds, &sample.counts, 1.0);
+    /// Makes a row for each part of the machine, with the CPUs' counts unless the tasks' are wanted.
+    fn add_cpus(&mut self, tick: &'a Tick, grouping: &Grouping) {
+        // A CPU's own counts belong to no task.
+        let owner = Owner::Unattributed;
+        for part in &tick.cpus {
+            let cpu = Some(part.cpu);
+            if let Some(key) = grouping.key_by(grouping.by, &owner, cpu)
+                && let Some(row) = self.row(key, &owner, cpu, 0)
+            {
+                row.cpus += 1;
+                if !grouping.needs_tasks() {
+                    row.add(part.busy_seconds, &part.counts, 1.0);
+                }
             }
         }
     }
 
     fn add_tasks(&mut self, tick: &'a Tick, grouping: &Grouping) {
-        let places = Places::of(&tick.cpus);
-        let mut named = FxHashSet::<TaskId>::default();
+        let cpus: CpuLookup = tick.cpus.iter().map(|part| part.cpu).collect();
+        let mut seen_processes = FxHashSet::<TaskKey>::default();
         for task in &tick.tasks {
-            let Some(key) = grouping.key_of(&task.owner, places.find(task.cpu)) else {
+            let cpu = cpus.find(task.cpu);
+            let Some(key) = grouping.key_of(&task.owner, cpu) else {
                 continue;
             };
-            let at = self.entry(key, |key| (identity(key, &task.owner), tick.online_cpus));
-            let group = &mut self.list[at];
-            group.add(task.busy_seconds, &task.counts, weight(task));
+            let Some(row) = self.row(key, &task.owner, cpu, tick.online_cpus) else {
+                continue;
+            };
+            row.add(task.busy_seconds, &task.counts, weight(task));
             if let Identity::Name {
                 user, processes, ..
-            } = &mut group.identity
+            } = &mut row.identity
                 && let Some(process) = process_of(&task.owner)
-                && named.insert((&**process).into())
+                && seen_processes.insert((&**process).into())
             {
                 *processes += 1;
-                user.take_if(|user| Some(&*user) != process.user.as_ref());
+                if *user != process.user {
+                    *user = None;
+                }
             }
         }
     }
 }
 
-fn identity(key: &RowKey, owner: &Owner) -> Identity {
-    match (key, owner, process_of(owner)) {
-        (RowKey::Thread(_), Owner::Thread(thread), _) => Identity::Thread(thread.clone()),
-        (RowKey::Process(_), _, Some(process)) => Identity::Process(process.clone()),
-        (RowKey::Name(name), _, Some(process)) => Identity::Name {
+/// The identity of a new row, from the owner and the CPU that gave it its key.
+fn identity(key: &RowKey, owner: &Owner, cpu: Option<Cpu>) -> Option<Identity> {
+    let identity = match key {
+        RowKey::Process(_) => Identity::Process(process_of(owner)?.clone()),
+        RowKey::Thread(_) => {
+            let Owner::Thread(thread) = owner else {
+                return None;
+            };
+            Identity::Thread(thread.clone())
+        }
+        RowKey::Name(name) => Identity::Name {
             name: name.clone(),
-            user: process.user.clone(),
+            user: process_of(owner)?.user.clone(),
             processes: 0,
         },
-        (RowKey::Cgroup(path), ..) => Identity::Cgroup(path.clone()),
-        (RowKey::Idle, ..) => Identity::Idle,
-        (RowKey::ShortLived, ..) => Identity::ShortLived,
-        _ => Identity::Unattributed,
+        RowKey::Cgroup(path) => Identity::Cgroup(path.clone()),
+        RowKey::Cpu(_) => Identity::Cpu(cpu?),
+        &RowKey::Core { socket, core } => Identity::Core { socket, core },
+        RowKey::Socket(socket) => Identity::Socket(*socket),
+        RowKey::Node(node) => Identity::Node(*node),
+        RowKey::Special(row) => Identity::Special(*row),
+    };
+    Some(identity)
+}
+
+/// Adds each event's count to its sum.
+pub(super) fn add_counts(sums: &mut [Sum], counts: &[Value], weight: f64) {
+    for (sum, count) in sums.iter_mut().zip(counts) {
+        sum.add(*count, weight);
     }
 }
 
-impl<'a> Group<'a> {
-    fn add(&mut self, busy_seconds: Value, counts: &'a Counts, time: f64) {
-        fn add_to(sums: &mut [Sum], counts: &Counts, time: f64) {
-            for (sum, count) in sums.iter_mut().zip(counts) {
-                sum.add(*count, time);
-            }
-        }
+impl<'a> RowSum<'a> {
+    fn add(&mut self, busy_seconds: Value, counts: &'a Counts, weight: f64) {
         self.busy_seconds.add(busy_seconds, 1.0);
         match &mut self.counts {
-            Tally::Empty => self.counts = Tally::One(counts, time),
-            Tally::One(first, first_time) => {
+            PartialCounts::Empty => self.counts = PartialCounts::One(counts, weight),
+            PartialCounts::One(first, first_weight) => {
                 let mut sums: Box<[Sum]> = vec![Sum::default(); counts.len()].into();
-                add_to(&mut sums, first, *first_time);
-                add_to(&mut sums, counts, time);
-                self.counts = Tally::Many(sums);
+                add_counts(&mut sums, first, *first_weight);
+                add_counts(&mut sums, counts, weight);
+                self.counts = PartialCounts::Many(sums);
             }
-            Tally::Many(sums) => add_to(sums, counts, time),
+            PartialCounts::Many(sums) => add_counts(sums, counts, weight),
         }
     }
 
     fn finish(self, unlisted: &Row) -> Row {
         let (busy_seconds, counts) = match self.counts {
-            Tally::Empty => (unlisted.busy_seconds, unlisted.counts.clone()),
-            Tally::One(counts, _) => (self.busy_seconds.value(), counts.clone()),
-            Tally::Many(sums) => (
+            PartialCounts::Empty => (unlisted.busy_seconds, unlisted.counts.clone()),
+            PartialCounts::One(counts, _) => (self.busy_seconds.value(), counts.clone()),
+            PartialCounts::Many(sums) => (
                 self.busy_seconds.value(),
                 sums.iter().map(Sum::value).collect(),
             ),

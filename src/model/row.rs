@@ -1,45 +1,54 @@
-//! One line of a table: what it stands for, and its counts.
+//! One row of a table: what it stands for, and its counts.
 
 use std::{borrow::Cow, sync::Arc, time::SystemTime};
 
-use super::{By, cgroup};
+use super::cgroup;
 use crate::{
     machine::Cpu,
-    source::{Counts, Process, Thread},
-    value::Value,
+    source::{Counts, Owner, Process, Thread},
+    value::{Absence, Value},
 };
+
+pub(super) const NOT_COUNTED: Value = Value::Absent(Absence::NotCounted);
+pub(super) const UNSUPPORTED: Value = Value::Absent(Absence::Unsupported);
 
 /// A PID or TID with its start time, since the number alone gets reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct TaskId {
+pub(crate) struct TaskKey {
     pub id: u32,
     pub started: SystemTime,
 }
 
-/// Finds the same row in another tick.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum RowKey {
-    Process(TaskId),
-    Thread(TaskId),
-    Name(Arc<str>),
-    Cgroup(Arc<str>),
-    Cpu(u32),
-    Core { socket: u32, core: u32 },
-    Socket(u32),
-    Node(u32),
+/// A row that stands for no single task, cgroup or part of the machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum SpecialRow {
     ShortLived,
     Unattributed,
     Idle,
     Total,
 }
 
+/// The part of a row's identity that never changes, which finds the same row in another tick.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum RowKey {
+    Process(TaskKey),
+    Thread(TaskKey),
+    Name(Arc<str>),
+    Cgroup(Arc<str>),
+    Cpu(u32),
+    Core { socket: u32, core: u32 },
+    Socket(u32),
+    Node(u32),
+    Special(SpecialRow),
+}
+
 /// What a row stands for. Its names are raw, and may hold control characters.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Identity {
-    /// Also among threads, for a process whose threads cannot be told apart.
+    /// A process. A table of threads has one where a process's threads cannot be told apart.
     Process(Arc<Process>),
     Thread(Arc<Thread>),
-    /// `user` is given if all the processes have the same.
+    /// All processes of one name. `user` is given if they all have the same.
     Name {
         name: Arc<str>,
         user: Option<Arc<str>>,
@@ -53,24 +62,31 @@ pub(crate) enum Identity {
     },
     Socket(u32),
     Node(u32),
-    ShortLived,
-    Unattributed,
-    Idle,
-    Total,
+    Special(SpecialRow),
 }
 
+/// Where a row is in the machine's topology, as far as it has one place.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Location {
+    pub cpu: Option<u32>,
+    pub core: Option<u32>,
+    pub socket: Option<u32>,
+    pub node: Option<u32>,
+}
+
+/// One row's counts over an interval. A `Column` makes its values from them.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Row {
     pub key: RowKey,
     pub identity: Identity,
     pub busy_seconds: Value,
-    /// The CPUs in the row; for tasks, all that are online.
+    /// The number of CPUs in the row; for tasks, of all that are online.
     pub cpus: u32,
-    /// One for each of the table's events.
+    /// One count for each of the table's events.
     pub counts: Counts,
 }
 
-impl From<&Process> for TaskId {
+impl From<&Process> for TaskKey {
     fn from(process: &Process) -> Self {
         Self {
             id: process.pid,
@@ -79,7 +95,7 @@ impl From<&Process> for TaskId {
     }
 }
 
-impl From<&Thread> for TaskId {
+impl From<&Thread> for TaskKey {
     fn from(thread: &Thread) -> Self {
         Self {
             id: thread.tid,
@@ -88,36 +104,131 @@ impl From<&Thread> for TaskId {
     }
 }
 
+impl SpecialRow {
+    /// The row's name, which is also its `kind` in CSV and JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ShortLived => "short-lived",
+            Self::Unattributed => "unattributed",
+            Self::Idle => "idle",
+            Self::Total => "total",
+        }
+    }
+}
+
 impl RowKey {
-    /// The grouping that has such a row; none for the rows that every grouping has.
-    pub fn by(&self) -> Option<By> {
-        Some(match self {
-            Self::Process(_) => By::Process,
-            Self::Thread(_) => By::Thread,
-            Self::Name(_) => By::Name,
-            Self::Cgroup(_) => By::Cgroup,
-            Self::Cpu(_) => By::Cpu,
-            Self::Core { .. } => By::Core,
-            Self::Socket(_) => By::Socket,
-            Self::Node(_) => By::Node,
-            Self::ShortLived | Self::Unattributed | Self::Idle | Self::Total => return None,
-        })
+    pub const TOTAL: Self = Self::Special(SpecialRow::Total);
+
+    /// The key of an owner's row in a table of threads, which is the finest.
+    pub(super) fn of_owner(owner: &Owner) -> Self {
+        match owner {
+            Owner::Thread(thread) => Self::Thread((&**thread).into()),
+            Owner::Process(process) => Self::Process((&**process).into()),
+            Owner::Idle => Self::Special(SpecialRow::Idle),
+            Owner::Unattributed => Self::Special(SpecialRow::Unattributed),
+            Owner::ShortLived => Self::Special(SpecialRow::ShortLived),
+        }
+    }
+
+    pub fn is_special(&self) -> bool {
+        matches!(self, Self::Special(_))
+    }
+
+    /// The process or thread, if the row is exactly one.
+    pub(super) fn task(&self) -> Option<TaskKey> {
+        match self {
+            Self::Process(task) | Self::Thread(task) => Some(*task),
+            Self::Name(_)
+            | Self::Cgroup(_)
+            | Self::Cpu(_)
+            | Self::Core { .. }
+            | Self::Socket(_)
+            | Self::Node(_)
+            | Self::Special(_) => None,
+        }
     }
 }
 
 impl Identity {
+    pub fn special(&self) -> Option<SpecialRow> {
+        let Self::Special(row) = self else {
+            return None;
+        };
+        Some(*row)
+    }
+
+    /// The row's process, or the process of the row's thread.
     pub fn process(&self) -> Option<&Arc<Process>> {
         match self {
             Self::Process(process) => Some(process),
             Self::Thread(thread) => Some(&thread.process),
-            _ => None,
+            Self::Name { .. }
+            | Self::Cgroup(_)
+            | Self::Cpu(_)
+            | Self::Core { .. }
+            | Self::Socket(_)
+            | Self::Node(_)
+            | Self::Special(_) => None,
         }
     }
 
+    pub fn thread(&self) -> Option<&Thread> {
+        let Self::Thread(thread) = self else {
+            return None;
+        };
+        Some(thread)
+    }
+
+    /// The path of a cgroup's row.
+    pub fn cgroup(&self) -> Option<&str> {
+        let Self::Cgroup(path) = self else {
+            return None;
+        };
+        Some(path)
+    }
+
+    /// How many processes a row of one name sums.
+    pub fn process_count(&self) -> Option<usize> {
+        let Self::Name { processes, .. } = self else {
+            return None;
+        };
+        Some(*processes)
+    }
+
     pub fn user(&self) -> Option<&str> {
-        match self {
-            Self::Name { user, .. } => user.as_deref(),
-            _ => self.process()?.user.as_deref(),
+        if let Self::Name { user, .. } = self {
+            return user.as_deref();
+        }
+        self.process()?.user.as_deref()
+    }
+
+    pub(super) fn location(&self) -> Location {
+        let nowhere = Location::default();
+        match *self {
+            Self::Cpu(cpu) => Location {
+                cpu: Some(cpu.id),
+                core: Some(cpu.core),
+                socket: Some(cpu.socket),
+                node: Some(cpu.node),
+            },
+            Self::Core { socket, core } => Location {
+                core: Some(core),
+                socket: Some(socket),
+                ..nowhere
+            },
+            Self::Socket(socket) => Location {
+                socket: Some(socket),
+                ..nowhere
+            },
+            Self::Node(node) => Location {
+                node: Some(node),
+                ..nowhere
+            },
+            Self::Process(_)
+            | Self::Thread(_)
+            | Self::Name { .. }
+            | Self::Cgroup(_)
+            | Self::Special(_) => nowhere,
         }
     }
 
@@ -132,10 +243,7 @@ impl Identity {
             Self::Core { socket, core } => format!("socket {socket} core {core}").into(),
             Self::Socket(socket) => format!("socket {socket}").into(),
             Self::Node(node) => format!("node {node}").into(),
-            Self::ShortLived => "short-lived".into(),
-            Self::Unattributed => "unattributed".into(),
-            Self::Idle => "idle".into(),
-            Self::Total => "total".into(),
+            Self::Special(row) => row.name().into(),
         }
     }
 }
@@ -146,14 +254,31 @@ impl Row {
         ran(self.busy_seconds, &self.counts)
     }
 
-    /// Whether every formula gives the two the same value.
+    /// Whether every formula gives the two rows the same value.
     pub(super) fn has_counts_of(&self, other: &Self) -> bool {
-        (self.busy_seconds, self.cpus, &self.counts)
-            == (other.busy_seconds, other.cpus, &other.counts)
+        self.busy_seconds == other.busy_seconds
+            && self.cpus == other.cpus
+            && self.counts == other.counts
+    }
+
+    /// Makes every count `not-counted`.
+    pub(super) fn mark_not_counted(&mut self) {
+        self.busy_seconds = NOT_COUNTED;
+        self.counts.fill(NOT_COUNTED);
     }
 }
 
+/// Whether a task with these counts was on a CPU or counted anything.
 pub(super) fn ran(busy_seconds: Value, counts: &[Value]) -> bool {
-    let counted = |count: &Value| count.number().is_some_and(|number| number != 0.0);
-    busy_seconds.number() != Some(0.0) || counts.iter().any(counted)
+    let mut numbers = counts.iter().filter_map(|count| count.number());
+    busy_seconds.number() != Some(0.0) || numbers.any(|number| number != 0.0)
+}
+
+/// The process that an owner is or belongs to.
+pub(super) fn process_of(owner: &Owner) -> Option<&Arc<Process>> {
+    match owner {
+        Owner::Thread(thread) => Some(&thread.process),
+        Owner::Process(process) => Some(process),
+        Owner::Idle | Owner::Unattributed | Owner::ShortLived => None,
+    }
 }

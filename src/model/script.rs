@@ -90,7 +90,7 @@ fn exact(counts: &[f64]) -> Box<[Value]> {
 }
 
 impl Tick {
-    /// One second that ends at `at(second)`, with these events and no samples.
+    /// One second that ends at `at(second)`, with these events and no CPUs or tasks.
     pub(crate) fn scripted(second: u64, events: &[&str]) -> Self {
         let registry = registry();
         let counted = |name: &&str| CountedEvent {

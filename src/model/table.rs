@@ -4,14 +4,18 @@ use std::{sync::Arc, time::SystemTime};
 
 use rustc_hash::FxHashMap;
 
-use super::{By, Column, Row, RowKey};
+use super::{
+    column::Column,
+    kind::By,
+    row::{Row, RowKey},
+};
 use crate::{
     registry::Quantity,
     source::{CountedEvent, Status},
     value::Value,
 };
 
-/// Made by `Table::roll_up`.
+/// A tick's counts, or the totals so far, summed into rows of one kind by `Table::roll_up`.
 #[derive(Clone, Debug)]
 pub(crate) struct Table {
     pub time: SystemTime,
@@ -19,23 +23,23 @@ pub(crate) struct Table {
     pub by: By,
     pub events: Arc<[CountedEvent]>,
     pub status: Status,
-    /// In no particular order; see `Table::select`.
+    /// The rows, in no particular order; see `Table::select`.
     pub rows: Vec<Row>,
     pub total: Row,
     /// Whether events show their counts, as totals since the start do, instead of rates.
     pub cumulative: bool,
     pub(super) cache_line_bytes: Option<u32>,
     pub(super) index: FxHashMap<RowKey, usize>,
-    /// Stands for each row that is not listed.
+    /// The counts of any row that is not in `rows`.
     pub(super) unlisted: Row,
 }
 
 impl Table {
     pub fn row(&self, key: &RowKey) -> Option<&Row> {
-        match key {
-            RowKey::Total => Some(&self.total),
-            _ => self.rows.get(*self.index.get(key)?),
+        if *key == RowKey::TOTAL {
+            return Some(&self.total);
         }
+        self.rows.get(*self.index.get(key)?)
     }
 
     /// The counts of any row: true zeros for a task that did not run, and `not-counted` for one
@@ -46,19 +50,29 @@ impl Table {
         }
         let mut row = self.unlisted.clone();
         row.key = key.clone();
-        if matches!(key, RowKey::Process(task) | RowKey::Thread(task) if task.started > self.time) {
-            row.busy_seconds = super::NOT_COUNTED;
-            row.counts.fill(super::NOT_COUNTED);
+        if key.task().is_some_and(|task| task.started > self.time) {
+            row.mark_not_counted();
         }
         row
     }
 
     /// Binds a quantity to this table's events, to evaluate it for many rows.
     pub fn column<'a>(&'a self, quantity: &'a Quantity) -> Column<'a> {
-        Column::bind(self, quantity)
+        let indices = quantity.inputs.iter().map(|input| {
+            let key = &input.event.key;
+            self.events.iter().position(|it| it.event.key == *key)
+        });
+        Column {
+            quantity,
+            events: &self.events,
+            indices: indices.collect(),
+            seconds: self.seconds,
+            cache_line_bytes: self.cache_line_bytes,
+            cumulative: self.cumulative,
+        }
     }
 
-    /// For one cell; `column` is cheaper for many.
+    /// The value of one cell. `column` is cheaper for many.
     pub fn value(&self, row: &Row, quantity: &Quantity) -> Value {
         self.column(quantity).value(row)
     }

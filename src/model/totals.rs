@@ -10,11 +10,11 @@ use std::{
 use rustc_hash::FxHashMap;
 
 use super::{
-    Grouping, NOT_COUNTED, RowKey, Table,
-    grouping::process_of,
+    grouping::Grouping,
     packed::DESCRIPTION_BYTES,
-    roll_up::{Coverage, total, weight},
-    row::ran,
+    roll_up::{Collected, add_counts, total, weight},
+    row::{NOT_COUNTED, RowKey, process_of, ran},
+    table::Table,
 };
 use crate::{
     machine::{Cpu, Machine},
@@ -31,20 +31,20 @@ use crate::{
 /// such processes into the short-lived row, so that the rows still add up. An event that was
 /// counted for only some of the ticks is scaled, and marked as an estimate.
 #[derive(Clone, Debug)]
-pub(crate) struct Totals {
+pub(crate) struct RunningTotals {
     time: SystemTime,
     seconds: f64,
     online_cpus: u32,
     status: Status,
-    /// Those of the latest tick.
+    /// The latest tick's events, in whose order every accumulator has its counts.
     events: Arc<[CountedEvent]>,
-    cpus: BTreeMap<u32, (Cpu, Account)>,
-    sockets: BTreeMap<u32, Account>,
+    cpus: BTreeMap<u32, (Cpu, Accumulator)>,
+    sockets: BTreeMap<u32, Accumulator>,
     /// The sum of each tick's own total.
-    whole: Account,
-    tasks: FxHashMap<RowKey, (Owner, Account)>,
+    whole: Accumulator,
+    tasks: FxHashMap<RowKey, (Owner, Accumulator)>,
     throttling: BTreeMap<Arc<str>, Duration>,
-    /// For how long tasks were looked for.
+    /// For how long tasks were collected.
     task_seconds: f64,
     /// When tasks were last folded away.
     folded: Option<SystemTime>,
@@ -52,20 +52,21 @@ pub(crate) struct Totals {
     cache_line_bytes: Option<u32>,
 }
 
+/// The sums of one CPU's, socket's or task's counts over the ticks.
 #[derive(Clone, Debug, Default)]
-struct Account {
-    /// What the parts stood for: a task's busy time, or a CPU's interval.
+struct Accumulator {
+    /// The sum of the parts' weights: a task's busy time, or a CPU's intervals.
     time: f64,
     busy_seconds: Sum,
     counts: Vec<Sum>,
-    /// The task may have had earlier counts that were folded away.
+    /// Whether the task may have had earlier counts that were folded away.
     partial: bool,
 }
 
-impl Totals {
-    /// In bytes.
+impl RunningTotals {
+    /// The default budget, in bytes.
     pub const BUDGET: usize = 1 << 20;
-    const MOST_LIMITS: usize = 4096;
+    const MAX_THROTTLED_CGROUPS: usize = 4096;
 
     pub fn new(machine: &Machine) -> Self {
         Self::with_budget(machine, Self::BUDGET)
@@ -80,7 +81,7 @@ impl Totals {
             events: Arc::new([]),
             cpus: BTreeMap::new(),
             sockets: BTreeMap::new(),
-            whole: Account::default(),
+            whole: Accumulator::default(),
             tasks: FxHashMap::default(),
             throttling: BTreeMap::new(),
             task_seconds: 0.0,
@@ -94,191 +95,218 @@ impl Totals {
         if !Arc::ptr_eq(&self.events, &tick.events) {
             self.change_events(&tick.events);
         }
-        (self.time, self.online_cpus) = (tick.time, tick.online_cpus);
+        self.time = tick.time;
+        self.online_cpus = tick.online_cpus;
         self.status.clone_from(&tick.status);
         self.seconds += tick.seconds;
-        if Coverage::of(tick).tasks {
+        let collected = Collected::of(tick);
+        if collected.tasks {
             self.task_seconds += tick.seconds;
         }
-        let total = total(tick, &Grouping::default(), Coverage::of(tick));
-        (self.whole).add(total.busy_seconds, &total.counts, tick.seconds);
-        for sample in &tick.cpus {
-            let new = || (sample.cpu, Account::default());
-            let (_, account) = self.cpus.entry(sample.cpu.id).or_insert_with(new);
-            account.add(sample.busy_seconds, &sample.counts, tick.seconds);
+        let total = total(tick, &Grouping::default(), collected);
+        self.whole
+            .add(total.busy_seconds, &total.counts, tick.seconds);
+        for part in &tick.cpus {
+            let entry = self.cpus.entry(part.cpu.id);
+            let (_, sums) = entry.or_insert_with(|| (part.cpu, Accumulator::default()));
+            sums.add(part.busy_seconds, &part.counts, tick.seconds);
         }
-        for sample in &tick.sockets {
-            let account = self.sockets.entry(sample.socket).or_default();
-            account.add(Value::ZERO, &sample.counts, tick.seconds);
+        for part in &tick.sockets {
+            let sums = self.sockets.entry(part.socket).or_default();
+            sums.add(Value::ZERO, &part.counts, tick.seconds);
         }
-        for task in (tick.tasks.iter()).filter(|task| ran(task.busy_seconds, &task.counts)) {
-            self.account(&task.owner)
-                .add(task.busy_seconds, &task.counts, weight(task));
+        for task in &tick.tasks {
+            if ran(task.busy_seconds, &task.counts) {
+                let sums = self.sums_of(&task.owner);
+                sums.add(task.busy_seconds, &task.counts, weight(task));
+            }
         }
         for limit in &tick.throttling {
             let time = self.throttling.entry(limit.cgroup.clone()).or_default();
             *time = time.saturating_add(limit.time);
         }
-        if self.throttling.len() > Self::MOST_LIMITS {
+        if self.throttling.len() > Self::MAX_THROTTLED_CGROUPS {
             self.throttling.retain(|_, time| !time.is_zero());
         }
         self.fold();
     }
 
-    /// None before the first tick, and for a grouping that `needs_cpus_of_tasks`.
+    /// The totals as a table. There is none before the first tick, nor for a grouping that needs to
+    /// know on which CPU each task ran.
     pub fn table(&self, grouping: &Grouping) -> Option<Table> {
         if self.seconds == 0.0 || grouping.needs_cpus_of_tasks() {
             return None;
         }
         let tick = self.as_tick();
-        let coverage = Coverage::of(&tick);
-        let mut table = Table::roll_up_part(&tick, grouping, self.cache_line_bytes, coverage);
+        let collected = Collected::of(&tick);
+        let mut table = Table::roll_up_part(&tick, grouping, self.cache_line_bytes, collected);
         table.cumulative = true;
         Some(table)
     }
 
+    /// The totals as one long tick.
     fn as_tick(&self) -> Tick {
-        let share = self.task_seconds / self.seconds;
-        let whole_time = Value::scaled(1.0, 1 << 40, (share * (1u64 << 40) as f64) as u64);
-        let counts = |account: &Account| -> Counts {
-            let counts = account.counts.iter().zip(&*self.events);
-            counts
-                .map(|(sum, counted)| {
-                    let is_gauge = counted.event.is_gauge();
-                    if is_gauge { NOT_COUNTED } else { sum.value() }
-                })
-                .collect()
-        };
-        let task = |(owner, account): &(Owner, Account)| {
-            let scaled = |value: Value| match value.zip(whole_time, |a, b| a * b) {
-                value if account.partial => value.noted(Note::Estimated),
-                value => value,
-            };
-            TaskSample {
-                owner: owner.clone(),
-                cpu: None,
-                busy_seconds: scaled(account.busy_seconds.value()),
-                counts: counts(account).into_iter().map(scaled).collect(),
-            }
-        };
-        let cpu = |(cpu, account): &(Cpu, Account)| CpuSample {
+        let cpus = self.cpus.values().map(|(cpu, sums)| CpuSample {
             cpu: *cpu,
-            busy_seconds: account.busy_seconds.value(),
-            counts: counts(account),
-        };
-        let socket = |(socket, account): (&u32, &Account)| SocketSample {
+            busy_seconds: sums.busy_seconds.value(),
+            counts: self.counts(sums),
+        });
+        let tasks = self
+            .tasks
+            .values()
+            .map(|(owner, sums)| self.task(owner, sums));
+        let sockets = self.sockets.iter().map(|(socket, sums)| SocketSample {
             socket: *socket,
-            counts: counts(account),
-        };
-        let limit = |(cgroup, time): (&Arc<str>, &Duration)| Throttling {
+            counts: self.counts(sums),
+        });
+        let throttling = self.throttling.iter().map(|(cgroup, time)| Throttling {
             cgroup: cgroup.clone(),
             time: *time,
-        };
+        });
         Tick {
             time: self.time,
             seconds: self.seconds,
             online_cpus: self.online_cpus,
             events: self.events.clone(),
-            cpus: self.cpus.values().map(cpu).collect(),
-            tasks: self.tasks.values().map(task).collect(),
+            cpus: cpus.collect(),
+            tasks: tasks.collect(),
             whole: Some(Whole {
                 busy_seconds: self.whole.busy_seconds.value(),
-                counts: counts(&self.whole),
+                counts: self.counts(&self.whole),
             }),
-            sockets: self.sockets.iter().map(socket).collect(),
-            throttling: self.throttling.iter().map(limit).collect(),
+            sockets: sockets.collect(),
+            throttling: throttling.collect(),
             status: self.status.clone(),
         }
     }
 
+    /// Each event's total. A gauge has none, since the sum of its readings means nothing.
+    fn counts(&self, sums: &Accumulator) -> Counts {
+        let counts = sums.counts.iter().zip(&*self.events).map(|(sum, counted)| {
+            if counted.event.is_gauge() {
+                NOT_COUNTED
+            } else {
+                sum.value()
+            }
+        });
+        counts.collect()
+    }
+
+    /// A task's totals, scaled up if tasks were collected for only part of the time.
+    fn task(&self, owner: &Owner, sums: &Accumulator) -> TaskSample {
+        // `Value::scaled` takes whole times, so the share is given in units of 2^-40.
+        const ENABLED: u64 = 1 << 40;
+        let running = (self.task_seconds / self.seconds * ENABLED as f64) as u64;
+        let mut factor = Value::scaled(1.0, ENABLED, running);
+        if sums.partial {
+            factor = factor.noted(Note::Estimated);
+        }
+        let mut counts = self.counts(sums);
+        for count in &mut counts {
+            *count = count.zip(factor, |a, b| a * b);
+        }
+        TaskSample {
+            owner: owner.clone(),
+            cpu: None,
+            busy_seconds: sums.busy_seconds.value().zip(factor, |a, b| a * b),
+            counts,
+        }
+    }
+
+    /// Reorders every accumulator for new events. An added event was not counted until now.
     fn change_events(&mut self, events: &Arc<[CountedEvent]>) {
-        let place = |new: &CountedEvent| {
-            (self.events.iter()).position(|old| old.event.key == new.event.key)
-        };
-        let places: Vec<_> = events.iter().map(place).collect();
-        let accounts = (self.cpus.values_mut().map(|(_, account)| account))
+        let old_indices: Vec<_> = events
+            .iter()
+            .map(|new| {
+                self.events
+                    .iter()
+                    .position(|old| old.event.key == new.event.key)
+            })
+            .collect();
+        let all_sums = (self.cpus.values_mut().map(|(_, sums)| sums))
             .chain(self.sockets.values_mut())
             .chain([&mut self.whole])
-            .chain(self.tasks.values_mut().map(|(_, account)| account));
-        for account in accounts {
+            .chain(self.tasks.values_mut().map(|(_, sums)| sums));
+        for sums in all_sums {
             let mut missed = Sum::default();
             if self.seconds > 0.0 {
-                missed.add(NOT_COUNTED, account.time);
+                missed.add(NOT_COUNTED, sums.time);
             }
-            let carried = |place: &Option<usize>| place.map_or(missed, |at| account.counts[at]);
-            account.counts = places.iter().map(carried).collect();
+            let counts = old_indices
+                .iter()
+                .map(|old| old.map_or(missed, |at| sums.counts[at]));
+            sums.counts = counts.collect();
         }
         self.events = events.clone();
     }
 
-    fn account(&mut self, owner: &Owner) -> &mut Account {
-        let (key, started) = match owner {
-            Owner::Thread(thread) => (RowKey::Thread((&**thread).into()), Some(thread.started)),
-            Owner::Process(process) => {
-                (RowKey::Process((&**process).into()), Some(process.started))
-            }
-            Owner::Idle => (RowKey::Idle, None),
-            Owner::Unattributed => (RowKey::Unattributed, None),
-            Owner::ShortLived => (RowKey::ShortLived, None),
-        };
-        let partial = started.is_some() && started < self.folded;
-        let (known, account) = self.tasks.entry(key).or_insert_with(|| {
-            let account = Account {
+    fn sums_of(&mut self, owner: &Owner) -> &mut Accumulator {
+        let key = RowKey::of_owner(owner);
+        let partial = key
+            .task()
+            .is_some_and(|task| Some(task.started) < self.folded);
+        let (known, sums) = self.tasks.entry(key).or_insert_with(|| {
+            let sums = Accumulator {
                 partial,
-                ..Account::default()
+                ..Accumulator::default()
             };
-            (owner.clone(), account)
+            (owner.clone(), sums)
         });
         // The latest name counts, but a cgroup is not forgotten when cgroups are no longer read.
-        let cgroup = |owner| process_of(owner).is_some_and(|process| process.cgroup.is_some());
-        if cgroup(owner) || !cgroup(known) {
+        if has_cgroup(owner) || !has_cgroup(known) {
             known.clone_from(owner);
         }
-        account
+        sums
     }
 
+    /// Keeps the tasks within the budget, by adding the least busy ones to coarser rows.
     fn fold(&mut self) {
-        let each = size_of::<(RowKey, Owner, Account)>()
+        let bytes_per_task = size_of::<(RowKey, Owner, Accumulator)>()
             + self.events.len() * size_of::<Sum>()
             + DESCRIPTION_BYTES;
-        let most = (self.budget / each).max(8);
-        if self.tasks.len() <= most {
+        let max_tasks = (self.budget / bytes_per_task).max(8);
+        if self.tasks.len() <= max_tasks {
             return;
         }
         // Well below the limit, so that folding is rare.
-        while self.tasks.len() > most * 3 / 4 {
-            let mut least: Vec<_> = (self.tasks.iter())
-                .filter(|(key, _)| key.by().is_some())
-                .map(|(key, (_, account))| (account.time, key.clone()))
+        while self.tasks.len() > max_tasks * 3 / 4 {
+            let mut least_busy: Vec<_> = (self.tasks.iter())
+                .filter(|(key, _)| !key.is_special())
+                .map(|(key, (_, sums))| (sums.time, key.clone()))
                 .collect();
-            least.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.1.cmp(&b.1)));
-            least.truncate(self.tasks.len() - most * 3 / 4);
-            for (_, key) in least {
-                let Some((owner, account)) = self.tasks.remove(&key) else {
+            least_busy.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.1.cmp(&b.1)));
+            least_busy.truncate(self.tasks.len() - max_tasks * 3 / 4);
+            for (_, key) in least_busy {
+                let Some((owner, sums)) = self.tasks.remove(&key) else {
                     continue;
                 };
-                let heir = match owner {
+                let coarser = match owner {
                     Owner::Thread(thread) => Owner::Process(thread.process.clone()),
-                    _ => Owner::ShortLived,
+                    Owner::Process(_) | Owner::Idle | Owner::Unattributed | Owner::ShortLived => {
+                        Owner::ShortLived
+                    }
                 };
-                let counts: Counts = account.counts.iter().map(Sum::value).collect();
-                (self.account(&heir)).add(account.busy_seconds.value(), &counts, account.time);
+                let counts: Counts = sums.counts.iter().map(Sum::value).collect();
+                self.sums_of(&coarser)
+                    .add(sums.busy_seconds.value(), &counts, sums.time);
             }
         }
-        self.tasks.shrink_to(most);
+        self.tasks.shrink_to(max_tasks);
         self.folded = Some(self.time);
     }
 }
 
-impl Account {
+fn has_cgroup(owner: &Owner) -> bool {
+    process_of(owner).is_some_and(|process| process.cgroup.is_some())
+}
+
+impl Accumulator {
     fn add(&mut self, busy_seconds: Value, counts: &[Value], time: f64) {
         self.time += time;
         self.busy_seconds.add(busy_seconds, time);
         if self.counts.is_empty() {
             self.counts = vec![Sum::default(); counts.len()];
         }
-        for (sum, count) in self.counts.iter_mut().zip(counts) {
-            sum.add(*count, time);
-        }
+        add_counts(&mut self.counts, counts, time);
     }
 }

@@ -4,36 +4,79 @@ use std::io::{self, Write};
 
 use crate::{text::printable, value::Value};
 
-pub(super) fn write_records(out: &mut impl Write, records: &[Vec<String>]) -> io::Result<()> {
+/// One record of a CSV file, built cell by cell.
+#[derive(Default)]
+pub(super) struct CsvRecord(Vec<String>);
+
+impl CsvRecord {
+    /// Adds text, in a form that neither a terminal nor a spreadsheet will act on.
+    pub fn text(&mut self, text: impl AsRef<str>) -> &mut Self {
+        let text = printable(text.as_ref());
+        if text.trim_start().starts_with(['=', '+', '-', '@']) {
+            self.0.push(format!("'{text}"));
+        } else {
+            self.0.push(text.into_owned());
+        }
+        self
+    }
+
+    /// Adds a number, or an empty cell for an absent one.
+    pub fn number(&mut self, number: impl Into<Option<f64>>) -> &mut Self {
+        let number = number.into();
+        self.0
+            .push(number.map_or_else(String::new, |it| it.to_string()));
+        self
+    }
+}
+
+impl<T: AsRef<str>> FromIterator<T> for CsvRecord {
+    fn from_iter<I: IntoIterator<Item = T>>(texts: I) -> Self {
+        let mut record = Self::default();
+        for text in texts {
+            record.text(text);
+        }
+        record
+    }
+}
+
+pub(super) fn write_records(
+    out: &mut impl Write,
+    records: impl IntoIterator<Item = CsvRecord>,
+) -> io::Result<()> {
     let mut csv = csv::WriterBuilder::new()
         .terminator(csv::Terminator::CRLF)
         .from_writer(Vec::new());
-    records
-        .iter()
-        .try_for_each(|cells| csv.write_record(cells))?;
+    for CsvRecord(cells) in records {
+        csv.write_record(cells)?;
+    }
     // Written here, since the csv crate would hide a closed pipe in an error of its own.
     out.write_all(&csv.into_inner().map_err(csv::IntoInnerError::into_error)?)
 }
 
-/// The cell that holds the notes of a row's values.
-pub(super) fn notes<'a>(values: impl Iterator<Item = (&'a str, Value)>) -> String {
-    inert(&values.filter_map(note).collect::<Vec<_>>().join("; "))
+/// The entries of a `notes` cell, such as `cycles: estimated user-only coverage=0.250`.
+pub(super) fn notes<'a>(values: impl Iterator<Item = (&'a str, Value)>) -> Vec<String> {
+    let mut notes = Vec::new();
+    for (name, value) in values {
+        let remarks = value.remarks().join(" ");
+        if let Some(coverage) = value.coverage() {
+            notes.push(format!("{name}: {remarks} coverage={coverage:.3}"));
+        } else if !remarks.is_empty() {
+            notes.push(format!("{name}: {remarks}"));
+        }
+    }
+    notes
 }
 
-/// `cycles: estimated user-only coverage=0.250`
-fn note((name, value): (&str, Value)) -> Option<String> {
-    let remarks = value.remarks();
-    let coverage = value.coverage().map(|it| format!(" coverage={it:.3}"));
-    let (remarks, coverage) = (remarks.join(" "), coverage.unwrap_or_default());
-    (!remarks.is_empty()).then(|| format!("{name}: {remarks}{coverage}"))
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// Text that neither a terminal nor a spreadsheet will act on.
-pub(super) fn inert(text: &str) -> String {
-    let text = printable(text);
-    if text.trim_start().starts_with(['=', '+', '-', '@']) {
-        format!("'{text}")
-    } else {
-        text.into_owned()
+    #[test]
+    fn text_is_disarmed_but_a_negative_number_is_not() {
+        let mut record = CsvRecord::default();
+        record.text("-1+\x07").number(-1.0).number(None);
+        let mut text = Vec::new();
+        write_records(&mut text, [record]).unwrap();
+        assert_eq!(text, b"'-1+\\x07,-1,\r\n");
     }
 }

@@ -4,14 +4,23 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::json;
+use super::{
+    csv::{CsvRecord, write_records},
+    json,
+    text::{Grid, GridCell, GridColumn, TextOutput},
+};
 use crate::{
+    model::Align,
     problem::{Finding, Verdict},
-    text::printable,
 };
 
+const NAME_COLUMN: GridColumn = GridColumn::new(2, Align::Left).fixed(17);
+const STATUS_COLUMN: GridColumn = GridColumn::new(0, Align::Left).fixed(9);
+const DETAIL_COLUMN: GridColumn = GridColumn::new(0, Align::Left);
+
+/// A finding as CSV and JSON have it. Scripts rely on the keys.
 #[derive(Serialize)]
-struct Line<'a> {
+struct FindingRecord<'a> {
     name: &'a str,
     status: &'a str,
     detail: String,
@@ -19,18 +28,18 @@ struct Line<'a> {
 }
 
 #[derive(Serialize)]
-struct Report<'a> {
-    schema: u32,
-    findings: Vec<Line<'a>>,
+struct DoctorJson<'a> {
+    schema: u64,
+    findings: Vec<FindingRecord<'a>>,
 }
 
-fn line(finding: &Finding) -> Line<'_> {
+fn record(finding: &Finding) -> FindingRecord<'_> {
     let (status, detail, remedy) = match &finding.verdict {
         Verdict::Fact(detail) => ("info", detail.clone(), None),
         Verdict::Works(detail) => ("ok", detail.clone(), None),
         Verdict::Lacking(problem) => ("missing", problem.cause(), problem.remedy()),
     };
-    Line {
+    FindingRecord {
         name: finding.name,
         status,
         detail,
@@ -39,65 +48,79 @@ fn line(finding: &Finding) -> Line<'_> {
 }
 
 pub(crate) fn table(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
-    writeln!(out, "This machine")?;
-    for Finding { name, verdict } in findings {
-        if let Verdict::Fact(detail) = verdict {
-            writeln!(out, "  {name:<17}{}", printable(detail))?;
+    facts(findings).write(out, TextOutput::default())?;
+    trials(findings).write(out, TextOutput::default())
+}
+
+fn facts(findings: &[Finding]) -> Grid {
+    let mut grid = Grid::new([NAME_COLUMN, DETAIL_COLUMN]);
+    grid.text(0, GridCell::plain("This machine"));
+    for finding in findings {
+        if let Verdict::Fact(detail) = &finding.verdict {
+            grid.row([finding.name, detail].map(GridCell::plain));
         }
     }
-    writeln!(out, "\nWhat can be counted")?;
+    grid.blank();
+    grid
+}
+
+fn trials(findings: &[Finding]) -> Grid {
+    let mut grid = Grid::new([NAME_COLUMN, STATUS_COLUMN, DETAIL_COLUMN]);
+    grid.text(0, GridCell::plain("What can be counted"));
     let mut previous: Option<&Finding> = None;
     for finding in findings {
-        let Line {
-            name,
-            status,
-            detail,
-            ..
-        } = line(finding);
         let remedies = match &finding.verdict {
             Verdict::Fact(_) => continue,
             Verdict::Works(_) => Vec::new(),
             Verdict::Lacking(problem) => problem.remedies(),
         };
+        let FindingRecord {
+            name,
+            status,
+            detail,
+            ..
+        } = record(finding);
         if let Some(previous) = previous
             && previous.verdict == finding.verdict
         {
-            writeln!(out, "  {name:<17}{status:<9}as for {}", previous.name)?;
+            grid.row([name, status, &format!("as for {}", previous.name)].map(GridCell::plain));
             continue;
         }
         previous = Some(finding);
-        writeln!(out, "  {name:<17}{status:<9}{}", printable(&detail))?;
+        grid.row([name, status, &detail].map(GridCell::plain));
         for (index, remedy) in remedies.iter().enumerate() {
             let or = if index + 1 < remedies.len() {
                 ", or:"
             } else {
                 ""
             };
-            writeln!(out, "{:28}{}{or}", "", printable(remedy))?;
+            grid.row(["", "", &format!("{remedy}{or}")].map(GridCell::plain));
         }
     }
-    Ok(())
+    grid
 }
 
 pub(crate) fn csv(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
-    let mut text = csv::WriterBuilder::new()
-        .terminator(csv::Terminator::CRLF)
-        .from_writer(Vec::new());
-    for line in findings.iter().map(line) {
-        text.serialize(Line {
-            detail: printable(&line.detail).into_owned(),
-            ..line
-        })?;
+    let mut records = vec![CsvRecord::from_iter(["name", "status", "detail", "remedy"])];
+    for finding in findings.iter().map(record) {
+        let remedy = finding.remedy.unwrap_or_default();
+        records.push(CsvRecord::from_iter([
+            finding.name,
+            finding.status,
+            &finding.detail,
+            &remedy,
+        ]));
     }
-    out.write_all(&text.into_inner().map_err(io::Error::other)?)
+    write_records(out, records)
 }
 
 pub(crate) fn json(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
+    let findings = findings.iter().map(record).collect();
     json::write_line(
         out,
-        &Report {
-            schema: 1,
-            findings: findings.iter().map(line).collect(),
+        &DoctorJson {
+            schema: json::SCHEMA,
+            findings,
         },
     )
 }

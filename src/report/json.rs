@@ -7,13 +7,17 @@ use serde_json::{Serializer, ser::Formatter};
 
 use crate::text::printable;
 
-/// One compact line.
+/// The `schema` of every JSON report. It changes only when a key changes its meaning.
+pub(super) const SCHEMA: u64 = 1;
+
+/// Writes a value as one compact line.
 pub(crate) fn write_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     value.serialize(&mut Serializer::with_formatter(&mut *out, Escaping))?;
     out.write_all(b"\n")
 }
 
-/// JSON itself lets through DEL, the C1 controls and the marks that change direction.
+/// A formatter that also escapes what JSON lets through: DEL, the C1 controls, and the marks that
+/// change the direction of text.
 struct Escaping;
 
 impl Formatter for Escaping {

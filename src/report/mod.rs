@@ -1,10 +1,18 @@
 //! Values as text for people and for programs.
+//!
+//! Users' text is escaped where it is written, by `text`, `csv`, `json` and Prometheus's exposition,
+//! so the formats pass it on raw.
 
 pub(crate) mod batch;
 mod csv;
 pub(crate) mod doctor;
+pub(crate) mod encoding;
+pub(crate) mod field;
+mod figures;
 pub(crate) mod json;
 pub(crate) mod list;
+pub(crate) mod marks;
 pub(crate) mod number;
 pub(crate) mod prometheus;
 pub(crate) mod stat;
+pub(crate) mod text;

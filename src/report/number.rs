@@ -1,57 +1,13 @@
-//! Figures for people, and the marks and words for their quality. All of it is ASCII.
+//! Numbers as people read them: with a few digits and a prefix, or in full.
 
 use std::borrow::Cow;
 
+use super::marks::absent;
 use crate::{
     model::{Change, is_rate},
     registry::{Kind, Quantity, Unit},
-    text::printable,
-    value::{Absence, Note, Value},
+    value::Value,
 };
-
-/// The gravest first, since a cell has room for one mark. None is a letter, which would read as
-/// a unit or a prefix.
-pub(crate) const MARKS: [(Note, char, &str); 5] = [
-    (Note::Suspect, '?', "suspect: too few for the busy time"),
-    (
-        Note::Estimated,
-        '~',
-        "estimated: counted for part of the time",
-    ),
-    (Note::UserOnly, '^', "user mode only"),
-    (Note::MachineWide, '#', "for the whole machine"),
-    (Note::FromProc, '*', "from /proc, not from a counter"),
-];
-
-/// What stands in a cell for each absence, and what it means.
-pub(crate) const ABSENCES: [(Absence, &str, &str); 6] = [
-    (Absence::Unsupported, "n/a", "not on this machine or row"),
-    (Absence::PermissionDenied, "denied", "needs a privilege"),
-    (Absence::Overflowed, "wrapped", "the counter went backwards"),
-    (
-        Absence::NotCounted,
-        "missed",
-        "not counted, or the task ended",
-    ),
-    (
-        Absence::Multiplexed,
-        "muxed",
-        "an estimate, which --strict withholds",
-    ),
-    (Absence::Undefined, "-", "a division by zero"),
-];
-
-/// The mark of a number's gravest note.
-pub(crate) fn mark(value: Value) -> Option<char> {
-    let found = MARKS.iter().find(|(note, ..)| value.has(*note));
-    found.map(|(_, mark, _)| *mark)
-}
-
-/// At most 7 characters.
-pub(crate) fn absent(absence: Absence) -> &'static str {
-    let found = ABSENCES.iter().find(|(known, ..)| *known == absence);
-    found.map_or(absence.as_str(), |(_, word, _)| word)
-}
 
 /// A value's figure, or the word for its absence. Its `mark` is not included.
 pub(crate) fn cell(value: Value, unit: &Unit) -> String {
@@ -73,18 +29,12 @@ pub(crate) fn cell_of(value: Value, quantity: &Quantity) -> String {
     }
 }
 
-/// An estimate's coverage in whole percent, which never reads as all of the time.
-pub(crate) fn percent_covered(coverage: f32) -> f32 {
-    (coverage * 100.0).floor().min(99.0)
-}
-
-/// `faults/s` for an event's rate, and otherwise the label. Safe to print.
+/// A column's heading: `faults/s` for an event's rate, and otherwise the label.
 pub(crate) fn heading(quantity: &Quantity, cumulative: bool) -> Cow<'_, str> {
-    let label = printable(&quantity.label);
     if is_rate(quantity) && !cumulative {
-        format!("{}/s", label.trim_end_matches('/')).into()
+        format!("{}/s", quantity.label.trim_end_matches('/')).into()
     } else {
-        label
+        Cow::Borrowed(&quantity.label)
     }
 }
 
@@ -111,20 +61,21 @@ pub(crate) fn figure(number: f64, unit: &Unit) -> String {
     if prefix.is_empty() && unit.is_empty() {
         digits
     } else {
-        format!("{digits} {prefix}{}", printable(unit))
+        format!("{digits} {prefix}{unit}")
     }
 }
 
 /// Divides by a thousand until three digits hold the number, and says how often.
-fn scale(mut number: f64, most: usize) -> (f64, usize) {
+fn scale(mut number: f64, max_steps: usize) -> (f64, usize) {
     let mut steps = 0;
-    while number.abs() >= 999.5 && steps < most {
-        (number, steps) = (number / 1000.0, steps + 1);
+    while number.abs() >= 999.5 && steps < max_steps {
+        number /= 1000.0;
+        steps += 1;
     }
     (number, steps)
 }
 
-/// Only zero reads as zero. With `whole`, an integer gets no decimals.
+/// About three digits, which read as zero only for zero. With `whole`, an integer gets no decimals.
 fn digits(number: f64, whole: bool) -> String {
     let decimals = match number.abs() {
         0.0 => return "0".to_owned(),
@@ -163,19 +114,37 @@ pub(crate) fn grouped(number: f64, decimals: usize) -> String {
     text
 }
 
-/// Against a baseline: `+12.3 %`, `x14.0` for a large rise, or `from 0`.
-pub(crate) fn change(change: Change) -> String {
-    match change.relative {
-        Some(share @ 9.0..) => format!("x{}", figure(share + 1.0, &Unit::None)),
-        Some(share) => format!("{:+.1} %", share * 100.0),
-        None if change.difference == 0.0 => "0".to_owned(),
-        None => "from 0".to_owned(),
+/// How much room there is for a change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ChangeFormat {
+    /// For a cell on the screen: `+12.3%`, `x14.0` for a large rise, or `from 0`.
+    Short,
+    /// For `stat`: `+12.34 %`, `same` or `was 0`.
+    Long,
+}
+
+/// A change against a baseline.
+pub(crate) fn change(change: Change, format: ChangeFormat) -> String {
+    let is_same = change.difference == 0.0;
+    match (format, change.relative) {
+        (ChangeFormat::Short, Some(share @ 9.0..)) => {
+            format!("x{}", figure(share + 1.0, &Unit::None))
+        }
+        // A fall that rounds to nothing gets no minus sign.
+        (ChangeFormat::Short, Some(share)) if (share * 100.0).abs() < 0.05 => "+0.0%".to_owned(),
+        (ChangeFormat::Short, Some(share)) => format!("{:+.1}%", share * 100.0),
+        (ChangeFormat::Short, None) if is_same => "0".to_owned(),
+        (ChangeFormat::Short, None) => "from 0".to_owned(),
+        (ChangeFormat::Long, _) if is_same => "same".to_owned(),
+        (ChangeFormat::Long, Some(share)) => format!("{:+.2} %", share * 100.0),
+        (ChangeFormat::Long, None) => "was 0".to_owned(),
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::value::Absence;
 
     #[test]
     fn figures_have_about_three_digits_and_their_unit() {
@@ -209,6 +178,22 @@ mod tests {
             cell(Value::Absent(Absence::Unsupported), &Unit::None),
             "n/a"
         );
+    }
+
+    #[test]
+    fn a_change_has_a_short_form_and_a_long_one() {
+        for (before, now, short, long) in [
+            (200.0, 225.0, "+12.5%", "+12.50 %"),
+            (-200.0, -300.0, "-50.0%", "-50.00 %"),
+            (1.0, 14.0, "x14", "+1300.00 %"),
+            (10_000.0, 9_999.0, "+0.0%", "-0.01 %"),
+            (0.0, 7.0, "from 0", "was 0"),
+            (0.0, 0.0, "0", "same"),
+        ] {
+            let between = Change::between(before, now, None);
+            assert_eq!(change(between, ChangeFormat::Long), long);
+            assert_eq!(change(between, ChangeFormat::Short), short);
+        }
     }
 
     #[test]

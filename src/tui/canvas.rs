@@ -5,7 +5,7 @@ use ratatui::{
     layout::{Margin, Position, Rect},
     style::{Modifier, Style},
 };
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
 use super::{app::Click, theme::Theme};
 use crate::text::printable;
@@ -36,26 +36,7 @@ pub(crate) fn width(text: &str) -> u16 {
 
 /// Breaks `text` into lines of at most `room` cells, between words where it can.
 pub(crate) fn wrap(text: &str, room: u16) -> Vec<String> {
-    let room = usize::from(room.max(2));
-    let mut lines = Vec::new();
-    let (mut line, mut used) = (String::new(), 0);
-    for word in printable(text).split(' ') {
-        if used > 0 && used + 1 + word.width() > room {
-            lines.push(std::mem::take(&mut line));
-            used = 0;
-        }
-        for character in (used > 0).then_some(' ').into_iter().chain(word.chars()) {
-            let cells = character.width().unwrap_or(0);
-            if used + cells > room {
-                lines.push(std::mem::take(&mut line));
-                used = 0;
-            }
-            line.push(character);
-            used += cells;
-        }
-    }
-    lines.push(line);
-    lines
+    crate::report::text::wrap(text, room.max(2).into())
 }
 
 /// Cuts up to `height` lines off the top of `area`.

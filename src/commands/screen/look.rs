@@ -5,6 +5,7 @@ use std::{env, path::PathBuf};
 use crate::{
     commands::Failure,
     files,
+    report::text::takes_colour,
     text::printable,
     tui::theme::{ColorDepth, Theme},
 };
@@ -35,7 +36,7 @@ impl LookOptions {
         for name in Theme::built_in_names().filter(|name| *name != chosen) {
             themes.push((name.to_owned(), load(name)?));
         }
-        if self.no_color || !variable("NO_COLOR").is_empty() {
+        if self.no_color || !takes_colour(&std::io::stdout()) {
             themes = vec![("monochrome".to_owned(), load("monochrome")?)];
         }
         let depth = ColorDepth::of_terminal(&variable("TERM"), &variable("COLORTERM"));

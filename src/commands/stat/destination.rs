@@ -14,11 +14,9 @@ use super::Stat;
 use crate::{
     commands::{Failure, Format, tell},
     files,
-    report::stat::{
-        Report,
-        baseline::Baseline,
-        csv, json,
-        table::{self, Look},
+    report::{
+        stat::{Report, baseline::Baseline, csv, json, table},
+        text::TextOutput,
     },
     text::printable,
 };
@@ -68,7 +66,12 @@ impl<'a> Destination<'a> {
         };
         let mut text = Vec::new();
         let written = match options.format {
-            Format::Table => table::write(&mut text, report, baseline, look(&file, options)),
+            Format::Table => table::write(
+                &mut text,
+                report,
+                baseline,
+                TextOutput::of(&file, options.no_color),
+            ),
             Format::Csv => csv::write(&mut text, report),
             Format::Json => json::write(&mut text, report),
         };
@@ -87,17 +90,6 @@ impl<'a> Destination<'a> {
             Err(Failure::ClosedPipe) => Ok(()),
             outcome => outcome,
         }
-    }
-}
-
-fn look(file: &File, options: &Stat) -> Look {
-    let Ok(size) = rustix::termios::tcgetwinsize(file) else {
-        return Look::default();
-    };
-    let refused = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    Look {
-        colour: !options.no_color && !refused && !is_dumb_terminal(),
-        width: (size.ws_col > 0).then_some(size.ws_col.into()),
     }
 }
 

@@ -6,6 +6,7 @@ use std::{
 };
 
 use super::destination::is_dumb_terminal;
+use crate::report::text::terminal_width;
 
 const BAR_WIDTH: u32 = 20;
 const REDRAW_AFTER: Duration = Duration::from_millis(100);
@@ -48,8 +49,7 @@ impl Progress {
             left.unwrap_or_default()
         );
         // At the right, where the command's own lines are least likely to run into it.
-        let columns = rustix::termios::tcgetwinsize(io::stderr()).map_or(0, |size| size.ws_col);
-        let columns = usize::from(columns).saturating_sub(1);
+        let columns = terminal_width(io::stderr()).unwrap_or(0).saturating_sub(1);
         let _ = write!(io::stderr(), "{ERASE_LINE}{line:>columns$}\r");
     }
 }

@@ -1,11 +1,17 @@
+//! The model over scripted ticks.
+
 mod over_time;
 mod rows;
 mod scale;
 
-use super::{script::*, *};
+use super::{
+    row::{NOT_COUNTED, TaskKey, UNSUPPORTED},
+    script::*,
+    *,
+};
 use crate::{
     source::{Owner, Tick},
-    value::{Note, Quality},
+    value::{Absence, Note, Quality, Value},
 };
 
 fn table(tick: &Tick, by: By) -> Table {
@@ -13,7 +19,7 @@ fn table(tick: &Tick, by: By) -> Table {
 }
 
 fn pid(id: u32) -> RowKey {
-    RowKey::Process(TaskId { id, started: at(0) })
+    RowKey::Process(TaskKey { id, started: at(0) })
 }
 
 fn value(table: &Table, key: &RowKey, column: &str) -> Value {

@@ -45,7 +45,7 @@ fn a_reused_pid_is_a_new_row_with_a_fresh_history() {
     ]);
     let series = |key| series(&history, &key, "faults");
     assert_eq!(series(pid(7)), [10.0, 0.0, 0.0].map(Value::exact));
-    let reused = RowKey::Process(TaskId {
+    let reused = RowKey::Process(TaskKey {
         id: 7,
         started: at(3),
     });
@@ -144,14 +144,14 @@ proptest! {
 
 #[test]
 fn totals_are_counts_and_an_event_added_later_is_estimated_once_it_covers_most() {
-    let mut totals = Totals::new(&machine());
+    let mut totals = RunningTotals::new(&machine());
     totals.add(&faults(1, task(7, "a"), 10.0));
     let later = |second| {
         Tick::scripted(second, &["cs", "page-faults"]).with_task(task(7, "a"), 1, 0.5, &[4.0, 20.0])
     };
     totals.add(&later(2));
     let table = totals.table(&Grouping::default()).unwrap();
-    for key in [pid(7), RowKey::Total] {
+    for key in [pid(7), RowKey::TOTAL] {
         assert_eq!(value(&table, &key, "page-faults"), Value::exact(30.0));
         assert_eq!(value(&table, &key, "cpu-percent"), Value::exact(50.0));
         assert_eq!(value(&table, &key, "cs").remarks(), ["not-counted"]);
@@ -159,7 +159,7 @@ fn totals_are_counts_and_an_event_added_later_is_estimated_once_it_covers_most()
     totals.add(&later(3));
     totals.add(&later(4));
     let table = totals.table(&Grouping::default()).unwrap();
-    for key in [pid(7), RowKey::Total] {
+    for key in [pid(7), RowKey::TOTAL] {
         assert_eq!(
             value(&table, &key, "cs"),
             Value::Number(16.0, Quality::estimated(0.75))
@@ -169,7 +169,7 @@ fn totals_are_counts_and_an_event_added_later_is_estimated_once_it_covers_most()
 
 #[test]
 fn totals_fold_a_fork_storm_into_one_row_and_still_add_up() {
-    let mut totals = Totals::with_budget(&machine(), 50_000);
+    let mut totals = RunningTotals::with_budget(&machine(), 50_000);
     let events = Tick::scripted(0, &["page-faults"]);
     for second in 1..=50 {
         let mut tick = events.clone().with_task(task(1, "make"), 0, 0.5, &[1.0]);
@@ -189,7 +189,7 @@ fn totals_fold_a_fork_storm_into_one_row_and_still_add_up() {
         .filter_map(|row| row.counts[0].number())
         .sum();
     assert_eq!(
-        (sum, number(&table, &RowKey::Total, "faults")),
+        (sum, number(&table, &RowKey::TOTAL, "faults")),
         (15_050.0, 15_050.0)
     );
 }
@@ -198,17 +198,17 @@ fn totals_fold_a_fork_storm_into_one_row_and_still_add_up() {
 fn a_baseline_knows_its_spread_and_follows_a_program_across_a_restart() {
     let before = (1..).zip([90.0, 100.0, 110.0]);
     let history = history(before.map(|(second, count)| faults(second, task(7, "db"), count)));
-    let mut baseline = Baseline::take(&history, history.kept()).unwrap();
+    let mut baseline = TickBaseline::capture(&history, history.kept()).unwrap();
     let columns = [quantity("faults"), quantity("2 * faults"), quantity("cs")];
     for by in [By::Process, By::Thread] {
         let mut references = |owner| {
             let now = table(&faults(9, owner, 50.0), by);
             baseline
-                .references(&Grouping::by(by), &now.rows[0], &columns)
+                .levels(&Grouping::by(by), &now.rows[0], &columns)
                 .to_vec()
         };
         let level = |mean, spread| {
-            Some(Reference {
+            Some(BaselineLevel {
                 mean,
                 spread: Some(spread),
             })
@@ -219,12 +219,15 @@ fn a_baseline_knows_its_spread_and_follows_a_program_across_a_restart() {
         );
         assert_eq!(references(born(8, 10, "stranger")), [None; 3]);
     }
-    let reference = Reference {
+    let reference = BaselineLevel {
         mean: 100.0,
         spread: Some(20.0),
     };
     let change = |now| reference.change(Value::exact(now)).unwrap();
     assert_eq!(change(50.0).relative, Some(-0.5));
-    assert_eq!(change(50.0).is_gain(Some(Better::Lower)), Some(true));
-    assert_eq!(change(115.0).is_gain(Some(Better::Lower)), None);
+    assert_eq!(
+        change(50.0).is_significant_gain(Some(Better::Lower)),
+        Some(true)
+    );
+    assert_eq!(change(115.0).is_significant_gain(Some(Better::Lower)), None);
 }

@@ -3,7 +3,7 @@ use std::time::Duration;
 use super::*;
 use crate::source::{Throttling, Whole};
 
-const TOTAL: &RowKey = &RowKey::Total;
+const TOTAL: &RowKey = &RowKey::TOTAL;
 
 #[test]
 fn a_total_divides_the_sums_and_does_not_average_the_ratios() {
@@ -79,7 +79,7 @@ fn energy_belongs_to_sockets_and_the_total_only() {
         .with_socket(1, &[10.0]);
     let tick = (0..8).fold(watched.clone(), |tick, id| tick.with_cpu(id, 1.0, &[0.0]));
     let watts = |tick, by, key| value(&table(tick, by), &key, "watts-pkg");
-    assert_eq!(watts(&tick, By::Cpu, RowKey::Total), Value::exact(20.0));
+    assert_eq!(watts(&tick, By::Cpu, RowKey::TOTAL), Value::exact(20.0));
     assert_eq!(
         watts(&tick, By::Socket, RowKey::Socket(1)),
         Value::exact(10.0)
@@ -87,7 +87,7 @@ fn energy_belongs_to_sockets_and_the_total_only() {
     assert_eq!(watts(&tick, By::Cpu, RowKey::Cpu(0)), UNSUPPORTED);
     assert_eq!(watts(&tick, By::Process, pid(1)), UNSUPPORTED);
     let beside = Value::exact(20.0).noted(Note::MachineWide);
-    assert_eq!(watts(&watched, By::Thread, RowKey::Total), beside);
+    assert_eq!(watts(&watched, By::Thread, RowKey::TOTAL), beside);
 }
 
 #[test]

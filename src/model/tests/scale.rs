@@ -50,7 +50,7 @@ fn cost_of_a_tick_on_512_cpus() {
     println!("threads that ran   ms a tick   ns a thread");
     for tasks in [1_000, 10_000, 100_000] {
         let tick = busy_machine(tasks);
-        let (mut history, mut totals) = (History::new(&machine), Totals::new(&machine));
+        let (mut history, mut totals) = (History::new(&machine), RunningTotals::new(&machine));
         let mut trails = ColumnSeries::default();
         let one_tick = |_| {
             let start = Instant::now();

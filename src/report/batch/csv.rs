@@ -1,46 +1,59 @@
-//! RFC 4180, with one header for all ticks.
+//! Batch mode's CSV, with one header for all ticks.
 
 use std::io::{self, Write};
 
-use super::{TickReport, field, fields, timestamp};
+use super::report::TickReport;
 use crate::{
-    model::By,
-    report::csv::{inert, notes, write_records},
+    model::{By, Row},
+    report::{
+        csv::{CsvRecord, notes, write_records},
+        field,
+    },
 };
 
 /// Whether the header has this name whatever the columns are.
 pub(crate) fn has_heading(by: By, name: &str) -> bool {
-    ["time", "kind", "notes"].contains(&name) || fields(by).contains(&name)
+    header(by, []).any(|heading| heading == name)
 }
 
 pub(crate) fn write(
     out: &mut impl Write,
-    sheet: &TickReport<'_>,
+    report: &TickReport<'_>,
     with_header: bool,
 ) -> io::Result<()> {
     let mut records = Vec::new();
-    let keys = fields(sheet.table.by);
-    let names = || sheet.columns.iter().map(|column| &*column.quantity.name);
     if with_header {
-        let identity = ["time", "kind"].iter().chain(keys).copied();
-        records.push(
-            identity
-                .chain(names())
-                .chain(["notes"])
-                .map(inert)
-                .collect(),
-        );
+        records.push(header(report.table.by, names(report)).collect());
     }
-    let time = timestamp(sheet.table.time);
-    for row in sheet.rows_and_total() {
-        let values: Vec<_> = sheet.columns.iter().map(|it| it.value(row)).collect();
-        let mut cells = vec![time.clone(), sheet.kind(row).into_owned()];
-        let identity = keys.iter().map(|key| field(row, key));
-        cells.extend(identity.map(|field| field.map_or_else(String::new, |it| inert(&it.text()))));
-        let numbers = values.iter().map(|value| value.number());
-        cells.extend(numbers.map(|number| number.map_or_else(String::new, |it| it.to_string())));
-        cells.push(notes(names().zip(values)));
-        records.push(cells);
+    let time = field::timestamp(report.table.time);
+    for row in report.rows.iter().chain([&&report.table.total]) {
+        records.push(record(report, &time, row));
     }
-    write_records(out, &records)
+    write_records(out, records)
+}
+
+fn names<'a>(report: &TickReport<'a>) -> impl Iterator<Item = &'a str> {
+    report.columns.iter().map(|column| &*column.quantity.name)
+}
+
+fn header<'a>(by: By, columns: impl IntoIterator<Item = &'a str>) -> impl Iterator<Item = &'a str> {
+    let fields = by.fields().iter().map(|field| field.key());
+    ["time", "kind"]
+        .into_iter()
+        .chain(fields)
+        .chain(columns)
+        .chain(["notes"])
+}
+
+fn record(report: &TickReport<'_>, time: &str, row: &Row) -> CsvRecord {
+    let mut record = CsvRecord::from_iter([time, report.kind(row)]);
+    for id in report.table.by.fields() {
+        record.text(field::text(*id, &row.identity));
+    }
+    let values: Vec<_> = report.columns.iter().map(|it| it.value(row)).collect();
+    for value in &values {
+        record.number(value.number());
+    }
+    record.text(notes(names(report).zip(values)).join("; "));
+    record
 }

@@ -1,109 +1,112 @@
-//! One JSON object for each tick.
+//! Batch mode's JSON: one object for each tick. Scripts rely on the keys.
 
 use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
-use serde_json::{Map, Value as Json};
 
-use super::{Field, TickReport, field, fields, timestamp};
+use super::report::TickReport;
 use crate::{
-    model::Row,
+    model::{FieldValue, Row},
     registry::Kind,
-    report::json::write_line,
-    value::{Note, Value},
+    report::{
+        field::timestamp,
+        figures::{self, ByName, Figures},
+        json::{SCHEMA, write_line},
+    },
 };
 
-const SCHEMA: u32 = 1;
-
 #[derive(Serialize)]
-struct Report<'a> {
-    schema: u32,
+struct TickJson<'a> {
+    schema: u64,
     time: String,
     seconds: f64,
     by: &'a str,
-    rows: Rows<'a>,
-    total: Map<String, Json>,
+    #[serde(serialize_with = "serialize_rows")]
+    rows: &'a TickReport<'a>,
+    total: CountsJson,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
 }
 
-/// Made one at a time, since there can be very many.
-struct Rows<'a>(&'a TickReport<'a>);
+#[derive(Serialize)]
+struct RowJson<'a> {
+    kind: &'static str,
+    #[serde(flatten)]
+    fields: ByName<FieldValue<'a>>,
+    #[serde(flatten)]
+    counts: CountsJson,
+}
 
-pub(crate) fn write(out: &mut impl Write, sheet: &TickReport<'_>) -> io::Result<()> {
-    let table = sheet.table;
-    let report = Report {
+/// What a row and the total both have.
+#[derive(Serialize)]
+struct CountsJson {
+    busy_seconds: Option<f64>,
+    #[serde(flatten)]
+    figures: Figures,
+}
+
+pub(crate) fn write(out: &mut impl Write, report: &TickReport<'_>) -> io::Result<()> {
+    let table = report.table;
+    let json = TickJson {
         schema: SCHEMA,
         time: timestamp(table.time),
         seconds: table.seconds,
         by: table.by.as_str(),
-        rows: Rows(sheet),
-        total: figures(sheet, &table.total),
-        warnings: (table.status.warnings.iter().map(ToString::to_string)).collect(),
+        rows: report,
+        total: counts(report, &table.total),
+        warnings: table
+            .status
+            .warnings
+            .iter()
+            .map(ToString::to_string)
+            .collect(),
     };
-    write_line(out, &report)
+    write_line(out, &json)
 }
 
-impl Serialize for Rows<'_> {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let sheet = self.0;
-        out.collect_seq(sheet.rows.iter().map(|row| {
-            let mut object = Map::from_iter([("kind".to_owned(), sheet.kind(row).into())]);
-            for key in fields(sheet.table.by) {
-                match field(row, key) {
-                    Some(Field::Number(number)) => object.insert((*key).into(), number.into()),
-                    Some(Field::Text(text)) => object.insert((*key).into(), text.into()),
-                    None => None,
-                };
+/// Makes the rows one at a time, since there can be very many.
+fn serialize_rows<S: Serializer>(report: &TickReport<'_>, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(report.rows.iter().map(|row| row_json(report, row)))
+}
+
+fn row_json<'a>(report: &TickReport<'_>, row: &'a Row) -> RowJson<'a> {
+    let mut fields = ByName::default();
+    for field in report.table.by.fields() {
+        if let Some(value) = field.get(&row.identity) {
+            fields.insert(field.key(), value);
+        }
+    }
+    RowJson {
+        kind: report.kind(row),
+        fields,
+        counts: counts(report, row),
+    }
+}
+
+fn counts(report: &TickReport<'_>, row: &Row) -> CountsJson {
+    let mut figures = Figures::default();
+    let mut counts = ByName::default();
+    for column in &report.columns {
+        let quantity = column.quantity;
+        let breakdown = column.breakdown(row);
+        figures.add(&quantity.name, breakdown.value);
+        if quantity.kind == Kind::Event
+            && let Some(count) = figures::count(column.count(row))
+        {
+            counts.insert(&quantity.name, count);
+        }
+        if quantity.event().is_some() {
+            continue;
+        }
+        for (input, value) in breakdown.inputs {
+            if let Some(count) = figures::count(value) {
+                counts.insert(&input.name, count);
             }
-            object.extend(figures(sheet, row));
-            object
-        }))
-    }
-}
-
-fn figures(sheet: &TickReport<'_>, row: &Row) -> Map<String, Json> {
-    let [mut values, mut counts, mut notes, mut coverage] = [(); 4].map(|()| Map::new());
-    for column in &sheet.columns {
-        let (name, breakdown) = (&column.quantity.name, column.breakdown(row));
-        let value = breakdown.value;
-        values.insert(name.clone(), value.number().into());
-        if !value.remarks().is_empty() {
-            notes.insert(name.clone(), value.remarks().into());
-        }
-        if let Some(share) = value.coverage() {
-            coverage.insert(
-                name.clone(),
-                ((f64::from(share) * 1e6).round() / 1e6).into(),
-            );
-        }
-        if column.quantity.kind == Kind::Event {
-            counts.extend(count(name, column.count(row)));
-        }
-        if column.quantity.event().is_none() {
-            let inputs = breakdown.inputs.iter();
-            counts.extend(inputs.filter_map(|(input, value)| count(&input.name, *value)));
         }
     }
-    let mut object = Map::new();
-    object.insert("busy_seconds".into(), row.busy_seconds.number().into());
-    object.insert("values".into(), values.into());
-    object.insert("counts".into(), counts.into());
-    object.insert("notes".into(), notes.into());
-    if !coverage.is_empty() {
-        object.insert("coverage".into(), coverage.into());
+    figures.counts = Some(counts);
+    CountsJson {
+        busy_seconds: row.busy_seconds.number(),
+        figures,
     }
-    object
-}
-
-/// An integer if it is exact and whole; nothing if it is absent.
-fn count(name: &str, value: Value) -> Option<(String, Json)> {
-    let number = value.number()?;
-    let is_whole = number as u64 as f64 == number && !value.has(Note::Estimated);
-    let json = if is_whole {
-        Json::from(number as u64)
-    } else {
-        Json::from(number)
-    };
-    Some((name.to_owned(), json))
 }

@@ -1,132 +1,79 @@
-//! Aligned text for people.
+//! Batch mode's table: aligned text for people.
 
 use std::io::{self, Write};
 
-use unicode_width::UnicodeWidthStr;
-
-use super::{TickReport, field, timestamp};
+use super::report::TickReport;
 use crate::{
-    model::{By, Row},
-    report::number::{self, ABSENCES, MARKS},
-    value::{Note, Value},
+    model::{Align, Row},
+    report::{
+        field,
+        marks::{self, Legend},
+        number,
+        text::{Grid, GridCell, GridColumn, TextOutput},
+    },
 };
 
 /// Wide enough for most figures, so that columns stay put from tick to tick.
 const FIGURE_WIDTH: usize = 9;
 
-/// One column of text, its heading first.
-struct Strip {
-    cells: Vec<String>,
-    width: usize,
-    left: bool,
+pub(crate) fn write(out: &mut impl Write, report: &TickReport<'_>) -> io::Result<()> {
+    let table = report.table;
+    let (mut layout, mut headings) = (Vec::new(), Vec::new());
+    for (field, width) in table.by.kind().in_batch {
+        let gap = usize::from(!layout.is_empty());
+        layout.push(GridColumn::new(gap, field.align()).at_least(*width));
+        headings.push(GridCell::plain(field.heading()));
+    }
+    for column in &report.columns {
+        layout.push(GridColumn::new(1, Align::Right).at_least(FIGURE_WIDTH));
+        // The space stands above the cells' marks.
+        let heading = number::heading(column.quantity, false);
+        headings.push(GridCell::plain(format!("{heading} ")));
+    }
+
+    let mut grid = Grid::new(layout);
+    let time = field::timestamp(table.time);
+    grid.text(
+        0,
+        GridCell::plain(format!("{time}  over {:.3} s", table.seconds)),
+    );
+    grid.row(headings);
+    let mut legend = Legend::default();
+    for row in [&&table.total].into_iter().chain(&report.rows) {
+        grid.row(cells(report, row, &mut legend));
+    }
+    let entries = legend_entries(&legend);
+    if !entries.is_empty() {
+        grid.text(0, GridCell::plain(format!("[{}]", entries.join("]  ["))));
+    }
+    grid.blank();
+    grid.write(out, TextOutput::default())
 }
 
-/// Each identity column's key, heading and least width.
-fn identity(by: By) -> &'static [(&'static str, &'static str, usize)] {
-    const PID: (&str, &str, usize) = ("pid", "PID", 7);
-    const USER: (&str, &str, usize) = ("user", "USER", 8);
-    const COMMAND: (&str, &str, usize) = ("name", "COMMAND", 15);
-    const SOCKET: (&str, &str, usize) = ("socket", "SOCKET", 0);
-    match by {
-        By::Process => &[PID, USER, COMMAND],
-        By::Thread => &[PID, ("tid", "TID", 7), USER, COMMAND],
-        By::Name => &[("processes", "PROCS", 0), USER, COMMAND],
-        By::Cgroup => &[("name", "CGROUP", 24)],
-        By::Cpu => &[("cpu", "CPU", 7)],
-        By::Core => &[SOCKET, ("core", "CORE", 7)],
-        By::Socket => &[SOCKET],
-        By::Node => &[("node", "NODE", 7)],
+fn cells(report: &TickReport<'_>, row: &Row, legend: &mut Legend) -> Vec<GridCell> {
+    let mut cells = Vec::new();
+    for (id, _) in report.table.by.kind().in_batch {
+        cells.push(GridCell::plain(field::text(*id, &row.identity)));
     }
+    if let (Some(special), Some(last)) = (row.identity.special(), cells.last_mut()) {
+        *last = GridCell::plain(format!("({})", special.name()));
+    }
+    for column in &report.columns {
+        let value = column.value(row);
+        legend.add(value);
+        let figure = number::cell_of(value, column.quantity);
+        let mark = marks::mark(value).unwrap_or(' ');
+        cells.push(GridCell::plain(format!("{figure}{mark}")));
+    }
+    cells
 }
 
-pub(crate) fn write(out: &mut impl Write, sheet: &TickReport<'_>) -> io::Result<()> {
-    let table = sheet.table;
-    let rows: Vec<&Row> = [&table.total]
-        .into_iter()
-        .chain(sheet.rows.iter().copied())
-        .collect();
-    let identity = identity(table.by);
-    let mut strips = Vec::new();
-    for (at, (key, heading, width)) in identity.iter().enumerate() {
-        let cells = rows.iter().map(|row| match field(row, key) {
-            Some(field) => field.text().into_owned(),
-            None if row.key.by().is_none() && at + 1 == identity.len() => {
-                format!("({})", sheet.kind(row))
-            }
-            None => String::new(),
-        });
-        let left = ["name", "user"].contains(key);
-        strips.push(Strip::new((*heading).to_owned(), cells, *width, left));
+fn legend_entries(legend: &Legend) -> Vec<String> {
+    let mut entries = legend.marks(|percent| {
+        format!("estimated: counted for part of the time, at least {percent:.0} %")
+    });
+    for (_, word, meaning) in legend.absences() {
+        entries.push(format!("{word} {meaning}"));
     }
-    let mut shown = Vec::new();
-    for column in &sheet.columns {
-        let cells = rows.iter().map(|row| {
-            let value = column.value(row);
-            shown.push(value);
-            let figure = number::cell_of(value, column.quantity);
-            format!("{figure}{}", number::mark(value).unwrap_or(' '))
-        });
-        let heading = format!("{} ", number::heading(column.quantity, false));
-        strips.push(Strip::new(heading, cells, FIGURE_WIDTH, false));
-    }
-    writeln!(
-        out,
-        "{}  over {:.3} s",
-        timestamp(table.time),
-        table.seconds
-    )?;
-    for line in 0..=rows.len() {
-        let cells: Vec<_> = strips.iter().map(|strip| strip.padded(line)).collect();
-        writeln!(out, "{}", cells.join(" ").trim_end())?;
-    }
-    if let Some(legend) = legend(&shown) {
-        writeln!(out, "{legend}")?;
-    }
-    writeln!(out)
-}
-
-/// What the marks and words among these values mean.
-fn legend(values: &[Value]) -> Option<String> {
-    let least = values
-        .iter()
-        .filter_map(|it| it.partial_coverage())
-        .reduce(f32::min);
-    let marks = (MARKS.iter())
-        .filter(|(_, mark, _)| values.iter().any(|it| number::mark(*it) == Some(*mark)))
-        .map(|(note, mark, meaning)| match (note, least) {
-            (Note::Estimated, Some(least)) => {
-                format!(
-                    "{mark} {meaning}, at least {:.0} %",
-                    number::percent_covered(least)
-                )
-            }
-            (Note::Estimated, None) => format!("{mark} estimated"),
-            _ => format!("{mark} {meaning}"),
-        });
-    let words = (ABSENCES.iter())
-        .filter(|(absence, ..)| values.contains(&Value::Absent(*absence)))
-        .map(|(_, word, meaning)| format!("{word} {meaning}"));
-    let entries: Vec<_> = marks.chain(words).collect();
-    (!entries.is_empty()).then(|| format!("[{}]", entries.join("]  [")))
-}
-
-impl Strip {
-    fn new(heading: String, cells: impl Iterator<Item = String>, least: usize, left: bool) -> Self {
-        let cells: Vec<_> = [heading].into_iter().chain(cells).collect();
-        let width = cells
-            .iter()
-            .map(|cell| cell.width())
-            .fold(least, usize::max);
-        Self { cells, width, left }
-    }
-
-    fn padded(&self, line: usize) -> String {
-        let cell = &self.cells[line];
-        let padding = " ".repeat(self.width - cell.width());
-        if self.left {
-            format!("{cell}{padding}")
-        } else {
-            format!("{padding}{cell}")
-        }
-    }
+    entries
 }

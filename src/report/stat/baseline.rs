@@ -1,61 +1,48 @@
-//! An earlier JSON report, and whether its figures can be set beside this run's.
+//! An earlier report of `pmtop stat`, and whether its figures can be compared with this run's.
 
-use std::collections::HashMap;
+use serde_json::Number;
 
-use serde::Deserialize;
+use super::{
+    json::StatJson,
+    report::{Coverage, Report},
+};
+use crate::{
+    report::{figures::Figures, json::SCHEMA},
+    value::{Note, Value},
+};
 
-use super::{Coverage, Report, json::SCHEMA};
-use crate::value::{Note, Value};
-
-#[derive(Debug, Deserialize)]
-pub(crate) struct Baseline {
-    schema: u64,
-    #[serde(default)]
-    command: Vec<String>,
-    scope: Option<Coverage>,
-    exit_status: Option<u8>,
-    seconds: f64,
-    values: HashMap<String, Option<f64>>,
-    #[serde(default)]
-    notes: HashMap<String, Vec<String>>,
-    #[serde(default)]
-    formulas: HashMap<String, String>,
-    #[serde(default)]
-    regions: Vec<BaselineRegion>,
-}
-
-#[derive(Debug, Deserialize)]
-struct BaselineRegion {
-    name: String,
-    values: HashMap<String, Option<f64>>,
-    #[serde(default)]
-    notes: HashMap<String, Vec<String>>,
-}
+/// The JSON report that `--baseline` names.
+#[derive(Debug)]
+pub(crate) struct Baseline(StatJson);
 
 impl Baseline {
-    /// In bytes.
+    /// The size of the largest file that is read, in bytes.
     pub const FILE_LIMIT: usize = 16 << 20;
 
     pub fn parse(text: &str) -> Result<Self, String> {
         let remedy = "make one with pmtop stat --format json -o FILE";
-        let baseline: Self = serde_json::from_str(text)
+        let json: StatJson = serde_json::from_str(text)
             .map_err(|why| format!("not a report of pmtop stat ({why}); {remedy}"))?;
-        if baseline.schema != SCHEMA {
-            let schema = baseline.schema;
+        if json.schema != SCHEMA {
+            let schema = json.schema;
             return Err(format!(
                 "its schema is {schema}, and this pmtop reads {SCHEMA}; {remedy}"
             ));
         }
-        Ok(baseline)
+        Ok(Self(json))
     }
 
-    /// Another command may be meant, as an old build is, or be a slip.
+    /// A warning if the baseline ran another command. That may be meant, as with an old build.
     pub fn warning(&self, report: &Report) -> Option<String> {
-        (!self.command.is_empty() && self.command != report.command)
-            .then(|| format!("the baseline ran `{}`", self.command.join(" ")))
+        let command = &self.0.command;
+        if command.is_empty() || *command == report.command {
+            return None;
+        }
+        Some(format!("the baseline ran `{}`", command.join(" ")))
     }
 
-    /// The earlier figure for a name that is `now` in this report, or why the two are not alike.
+    /// The earlier figure for a name whose value in `report` is `now`, or why the two cannot be
+    /// compared.
     pub fn beside(
         &self,
         report: &Report,
@@ -63,40 +50,26 @@ impl Baseline {
         name: &str,
         now: Value,
     ) -> Result<f64, String> {
-        if let Some(scope) = self.scope.filter(|scope| *scope != report.coverage) {
-            return Err(format!("the baseline counted {}", scope.in_words()));
-        }
-        if let Some(status @ 1..) = self
-            .exit_status
-            .filter(|it| Some(*it) != report.exit_status)
-        {
-            return Err(format!("the baseline's command ended with status {status}"));
-        }
+        self.check_run(report)?;
         if name == "seconds" && region.is_none() {
-            return Ok(self.seconds);
+            return Ok(self.0.seconds);
         }
-        let (values, notes) = match region {
-            None => (&self.values, &self.notes),
-            Some(region) => {
-                let found = self.regions.iter().find(|known| known.name == region);
-                let found = found.ok_or("the baseline has no such region")?;
-                (&found.values, &found.notes)
-            }
+        let figures = self
+            .figures(region)
+            .ok_or("the baseline has no such region")?;
+        let notes = figures.notes.get(name).map_or(&[][..], Vec::as_slice);
+        let Some(before) = figures.values.get(name) else {
+            return Err(format!("the baseline has no {name}"));
         };
-        let notes = notes.get(name).map_or(&[][..], Vec::as_slice);
-        let before = values
-            .get(name)
-            .ok_or(format!("the baseline has no {name}"))?;
-        let before = before.ok_or(format!(
-            "{name} is absent from the baseline ({})",
-            words(notes)
-        ))?;
+        let Some(before) = before.as_ref().and_then(Number::as_f64) else {
+            return Err(format!(
+                "{name} is absent from the baseline ({})",
+                words(notes)
+            ));
+        };
         let column = report.columns.iter().find(|column| column.name == name);
-        let formula = column.and_then(|column| column.formula.as_ref());
-        if self
-            .formulas
-            .get(name)
-            .is_some_and(|was| Some(was) != formula)
+        if let Some(formula) = self.0.formulas.get(name)
+            && column.and_then(|column| column.formula.as_ref()) != Some(formula)
         {
             return Err(format!("{name} had another formula in the baseline"));
         }
@@ -110,16 +83,38 @@ impl Baseline {
         }
         Ok(before)
     }
+
+    /// Fails if the baseline counted something else, or its command failed in another way.
+    fn check_run(&self, report: &Report) -> Result<(), String> {
+        if let Some(scope) = self.0.scope
+            && scope != report.coverage
+        {
+            return Err(format!("the baseline counted {}", in_words(scope)));
+        }
+        if let Some(status @ 1..) = self.0.exit_status
+            && Some(status) != report.exit_status
+        {
+            return Err(format!("the baseline's command ended with status {status}"));
+        }
+        Ok(())
+    }
+
+    /// The figures of a region, or of the whole run.
+    fn figures(&self, region: Option<&str>) -> Option<&Figures> {
+        let Some(name) = region else {
+            return Some(&self.0.figures);
+        };
+        let region = self.0.regions.as_ref()?.iter().find(|it| it.name == name)?;
+        Some(&region.figures)
+    }
 }
 
-impl Coverage {
-    fn in_words(self) -> &'static str {
-        match self {
-            Self::Command => "a whole command",
-            Self::Regions => "marked regions",
-            Self::Processes => "running processes",
-            Self::Cpus => "whole CPUs",
-        }
+fn in_words(scope: Coverage) -> &'static str {
+    match scope {
+        Coverage::Command => "a whole command",
+        Coverage::Regions => "marked regions",
+        Coverage::Processes => "running processes",
+        Coverage::Cpus => "whole CPUs",
     }
 }
 

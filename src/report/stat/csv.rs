@@ -1,61 +1,81 @@
-//! A row for the total, and one for each region, in the layout of batch mode.
+//! The report of `pmtop stat` as CSV: a row for the total, and one for each region.
 
 use std::io::{self, Write};
 
-use super::{Report, Spread};
-use crate::report::csv::{inert, notes, write_records};
+use super::report::Report;
+use crate::{
+    model::{RegionMean, RunMean},
+    report::csv::{CsvRecord, notes, write_records},
+};
+
+const FIRST_HEADINGS: &str = "seconds user_seconds system_seconds kind name exit_status runs calls";
 
 pub(crate) fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
-    let cell = |number: Option<f64>| number.map_or_else(String::new, |it| it.to_string());
-    let names = || report.columns.iter().map(|column| column.name.as_str());
-    let finish = |identity: [String; 8], values: &[Spread]| {
-        let mut cells = identity.to_vec();
-        cells.extend(values.iter().map(|it| cell(it.mean.number())));
-        if report.repeated {
-            cells.extend(values.iter().map(|it| cell(it.stddev)));
-        }
-        cells.push(notes(names().zip(values.iter().map(|it| it.mean))));
-        cells
-    };
+    let mut records = vec![header(report), total(report)];
+    records.extend(report.regions.iter().map(|it| region(report, it)));
+    write_records(out, records)
+}
 
-    let identity = "seconds user_seconds system_seconds kind name exit_status runs calls";
-    let mut header: Vec<_> = identity.split(' ').chain(names()).map(inert).collect();
+fn names(report: &Report) -> impl Iterator<Item = &str> {
+    report.columns.iter().map(|column| column.name.as_str())
+}
+
+fn header(report: &Report) -> CsvRecord {
+    let mut header: CsvRecord = FIRST_HEADINGS.split(' ').chain(names(report)).collect();
     if report.repeated {
-        header.extend(names().map(|name| inert(&format!("{name} stddev"))));
-    }
-    header.push("notes".into());
-
-    let [seconds, user, system] = report.times.map(|time| cell(time.mean.number()));
-    let status = cell(report.exit_status.map(f64::from));
-    let (name, runs) = (inert(&report.command.join(" ")), report.runs.to_string());
-    let total = [
-        seconds,
-        user,
-        system,
-        "total".into(),
-        name,
-        status,
-        runs,
-        cell(None),
-    ];
-    let mut records = vec![header, finish(total, &report.values)];
-    for region in &report.regions {
-        let identity = [
-            region.seconds.to_string(),
-            cell(None),
-            cell(None),
-            "region".into(),
-            inert(&region.name),
-            cell(None),
-            region.runs.to_string(),
-            region.calls.to_string(),
-        ];
-        let mut cells = finish(identity, &region.values);
-        if let (1.., Some(notes)) = (region.unfinished, cells.last_mut()) {
-            let separator = if notes.is_empty() { "" } else { "; " };
-            *notes += &format!("{separator}calls: unfinished={}", region.unfinished);
+        for name in names(report) {
+            header.text(format!("{name} stddev"));
         }
-        records.push(cells);
     }
-    write_records(out, &records)
+    header.text("notes");
+    header
+}
+
+fn total(report: &Report) -> CsvRecord {
+    let mut record = CsvRecord::default();
+    for time in report.times {
+        record.number(time.mean.number());
+    }
+    record
+        .text("total")
+        .text(report.command.join(" "))
+        .number(report.exit_status.map(f64::from))
+        .number(report.runs as f64)
+        .number(None);
+    with_values(record, report, &report.values, 0)
+}
+
+fn region(report: &Report, region: &RegionMean) -> CsvRecord {
+    let mut record = CsvRecord::default();
+    record.number(region.seconds).number(None).number(None);
+    record
+        .text("region")
+        .text(&region.name)
+        .number(None)
+        .number(region.runs as f64)
+        .number(region.calls);
+    with_values(record, report, &region.values, region.unfinished)
+}
+
+/// Completes a record with the means, their deviations, and the notes.
+fn with_values(
+    mut record: CsvRecord,
+    report: &Report,
+    values: &[RunMean],
+    unfinished_calls: u64,
+) -> CsvRecord {
+    for value in values {
+        record.number(value.mean.number());
+    }
+    if report.repeated {
+        for value in values {
+            record.number(value.stddev);
+        }
+    }
+    let mut notes = notes(names(report).zip(values.iter().map(|value| value.mean)));
+    if unfinished_calls > 0 {
+        notes.push(format!("calls: unfinished={unfinished_calls}"));
+    }
+    record.text(notes.join("; "));
+    record
 }

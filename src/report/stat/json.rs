@@ -1,99 +1,152 @@
-//! One object, which is also what `--baseline` reads.
+//! The report of `pmtop stat` as one JSON object, which is also what `--baseline` reads.
 
 use std::io::{self, Write};
 
-use serde_json::{Map, Value as Json, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Number;
 
-use super::{Region, Report, Spread};
+use super::report::{Coverage, Report};
 use crate::{
-    registry::{Kind, Quantity},
-    report::json::write_line,
-    value::{Note, Value},
+    model::{RegionMean, RunMean},
+    registry::Kind,
+    report::{
+        figures::{self, ByName, Figures},
+        json::{SCHEMA, write_line},
+    },
+    value::Value,
 };
 
-pub(super) const SCHEMA: u64 = 1;
-const TIMES: [&str; 3] = ["seconds", "user_seconds", "system_seconds"];
+/// The whole report. Scripts and stored baselines rely on the keys. Reading skips those that a
+/// comparison does not need.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct StatJson {
+    pub schema: u64,
+    #[serde(default)]
+    pub command: Vec<String>,
+    pub scope: Option<Coverage>,
+    pub exit_status: Option<u8>,
+    pub seconds: f64,
+    #[serde(skip_deserializing)]
+    user_seconds: Option<f64>,
+    #[serde(skip_deserializing)]
+    system_seconds: Option<f64>,
+    #[serde(flatten)]
+    pub figures: Figures,
+    #[serde(flatten, skip_deserializing)]
+    repeats: Option<RepeatsJson>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub regions: Option<Vec<RegionJson>>,
+    #[serde(default)]
+    pub formulas: ByName<String>,
+    #[serde(skip_deserializing)]
+    warnings: Vec<String>,
+    #[serde(skip_deserializing)]
+    failures: Vec<String>,
+}
 
-type Object = Map<String, Json>;
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct RegionJson {
+    pub name: String,
+    #[serde(skip_deserializing)]
+    calls: Option<Number>,
+    #[serde(skip_deserializing)]
+    seconds: f64,
+    #[serde(skip_deserializing)]
+    unfinished: u64,
+    #[serde(skip_deserializing)]
+    stray_stops: u64,
+    #[serde(flatten)]
+    pub figures: Figures,
+    #[serde(flatten, skip_deserializing)]
+    repeats: Option<RepeatsJson>,
+}
+
+/// The keys that `-r` adds.
+#[derive(Debug, Serialize)]
+struct RepeatsJson {
+    runs: usize,
+    stddev: ByName<Option<f64>>,
+}
 
 pub(crate) fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
-    let mut object = Object::new();
-    object.insert("schema".into(), SCHEMA.into());
-    object.insert("command".into(), json!(report.command));
-    object.insert("scope".into(), json!(report.coverage));
-    object.insert("exit_status".into(), json!(report.exit_status));
-    for (key, time) in TIMES.into_iter().zip(&report.times) {
-        object.insert(key.into(), json!(time.mean.number()));
-    }
-    add_figures(&mut object, report, &report.values, report.runs);
-    if let Some(Json::Object(stddev)) = object.get_mut("stddev") {
-        for (key, time) in TIMES.into_iter().zip(&report.times) {
-            stddev.entry(key).or_insert(json!(time.stddev));
+    let [wall, user, system] = report.times;
+    let mut repeats = repeats(report, &report.values, report.runs);
+    if let Some(RepeatsJson { stddev, .. }) = &mut repeats {
+        for (key, time) in [
+            ("seconds", wall),
+            ("user_seconds", user),
+            ("system_seconds", system),
+        ] {
+            // A column of the same name has the key.
+            if stddev.get(key).is_none() {
+                stddev.insert(key, time.stddev);
+            }
         }
     }
-    if report.coverage == super::Coverage::Regions {
-        let regions = report.regions.iter().map(|it| region(report, it));
-        object.insert("regions".into(), regions.collect());
+    let mut regions = None;
+    if report.coverage == Coverage::Regions {
+        regions = Some(report.regions.iter().map(|it| region(report, it)).collect());
     }
-    let formulas = report.columns.iter().filter(|it| it.kind == Kind::Metric);
-    let formulas = formulas.filter_map(|it| Some((it.name.clone(), json!(it.formula.as_ref()?))));
-    object.insert("formulas".into(), formulas.collect::<Object>().into());
-    object.insert("warnings".into(), json!(report.warnings));
-    object.insert("failures".into(), json!(report.failures));
-    write_line(out, &object)
-}
-
-fn region(report: &Report, region: &Region) -> Json {
-    let mut object = Object::new();
-    object.insert("name".into(), json!(region.name));
-    object.insert("calls".into(), whole_if_it_is(region.calls));
-    object.insert("seconds".into(), json!(region.seconds));
-    object.insert("unfinished".into(), json!(region.unfinished));
-    object.insert("stray_stops".into(), json!(region.stray_stops));
-    add_figures(&mut object, report, &region.values, region.runs);
-    object.into()
-}
-
-fn add_figures(object: &mut Object, report: &Report, values: &[Spread], runs: usize) {
-    let by_name = |field: &dyn Fn(&Quantity, &Spread) -> Option<Json>| {
-        let columns = report.columns.iter().zip(values);
-        let entries =
-            columns.filter_map(|(column, it)| Some((column.name.clone(), field(column, it)?)));
-        entries.collect::<Object>()
+    let json = StatJson {
+        schema: SCHEMA,
+        command: report.command.clone(),
+        scope: Some(report.coverage),
+        exit_status: report.exit_status,
+        // NaN is written as null.
+        seconds: wall.mean.number().unwrap_or(f64::NAN),
+        user_seconds: user.mean.number(),
+        system_seconds: system.mean.number(),
+        figures: figures(report, &report.values),
+        repeats,
+        regions,
+        formulas: formulas(report),
+        warnings: report.warnings.clone(),
+        failures: report.failures.clone(),
     };
-    let values = by_name(&|column, it| Some(number(column, it.mean)));
-    object.insert("values".into(), values.into());
-    let notes = by_name(&|_, it| {
-        Some(it.mean.remarks())
-            .filter(|all| !all.is_empty())
-            .map(Json::from)
-    });
-    object.insert("notes".into(), notes.into());
-    let coverage = by_name(&|_, it| it.mean.coverage().map(Json::from));
-    if !coverage.is_empty() {
-        object.insert("coverage".into(), coverage.into());
-    }
-    if report.repeated {
-        object.insert("runs".into(), runs.into());
-        object.insert(
-            "stddev".into(),
-            by_name(&|_, it| Some(json!(it.stddev))).into(),
-        );
+    write_line(out, &json)
+}
+
+fn region(report: &Report, region: &RegionMean) -> RegionJson {
+    RegionJson {
+        name: region.name.clone(),
+        calls: figures::count(Value::exact(region.calls)),
+        seconds: region.seconds,
+        unfinished: region.unfinished,
+        stray_stops: region.stray_stops,
+        figures: figures(report, &region.values),
+        repeats: repeats(report, &region.values, region.runs),
     }
 }
 
-fn number(column: &Quantity, value: Value) -> Json {
-    let is_count = column.kind == Kind::Event && !value.has(Note::Estimated);
-    match value.number() {
-        Some(count) if is_count => whole_if_it_is(count),
-        other => json!(other),
+fn figures(report: &Report, values: &[RunMean]) -> Figures {
+    let mut figures = Figures::default();
+    for (column, value) in report.columns.iter().zip(values) {
+        if column.kind == Kind::Event {
+            figures.add_count(&column.name, value.mean);
+        } else {
+            figures.add(&column.name, value.mean);
+        }
     }
+    figures
 }
 
-fn whole_if_it_is(number: f64) -> Json {
-    if number as u64 as f64 == number {
-        json!(number as u64)
-    } else {
-        json!(number)
+fn repeats(report: &Report, values: &[RunMean], runs: usize) -> Option<RepeatsJson> {
+    if !report.repeated {
+        return None;
     }
+    let mut stddev = ByName::default();
+    for (column, value) in report.columns.iter().zip(values) {
+        stddev.insert(&column.name, value.stddev);
+    }
+    Some(RepeatsJson { runs, stddev })
+}
+
+fn formulas(report: &Report) -> ByName<String> {
+    let mut formulas = ByName::default();
+    for column in &report.columns {
+        if let (Kind::Metric, Some(formula)) = (column.kind, &column.formula) {
+            formulas.insert(&column.name, formula.clone());
+        }
+    }
+    formulas
 }

@@ -1,87 +1,77 @@
-//! The report for people.
+//! The report of `pmtop stat` for people.
 
 use std::io::{self, Write};
 
-use unicode_width::UnicodeWidthStr;
+use anstyle::{AnsiColor, Style};
 
-use super::{Coverage, Region, Report, Spread, baseline::Baseline};
+use super::{
+    baseline::Baseline,
+    report::{Coverage, Report},
+};
 use crate::{
+    model::{Align, Change, RegionMean, RunMean},
     registry::{Better, Kind, Quantity, Unit},
-    report::number::grouped,
-    text::printable,
+    report::{
+        marks::percent_covered,
+        number::{self, ChangeFormat, grouped},
+        text::{Grid, GridCell, GridColumn, TextOutput},
+    },
     value::{Note, Value},
 };
 
-const BOLD: &str = "1";
-const DIM: &str = "2";
-const RED: &str = "31";
-const GREEN: &str = "32";
-const YELLOW: &str = "33";
-
-/// How the destination shows text.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Look {
-    pub colour: bool,
-    /// A terminal's, to which descriptions are cut.
-    pub width: Option<usize>,
-}
-
-#[derive(Default)]
-struct Cell {
-    text: String,
-    style: Option<&'static str>,
-}
-
-impl Cell {
-    fn new(text: impl AsRef<str>, style: Option<&'static str>) -> Self {
-        let text = printable(text.as_ref()).into_owned();
-        Self { text, style }
-    }
-}
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const RED: Style = AnsiColor::Red.on_default();
+const GREEN: Style = AnsiColor::Green.on_default();
+const YELLOW: Style = AnsiColor::Yellow.on_default();
 
 /// The figure, its unit, name, spread, change, notes and description.
-type Figure = [Cell; 7];
-const RIGHT_ALIGNED: [bool; 7] = [true, false, false, true, true, false, false];
-
-enum Line {
-    Blank,
-    Text(Cell),
-    Figure(Box<Figure>),
-}
+const COLUMNS: [GridColumn; 7] = [
+    GridColumn::new(3, Align::Right),
+    GridColumn::new(1, Align::Left),
+    GridColumn::new(2, Align::Left),
+    GridColumn::new(2, Align::Right),
+    GridColumn::new(2, Align::Right),
+    GridColumn::new(2, Align::Left),
+    GridColumn::new(2, Align::Left),
+];
 
 pub(crate) fn write(
     out: &mut impl Write,
     report: &Report,
     baseline: Option<&Baseline>,
-    look: Look,
+    output: TextOutput,
 ) -> io::Result<()> {
-    let sheet = Sheet { report, baseline };
-    let mut lines = vec![
-        Line::Blank,
-        Line::Text(Cell::new(title(report), Some(BOLD))),
-    ];
+    let comparison = Comparison { report, baseline };
+    let mut grid = Grid::new(COLUMNS);
+    grid.blank();
+    grid.text(1, GridCell::styled(title(report), BOLD));
     for region in &report.regions {
-        let heading = Cell::new(region_title(region, report.runs), Some(BOLD));
-        lines.extend([Line::Blank, Line::Text(heading)]);
-        lines.extend(sheet.figures(&region.values, Some(region)));
+        grid.blank();
+        grid.text(1, GridCell::styled(region_title(region, report.runs), BOLD));
+        comparison.add_figures(&mut grid, &region.values, Some(region));
     }
     // A lone region is all the marked code there is.
     if report.coverage != Coverage::Regions || report.regions.len() > 1 {
-        lines.push(Line::Blank);
+        grid.blank();
         if report.coverage == Coverage::Regions {
-            lines.push(Line::Text(Cell::new("all marked code", Some(BOLD))));
+            grid.text(1, GridCell::styled("all marked code", BOLD));
         }
-        lines.extend(sheet.figures(&report.values, None));
+        comparison.add_figures(&mut grid, &report.values, None);
     }
-    lines.push(Line::Blank);
-    lines.extend(sheet.times());
-    let warnings = report.warnings.iter().map(|it| Cell::new(it, Some(YELLOW)));
-    let failures = report.failures.iter().map(|it| Cell::new(it, Some(RED)));
-    let remarks: Vec<_> = warnings.chain(failures).map(Line::Text).collect();
-    lines.extend((!remarks.is_empty()).then_some(Line::Blank));
-    lines.extend(remarks);
-    lines.push(Line::Blank);
-    out.write_all(lay_out(&lines, look).as_bytes())
+    grid.blank();
+    comparison.add_times(&mut grid);
+    if !report.warnings.is_empty() || !report.failures.is_empty() {
+        grid.blank();
+    }
+    for warning in &report.warnings {
+        grid.text(1, GridCell::styled(warning, YELLOW));
+    }
+    for failure in &report.failures {
+        grid.text(1, GridCell::styled(failure, RED));
+    }
+    grid.blank();
+    grid.write(out, output)
 }
 
 fn title(report: &Report) -> String {
@@ -92,7 +82,7 @@ fn title(report: &Report) -> String {
     title
 }
 
-fn region_title(region: &Region, runs: usize) -> String {
+fn region_title(region: &RegionMean, runs: usize) -> String {
     let calls = grouped(region.calls, usize::from(region.calls.fract() != 0.0));
     let plural = if region.calls == 1.0 { "" } else { "s" };
     let (name, seconds) = (&region.name, grouped(region.seconds, 6));
@@ -103,15 +93,17 @@ fn region_title(region: &Region, runs: usize) -> String {
     title
 }
 
-struct Sheet<'a> {
+/// A report, with the baseline that its figures are compared with, if there is one.
+struct Comparison<'a> {
     report: &'a Report,
     baseline: Option<&'a Baseline>,
 }
 
-impl Sheet<'_> {
-    fn figures(&self, values: &[Spread], region: Option<&Region>) -> Vec<Line> {
-        let line = |(column, spread): (&Quantity, &Spread)| {
-            let value = spread.mean;
+impl Comparison<'_> {
+    fn add_figures(&self, grid: &mut Grid, values: &[RunMean], region: Option<&RegionMean>) {
+        let region_name = region.map(|region| region.name.as_str());
+        for (column, runs) in self.report.columns.iter().zip(values) {
+            let value = runs.mean;
             let (figure, unit) = match value {
                 Value::Number(number, _) => {
                     let (figure, unit) = figure(number, column);
@@ -120,75 +112,79 @@ impl Sheet<'_> {
                     } else {
                         BOLD
                     };
-                    (Cell::new(figure, Some(style)), unit)
+                    (GridCell::styled(figure, style), unit)
                 }
-                Value::Absent(absence) => (Cell::new(absence.as_str(), Some(DIM)), ""),
+                Value::Absent(absence) => (GridCell::styled(absence.as_str(), DIM), ""),
             };
-            let beside = region.and_then(|region| per_call(column, value.number()?, region.calls));
-            let description = [
-                &column.description,
-                column.formula.as_ref().unwrap_or(&column.description),
-            ];
-            let description = description
-                .into_iter()
-                .find(|it| !it.is_empty() && **it != column.name);
-            let region = region.map(|region| region.name.as_str());
-            Line::Figure(Box::new([
+            let per_call =
+                region.and_then(|region| per_call(column, value.number()?, region.calls));
+            grid.row([
                 figure,
-                Cell::new(unit, None),
-                Cell::new(&column.name, None),
-                relative_spread(spread),
-                self.change(region, &column.name, value, column.better),
-                Cell::new(notes(value), Some(YELLOW)),
-                Cell::new(
-                    beside.as_ref().or(description).map_or("", String::as_str),
-                    Some(DIM),
-                ),
-            ]))
-        };
-        self.report.columns.iter().zip(values).map(line).collect()
+                GridCell::plain(unit),
+                GridCell::plain(&column.name),
+                relative_spread(runs),
+                self.change(region_name, &column.name, value, column.better),
+                GridCell::styled(notes(value), YELLOW),
+                GridCell::styled(per_call.as_deref().unwrap_or(description(column)), DIM),
+            ]);
+        }
     }
 
-    fn times(&self) -> impl Iterator<Item = Line> {
-        let times = ["wall", "user", "system"]
+    fn add_times(&self, grid: &mut Grid) {
+        for (name, time) in ["wall", "user", "system"]
             .into_iter()
-            .zip(&self.report.times);
-        times.filter_map(|(name, time)| {
-            let change = (name == "wall")
-                .then(|| self.change(None, "seconds", time.mean, Some(Better::Lower)));
-            Some(Line::Figure(Box::new([
-                Cell::new(grouped(time.mean.number()?, 6), Some(BOLD)),
-                Cell::new("s", None),
-                Cell::new(format!("{name} time"), None),
+            .zip(&self.report.times)
+        {
+            let Some(seconds) = time.mean.number() else {
+                continue;
+            };
+            let mut cells = vec![
+                GridCell::styled(grouped(seconds, 6), BOLD),
+                GridCell::plain("s"),
+                GridCell::plain(format!("{name} time")),
                 relative_spread(time),
-                change.unwrap_or_default(),
-                Cell::default(),
-                Cell::default(),
-            ])))
-        })
+            ];
+            if name == "wall" {
+                cells.push(self.change(None, "seconds", time.mean, Some(Better::Lower)));
+            }
+            grid.row(cells);
+        }
     }
 
-    fn change(&self, region: Option<&str>, name: &str, now: Value, better: Option<Better>) -> Cell {
+    fn change(
+        &self,
+        region: Option<&str>,
+        name: &str,
+        now: Value,
+        better: Option<Better>,
+    ) -> GridCell {
         let (Some(baseline), Some(number)) = (self.baseline, now.number()) else {
-            return Cell::default();
+            return GridCell::default();
         };
         let Ok(before) = baseline.beside(self.report, region, name, now) else {
-            return Cell::new("no baseline", Some(DIM));
+            return GridCell::styled("no baseline", DIM);
         };
-        let percent = 100.0 * (number - before) / before.abs();
-        let style = better.map(|better| match (number > before, better) {
-            (true, Better::Higher) | (false, Better::Lower) => GREEN,
-            _ => RED,
-        });
-        match percent {
-            _ if number == before => Cell::new("same", Some(DIM)),
-            _ if before == 0.0 => Cell::new("was 0", style),
-            _ => Cell::new(format!("{percent:+.2} %"), style),
-        }
+        let change = Change::between(before, number, None);
+        let style = match change.is_gain(better) {
+            _ if number == before => DIM,
+            Some(true) => GREEN,
+            Some(false) => RED,
+            None => Style::new(),
+        };
+        GridCell::styled(number::change(change, ChangeFormat::Long), style)
     }
 }
 
-/// Counts in full, and other values to at least three digits.
+/// A column's description, or else its formula, unless they only repeat its name.
+fn description(column: &Quantity) -> &str {
+    let texts = [&column.description, column.formula.as_deref().unwrap_or("")];
+    let found = texts
+        .into_iter()
+        .find(|text| !text.is_empty() && *text != column.name);
+    found.unwrap_or("")
+}
+
+/// A figure and its unit: a count in full, and any other value to at least three digits.
 fn figure(number: f64, column: &Quantity) -> (String, &str) {
     match &column.unit {
         Unit::Ratio => (decimal(100.0 * number), "%"),
@@ -210,19 +206,24 @@ fn decimal(number: f64) -> String {
     }
 }
 
+/// A region's count for one call, if it was called more than once.
 fn per_call(column: &Quantity, number: f64, calls: f64) -> Option<String> {
-    (column.kind == Kind::Event && calls > 1.0).then(|| {
-        let (figure, unit) = figure(number / calls, column);
-        format!("{} per call", format!("{figure} {unit}").trim_end())
-    })
+    if column.kind != Kind::Event || calls <= 1.0 {
+        return None;
+    }
+    let (figure, unit) = figure(number / calls, column);
+    Some(format!(
+        "{} per call",
+        format!("{figure} {unit}").trim_end()
+    ))
 }
 
-fn relative_spread(spread: &Spread) -> Cell {
-    match (spread.mean.number(), spread.stddev) {
+fn relative_spread(runs: &RunMean) -> GridCell {
+    match (runs.mean.number(), runs.stddev) {
         (Some(mean), Some(stddev)) if mean != 0.0 => {
-            Cell::new(format!("+- {:.2} %", 100.0 * stddev / mean.abs()), None)
+            GridCell::plain(format!("+- {:.2} %", 100.0 * stddev / mean.abs()))
         }
-        _ => Cell::default(),
+        _ => GridCell::default(),
     }
 }
 
@@ -230,69 +231,11 @@ fn notes(value: Value) -> String {
     let Value::Number(_, quality) = value else {
         return String::new();
     };
-    let word = |note| match note {
-        Note::Estimated if value.partial_coverage().is_some() => format!(
-            "estimated from {:.0} %",
-            crate::report::number::percent_covered(quality.coverage())
-        ),
-        other => other.as_str().to_owned(),
-    };
-    quality.notes().map(word).collect::<Vec<_>>().join(", ")
-}
-
-fn lay_out(lines: &[Line], look: Look) -> String {
-    let mut widths = [0; 7];
-    for line in lines {
-        if let Line::Figure(cells) = line {
-            for (width, cell) in widths.iter_mut().zip(cells.iter()) {
-                *width = cell.text.width().max(*width);
-            }
+    let words = quality.notes().map(|note| match value.partial_coverage() {
+        Some(coverage) if note == Note::Estimated => {
+            format!("estimated from {:.0} %", percent_covered(coverage))
         }
-    }
-    let paint = |text: &str, style: Option<&str>| match style {
-        Some(style) if look.colour && !text.is_empty() => format!("\x1b[{style}m{text}\x1b[0m"),
-        _ => text.to_owned(),
-    };
-    let row = |[cells @ .., description]: &Figure| {
-        let (mut text, mut used) = (" ".to_owned(), 1);
-        for (index, cell) in cells
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| widths[*index] > 0)
-        {
-            let gap = if index == 1 { " " } else { "  " };
-            let padding = " ".repeat(widths[index] - cell.text.width());
-            let painted = paint(&cell.text, cell.style);
-            text += &match RIGHT_ALIGNED[index] {
-                true => format!("{gap}{padding}{painted}"),
-                false => format!("{gap}{painted}{padding}"),
-            };
-            used += gap.len() + widths[index];
-        }
-        let room = look
-            .width
-            .map_or(usize::MAX, |width| width.saturating_sub(used + 2));
-        format!(
-            "{text}  {}",
-            paint(&fitted(&description.text, room), description.style)
-        )
-    };
-    let text = |line: &Line| match line {
-        Line::Blank => "\n".to_owned(),
-        Line::Text(cell) => format!(" {}\n", paint(&cell.text, cell.style)),
-        Line::Figure(cells) => format!("{}\n", row(cells).trim_end()),
-    };
-    lines.iter().map(text).collect()
-}
-
-/// Cut at a word, and left out if too little of it would remain.
-fn fitted(text: &str, room: usize) -> String {
-    if text.width() <= room {
-        return text.to_owned();
-    }
-    let starts = text.match_indices(' ').map(|(end, _)| &text[..end]);
-    let start = starts.take_while(|start| start.width() + 3 <= room).last();
-    start
-        .filter(|start| start.len() >= 10)
-        .map_or_else(String::new, |start| format!("{start}..."))
+        _ => note.as_str().to_owned(),
+    });
+    words.collect::<Vec<_>>().join(", ")
 }

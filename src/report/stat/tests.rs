@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{baseline::Baseline, table::Look, *};
+use super::{baseline::Baseline, *};
 use crate::{
     registry::Registry,
-    value::{Absence, Note},
+    report::text::TextOutput,
+    value::{Absence, Note, Value},
 };
 
-/// Of `instructions` and `branch-miss-ratio`.
+/// A report of `instructions` and `branch-miss-ratio`.
 fn report(runs: &[[Value; 2]]) -> Report {
     let registry = Registry::new(Arc::default());
     let column = |name: &str| {
@@ -41,27 +42,16 @@ fn as_baseline(report: &Report) -> Baseline {
 }
 
 #[test]
-fn runs_give_a_mean_and_the_samples_deviation() {
-    let spread = Spread::of([2.0, 4.0, 9.0].map(Value::exact).into_iter());
-    assert_eq!(spread.mean, Value::exact(5.0));
-    assert_eq!(spread.stddev, Some(13f64.sqrt()));
-
-    let missed = Value::Absent(Absence::NotCounted);
-    let spread = Spread::of([Value::exact(2.0), missed].into_iter());
-    assert_eq!((spread.mean, spread.stddev), (missed, None));
-}
-
-#[test]
-fn the_table_shows_spread_change_and_coverage_within_the_terminal() {
+fn the_table_fits_every_column_within_the_terminal() {
     let before = as_baseline(&report(&[[2e9, 0.05].map(Value::exact)]));
     let ratio = Value::scaled(0.01, 4, 1);
     let now = report(&[[Value::exact(2.1e9), ratio], [Value::exact(2.3e9), ratio]]);
-    let look = Look {
+    let output = TextOutput {
         colour: false,
         width: Some(100),
     };
     let mut text = Vec::new();
-    table::write(&mut text, &now, Some(&before), look).unwrap();
+    table::write(&mut text, &now, Some(&before), output).unwrap();
     let expected = "
  make (mean of 2 runs)
 

@@ -94,7 +94,7 @@ impl App {
         for warning in self.names.registry.table_warnings().to_vec() {
             self.warn(warning);
         }
-        let fresh = || Traces::new(self.totals.grouping.clone(), RowKey::Total);
+        let fresh = || Traces::new(self.totals.grouping.clone(), RowKey::TOTAL);
         let mut traces = self.browser.traces.take().unwrap_or_else(fresh);
         traces.update(&self.timeline, self.preview(), body.width / 2);
         self.browser.traces = Some(traces);

@@ -2,7 +2,7 @@
 
 use super::App;
 use crate::{
-    model::{Baseline, By, Sort, SortBy},
+    model::{By, Sort, SortBy, TickBaseline},
     registry::{Context, Kind, Quantity, View},
     value::Value,
 };
@@ -123,9 +123,7 @@ impl App {
             }
         }
         self.forget_derived();
-        self.baseline
-            .iter_mut()
-            .for_each(Baseline::forget_references);
+        self.baseline.iter_mut().for_each(TickBaseline::clear_cache);
         outcome
     }
 

@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 
 use super::{App, Cursor, Rows, Traces};
 use crate::{
-    model::{Identity, Reference, Row, Table},
+    model::{BaselineLevel, Identity, Row, Table},
     tui::{
         keymap::Action,
         layout::{DetailsLayout, TableLayout},
@@ -15,7 +15,7 @@ pub(crate) struct Details {
     pub identity: Identity,
     pub traces: Traces,
     /// With a baseline, one for each column.
-    pub references: Vec<Option<Reference>>,
+    pub references: Vec<Option<BaselineLevel>>,
     /// The threads or processes behind the row.
     pub tasks: Option<Rows>,
     /// Among the lines of charts.
@@ -65,7 +65,7 @@ impl App {
         details.references = match (&mut self.baseline, &self.rows.table) {
             (Some(baseline), Some(table)) if !table.cumulative => {
                 let row = details.row(table);
-                (baseline.references(&self.rows.grouping, &row, &self.columns)).to_vec()
+                (baseline.levels(&self.rows.grouping, &row, &self.columns)).to_vec()
             }
             _ => Vec::new(),
         };

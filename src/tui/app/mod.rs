@@ -34,7 +34,7 @@ pub(crate) use self::{
 use super::{keymap::Action, theme::Theme};
 use crate::{
     machine::Machine,
-    model::{Baseline, By, Filter, Grouping, RowKey, Sort, SortBy},
+    model::{By, Filter, Grouping, RowKey, Sort, SortBy, TickBaseline},
     problem::Problem,
     registry::Quantity,
     source::{Demand, Tick},
@@ -161,7 +161,7 @@ pub(crate) struct App {
     /// How the target or the stream ended.
     pub(super) ending: Option<String>,
     pub(super) timeline: Timeline,
-    pub(super) baseline: Option<Baseline>,
+    pub(super) baseline: Option<TickBaseline>,
 
     /// Never empty.
     pub(super) columns: Vec<Quantity>,
@@ -252,7 +252,7 @@ impl App {
             first_column: 0,
             reveal: None,
             power,
-            totals: Traces::new(of_totals, RowKey::Total),
+            totals: Traces::new(of_totals, RowKey::TOTAL),
             cpus: Vec::new(),
             tab: Tab::of(grouping.by),
             rows: Rows::new(grouping),
@@ -395,19 +395,17 @@ impl App {
 
     /// What has to be counted for the tables, and for a recording.
     pub fn demand(&self) -> Demand {
-        let shapes = || {
-            let tasks = self.details.as_ref().and_then(|open| open.tasks.as_ref());
-            let rows = tasks.into_iter().chain([&self.rows]);
-            rows.map(|rows| &rows.grouping)
-        };
         let quantities = self.columns.iter().chain(&self.power);
-        Demand {
-            bundles: quantities.map(Quantity::bundle).collect(),
-            interval: self.delay,
-            tasks: self.is_recording || shapes().any(Grouping::needs_tasks),
-            idle_tasks: self.shows_idle && self.rows.grouping.needs_tasks(),
-            cgroups: self.is_recording || shapes().any(Grouping::needs_cgroups),
+        let mut demand = self
+            .rows
+            .grouping
+            .demand(quantities, self.shows_idle, self.delay);
+        if let Some(tasks) = self.details.as_ref().and_then(|open| open.tasks.as_ref()) {
+            tasks.grouping.add_to_demand(&mut demand);
         }
+        demand.tasks |= self.is_recording;
+        demand.cgroups |= self.is_recording;
+        demand
     }
 
     /// What is only being looked at, in the editor or the browser, and has to be counted as well.

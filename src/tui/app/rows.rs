@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use super::{Cursor, Timeline};
 use crate::{
     model::{
-        Baseline, ColumnSeries, Filter, Grouping, Identity, Reference, Row, RowKey, Sort, Table,
+        BaselineLevel, ColumnSeries, Filter, Grouping, Identity, Row, RowKey, Sort, Table,
+        TickBaseline,
     },
     registry::Quantity,
 };
@@ -22,7 +23,7 @@ pub(crate) struct Rows {
     pub cursor: Cursor,
     pub trails: ColumnSeries,
     /// With a baseline: for the total and each row on screen, one for each column.
-    pub references: FxHashMap<RowKey, Vec<Option<Reference>>>,
+    pub references: FxHashMap<RowKey, Vec<Option<BaselineLevel>>>,
     /// Indices into the table's rows.
     order: Vec<usize>,
     /// The row that the selection follows. Until the user picks one it stays on the top line.
@@ -131,13 +132,13 @@ impl Rows {
         }
     }
 
-    pub fn compare(&mut self, baseline: Option<&mut Baseline>, columns: &[Quantity]) {
+    pub fn compare(&mut self, baseline: Option<&mut TickBaseline>, columns: &[Quantity]) {
         let (Some(baseline), Some(table)) = (baseline, &self.table) else {
             return self.references.clear();
         };
         let rows = self.visible().map(|(_, row)| row).chain([&table.total]);
         let references = rows.map(|row| {
-            let references = baseline.references(&self.grouping, row, columns);
+            let references = baseline.levels(&self.grouping, row, columns);
             (row.key.clone(), references.to_vec())
         });
         self.references = references.collect();

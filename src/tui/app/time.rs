@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{App, Effect, Line, Overlay, Question, Reel, Subject};
-use crate::model::Baseline;
+use crate::model::TickBaseline;
 
 const TICKS_IN_MS: [u64; 9] = [50, 100, 250, 500, 1000, 2000, 5000, 10_000, 60_000];
 
@@ -81,8 +81,8 @@ impl App {
             return self.say("dropped the baseline");
         }
         self.timeline.shows_totals = false;
-        let ticks = self.timeline.recent(Baseline::TICKS);
-        self.baseline = Baseline::take(self.timeline.history(), ticks);
+        let ticks = self.timeline.recent(TickBaseline::TICKS);
+        self.baseline = TickBaseline::capture(self.timeline.history(), ticks);
         if self.baseline.is_none() {
             self.complain("a baseline needs a tick; try again in a moment");
         }

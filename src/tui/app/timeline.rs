@@ -4,7 +4,7 @@ use std::{collections::VecDeque, ops::Range, sync::Arc, time::SystemTime};
 
 use crate::{
     machine::Machine,
-    model::{Grouping, History, Table, Totals},
+    model::{Grouping, History, RunningTotals, Table},
     source::Tick,
 };
 
@@ -12,7 +12,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub(crate) struct Past {
     pub history: History,
-    pub totals: Totals,
+    pub totals: RunningTotals,
     /// When each kept tick ended.
     times: VecDeque<SystemTime>,
     newest: Option<Arc<Tick>>,
@@ -51,7 +51,7 @@ impl Past {
     pub fn new(machine: &Machine) -> Self {
         Self {
             history: History::new(machine),
-            totals: Totals::new(machine),
+            totals: RunningTotals::new(machine),
             times: VecDeque::new(),
             newest: None,
         }
@@ -94,7 +94,7 @@ impl Timeline {
     }
 
     pub fn restart_totals(&mut self) {
-        self.present.totals = Totals::new(&self.machine);
+        self.present.totals = RunningTotals::new(&self.machine);
     }
 
     fn past(&self) -> &Past {
@@ -165,7 +165,7 @@ impl Timeline {
         self.pause = None;
     }
 
-    /// Totals exist only up to the newest tick, so showing them goes there.
+    /// RunningTotals exist only up to the newest tick, so showing them goes there.
     pub fn toggle_totals(&mut self) {
         self.shows_totals = !self.shows_totals;
         if let Some((past, shown)) = &mut self.pause {

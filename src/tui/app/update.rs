@@ -289,7 +289,7 @@ impl App {
         let Some(row) = self.rows.selected().cloned() else {
             return;
         };
-        let is_task = row.identity.process().is_some() || row.key.by().is_none();
+        let is_task = row.identity.process().is_some() || row.key.is_special();
         match action {
             Action::Focus => self.focus(&row.identity),
             Action::Open if !is_task => self.drill_down(&row.key, row.identity.name().into()),

@@ -5,7 +5,7 @@ use ratatui::{layout::Rect, style::Style};
 use super::{cell, tabs};
 use crate::{
     registry::Kind,
-    report::{list::encoding_summary, number},
+    report::{encoding, number},
     tui::{
         app::{App, Checked, Click},
         canvas::{Canvas, Pen, padded, take_bottom, take_left, take_top, width},
@@ -60,7 +60,11 @@ pub(super) fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
 pub(super) fn entry_line(pen: &mut Pen, checked: &Checked, name_width: u16) {
     let (theme, quantity) = (pen.theme, &checked.quantity);
     let (name_style, state, state_style) = match &checked.problem {
-        Some(problem) => (theme.dim, number::absent(problem.absence()), theme.dim),
+        Some(problem) => (
+            theme.dim,
+            crate::report::marks::absent(problem.absence()),
+            theme.dim,
+        ),
         None => (Style::new(), "available", theme.good),
     };
     pen.left(&quantity.name, name_width, name_style).skip(2);
@@ -107,7 +111,7 @@ fn about(app: &App, checked: &Checked, canvas: &mut Canvas, area: Rect) {
         .iter()
         .filter(|it| it.event.lack().is_none())
     {
-        let text = format!("{}: {}", input.name, encoding_summary(&input.event));
+        let text = format!("{}: {}", input.name, encoding::summary(&input.event));
         canvas.paragraph(&mut inner, &text, theme.dim);
     }
 }

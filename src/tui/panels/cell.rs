@@ -29,7 +29,7 @@ pub(super) fn is_alarming(value: Value, quantity: &Quantity) -> bool {
 /// A value with its mark, as it stands in a sentence.
 pub(super) fn marked(value: Value, quantity: &Quantity) -> String {
     let mut text = number::cell_of(value, quantity);
-    text.extend(number::mark(value));
+    text.extend(crate::report::marks::mark(value));
     text
 }
 
@@ -55,7 +55,7 @@ pub(super) fn value(pen: &mut Pen, value: Value, quantity: &Quantity, cells: u16
 pub(super) fn mark(pen: &mut Pen, value: Value) {
     let is_grave = value.has(Note::Suspect) || value.has(Note::Estimated);
     let theme = pen.theme;
-    match number::mark(value) {
+    match crate::report::marks::mark(value) {
         Some(mark) => pen.symbol(mark, if is_grave { theme.warning } else { theme.dim }),
         None => pen.skip(1),
     };
@@ -63,14 +63,13 @@ pub(super) fn mark(pen: &mut Pen, value: Value) {
 
 /// `-45.0% ✓`
 pub(super) fn change(theme: &Theme, change: Change, quantity: &Quantity) -> (String, Style) {
-    let (sign, style) = match change.is_gain(quantity.better) {
+    let (sign, style) = match change.is_significant_gain(quantity.better) {
         _ if change.within_spread == Some(true) => (WITHIN_SPREAD, theme.dim),
         Some(true) => (BETTER, theme.good),
         Some(false) => (WORSE, theme.bad),
         None => (' ', Style::new()),
     };
-    let figure = number::change(change).replace(" %", "%");
-    let figure = figure.replace("-0.0%", "+0.0%");
+    let figure = number::change(change, number::ChangeFormat::Short);
     (format!("{figure} {sign}"), style)
 }
 

@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 
 use super::{cell, table};
 use crate::{
-    model::{By, Identity, Summary},
+    model::{By, Identity, SpecialRow, Summary},
     registry::{Quantity, Unit},
     report::number,
     tui::{
@@ -68,9 +68,15 @@ fn facts(app: &App, identity: &Identity) -> Vec<String> {
                 cpu.core, cpu.socket, cpu.node
             ));
         }
-        Identity::Idle => facts.push("the idle loop, and the interrupts that it served".into()),
-        Identity::Unattributed => facts.push("counts whose task is not known for certain".into()),
-        Identity::ShortLived => facts.push("threads and children that got no row".into()),
+        Identity::Special(SpecialRow::Idle) => {
+            facts.push("the idle loop, and the interrupts that it served".into())
+        }
+        Identity::Special(SpecialRow::Unattributed) => {
+            facts.push("counts whose task is not known for certain".into())
+        }
+        Identity::Special(SpecialRow::ShortLived) => {
+            facts.push("threads and children that got no row".into())
+        }
         _ => {}
     }
     if let Some(process) = identity.process() {
@@ -148,11 +154,14 @@ pub(in crate::tui) fn breakdown(
             Some(count) if *unit == Unit::None && room >= 60 => number::grouped(count, 0),
             _ => number::cell(value, unit),
         };
-        text.extend(number::mark(value));
+        text.extend(crate::report::marks::mark(value));
         let coverage = value.partial_coverage();
-        text.extend(
-            coverage.map(|share| format!(" ({:.0}% counted)", number::percent_covered(share))),
-        );
+        text.extend(coverage.map(|share| {
+            format!(
+                " ({:.0}% counted)",
+                crate::report::marks::percent_covered(share)
+            )
+        }));
         text
     };
     let inputs = breakdown.inputs.iter();
@@ -170,7 +179,10 @@ pub(in crate::tui) fn breakdown(
         counts.push(format!("busy {}", told(busy, &Unit::Nanoseconds)));
     }
     let seconds = number::figure(breakdown.context.seconds * 1e9, &Unit::Nanoseconds);
-    let formula = breakdown.formula.filter(|_| quantity.event().is_none());
+    let formula = quantity
+        .formula
+        .as_deref()
+        .filter(|_| quantity.event().is_none());
     let mut lines = formula.map_or(Vec::new(), |text| wrap(&cell::formula(text), room));
     counts.push(format!("over {seconds}"));
     // Lines break between the counts, and never between a name and its figure.

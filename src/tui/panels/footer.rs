@@ -133,7 +133,7 @@ fn table_hints(app: &App) -> Vec<(Action, &'static str)> {
         hints.extend([(Rerun, "rerun"), (Totals, "totals")]);
     }
     let opens = match app.rows.selected() {
-        Some(row) if row.identity.process().is_none() && row.key.by().is_some() => "tasks",
+        Some(row) if row.identity.process().is_none() && !row.key.is_special() => "tasks",
         _ => "details",
     };
     let usual = [

@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 
 use super::cell::{ALARMING, BETTER, WITHIN_SPREAD, WORSE};
 use crate::{
-    report::number::{ABSENCES, MARKS},
+    report::marks::{ABSENCES, MARKS},
     tui::{
         canvas::{Canvas, inside},
         keymap::SECTIONS,

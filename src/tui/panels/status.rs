@@ -6,7 +6,7 @@ use super::cell::{self, ALARMING, BETTER, WITHIN_SPREAD, WORSE};
 use crate::{
     model::By,
     registry::Quantity,
-    report::number::{ABSENCES, MARKS},
+    report::marks::{ABSENCES, MARKS},
     tui::{
         app::App,
         canvas::{Canvas, width},
@@ -48,7 +48,7 @@ impl Legend {
                 Some(share) if *note == Note::Estimated => {
                     format!(
                         "{mark} estimated, ≥{:.0}% counted",
-                        crate::report::number::percent_covered(share)
+                        crate::report::marks::percent_covered(share)
                     )
                 }
                 None if *note == Note::Estimated => format!("{mark} estimated"),

@@ -72,7 +72,7 @@ pub(super) fn contents(
     let series: Vec<_> = rows.visible().map(series_of).collect();
     let shared = Scale::of(&series.concat());
     for (line, ((position, row), series)) in rows.visible().zip(&series).enumerate() {
-        let is_faint = row.key.by().is_none() || !(row.ran() || table.by.is_topology());
+        let is_faint = row.key.is_special() || !(row.ran() || table.by.is_topology());
         let mut pen = canvas.line(area, line);
         writer.write(
             &mut pen,

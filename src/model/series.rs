@@ -1,0 +1,70 @@
+//! One column's values in past ticks, for sparklines and charts.
+
+use std::ops::Range;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{grouping::Grouping, history::History, row::RowKey};
+use crate::{registry::Quantity, value::Value};
+
+/// The past values of one quantity for some rows. It is a cache: a new tick costs one value a row.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ColumnSeries {
+    /// The grouping, and the quantity's name and formula, that the values are of.
+    source: Option<(Grouping, String, Option<String>)>,
+    ticks: Range<u64>,
+    rows: FxHashMap<RowKey, Vec<Value>>,
+}
+
+impl ColumnSeries {
+    /// Makes `get` answer for exactly these rows and ticks.
+    pub fn update<'a>(
+        &mut self,
+        history: &History,
+        ticks: Range<u64>,
+        grouping: &Grouping,
+        quantity: &Quantity,
+        keys: impl IntoIterator<Item = &'a RowKey>,
+    ) {
+        let kept = history.kept();
+        let start = ticks.start.clamp(kept.start, kept.end);
+        let ticks = start..ticks.end.clamp(start, kept.end);
+        let source = (
+            grouping.clone(),
+            quantity.name.clone(),
+            quantity.formula.clone(),
+        );
+        let overlaps = (self.ticks.start..=self.ticks.end).contains(&ticks.start);
+        if self.source.as_ref() != Some(&source) || !overlaps {
+            self.rows.clear();
+        }
+        let all_keys: FxHashSet<_> = keys.into_iter().collect();
+        self.rows.retain(|key, values| {
+            values.drain(..(ticks.start - self.ticks.start) as usize);
+            values.truncate((ticks.end - ticks.start) as usize);
+            all_keys.contains(key)
+        });
+        let mut new_keys = all_keys.clone();
+        new_keys.retain(|key| !self.rows.contains_key(key));
+        for number in ticks.clone() {
+            let is_cached = overlaps && number < self.ticks.end;
+            let keys = if is_cached { &new_keys } else { &all_keys };
+            if !keys.is_empty()
+                && let Some(table) = history.rows(number, grouping, keys)
+            {
+                let column = table.column(quantity);
+                for key in keys {
+                    let value = column.value(&table.counts_of(key));
+                    self.rows.entry((*key).clone()).or_default().push(value);
+                }
+            }
+        }
+        self.source = Some(source);
+        self.ticks = ticks;
+    }
+
+    /// A row's values, the oldest first.
+    pub fn get(&self, key: &RowKey) -> &[Value] {
+        self.rows.get(key).map_or(&[], Vec::as_slice)
+    }
+}
