@@ -116,10 +116,6 @@ impl Quality {
         Note::ALL.into_iter().filter(move |note| self.has(*note))
     }
 
-    pub fn coverage(self) -> f32 {
-        self.coverage
-    }
-
     /// The quality of a number derived from both: all their notes, and the lower coverage.
     pub fn merge(self, other: Self) -> Self {
         Self {
