@@ -7,8 +7,9 @@ use clap::{
     error::{ContextKind, ContextValue, ErrorKind},
 };
 
-use crate::commands::{
-    self, Failure, Outcome, manual, record::Record, replay::Replay, serve::Serve, watch::Watch,
+use crate::{
+    commands::{self, manual, record::Record, replay::Replay, serve::Serve, watch::Watch},
+    session::{Failure, Outcome, warn},
 };
 
 const EXAMPLES: &str = "\
@@ -27,6 +28,7 @@ Examples:
 #[derive(Debug, Parser)]
 #[command(name = "pmtop", version, args_conflicts_with_subcommands = true)]
 #[command(after_help = EXAMPLES, max_term_width = 100, subcommand_value_name = "SUBCOMMAND")]
+#[command(arg = no_color_flag())]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -60,6 +62,15 @@ enum Command {
     Man,
 }
 
+/// `--no-color`, which every command accepts. Those that have colours read it with `from_global`.
+fn no_color_flag() -> clap::Arg {
+    clap::Arg::new("no_color")
+        .long("no-color")
+        .action(clap::ArgAction::SetTrue)
+        .global(true)
+        .help("Use no colour, as when NO_COLOR is set")
+}
+
 /// Runs the `pmtop` program.
 pub fn run() -> ExitCode {
     let cli = Cli::try_parse().unwrap_or_else(|error| with_tip(error).exit());
@@ -70,7 +81,7 @@ pub fn run() -> ExitCode {
         Err(Failure::Runtime(error)) => (1, format!("{error:#}")),
         Err(Failure::Launch { status, message }) => (status, message),
     };
-    commands::tell(message);
+    warn(message);
     ExitCode::from(status)
 }
 

@@ -9,50 +9,43 @@
 //! needs Linux, and elsewhere only time is measured. Turn off the default feature, `cli`, to leave
 //! out the `pmtop` program and its dependencies.
 
-// The library uses only part of the lower layers. What is truly dead shows in the full build.
+// The library uses only part of the lower layers. What is truly dead shows in the full build for
+// Linux.
 #![cfg_attr(
     not(all(feature = "cli", target_os = "linux")),
     allow(dead_code, unused_imports)
 )]
 
-#[cfg(all(feature = "cli", target_os = "linux"))]
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-#[cfg(all(feature = "cli", target_os = "linux"))]
+#[cfg(feature = "cli")]
 mod commands;
-
-#[cfg(all(feature = "cli", target_os = "linux"))]
-mod report;
-
-#[cfg(all(feature = "cli", target_os = "linux"))]
+#[cfg(feature = "cli")]
 mod model;
-
-#[cfg(all(feature = "cli", target_os = "linux"))]
+#[cfg(feature = "cli")]
+mod process;
+#[cfg(feature = "cli")]
+mod recording;
+#[cfg(feature = "cli")]
+mod report;
+#[cfg(feature = "cli")]
+mod session;
+#[cfg(feature = "cli")]
 mod tui;
 
-#[cfg(all(feature = "cli", target_os = "linux"))]
-mod recording;
-
-mod measure;
-
-mod source;
-
-mod plan;
-
-mod registry;
-
-mod formula;
-
-mod problem;
-
-mod machine;
-
-pub mod region;
-
 mod files;
+mod formula;
+mod machine;
+mod measure;
+mod plan;
+mod problem;
+pub mod region;
+mod registry;
 #[cfg(test)]
 #[path = "../tests/common/skip.rs"]
 mod skip;
+mod source;
 mod text;
 mod value;
 

@@ -7,18 +7,18 @@ use std::{
 
 use serde::Serialize;
 
-use super::{
-    Failure, Format, Outcome,
-    columns::define_metrics,
-    subject::{Subject, SubjectOptions, output_width},
-    tell,
-};
+use super::width::output_width;
 use crate::{
     formula, plan,
     registry::{Context, Quantity, Registry},
     report::{
         encoding, json,
         list::{self, ListItem},
+    },
+    session::{
+        Catalog, Failure, Outcome,
+        flags::{CpuidOptions, Format, define_metrics},
+        warn,
     },
     text::printable,
     value::Value,
@@ -39,7 +39,7 @@ pub(crate) struct Options {
     format: Format,
 
     #[command(flatten)]
-    subject: SubjectOptions,
+    cpu: CpuidOptions,
 }
 
 #[derive(Serialize)]
@@ -51,25 +51,26 @@ struct Answer {
 }
 
 pub(crate) fn run(options: &Options) -> Outcome {
-    let mut subject = options.subject.open()?;
-    let outcome = define_metrics(&options.metric, &mut subject.registry)
-        .and_then(|_| resolve(&subject.registry, options.formula.trim()));
-    subject.registry.table_warnings().iter().for_each(tell);
+    let (mut catalog, other_cpu) = options.cpu.open()?;
+    let outcome = define_metrics(&options.metric, &mut catalog.registry)
+        .and_then(|_| resolve(&catalog.registry, options.formula.trim()));
+    catalog.registry.table_warnings().iter().for_each(warn);
     let quantity = outcome?;
     write(
         &mut io::stdout().lock(),
         &quantity,
-        &subject,
+        &catalog,
+        other_cpu.as_deref(),
         options.format,
     )
     .map_err(Failure::writing)?;
-    if let Err(problem) = quantity.availability(subject.availability.as_ref()) {
-        let place = if subject.other_cpu.is_some() {
+    if let Err(problem) = quantity.availability(catalog.availability.as_ref()) {
+        let place = if other_cpu.is_some() {
             "on that CPU"
         } else {
             "here"
         };
-        tell(printable(&format!(
+        warn(printable(&format!(
             "warning: it has no value {place}: {problem}"
         )));
     }
@@ -108,10 +109,11 @@ fn constant(quantity: &Quantity) -> Option<Value> {
 fn write(
     out: &mut impl Write,
     quantity: &Quantity,
-    subject: &Subject,
+    catalog: &Catalog,
+    other_cpu: Option<&str>,
     format: Format,
 ) -> io::Result<()> {
-    let item = || ListItem::new(quantity, subject.availability.as_ref());
+    let item = || ListItem::new(quantity, catalog.availability.as_ref());
     match (format, constant(quantity)) {
         (Format::Json, value) => json::write_line(
             out,
@@ -127,15 +129,20 @@ fn write(
             0.0 | 1e-9..1e21 => writeln!(out, "{}", number + 0.0)?,
             _ => writeln!(out, "{number:e}")?,
         },
-        (Format::Table, None) => write_needs(out, quantity, subject)?,
+        (Format::Table, None) => write_needs(out, quantity, catalog, other_cpu)?,
     }
     out.flush()
 }
 
-fn write_needs(out: &mut impl Write, quantity: &Quantity, subject: &Subject) -> io::Result<()> {
+fn write_needs(
+    out: &mut impl Write,
+    quantity: &Quantity,
+    catalog: &Catalog,
+    other_cpu: Option<&str>,
+) -> io::Result<()> {
     let width = output_width();
     let mut lines = Vec::new();
-    lines.extend(subject.other_cpu.iter().map(|cpu| format!("cpu: {cpu}")));
+    lines.extend(other_cpu.iter().map(|cpu| format!("cpu: {cpu}")));
     lines.extend(
         quantity
             .formula
@@ -155,13 +162,13 @@ fn write_needs(out: &mut impl Write, quantity: &Quantity, subject: &Subject) -> 
         .try_for_each(|line| list::write_paragraph(out, line, width))?;
     let rows = quantity.inputs.iter().map(|input| {
         let mut parts = vec![encoding::summary(&input.event)];
-        let problem = subject.availability.of(&input.event).err();
+        let problem = catalog.availability.of(&input.event).err();
         parts.extend(problem.map(|problem| format!("[{}]", problem.absence().as_str())));
         (input.name.clone(), parts)
     });
     list::write_rows(out, &rows.collect::<Vec<_>>(), width)?;
-    let counters = plan::counter_use(subject.registry.machine(), &[quantity.bundle()]);
-    match counters.filter(|counters| counters.used > 0 && subject.other_cpu.is_none()) {
+    let counters = plan::counter_use(catalog.registry.machine(), &[quantity.bundle()]);
+    match counters.filter(|counters| counters.used > 0 && other_cpu.is_none()) {
         Some(counters) => writeln!(out, "counters: {} of {}", counters.used, counters.available),
         None => Ok(()),
     }

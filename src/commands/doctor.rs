@@ -1,11 +1,11 @@
 //! `pmtop doctor`
 
-use std::{io, process::ExitCode, sync::Arc};
+use std::{io, process::ExitCode};
 
-use super::{Failure, Format, Outcome};
 use crate::{
     report::doctor,
-    source::linux::{Roots, checkup::checkup, probe},
+    session::{Failure, Outcome, flags::Format},
+    source,
 };
 
 #[derive(Debug, clap::Args)]
@@ -13,14 +13,10 @@ pub(crate) struct Options {
     /// How to print the findings
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-
-    /// Accepted for scripts that pass it to every command; the output has no colours
-    #[arg(long = "no-color")]
-    _no_color: bool,
 }
 
 pub(crate) fn run(options: &Options) -> Outcome {
-    let findings = checkup(&Arc::new(probe(&Roots::host())));
+    let findings = source::host().doctor();
     let out = &mut io::stdout().lock();
     let written = match options.format {
         Format::Table => doctor::table(out, &findings),

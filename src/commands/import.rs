@@ -11,11 +11,11 @@ use std::{
 
 use anyhow::{Context, anyhow, bail};
 
-use super::{Failure, Outcome, names::tables_folder, tell};
 use crate::{
     files,
     registry::{self, ListingFormat, TABLE_LIMIT},
-    source::linux::{Roots, probe},
+    session::{Failure, Outcome, flags::tables_folder, warn},
+    source,
     text::printable,
 };
 
@@ -39,7 +39,7 @@ pub(crate) fn run(options: &Options) -> Outcome {
 }
 
 fn import(perf: &Path) -> anyhow::Result<String> {
-    let machine = probe(&Roots::host());
+    let machine = source::host().machine();
     let cpu = machine
         .cpu_id
         .as_ref()
@@ -67,12 +67,12 @@ fn import(perf: &Path) -> anyhow::Result<String> {
     files::replace(&path, listing.json.as_bytes())?;
     if listing.truncated > 0 {
         let count = listing.truncated;
-        tell(printable(&format!(
+        warn(printable(&format!(
             "{count} offcore events are left out, since {name} cuts their filters short; try a newer perf, {ALTERNATIVE}"
         )));
     }
     if format == ListingFormat::Details && listing.metrics > 0 {
-        tell(printable(&format!(
+        warn(printable(&format!(
             "{name} does not list its metrics' units, so each shows its formula's value unscaled; for units try a newer perf, {ALTERNATIVE}"
         )));
     }

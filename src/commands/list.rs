@@ -5,17 +5,18 @@ use std::{
     process::ExitCode,
 };
 
-use super::{
-    Failure, Format, Outcome,
-    subject::{Subject, SubjectOptions, output_width},
-    tell,
-};
+use super::width::output_width;
 use crate::{
     formula::Names,
     registry::Entry,
     report::{
         json,
         list::{self, ListItem, ListStyle},
+    },
+    session::{
+        Catalog, Failure, Outcome,
+        flags::{CpuidOptions, Format},
+        warn,
     },
     text::printable,
 };
@@ -41,24 +42,20 @@ pub(crate) struct Options {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 
-    /// Accepted for scripts that pass it to every command; the output has no colours
-    #[arg(long = "no-color")]
-    _no_color: bool,
-
     #[command(flatten)]
-    subject: SubjectOptions,
+    cpu: CpuidOptions,
 }
 
 pub(crate) fn run(options: &Options) -> Outcome {
-    let subject = options.subject.open()?;
-    let Subject {
+    let (catalog, other_cpu) = options.cpu.open()?;
+    let Catalog {
         registry,
         availability,
         ..
-    } = &subject;
+    } = &catalog;
     let words = options.keywords.join(" ");
     let mut entries = registry.search(&words);
-    registry.table_warnings().iter().for_each(tell);
+    registry.table_warnings().iter().for_each(warn);
 
     // Thousands of tracepoints would scroll everything else off the screen.
     let matches = entries.len();
@@ -72,7 +69,7 @@ pub(crate) fn run(options: &Options) -> Outcome {
     if matches == 0 {
         match registry.quantity(&words) {
             Ok(quantity) => items.push(ListItem::new(&quantity, availability.as_ref())),
-            Err(_) => tell(nothing_matches(&words, &registry.suggestions(&words))),
+            Err(_) => warn(nothing_matches(&words, &registry.suggestions(&words))),
         }
     }
     let known = items.len();
@@ -100,13 +97,13 @@ pub(crate) fn run(options: &Options) -> Outcome {
         )),
         _ => {}
     }
-    write(options, &subject, &items, &notes).map_err(Failure::writing)?;
+    write(options, other_cpu.as_deref(), &items, &notes).map_err(Failure::writing)?;
     Ok(ExitCode::SUCCESS)
 }
 
 fn write(
     options: &Options,
-    subject: &Subject,
+    other_cpu: Option<&str>,
     items: &[ListItem],
     notes: &[String],
 ) -> io::Result<()> {
@@ -116,11 +113,11 @@ fn write(
         Format::Csv => list::write_csv(&mut out, items)?,
         Format::Table => {
             let width = output_width();
-            if let Some(cpu) = &subject.other_cpu {
+            if let Some(cpu) = other_cpu {
                 list::write_paragraph(&mut out, &format!("For {cpu}:"), width)?;
                 writeln!(out)?;
             }
-            let with_details = options.verbose || subject.other_cpu.is_some() || items.len() <= FEW;
+            let with_details = options.verbose || other_cpu.is_some() || items.len() <= FEW;
             list::write_table(
                 &mut out,
                 items,

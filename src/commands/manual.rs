@@ -9,7 +9,7 @@ use clap::Command;
 use clap_complete::Shell;
 use clap_mangen::Man;
 
-use super::{Failure, Outcome};
+use crate::session::{Failure, Outcome};
 
 const CLOSING_SECTIONS: &str = include_str!("manual.roff");
 

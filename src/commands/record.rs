@@ -9,24 +9,19 @@ use std::{
 
 use anyhow::anyhow;
 
-use super::{
-    Failure, Outcome,
-    columns::ColumnOptions,
-    feed::Feed,
-    names::NameOptions,
-    notices::Notices,
-    options::{OrderOptions, PaceOptions, RowOptions, TargetOptions},
-    session::{Choices, Session},
-    tell,
-};
 use crate::{
     files,
     files::{Cause, FileError},
     model::By,
     plan::counter_use,
     recording::{Columns, Header, Watched, Writer},
-    registry::{Kind, Quantity, Unit},
-    report::number::figure,
+    registry::{Kind, Quantity},
+    report::recording::stored,
+    session::{
+        Failure, Feed, Notices, Outcome, Session, SessionFlags,
+        flags::{ColumnOptions, NameOptions, OrderOptions, PaceOptions, RowOptions, TargetOptions},
+        warn,
+    },
     text::printable,
 };
 
@@ -88,14 +83,14 @@ impl Record {
                 "a recording is not for a terminal; name a file, or pipe it into `pmtop replay -`",
             ));
         }
-        let choices = Choices {
+        let flags = SessionFlags {
             names: &self.names,
             columns: &self.columns,
             rows: RowOptions::by(self.by),
             order: OrderOptions::default(),
             pace: self.pace,
         };
-        let mut session = Session::live(self.target.subject(), choices, By::Process)?;
+        let mut session = Session::new(self.target.subject(), flags, By::Process)?;
         session.filter.idle |= self.idle;
         let is_chosen = !self.columns.events.is_empty() || self.columns.view.is_some();
         let also = if is_chosen {
@@ -121,7 +116,7 @@ impl Record {
             _ => anyhow!("cannot write {name}: {error}; it keeps {ticks} complete ticks").into(),
         };
         // The file is touched only once the counters are open, so a wrong PID costs nothing.
-        let feed = Feed::open(&session.machine, session.subject, &demand, is_stdout)?;
+        let feed = Feed::open(&*session.backend, session.subject, &demand, is_stdout)?;
         let start = |file: File| {
             let copy = file.try_clone().map_err(|error| failed(0, error))?;
             let writer = Writer::start(copy, header.clone(), columns.clone());
@@ -135,7 +130,7 @@ impl Record {
                 file => file.map_err(not_created).and_then(start).map(Some),
             },
         };
-        let mut output = opened.map_err(|failure| feed.own(failure))?;
+        let mut output = opened.map_err(|failure| feed.own_failure(failure))?;
         let status = feed.run(session.count, &mut |tick| {
             let (_, writer) = match &mut output {
                 Some(output) => output,
@@ -153,19 +148,11 @@ impl Record {
             // An empty file does not stand in the way of the next try.
             (Err(_), Some((file, writer))) if writer.ticks() == 0 => _ = file.set_len(0),
             (Err(_), _) => {}
-            (Ok(_), Some((_, writer))) => tell(stored(&writer, &name)),
-            (Ok(_), None) => tell(format!("there was no tick to store; {name} is as it was")),
+            (Ok(_), Some((_, writer))) => warn(stored(&writer, &name)),
+            (Ok(_), None) => warn(format!("there was no tick to store; {name} is as it was")),
         }
         status
     }
-}
-
-/// `name` is printable.
-pub(super) fn stored(writer: &Writer, name: &str) -> String {
-    let size = figure(writer.bytes() as f64, &Unit::named("B"));
-    let ticks = writer.ticks();
-    let plural = if ticks == 1 { "" } else { "s" };
-    format!("stored {ticks} tick{plural} in {name} ({size})")
 }
 
 fn standard_output() -> Result<File, Failure> {

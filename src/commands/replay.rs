@@ -10,21 +10,13 @@ use std::{
 
 use anyhow::anyhow;
 
-use super::{
-    Failure, Outcome,
-    session::{Choices, Session, Subject},
-    watch::Viewing,
-};
+use super::watch::Viewing;
 use crate::{
     files::FileError,
-    model::{By, Filter, Grouping},
-    recording::{Progress, Reader, Watched},
-    registry::View,
+    recording::{Progress, Reader},
+    session::{Failure, Outcome, Subject},
     text::printable,
 };
-
-/// The view that holds the columns which were on screen.
-const RECORDED: &str = "recorded";
 
 #[derive(Debug, clap::Args)]
 #[command(mut_arg("delay", |delay| delay.help("How long each tick stays on screen [default: as recorded]")))]
@@ -37,8 +29,8 @@ pub(crate) struct Replay {
 
 impl Replay {
     pub fn run(self) -> Outcome {
-        self.viewing
-            .show(|choices| session(open(&self.file)?, choices))
+        let reader = open(&self.file)?;
+        self.viewing.show(Subject::Recording(Box::new(reader)))
     }
 }
 
@@ -69,53 +61,6 @@ fn open(path: &Path) -> Result<Reader, Failure> {
         .into(),
         _ => anyhow!("cannot replay {}", FileError::new(name, error)).into(),
     })
-}
-
-fn session(reader: Reader, choices: Choices<'_>) -> Result<Session, Failure> {
-    let header = reader.header().clone();
-    let (registry, mut warnings) = reader.columns().registry(header.machine.clone());
-    let (mut registry, more) = choices.names.extend(registry)?;
-    warnings.extend(more);
-    // The recorded columns stay even where they were absent, as they did live.
-    let mut recorded = Vec::new();
-    for name in &reader.columns().shown {
-        match registry.column(name) {
-            Ok(_) => recorded.push(name.clone()),
-            Err(why) => warnings.push(format!("a recorded column is left out: {why}")),
-        }
-    }
-    registry.add_view(View {
-        name: RECORDED.to_owned(),
-        description: "The columns that were recorded".to_owned(),
-        columns: recorded.clone(),
-        without_pmu: recorded,
-    });
-    let availability = reader.availability();
-    let columns = (choices.columns).resolve(&mut registry, &availability, RECORDED)?;
-    let has_tasks = header.watched != Watched::Cpus;
-    let delay = Duration::try_from_secs_f64(header.delay_seconds.clamp(0.01, 86_400.0));
-    let session = Session {
-        machine: header.machine,
-        registry,
-        availability: Box::new(availability),
-        columns: columns.quantities,
-        view: columns.view,
-        missing: columns.missing,
-        shape: Grouping::by(if has_tasks { By::Process } else { By::Cpu }),
-        sort: None,
-        filter: Filter::default(),
-        delay: delay.unwrap_or(Duration::from_secs(1)),
-        count: None,
-        warnings,
-        subject: Subject::Recording(Box::new(reader)),
-    }
-    .arranged(choices)?;
-    if session.shape.needs_tasks() && !has_tasks {
-        return Err(Failure::usage(
-            "this recording has no tasks; use --by cpu, core, socket or node, without --cgroup",
-        ));
-    }
-    Ok(session)
 }
 
 /// Tells a terminal how far a long load has come, and leaves nothing behind.
@@ -157,25 +102,23 @@ mod tests {
 
     use super::*;
     use crate::{
-        commands::{
-            columns::ColumnOptions,
-            feed::Feed,
-            names::NameOptions,
-            options::{OrderOptions, PaceOptions, RowOptions},
-        },
-        model::{Sort, Table},
-        recording::{Columns, Header, Writer},
+        model::{By, Sort, Table},
+        recording::{Columns, Header, Watched, Writer},
         report::batch::{TickReport, json},
+        session::{
+            Feed, Session, SessionFlags,
+            flags::{ColumnOptions, NameOptions, OrderOptions, PaceOptions, RowOptions},
+        },
         source::{Target, Tick},
     };
 
     /// What batch mode prints for five ticks, each of which also goes to `each`.
     fn printed(session: Session, mut each: impl FnMut(&Tick)) -> String {
         let (demand, mut out) = (session.demand(), Vec::new());
-        let feed = Feed::open(&session.machine, session.subject, &demand, false).unwrap();
+        let feed = Feed::open(&*session.backend, session.subject, &demand, false).unwrap();
         let outcome = feed.run(Some(5), &mut |tick| {
             each(tick);
-            let table = Table::roll_up(tick, &session.shape, &session.machine);
+            let table = Table::roll_up(tick, &session.grouping, &session.machine);
             let order = table.select(&session.filter, Sort::usual(table.by), &session.columns);
             json::write(&mut out, &TickReport::new(&table, &order, &session.columns)).unwrap();
             Ok(())
@@ -191,7 +134,7 @@ mod tests {
             metric: vec!["mine=rate(faults) / (1 + cs)".to_owned()],
             ..plain.clone()
         };
-        let choices = |columns| Choices {
+        let flags = |columns| SessionFlags {
             names: &names,
             columns,
             rows: RowOptions::default(),
@@ -202,14 +145,13 @@ mod tests {
             },
         };
         for (target, watched) in [
-            (Target::Machine(None), Watched::Machine),
+            (Target::Cpus(None), Watched::Machine),
             (
                 Target::Processes(vec![std::process::id()]),
                 Watched::Processes,
             ),
         ] {
-            let live =
-                Session::live(Subject::Live(target), choices(&defined), By::Process).unwrap();
+            let live = Session::new(Subject::Live(target), flags(&defined), By::Process).unwrap();
             let mut file = tempfile::tempfile().unwrap();
             let header = Header::new(live.machine.clone(), watched, live.delay);
             let columns = Columns::new(&live.registry, &live.columns, &[]);
@@ -221,7 +163,8 @@ mod tests {
             );
 
             file.rewind().unwrap();
-            let replay = session(Reader::open(file, &mut |_| ()).unwrap(), choices(&plain));
+            let recording = Subject::Recording(Reader::open(file, &mut |_| ()).unwrap().into());
+            let replay = Session::new(recording, flags(&plain), By::Process);
             assert_eq!(printed(replay.unwrap(), |_| ()), live);
         }
     }

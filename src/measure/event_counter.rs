@@ -2,10 +2,10 @@
 
 use std::{marker::PhantomData, time::Duration};
 
-use super::{Error, Registry, system::Meter};
+use super::{Error, Registry};
 use crate::{
     registry::Quantity,
-    source::Scope,
+    source::{Meter, Target},
     value::{Absence, Note, Value},
 };
 
@@ -32,9 +32,9 @@ use crate::{
 #[derive(Debug)]
 pub struct EventCounter<'r> {
     registry: &'r Registry,
-    scope: Scope,
+    target: Target,
     quantities: Vec<Quantity>,
-    meter: Option<Meter>,
+    meter: Option<Box<dyn Meter>>,
     running: bool,
     /// Its counters belong to the thread that opened them.
     on_this_thread: PhantomData<*const ()>,
@@ -43,28 +43,28 @@ pub struct EventCounter<'r> {
 impl<'r> EventCounter<'r> {
     /// For the calling thread alone: not for the threads that it starts.
     pub fn new(registry: &'r Registry) -> Self {
-        Self::over(registry, Scope::CallingThread)
+        Self::over(registry, Target::CallingThread)
     }
 
     /// For a process, with all its threads and descendants, present and future.
     pub fn for_process(registry: &'r Registry, pid: u32) -> Self {
-        Self::over(registry, Scope::Processes(vec![pid]))
+        Self::over(registry, Target::Processes(vec![pid]))
     }
 
     /// For everything that runs on these CPUs, summed. This needs privilege.
     pub fn for_cpus(registry: &'r Registry, cpus: impl IntoIterator<Item = u32>) -> Self {
-        Self::over(registry, Scope::Cpus(Some(cpus.into_iter().collect())))
+        Self::over(registry, Target::Cpus(Some(cpus.into_iter().collect())))
     }
 
     /// For everything that runs on any CPU but the isolated ones. This needs privilege.
     pub fn for_machine(registry: &'r Registry) -> Self {
-        Self::over(registry, Scope::Cpus(None))
+        Self::over(registry, Target::Cpus(None))
     }
 
-    fn over(registry: &'r Registry, scope: Scope) -> Self {
+    fn over(registry: &'r Registry, target: Target) -> Self {
         Self {
             registry,
-            scope,
+            target,
             quantities: Vec::new(),
             meter: None,
             running: false,
@@ -100,8 +100,7 @@ impl<'r> EventCounter<'r> {
             Some(meter) => meter,
             closed => {
                 let bundles: Vec<_> = self.quantities.iter().map(Quantity::bundle).collect();
-                let machine = self.registry.0.machine().clone();
-                let opened = Meter::open(machine, &bundles, self.scope.clone());
+                let opened = self.registry.1.open_meter(&self.target, &bundles);
                 closed.insert(opened.map_err(Error::in_target)?)
             }
         };
@@ -116,10 +115,10 @@ impl<'r> EventCounter<'r> {
     ///
     /// If the counter is not running.
     pub fn stop(&mut self) -> Result<Measurement, Error> {
-        let Some(meter) = self.meter.as_mut().filter(|_| self.running) else {
+        let (Some(meter), true) = (&mut self.meter, self.running) else {
             return Err(Error::new("the counter is not running; start it first"));
         };
-        let totals = meter.read(None);
+        let totals = meter.stop().totals;
         self.running = false;
         let context = totals.context(self.registry.0.machine());
         let entry = |quantity: &Quantity| {

@@ -6,10 +6,6 @@ mod event_counter;
 mod metric;
 mod registry;
 
-#[cfg_attr(target_os = "linux", path = "linux.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
-mod system;
-
 pub use self::{
     error::Error,
     event_counter::{EventCounter, Measurement},

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Error, Inputs, Metric, system};
+use super::{Error, Inputs, Metric};
 use crate::{
     formula,
     registry::{self, Context, Quantity},
+    source::{self, Backend},
 };
 
 /// Events and metrics by name: all that `pmtop list --all` shows, and those that a program adds.
@@ -22,12 +23,13 @@ use crate::{
 /// # Ok::<(), pmtop::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Registry(pub(super) registry::Registry);
+pub struct Registry(pub(super) registry::Registry, pub(super) Arc<dyn Backend>);
 
 impl Registry {
     /// The built-in names, and those of this machine.
     pub fn new() -> Self {
-        Self(system::registry())
+        let backend = source::host();
+        Self(backend.registry(), backend)
     }
 
     /// Gives a name to an event, spelt as for `pmtop -e`: `cpu/event=0xf1,umask=0x1f/`, `r00c0`...

@@ -113,11 +113,6 @@ impl Reader {
         Some(self.index.as_ref()?.ticks.len())
     }
 
-    /// The index of the tick that `next` gives next.
-    pub fn position(&self) -> usize {
-        self.position
-    }
-
     /// Whether an incomplete last line was left out. For a pipe this is known at its end.
     pub fn is_cut_short(&self) -> bool {
         self.cut_short
@@ -173,6 +168,10 @@ impl Reader {
 }
 
 impl Source for Reader {
+    fn ends_mid_tick(&self) -> bool {
+        self.is_cut_short()
+    }
+
     /// Does nothing, since what was recorded cannot change.
     fn set_demand(&mut self, _: &Demand) {}
 

@@ -14,5 +14,6 @@ pub(crate) mod list;
 pub(crate) mod marks;
 pub(crate) mod number;
 pub(crate) mod prometheus;
+pub(crate) mod recording;
 pub(crate) mod stat;
 pub(crate) mod text;

@@ -1,10 +1,16 @@
 //! Why a target cannot be watched at all.
 
-use crate::machine::CpuSet;
+use crate::{machine::CpuSet, problem::Problem};
 
 /// A target that does not exist. What merely cannot be counted is a `Problem` in the ticks.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum OpenError {
+    #[cfg_attr(target_os = "linux", allow(dead_code))]
+    #[error(
+        "{}; here pmtop can replay, list --cpuid and check",
+        Problem::NeedsLinux
+    )]
+    NeedsLinux,
     #[error("the list of CPUs is empty; choose from {online}")]
     NoCpus { online: CpuSet },
     #[error("CPU {missing} is not online; choose from {online}")]

@@ -1,70 +1,54 @@
-//! Where ticks come from: the running kernel, or a recording.
+//! Where counts come from, and the only module, with `process`, that knows the operating system.
+//!
+//! [`host`] gives the [`Backend`] of the system that pmtop runs on. It opens a [`Source`] of ticks,
+//! or a [`Meter`] of totals, on a [`Target`].
 
+mod backend;
+mod cross_check;
+mod demand;
 mod error;
 #[cfg(target_os = "linux")]
-pub(crate) mod linux;
+mod linux;
 pub(crate) mod plausibility;
+#[cfg(feature = "cli")]
+mod regions;
+#[cfg(feature = "cli")]
+mod stream;
 mod thread_counts;
 mod tick;
+#[cfg(any(test, not(target_os = "linux")))]
+mod timing_only;
 mod totals;
 
-use std::{io, os::fd::BorrowedFd, sync::Arc, time::Duration};
+use std::sync::Arc;
 
+#[cfg(target_os = "linux")]
+pub(crate) use self::linux::{ThreadCounters, ThreadReading};
+#[cfg(not(target_os = "linux"))]
+pub(crate) use self::timing_only::{ThreadCounters, ThreadReading};
 pub(crate) use self::{
+    backend::Backend,
+    demand::{Bundle, Demand, Target},
     error::OpenError,
     thread_counts::ThreadCounts,
     tick::{
         CountedEvent, Counts, CpuSample, Owner, Process, SocketSample, Status, TaskSample, Thread,
         Throttling, Tick, Whole,
     },
-    totals::{Scope, Totals},
+    totals::{CpuTimes, Meter, MeterReading, Totals},
+};
+#[cfg(feature = "cli")]
+pub(crate) use self::{
+    regions::{MarkedTotals, RegionMeter, RegionTotals},
+    stream::{Next, Source, Step, pump},
 };
 pub(crate) use crate::plan::CounterUse;
-use crate::{machine::CpuSet, registry::Event};
 
-/// The events of one column, which are counted together where they fit.
-pub(crate) type Bundle = Vec<Arc<Event>>;
-
-/// What to collect. Whatever is not demanded costs nothing.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Demand {
-    pub bundles: Vec<Bundle>,
-    pub interval: Duration,
-    /// Samples of tasks. Watched processes always have them.
-    pub tasks: bool,
-    /// Also the tasks that did not run.
-    pub idle_tasks: bool,
-    /// Each process's cgroup.
-    pub cgroups: bool,
-}
-
-/// What a live source watches.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Target {
-    /// These CPUs, or all that are not isolated.
-    Machine(Option<CpuSet>),
-    /// These processes, with their threads and descendants, present and future.
-    Processes(Vec<u32>),
-    /// A launched child that is held before its exec, from which on it is counted.
-    Held(u32),
-    /// Whichever processes have this name, across restarts.
-    Named(String),
-}
-
-#[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "nearly every one is a tick")]
-pub(crate) enum Next {
-    Tick(Tick),
-    Interrupted,
-    /// The recording is over, or the watched processes have ended and their last tick was given.
-    End,
-}
-
-pub(crate) trait Source: Send {
-    /// Takes effect at once. A live source starts a new interval, so no tick mixes two demands.
-    fn set_demand(&mut self, demand: &Demand);
-
-    /// Works until the next tick is complete, or `interrupt` is readable. Nothing is lost by an
-    /// interruption: the next call goes on with the same interval.
-    fn next(&mut self, interrupt: Option<BorrowedFd<'_>>) -> io::Result<Next>;
+/// The backend of the running system. It reads nothing until it is first used.
+pub(crate) fn host() -> Arc<dyn Backend> {
+    #[cfg(target_os = "linux")]
+    let backend = linux::LinuxBackend::default();
+    #[cfg(not(target_os = "linux"))]
+    let backend = timing_only::TimingOnly;
+    Arc::new(backend)
 }

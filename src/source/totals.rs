@@ -1,32 +1,53 @@
 //! What happened between a start and a stop, for `stat` and the library.
 
+use std::{fmt::Debug, io, os::fd::BorrowedFd};
+
 use super::{CountedEvent, Counts, plausibility};
 use crate::{
-    machine::{CpuSet, Machine},
+    machine::Machine,
     problem::Problem,
     registry::{Context, Event, Quantity},
     value::{Absence, Value},
 };
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Scope {
-    /// The thread that opens the meter, which must also be the one that starts and stops it.
-    CallingThread,
-    /// With all their threads and descendants, present and future.
-    Processes(Vec<u32>),
-    /// The command that the calling thread starts next, from its exec on.
-    NextCommand,
-    /// These CPUs, or all that are not isolated.
-    Cpus(Option<CpuSet>),
+/// Open counters that give totals between a start and a stop.
+pub(crate) trait Meter: Debug {
+    /// Starts from zero, also if it was running or has been stopped.
+    fn start(&mut self);
+
+    /// Sleeps until the counted processes have all ended, or `interrupt` is readable. CPUs never end.
+    fn wait_for_end(&mut self, interrupt: BorrowedFd<'_>) -> io::Result<()>;
+
+    /// Stops counting. A counted child must have been reaped, or its accounting is missing.
+    fn stop(&mut self) -> MeterReading;
 }
 
+/// What a [`Meter`] measured.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct MeterReading {
+    pub totals: Totals,
+    pub cpu_times: CpuTimes,
+}
+
+/// The target's user and system seconds, from the kernel's accounting.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct CpuTimes {
+    pub user: Value,
+    pub system: Value,
+    /// Why they fall short.
+    pub problem: Option<Problem>,
+}
+
+/// Counts over a whole run, summed over its tasks or CPUs.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Totals {
     pub events: Vec<CountedEvent>,
     /// One for each of `events`.
     pub counts: Counts,
     pub busy_seconds: Value,
+    /// Wall time.
     pub seconds: f64,
+    /// The CPUs that were counted, or on which the tasks could run.
     pub cpus: u32,
 }
 

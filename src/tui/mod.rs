@@ -5,6 +5,7 @@ mod canvas;
 mod keymap;
 mod layout;
 mod panels;
+pub(crate) mod runtime;
 pub(crate) mod terminal;
 pub(crate) mod theme;
 mod widgets;

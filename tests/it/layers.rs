@@ -9,10 +9,12 @@ const TOP_TO_BOTTOM: &[&str] = &[
     "cli",
     "commands",
     "tui",
+    "session",
     "report",
     "measure",
     "model",
     "recording",
+    "process",
     "source",
     "plan",
     "registry",
@@ -99,7 +101,9 @@ fn modules_import_only_from_below() {
 #[test]
 fn unsafe_stays_beside_the_kernel() {
     for (path, code) in sources() {
-        let allowed = path.starts_with("source/linux") || path.starts_with("region");
+        let allowed = ["source/linux", "process", "region"]
+            .iter()
+            .any(|folder| path.starts_with(folder));
         assert!(
             allowed || !code.contains("unsafe_code"),
             "{}",

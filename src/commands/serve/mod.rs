@@ -6,18 +6,17 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs};
 
 use anyhow::{Context, anyhow};
 
-use super::{
-    Failure, Outcome,
-    columns::ColumnOptions,
-    feed::Feed,
-    names::NameOptions,
-    notices::Notices,
-    options::{self, OrderOptions, PaceOptions, RowOptions},
-    session::{Choices, Session, Subject},
-    tell,
-};
 use crate::{
-    machine::CpuSet, model::By, registry::Quantity, report::prometheus::Exporter, source::Target,
+    machine::CpuSet,
+    model::By,
+    registry::Quantity,
+    report::prometheus::Exporter,
+    session::{
+        Failure, Feed, Notices, Outcome, Session, SessionFlags, Subject,
+        flags::{ColumnOptions, NameOptions, OrderOptions, PaceOptions, RowOptions, parse_cpus},
+        warn,
+    },
+    source::Target,
 };
 
 const PORT: u16 = 9537;
@@ -31,7 +30,7 @@ pub(crate) struct Serve {
     listen: SocketAddr,
 
     /// Only these CPUs, such as 0,2-5; the others are never touched
-    #[arg(short = 'C', long, value_name = "LIST", value_parser = options::cpus)]
+    #[arg(short = 'C', long, value_name = "LIST", value_parser = parse_cpus)]
     cpu: Option<CpuSet>,
 
     /// The most cgroups with series of their own; the rest are summed as "other"
@@ -50,16 +49,16 @@ pub(crate) struct Serve {
 
 impl Serve {
     pub fn run(self) -> Outcome {
-        let choices = Choices {
+        let flags = SessionFlags {
             names: &self.names,
             columns: &self.columns,
             rows: self.rows,
             order: OrderOptions::default(),
             pace: self.pace,
         };
-        let subject = Subject::Live(Target::Machine(self.cpu));
-        let mut session = Session::live(subject, choices, By::Cpu)?;
-        let by = session.shape.by;
+        let subject = Subject::Live(Target::Cpus(self.cpu));
+        let mut session = Session::new(subject, flags, By::Cpu)?;
+        let by = session.grouping.by;
         if !by.is_topology() && by != By::Cgroup {
             return Err(Failure::usage(format!(
                 "--by {} would make series without bound; use cpu, core, socket, node or cgroup",
@@ -67,7 +66,7 @@ impl Serve {
             )));
         }
         session.columns.extend(inputs(&session));
-        let (machine, shape) = (session.machine.clone(), session.shape.clone());
+        let (machine, shape) = (session.machine.clone(), session.grouping.clone());
         let mut exporter = Exporter::new(machine, shape, session.columns.clone(), self.max_cgroups)
             .map_err(Failure::usage)?;
         let listener = TcpListener::bind(self.listen).map_err(|error| {
@@ -79,10 +78,10 @@ impl Serve {
 
         let mut notices = Notices::start(&session);
         let demand = session.demand();
-        let feed = Feed::open(&session.machine, session.subject, &demand, false)?;
+        let feed = Feed::open(&*session.backend, session.subject, &demand, false)?;
         let address = listener.local_addr().context("cannot listen")?;
         let page = http::start(listener).context("cannot start the server")?;
-        tell(format!("serving http://{address}/metrics"));
+        warn(format!("serving http://{address}/metrics"));
         feed.run(session.count, &mut |tick| {
             page.send_replace(Some(exporter.page(tick).into()));
             notices.after(tick, &session.columns);

@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 
 use crate::{
-    commands::Failure,
     formula::{self, Program},
     registry::{Quantity, Registry},
     report::{
@@ -13,6 +12,7 @@ use crate::{
             baseline::{Baseline, doubt},
         },
     },
+    session::Failure,
     value::{Absence, Value},
 };
 

@@ -12,12 +12,12 @@ use anyhow::anyhow;
 
 use super::Stat;
 use crate::{
-    commands::{Failure, Format, tell},
     files,
     report::{
         stat::{Report, baseline::Baseline, csv, json, table},
         text::TextOutput,
     },
+    session::{Failure, flags::Format, warn},
     text::printable,
 };
 
@@ -80,10 +80,10 @@ impl<'a> Destination<'a> {
         // A job's log should say why it failed, wherever the report went. CSV has no room for it.
         let is_csv = options.format == Format::Csv;
         if is_csv && !on_standard_error {
-            report.warnings.iter().for_each(|it| tell(printable(it)));
+            report.warnings.iter().for_each(|it| warn(printable(it)));
         }
         if is_csv || !on_standard_error {
-            report.failures.iter().for_each(|it| tell(printable(it)));
+            report.failures.iter().for_each(|it| warn(printable(it)));
         }
         match written.map_err(Failure::writing) {
             // The command's status still has to be passed on.

@@ -2,7 +2,6 @@
 
 mod conditions;
 mod destination;
-mod gaps;
 mod progress;
 mod runner;
 mod warnings;
@@ -11,16 +10,18 @@ use std::{
     ffi::OsString,
     path::{Path, PathBuf},
     process::ExitCode,
-    sync::Arc,
 };
 
 use self::{conditions::Condition, destination::Destination, progress::Progress, runner::Runner};
-use super::{Failure, Format, Outcome, columns::ColumnOptions, names::NameOptions};
 use crate::{
     files,
     machine::CpuSet,
     report::stat::{Coverage, Report, Run, baseline::Baseline},
-    source::linux::{Roots, Trials, launch::OWN_FAILURE, probe},
+    session::{
+        Catalog, Failure, Outcome,
+        flags::{ColumnOptions, Format, NameOptions, parse_cpus, parse_pid},
+    },
+    source,
     text::printable,
 };
 
@@ -36,7 +37,7 @@ pub(crate) struct Stat {
     all: bool,
 
     /// Count these CPUs, as in 0,2-5, while COMMAND runs or until Ctrl-C
-    #[arg(short = 'C', long, value_name = "LIST", conflicts_with_all = ["pid", "region"])]
+    #[arg(short = 'C', long, value_name = "LIST", value_parser = parse_cpus, conflicts_with_all = ["pid", "region"])]
     cpu: Option<CpuSet>,
 
     /// Count these processes and their descendants, while COMMAND runs or until they end
@@ -45,6 +46,7 @@ pub(crate) struct Stat {
         long,
         value_name = "PID,...",
         value_delimiter = ',',
+        value_parser = parse_pid,
         group = "scope"
     )]
     pid: Vec<u32>,
@@ -79,8 +81,7 @@ pub(crate) struct Stat {
     #[arg(long, value_name = "FORMULA")]
     fail_if: Vec<String>,
 
-    /// No colours, as with NO_COLOR
-    #[arg(long)]
+    #[arg(from_global)]
     no_color: bool,
 
     #[command(flatten)]
@@ -93,10 +94,14 @@ pub(crate) struct Stat {
 
 fn stat(options: &Stat) -> Outcome {
     let coverage = options.coverage()?;
-    let machine = Arc::new(probe(&Roots::host()));
-    let (mut registry, mut warnings) = options.names.registry(machine.clone())?;
-    let trials = Trials::new(machine.clone());
-    let columns = options.columns.resolve(&mut registry, &trials, "stat")?;
+    let backend = source::host();
+    let mut catalog = options.names.extend(Catalog::of_host(&*backend))?;
+    let columns = options.columns.resolve(&mut catalog, "stat")?;
+    let Catalog {
+        registry,
+        mut warnings,
+        ..
+    } = catalog;
     let (mut columns, left_out) = (columns.quantities, columns.missing);
     let baseline = options.baseline.as_deref().map(read_baseline).transpose()?;
     let condition = |text: &String| Condition::new(text, &registry, baseline.is_some());
@@ -110,7 +115,7 @@ fn stat(options: &Stat) -> Outcome {
     }
     let destination = Destination::check(options.output.as_deref())?;
 
-    let mut runner = Runner::new(options, machine, &columns);
+    let mut runner = Runner::new(options, &*backend, &columns)?;
     let (runs, cut_short) = repeat(&mut runner, options.repeat.unwrap_or(1))?;
     warnings.extend(runner.warnings(&left_out));
     let mut report = Report {
@@ -144,7 +149,7 @@ fn repeat(runner: &mut Runner<'_>, times: u32) -> Result<(Vec<Run>, Option<u8>),
     for done in 0..times {
         progress.show(done);
         let run = runner.run()?;
-        let interruption = runner.signals.interruption();
+        let interruption = runner.interruption();
         // Part of a run would spoil the means of the whole ones.
         if interruption.is_none() || runs.is_empty() {
             runs.push(run);
@@ -164,13 +169,11 @@ fn read_baseline(path: &Path) -> Result<Baseline, Failure> {
 
 impl Stat {
     pub fn run(&self) -> Outcome {
-        stat(self).map_err(|failure| match failure {
-            Failure::Runtime(error) if !self.command.is_empty() => Failure::Launch {
-                status: OWN_FAILURE,
-                message: format!("{error:#}"),
-            },
-            other => other,
-        })
+        if self.command.is_empty() {
+            stat(self)
+        } else {
+            stat(self).map_err(Failure::into_launch_failure)
+        }
     }
 
     fn coverage(&self) -> Result<Coverage, Failure> {

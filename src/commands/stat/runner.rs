@@ -1,52 +1,52 @@
 //! One run: start counting, let the command or the processes end, and read the totals.
 
-use std::{sync::Arc, time::Instant};
+use std::time::Instant;
 
-use anyhow::{Context as _, anyhow};
+use anyhow::Context as _;
 
-use super::{
-    Stat,
-    gaps::{self, Shortfall},
-    warnings,
-};
+use super::{Stat, warnings};
 use crate::{
-    commands::Failure,
-    machine::Machine,
     problem::{Problem, ProblemSet},
-    registry::{Account, Context, Counting, Event, EventUnit, Quantity},
+    process::{Exit, Interruptions, LaunchOptions, Supervisor, SuspendedChild},
+    registry::{Context, Quantity},
     report::stat::{RegionRun, Run},
-    source::{
-        Bundle, Scope, Totals,
-        linux::{
-            Meter, launch,
-            launch::{Exit, Held, Signals},
-            regions::{RegionMeter, RegionTotals},
-        },
-    },
+    session::Failure,
+    source::{Backend, Bundle, MeterReading, Target, Totals},
     value::Value,
 };
 
+/// Makes the runs of one `pmtop stat`, and gathers their problems.
 pub(super) struct Runner<'a> {
-    pub signals: Signals,
     options: &'a Stat,
-    machine: Arc<Machine>,
+    backend: &'a dyn Backend,
     columns: &'a [Quantity],
     bundles: Vec<Bundle>,
+    supervisor: Supervisor,
     problems: ProblemSet,
     refused_regions: u64,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(options: &'a Stat, machine: Arc<Machine>, columns: &'a [Quantity]) -> Self {
-        Self {
-            signals: Signals::hold(),
+    pub fn new(
+        options: &'a Stat,
+        backend: &'a dyn Backend,
+        columns: &'a [Quantity],
+    ) -> Result<Self, Failure> {
+        let supervisor = Supervisor::install(Interruptions::NeverEnd);
+        Ok(Self {
             options,
-            machine,
+            backend,
             columns,
             bundles: columns.iter().map(Quantity::bundle).collect(),
+            supervisor: supervisor.context("cannot catch signals")?,
             problems: ProblemSet::default(),
             refused_regions: 0,
-        }
+        })
+    }
+
+    /// The signal that has asked pmtop or its command to stop, if one has.
+    pub fn interruption(&self) -> Option<u8> {
+        self.supervisor.interruption()
     }
 
     /// What went wrong in counting, over all runs so far, and why a view's columns were left out.
@@ -58,138 +58,132 @@ impl<'a> Runner<'a> {
 
     pub fn run(&mut self) -> Result<Run, Failure> {
         if self.options.region {
-            self.marked()
+            self.count_regions()
         } else {
-            self.whole()
+            self.count_target()
         }
     }
 
-    fn whole(&mut self) -> Result<Run, Failure> {
+    fn target(&self, command: Option<&SuspendedChild>) -> Target {
         let options = self.options;
-        let has_command = !options.command.is_empty();
-        let scope = if !options.pid.is_empty() {
-            Scope::Processes(options.pid.clone())
-        } else if has_command && !options.all && options.cpu.is_none() {
-            Scope::NextCommand
-        } else {
-            // As in perf, `-a` names the isolated CPUs too.
-            let online = || self.machine.cpus.iter().map(|cpu| cpu.id).collect();
-            Scope::Cpus(Some(options.cpu.clone().unwrap_or_else(online)))
-        };
-        let counts_command = scope == Scope::NextCommand;
-        let counts_tasks = !matches!(scope, Scope::Cpus(_));
-        // Beside -p a command is only a timer, whose own times say nothing.
-        let times_command = has_command && options.pid.is_empty();
-        let accounts = cpu_time_events();
-        let mut bundles = self.bundles.clone();
-        bundles.extend((!times_command).then(|| accounts.to_vec()));
-        let meter = Meter::open(self.machine.clone(), &bundles, scope);
-        let mut meter = meter.map_err(|problem| anyhow!("{problem}"))?;
+        if !options.pid.is_empty() {
+            return Target::Processes(options.pid.clone());
+        }
+        if options.cpu.is_some() {
+            return Target::Cpus(options.cpu.clone());
+        }
+        match command {
+            Some(command) if !options.all => Target::Child(command.pid()),
+            // As in perf, `-a` includes the isolated CPUs.
+            _ => {
+                let machine = self.backend.machine();
+                Target::Cpus(Some(machine.cpus.iter().map(|cpu| cpu.id).collect()))
+            }
+        }
+    }
 
+    fn count_target(&mut self) -> Result<Run, Failure> {
+        let command = match &self.options.command[..] {
+            [] => None,
+            words => Some(SuspendedChild::spawn(words, LaunchOptions::default())?),
+        };
+        let target = self.target(command.as_ref());
+        let mut meter = self.backend.open_meter(&target, &self.bundles)?;
         meter.start();
-        let exit = match has_command {
-            true => Some(self.see_through(&launch::start(&options.command)?)?),
-            false => {
-                self.signals
-                    .wait_for_processes(&options.pid)
-                    .context("cannot wait")?;
+        let exit = match command {
+            Some(command) => Some(self.run_to_exit(command)?),
+            None => {
+                let stop = self.supervisor.stop_requested();
+                meter.wait_for_end(stop).context("cannot wait")?;
                 None
             }
         };
-        let usage = exit.as_ref().filter(|_| counts_command);
-        let mut totals = meter.read(usage.map(|exit| &exit.rusage));
-        let [user, system] = match exit.filter(|_| times_command) {
-            Some(exit) => cpu_times(&exit),
-            None => accounts.map(|event| totals.count(&event).map(|nanoseconds| nanoseconds / 1e9)),
-        };
-        let shortfall = Shortfall::between(&totals, [user, system]).filter(|_| counts_tasks);
-        gaps::explain(&mut totals, shortfall);
-        if shortfall == Some(Shortfall::OfAccounts) {
-            for name in ["user-time", "system-time"] {
-                self.problems.add(name, &Problem::UnwaitedDescendants);
-            }
+        let MeterReading { totals, cpu_times } = meter.stop();
+        if let Some(problem) = &cpu_times.problem {
+            self.problems.add("user-time", problem);
+            self.problems.add("system-time", problem);
         }
+        let wall = Value::exact(totals.seconds);
+        let times = match &exit {
+            // Beside -p a command is only a timer, whose own times say nothing.
+            Some(exit) if self.options.pid.is_empty() => times_of(wall, exit),
+            _ => [wall, cpu_times.user, cpu_times.system],
+        };
         Ok(Run {
             exit_status: exit.map(|exit| exit.code()),
-            times: [Value::exact(totals.seconds), user, system],
+            times,
             values: self.values(&totals, None),
             regions: Vec::new(),
         })
     }
 
-    fn marked(&mut self) -> Result<Run, Failure> {
+    fn count_regions(&mut self) -> Result<Run, Failure> {
         let doing = "cannot count regions";
-        let meter = RegionMeter::open(self.machine.clone(), &self.bundles).context(doing)?;
-        let surroundings = launch::Options {
+        let meter = self.backend.open_regions(&self.bundles).context(doing)?;
+        let options = LaunchOptions {
             environment: vec![meter.variable().context(doing)?],
             passed: vec![meter.descriptor()],
-            ..launch::Options::default()
+            ..LaunchOptions::default()
         };
-        let held = Held::spawn(&self.options.command, surroundings)?;
+        let command = SuspendedChild::spawn(&self.options.command, options)?;
         let started = Instant::now();
-        let exit = self.see_through(&held.release()?)?;
+        let exit = self.run_to_exit(command)?;
         let wall = Value::exact(started.elapsed().as_secs_f64());
 
         let marked = meter.read();
         self.refused_regions = self.refused_regions.saturating_add(marked.refused);
         let calls = marked.regions.iter().map(|it| it.calls as f64).sum();
         let values = self.values(&marked.all, Some(calls));
-        let region = |region: RegionTotals| RegionRun {
-            values: self.values(&region.totals, Some(region.calls as f64)),
-            name: region.name,
-            calls: region.calls,
-            unfinished: region.unfinished,
-            stray_stops: region.stray_stops,
-            seconds: region.totals.seconds,
-        };
-        let [user, system] = cpu_times(&exit);
+        let mut regions = Vec::new();
+        for region in marked.regions {
+            regions.push(RegionRun {
+                values: self.values(&region.totals, Some(region.calls as f64)),
+                name: region.name,
+                calls: region.calls,
+                unfinished: region.unfinished,
+                stray_stops: region.stray_stops,
+                seconds: region.totals.seconds,
+            });
+        }
         Ok(Run {
             exit_status: Some(exit.code()),
-            times: [wall, user, system],
+            times: times_of(wall, &exit),
             values,
-            regions: marked.regions.into_iter().map(region).collect(),
+            regions,
         })
     }
 
-    fn see_through(&mut self, child: &launch::Child) -> Result<Exit, Failure> {
-        let exit = self.signals.wait_for(child);
+    fn run_to_exit(&self, command: SuspendedChild) -> Result<Exit, Failure> {
+        let child = command.release()?;
+        self.supervisor.supervise(&child);
+        let exit = self.supervisor.reap(child);
         Ok(exit.context("cannot wait for the command")?)
     }
 
+    /// Each column's value. Notes the problems of the events that they need.
     fn values(&mut self, totals: &Totals, calls: Option<f64>) -> Vec<Value> {
         let context = Context {
             calls,
-            ..totals.context(&self.machine)
+            ..totals.context(&self.backend.machine())
         };
-        let value = |column: &Quantity| {
+        let mut values = Vec::new();
+        for column in self.columns {
             for (event, problem) in totals.problems(column) {
                 self.problems.add(event, problem);
             }
             let value = totals.value(column, &context);
-            if self.options.strict {
+            values.push(if self.options.strict {
                 value.strict()
             } else {
                 value
-            }
-        };
-        self.columns.iter().map(value).collect()
+            });
+        }
+        values
     }
 }
 
-fn cpu_times(exit: &Exit) -> [Value; 2] {
-    [exit.user_time(), exit.system_time()].map(|time| Value::exact(time.as_secs_f64()))
-}
-
-fn cpu_time_events() -> [Arc<Event>; 2] {
-    let accounts = [
-        ("user-time", Account::UserTime),
-        ("system-time", Account::SystemTime),
-    ];
-    accounts.map(|(key, account)| {
-        Arc::new(Event {
-            key: key.into(),
-            unit: EventUnit::Nanoseconds,
-            counting: Counting::Accounting(account),
-        })
-    })
+/// Wall, user and system seconds.
+fn times_of(wall: Value, exit: &Exit) -> [Value; 3] {
+    let user = Value::exact(exit.user_time.as_secs_f64());
+    [wall, user, Value::exact(exit.system_time.as_secs_f64())]
 }

@@ -28,11 +28,11 @@ pub use self::{
     sample::{Report, Sample, Status},
     span::Span,
 };
-use super::{Error, Registry, system::ThreadCounters};
+use super::{Error, Registry};
 use crate::{
     problem::Problem,
     registry::{Counting, Event},
-    source::ThreadCounts,
+    source::{ThreadCounters, ThreadCounts},
     text::printable,
 };
 

@@ -11,7 +11,10 @@ use std::{
 use rustix::time::{ClockId, clock_gettime};
 
 use super::{Collector, Sample};
-use crate::{measure::system::ThreadReading, source::ThreadCounts, value::Absence};
+use crate::{
+    source::{ThreadCounts, ThreadReading},
+    value::Absence,
+};
 
 thread_local! {
     /// The address of the span for which this thread is working inside `include`, or 0.

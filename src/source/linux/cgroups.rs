@@ -56,6 +56,16 @@ fn version_2_mount(roots: &Roots) -> Option<PathBuf> {
     mount_point(roots, |kind, _| kind == "cgroup2")
 }
 
+/// Whether the hierarchies that name tasks are mounted, and none of them has this cgroup.
+pub(super) fn is_missing(roots: &Roots, cgroup: &str) -> bool {
+    let mut mounts = Vec::from_iter(version_2_mount(roots));
+    for controller in ["perf_event", "cpu", "name=systemd"] {
+        mounts.extend(version_1_mount(roots, controller));
+    }
+    !mounts.is_empty()
+        && (mounts.iter()).all(|mount| matches!(below(mount, cgroup).try_exists(), Ok(false)))
+}
+
 /// Turns the cgroup ids in samples into paths, for tasks that ended before `/proc` was read.
 #[derive(Debug)]
 pub(super) struct CgroupIds {

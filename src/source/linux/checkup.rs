@@ -2,14 +2,14 @@
 
 use std::{collections::BTreeSet, hint::black_box, sync::Arc, time::Duration};
 
-use super::{Live, Trials, group::Attach, meter::Meter, tracefs::Tracefs, trials};
+use super::{Live, Trials, group::Attach, meter::LinuxMeter, tracefs::Tracefs, trials};
 use crate::{
     machine::{Cpu, Machine, PmuKind},
     plan,
     plan::software,
     problem::{Finding, Problem},
     registry::{Availability, Encoding, Event, Registry},
-    source::{Demand, Next, Owner, Scope, Source, Target},
+    source::{Demand, Meter, Next, Owner, Source, Target},
     value::{Note, Value},
 };
 
@@ -188,15 +188,15 @@ impl Doctor<'_> {
 
     /// By a counter, on this thread.
     fn count(&self, name: &str, work: impl FnOnce()) -> Result<f64, Problem> {
-        let mut meter = Meter::open(
+        let mut meter = LinuxMeter::open(
             self.machine.clone(),
             &[self.events(name)?],
-            Scope::CallingThread,
+            Target::CallingThread,
         )
         .map_err(|_| Problem::NoSamples)?;
         meter.start();
         work();
-        let totals = meter.read(None);
+        let totals = meter.stop().totals;
         match (
             totals.counts.first(),
             totals
@@ -256,7 +256,7 @@ impl Doctor<'_> {
             idle_tasks: false,
             cgroups: false,
         };
-        let live = Live::open(self.machine.clone(), Target::Machine(None), &demand);
+        let live = Live::open(self.machine.clone(), Target::Cpus(None), &demand);
         let next = live.map_err(|_| Problem::NoSamples)?.next(None);
         let Ok(Next::Tick(tick)) = next else {
             return Err(Problem::NoSamples);

@@ -70,9 +70,11 @@ impl Live {
     pub fn open(machine: Arc<Machine>, target: Target, demand: &Demand) -> Result<Self, OpenError> {
         let roots = Roots::host();
         match &target {
-            Target::Machine(only) => drop(watched_cpus(&machine, only.as_ref())?),
+            Target::Cpus(only) => drop(watched_cpus(&machine, only.as_ref())?),
             Target::Processes(pids) => lineage::check_pids(&Proc::new(&roots), pids)?,
-            Target::Held(_) | Target::Named(_) => lineage::check_pids(&Proc::new(&roots), &[])?,
+            Target::CallingThread | Target::Child(_) | Target::Named(_) => {
+                lineage::check_pids(&Proc::new(&roots), &[])?
+            }
         }
         let now = Instant::now();
         let mut live = Self {
@@ -129,7 +131,7 @@ impl Live {
     /// counters are being opened, so the old ones run until the new ones are ready, if both fit.
     fn hand_over(&mut self, demand: &Demand) -> Option<Tick> {
         let known = self.rig.as_ref()?.collector.processes();
-        let is_running = !matches!(self.target, Target::Held(_));
+        let is_running = !matches!(self.target, Target::Child(_));
         let successor = is_running.then(|| {
             Rig::open(
                 &Order {
@@ -197,7 +199,7 @@ impl Live {
         {
             warnings.push(Problem::counters_in_use(&self.machine));
         }
-        if self.target == Target::Machine(None) && !self.machine.isolated.is_empty() {
+        if self.target == Target::Cpus(None) && !self.machine.isolated.is_empty() {
             warnings.push(Problem::IsolatedCpus(self.machine.isolated.clone()));
         }
         let cgroups = tasks.iter().filter_map(|sample| match &sample.owner {
@@ -238,7 +240,7 @@ impl Live {
 
     /// Opens the counters anew if the tick calls for it.
     fn recover(&mut self, tick: &Tick, trouble: Option<Trouble>) {
-        if let Target::Held(pid) = self.target
+        if let Target::Child(pid) = self.target
             && tick
                 .tasks
                 .iter()
@@ -305,7 +307,7 @@ impl Source for Live {
         if self.demand == *demand {
             return;
         }
-        if matches!(self.target, Target::Machine(_)) {
+        if matches!(self.target, Target::Cpus(_)) {
             self.demand = demand.clone();
             self.reopen();
         } else {
@@ -382,7 +384,7 @@ mod tests {
             idle_tasks: false,
             cgroups: false,
         };
-        let mut live = Live::open(machine, Target::Machine(None), &demand).unwrap();
+        let mut live = Live::open(machine, Target::Cpus(None), &demand).unwrap();
         let mut absence = |suspended_for: Duration| {
             let tick = live.finish_tick(live.suspended + suspended_for).unwrap();
             tick.cpus[0].counts[0].absence()

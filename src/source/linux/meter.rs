@@ -21,7 +21,10 @@ use super::{
 use crate::{
     machine::Machine,
     problem::{Problem, Uncovered},
-    source::{Bundle, CountedEvent, Counts, OpenError, Scope, Totals, plausibility::ZeroCheck},
+    source::{
+        Bundle, CountedEvent, Counts, Meter, MeterReading, OpenError, Target, Totals, cross_check,
+        plausibility::ZeroCheck,
+    },
     value::{Absence, Note, Sum, Value},
 };
 
@@ -39,9 +42,9 @@ enum Subject {
 }
 
 #[derive(Debug)]
-pub(crate) struct Meter {
+pub(crate) struct LinuxMeter {
     setup: Setup,
-    scope: Scope,
+    scope: Target,
     proc: Proc,
     subject: Subject,
     packages: Packages,
@@ -51,16 +54,21 @@ pub(crate) struct Meter {
     zeros: ZeroCheck,
 }
 
-impl Meter {
+impl LinuxMeter {
     /// Fails for a wrong PID or CPU only. What cannot be counted is absent from the totals.
     pub fn open(
         machine: Arc<Machine>,
         bundles: &[Bundle],
-        scope: Scope,
+        scope: Target,
     ) -> Result<Self, OpenError> {
+        let mut bundles = bundles.to_vec();
+        if scope != Target::CallingThread {
+            bundles.push(cross_check::cpu_time_events());
+        }
+        let bundles = &bundles;
         let roots = Roots::host();
         let proc = Proc::new(&roots);
-        let (setup, subject) = if let Scope::Cpus(only) = &scope {
+        let (setup, subject) = if let Target::Cpus(only) = &scope {
             let cpus = watched_cpus(&machine, only.as_ref())?;
             let setup = Setup::new(
                 machine,
@@ -74,11 +82,11 @@ impl Meter {
             let watch = CpuWatch::counting(&setup, &roots, &cpus);
             (setup, Subject::Cpus(Box::new(watch), Vec::new()))
         } else {
-            if let Scope::Processes(pids) = &scope {
+            if let Target::Processes(pids) = &scope {
                 lineage::check_pids(&proc, pids)?;
             }
             let mut setup = Setup::new(machine, bundles, Terms::OWN_TASKS);
-            if let Scope::Processes(pids) = &scope {
+            if let Target::Processes(pids) = &scope {
                 setup.refuse_probes_of_older_builds(&proc, || pids.clone());
             }
             let counters = open_on_tasks(&setup, &proc, &scope);
@@ -92,7 +100,7 @@ impl Meter {
             )
         };
         let only = match &scope {
-            Scope::Cpus(only) => only.as_ref(),
+            Target::Cpus(only) => only.as_ref(),
             _ => None,
         };
         let packages = Packages::open(&setup, only);
@@ -110,9 +118,9 @@ impl Meter {
     }
 
     /// Starts from zero, also after an earlier stop.
-    pub fn start(&mut self) {
+    fn restart(&mut self) {
         if self.started.is_some() {
-            self.stop();
+            self.disable();
         }
         self.packages.enable();
         self.packages.take(&self.setup);
@@ -124,14 +132,14 @@ impl Meter {
                 counters, accounts, ..
             } => {
                 *accounts = totals;
-                if self.scope != Scope::NextCommand {
+                if !matches!(self.scope, Target::Child(_)) {
                     counters.iter_mut().flatten().for_each(Counters::enable);
                 }
             }
         }
     }
 
-    pub fn stop(&mut self) {
+    fn disable(&mut self) {
         let Some(started) = self.started.take() else {
             return;
         };
@@ -168,9 +176,9 @@ impl Meter {
         }
     }
 
-    /// Stops, if that has not been done. `usage` is a launched command's, from waiting for it.
-    pub fn read(&mut self, usage: Option<&libc::rusage>) -> Totals {
-        self.stop();
+    /// Stops, if that has not been done.
+    fn read(&mut self) -> Totals {
+        self.disable();
         let setup = &self.setup;
         let mut events = setup.counted_events();
         self.packages.explain(&mut events);
@@ -188,10 +196,7 @@ impl Meter {
                 observed,
                 accounts,
             } => {
-                let accounts = usage
-                    .map(Accounts::of_usage)
-                    .unwrap_or_default()
-                    .or(accounts);
+                let accounts = *accounts;
                 let lack = counters.as_ref().err();
                 if let Some(problem) = lack {
                     let counted = events
@@ -250,7 +255,7 @@ impl Meter {
         let wanted = self.setup.stand_ins(lacks_counters);
         match &self.scope {
             _ if wanted.is_empty() && !lacks_counters => Accounts::default(),
-            Scope::CallingThread => {
+            Target::CallingThread => {
                 let mut usage = libc::rusage::default();
                 // SAFETY: the pointer is to an rusage that lives across the call.
                 unsafe { libc::getrusage(libc::RUSAGE_THREAD, &mut usage) };
@@ -265,7 +270,7 @@ impl Meter {
                     .thread_accounts(std::process::id(), tid, wanted, None))
             }
             // Switches and waiting are kept per thread, and are gone when it ends.
-            Scope::Processes(pids) => {
+            Target::Processes(pids) => {
                 let family = |pid: u32| Some(proc::family_accounts(&self.proc.process_stat(pid)?));
                 let mut lineage = Lineage::of(pids.iter().copied());
                 lineage.tasks(&self.proc);
@@ -278,7 +283,13 @@ impl Meter {
                     .filter_map(|pid| family(*pid))
                     .fold(Accounts::ZERO, |sum, part| sum.plus(&part))
             }
-            Scope::NextCommand | Scope::Cpus(_) => Accounts::default(),
+            Target::Child(_) => {
+                let mut usage = libc::rusage::default();
+                // SAFETY: the pointer is to an rusage that lives across the call.
+                unsafe { libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage) };
+                Accounts::of_usage(&usage)
+            }
+            Target::Named(_) | Target::Cpus(_) => Accounts::default(),
         }
     }
 }
@@ -330,7 +341,7 @@ fn task_parts(
     observed.iter().enumerate().map(part).collect()
 }
 
-fn open_on_tasks(setup: &Setup, proc: &Proc, scope: &Scope) -> Result<Vec<Counters>, Problem> {
+fn open_on_tasks(setup: &Setup, proc: &Proc, scope: &Target) -> Result<Vec<Counters>, Problem> {
     if let Some(problem) = &setup.blocked {
         return Err(problem.clone());
     }
@@ -367,12 +378,41 @@ fn open_on_tasks(setup: &Setup, proc: &Proc, scope: &Scope) -> Result<Vec<Counte
         opened.collect()
     };
     match scope {
-        Scope::NextCommand => alone(Attach::Task {
-            tid: proc::own_tid(),
+        Target::Child(pid) => alone(Attach::Task {
+            tid: *pid,
             inherit: true,
             from_exec: true,
         }),
-        Scope::Processes(pids) => Lineage::of(pids.iter().copied()).attach(proc, open_all),
-        Scope::CallingThread | Scope::Cpus(_) => alone(Attach::CallingThread),
+        Target::Processes(pids) => Lineage::of(pids.iter().copied()).attach(proc, open_all),
+        Target::CallingThread | Target::Named(_) | Target::Cpus(_) => alone(Attach::CallingThread),
+    }
+}
+
+impl Meter for LinuxMeter {
+    fn start(&mut self) {
+        self.restart();
+    }
+
+    fn wait_for_end(&mut self, interrupt: std::os::fd::BorrowedFd<'_>) -> std::io::Result<()> {
+        let pids = match &self.scope {
+            Target::Processes(pids) => pids.clone(),
+            _ => Vec::new(),
+        };
+        let mut exits = super::exits::ExitWatch::new(pids.iter().copied());
+        while pids.is_empty() || !exits.is_empty() {
+            if super::wakeups::wait(&exits.wakeups(), Some(interrupt))? {
+                break;
+            }
+            exits.poll();
+        }
+        Ok(())
+    }
+
+    fn stop(&mut self) -> MeterReading {
+        let totals = self.read();
+        cross_check::check(
+            totals,
+            matches!(self.scope, Target::Processes(_) | Target::Child(_)),
+        )
     }
 }

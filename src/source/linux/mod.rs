@@ -2,15 +2,14 @@
 #![allow(unsafe_code)]
 
 #[cfg(feature = "cli")]
-pub(crate) mod launch;
-#[cfg(feature = "cli")]
-pub(crate) mod regions;
+mod regions;
 
 mod accounting;
 mod availability;
+mod backend;
 mod cgroups;
 #[cfg(feature = "cli")]
-pub(crate) mod checkup;
+mod checkup;
 mod clock;
 mod collector;
 mod counters;
@@ -19,14 +18,16 @@ mod cpu_watch;
 mod descriptors;
 #[cfg(test)]
 mod encoding_tests;
+mod exits;
 mod family;
 #[cfg(test)]
-pub(crate) mod fixtures;
-pub(crate) mod group;
+mod fixtures;
+mod group;
 mod heap;
 mod lineage;
+#[cfg(feature = "cli")]
 mod live;
-pub(crate) mod meter;
+mod meter;
 mod named_probe;
 mod packages;
 #[cfg(test)]
@@ -39,8 +40,13 @@ mod sampler;
 mod scan;
 mod scheduling;
 mod setup;
-pub(crate) mod thread_counters;
-pub(crate) mod tracefs;
-pub(crate) mod trials;
+mod thread_counters;
+mod tracefs;
+mod trials;
+mod wakeups;
 
-pub(crate) use self::{availability::Trials, live::Live, meter::Meter, probe::probe, roots::Roots};
+pub(super) use self::backend::LinuxBackend;
+pub(crate) use self::thread_counters::{ThreadCounters, ThreadReading};
+#[cfg(feature = "cli")]
+use self::{availability::Trials, live::Live};
+use self::{probe::probe, roots::Roots};

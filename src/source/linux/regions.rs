@@ -30,7 +30,10 @@ use crate::{
         table::{ATTR_WORDS, Counter, MAX_COUNTERS, MAX_WORDS, Region, Table, word},
     },
     registry::{Account, Counting, Encoding, Mode, Probe},
-    source::{Bundle, CountedEvent, Totals, plausibility::ZeroCheck},
+    source::{
+        Bundle, CountedEvent, MarkedTotals, RegionMeter, RegionTotals, Totals,
+        plausibility::ZeroCheck,
+    },
     value::{Absence, Note, Value},
 };
 
@@ -44,28 +47,6 @@ const IN_USAGE: [ProcField; 6] = [
     ProcField::Switches,
 ];
 
-/// What a program's markers have added up.
-#[derive(Debug)]
-pub(crate) struct Marked {
-    /// All marked code, each stretch of it once.
-    pub all: Totals,
-    /// In the order in which they first started.
-    pub regions: Vec<RegionTotals>,
-    /// Starts of regions whose names were too many.
-    pub refused: u64,
-}
-
-#[derive(Debug)]
-pub(crate) struct RegionTotals {
-    /// As the program gave it, so it may hold control characters.
-    pub name: String,
-    pub calls: u64,
-    /// Starts that were never stopped, and are not in the totals.
-    pub unfinished: u64,
-    pub stray_stops: u64,
-    pub totals: Totals,
-}
-
 /// One of the table's counters. The program could change the table, so it is not asked.
 #[derive(Clone, Copy)]
 struct Slot {
@@ -75,7 +56,8 @@ struct Slot {
     cpu: Option<u32>,
 }
 
-pub(crate) struct RegionMeter {
+/// The table of regions, in a memfd that the launched program maps too.
+pub(super) struct SharedTable {
     setup: Setup,
     slots: Vec<Slot>,
     file: OwnedFd,
@@ -83,7 +65,7 @@ pub(crate) struct RegionMeter {
     probed_files: Vec<OwnedFd>,
 }
 
-impl RegionMeter {
+impl SharedTable {
     pub fn open(machine: Arc<Machine>, bundles: &[Bundle]) -> io::Result<Self> {
         let setup = Setup::new(machine, bundles, Terms::OWN_TASKS);
         let slots = slots(&setup);
@@ -111,19 +93,6 @@ impl RegionMeter {
         Ok(meter)
     }
 
-    /// To be left open in the program.
-    pub fn descriptor(&self) -> BorrowedFd<'_> {
-        self.file.as_fd()
-    }
-
-    /// The environment variable that leads the program's markers here.
-    pub fn variable(&self) -> io::Result<(OsString, OsString)> {
-        let (file, pid) = (rustix::fs::fstat(&self.file)?, std::process::id());
-        let number = self.file.as_raw_fd();
-        let place = format!("{number}:{pid}:{}:{}", file.st_dev, file.st_ino);
-        Ok((table::VARIABLE.into(), place.into()))
-    }
-
     fn table(&self) -> &Table {
         // SAFETY: it is mapped until the drop, and any bytes are a valid table.
         unsafe { self.table.as_ref() }
@@ -144,39 +113,6 @@ impl RegionMeter {
         table.counter_count.store(self.slots.len() as u64, Relaxed);
         table.magic.store(table::MAGIC, Relaxed);
         Ok(probed_files)
-    }
-
-    pub fn read(&self) -> Marked {
-        let table = self.table();
-        let used = table.regions.iter();
-        let mut used: Vec<_> = used.filter(|it| it.hash.load(Relaxed) != 0).collect();
-        used.sort_by_cached_key(|region| region.order.load(Relaxed));
-        let region_totals = |region: &Region| {
-            let name = region.name.iter().map(|byte| byte.load(Relaxed));
-            let name: Vec<u8> = name.take_while(|byte| *byte != 0).collect();
-            let calls = region.calls.load(Relaxed);
-            RegionTotals {
-                name: String::from_utf8_lossy(&name).into_owned(),
-                calls,
-                unfinished: region.starts.load(Relaxed).saturating_sub(calls),
-                stray_stops: region.stray_stops.load(Relaxed),
-                totals: self.totals(region, calls > 0),
-            }
-        };
-        let mut regions: Vec<_> = used.into_iter().map(region_totals).collect();
-        let mut all = self.totals(&table.marked, regions.iter().any(|it| it.calls > 0));
-        let mut zeros = ZeroCheck::default();
-        for totals in [&mut all]
-            .into_iter()
-            .chain(regions.iter_mut().map(|it| &mut it.totals))
-        {
-            zeros.check_totals(&self.setup.machine, totals);
-        }
-        Marked {
-            all,
-            regions,
-            refused: table.refused.load(Relaxed),
-        }
     }
 
     fn totals(&self, region: &Region, finished: bool) -> Totals {
@@ -305,7 +241,53 @@ impl RegionMeter {
     }
 }
 
-impl Drop for RegionMeter {
+impl RegionMeter for SharedTable {
+    fn descriptor(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+
+    fn variable(&self) -> io::Result<(OsString, OsString)> {
+        let (file, pid) = (rustix::fs::fstat(&self.file)?, std::process::id());
+        let number = self.file.as_raw_fd();
+        let place = format!("{number}:{pid}:{}:{}", file.st_dev, file.st_ino);
+        Ok((table::VARIABLE.into(), place.into()))
+    }
+
+    fn read(&self) -> MarkedTotals {
+        let table = self.table();
+        let used = table.regions.iter();
+        let mut used: Vec<_> = used.filter(|it| it.hash.load(Relaxed) != 0).collect();
+        used.sort_by_cached_key(|region| region.order.load(Relaxed));
+        let region_totals = |region: &Region| {
+            let name = region.name.iter().map(|byte| byte.load(Relaxed));
+            let name: Vec<u8> = name.take_while(|byte| *byte != 0).collect();
+            let calls = region.calls.load(Relaxed);
+            RegionTotals {
+                name: String::from_utf8_lossy(&name).into_owned(),
+                calls,
+                unfinished: region.starts.load(Relaxed).saturating_sub(calls),
+                stray_stops: region.stray_stops.load(Relaxed),
+                totals: self.totals(region, calls > 0),
+            }
+        };
+        let mut regions: Vec<_> = used.into_iter().map(region_totals).collect();
+        let mut all = self.totals(&table.marked, regions.iter().any(|it| it.calls > 0));
+        let mut zeros = ZeroCheck::default();
+        for totals in [&mut all]
+            .into_iter()
+            .chain(regions.iter_mut().map(|it| &mut it.totals))
+        {
+            zeros.check_totals(&self.setup.machine, totals);
+        }
+        MarkedTotals {
+            all,
+            regions,
+            refused: table.refused.load(Relaxed),
+        }
+    }
+}
+
+impl Drop for SharedTable {
     fn drop(&mut self) {
         // SAFETY: it is our mapping, and no reference to it outlives `self`.
         let _ = unsafe { rustix::mm::munmap(self.table.as_ptr().cast(), size_of::<Table>()) };

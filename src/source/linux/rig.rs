@@ -47,13 +47,14 @@ impl Rig {
     pub fn open(order: &Order<'_>, known: Option<Vec<u32>>) -> Self {
         let kin = |first: &[u32], name: Option<&String>| Kin {
             pids: known.unwrap_or_else(|| first.to_vec()),
-            from_exec: matches!(order.target, Target::Held(_)),
+            from_exec: matches!(order.target, Target::Child(_)),
             name: name.cloned(),
         };
         let ((setup, collector), only) = match order.target {
-            Target::Machine(only) => (order.watch_machine(only.as_ref()), only.as_ref()),
+            Target::Cpus(only) => (order.watch_machine(only.as_ref()), only.as_ref()),
             Target::Processes(pids) => (order.watch_family(kin(pids, None)), None),
-            Target::Held(pid) => (order.watch_family(kin(&[*pid], None)), None),
+            Target::Child(pid) => (order.watch_family(kin(&[*pid], None)), None),
+            Target::CallingThread => (order.watch_family(kin(&[std::process::id()], None)), None),
             Target::Named(name) => (order.watch_family(kin(&[], Some(name))), None),
         };
         let throttled = order.demand.cgroups && setup.wants(Account::ThrottledTime);

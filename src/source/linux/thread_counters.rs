@@ -69,7 +69,7 @@ pub(crate) struct ThreadReading {
 
 impl ThreadCounters {
     /// Takes up to `MOST_EVENTS` events that count for a task.
-    pub fn new(machine: &Machine, events: &[Arc<Event>]) -> Result<Self, Problem> {
+    pub fn new(machine: &Arc<Machine>, events: &[Arc<Event>]) -> Result<Self, Problem> {
         static HANDLER: Once = Once::new();
         extern "C" fn count_fork() {
             FORKS.fetch_add(1, Relaxed);

@@ -112,14 +112,12 @@ impl Ordinary {
     }
 }
 
-/// For a pmtop with no command, which opens a signalfd once its counters run.
+/// For a pmtop with no command, which sleeps in `ppoll` once its counters run.
 fn wait_until_counting(pid: u32) {
-    let is_signalfd = |entry: fs::DirEntry| {
-        fs::read_link(entry.path()).is_ok_and(|it| it == Path::new("anon_inode:[signalfd]"))
-    };
+    let in_ppoll = format!("{} ", libc::SYS_ppoll);
     for _ in 0..3000 {
-        let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).unwrap();
-        if descriptors.flatten().any(is_signalfd) {
+        let call = fs::read_to_string(format!("/proc/{pid}/syscall")).unwrap();
+        if call.starts_with(&in_ppoll) {
             return;
         }
         std::thread::sleep(std::time::Duration::from_millis(10));

@@ -1,0 +1,52 @@
+//! Prints each tick as a table, as CSV or as JSON.
+
+use std::io::{self, BufWriter, Write};
+
+use crate::{
+    model::{Sort, Table},
+    report::batch::{TickReport, csv, json, table},
+    session::{Failure, Feed, Notices, Outcome, Session, flags::Format, warn},
+    text::printable,
+};
+
+pub(super) fn run(session: Session, format: Format) -> Outcome {
+    let clash = session
+        .columns
+        .iter()
+        .find(|column| csv::has_heading(session.grouping.by, &column.name));
+    if let Some(column) = clash.filter(|_| format == Format::Csv) {
+        return Err(Failure::usage(format!(
+            "CSV has a heading {} of its own; give the column another name",
+            column.name
+        )));
+    }
+    let mut notices = Notices::start(&session);
+    let demand = session.demand();
+    let is_data = format != Format::Table;
+    let feed = Feed::open(&*session.backend, session.subject, &demand, is_data)?;
+    let sort = session.sort.unwrap_or(Sort::usual(session.grouping.by));
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    let mut is_first = true;
+    let mut had_rows = false;
+    let outcome = feed.run(session.count, &mut |tick| {
+        let rows = Table::roll_up(tick, &session.grouping, &session.machine);
+        notices.after(tick, &session.columns);
+        had_rows |= !rows.rows.is_empty();
+        let order = rows.select(&session.filter, sort, &session.columns);
+        let sheet = TickReport::new(&rows, &order, &session.columns);
+        let written = match format {
+            Format::Table => table::write(&mut out, &sheet),
+            Format::Csv => csv::write(&mut out, &sheet, is_first),
+            Format::Json => json::write(&mut out, &sheet),
+        };
+        is_first = false;
+        written.and_then(|()| out.flush()).map_err(Failure::writing)
+    });
+    if let Some(cgroup) = &session.grouping.cgroup
+        && !had_rows
+        && outcome.is_ok()
+    {
+        warn(format!("no task ran in a cgroup {}", printable(cgroup)));
+    }
+    outcome
+}

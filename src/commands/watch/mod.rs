@@ -1,0 +1,65 @@
+//! Plain `pmtop`: the machine or some processes, live.
+
+mod batch;
+
+use crate::{
+    model::By,
+    session::{
+        Outcome, Session, SessionFlags, Subject,
+        flags::{
+            ColumnOptions, NameOptions, OrderOptions, OutputOptions, PaceOptions, RowOptions,
+            TargetOptions,
+        },
+    },
+    tui::runtime::{self, LookOptions},
+};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Watch {
+    #[command(flatten)]
+    target: TargetOptions,
+    #[command(flatten)]
+    viewing: Viewing,
+}
+
+/// The flags that say what to show and how, live or in a replay.
+#[derive(Debug, clap::Args)]
+pub(super) struct Viewing {
+    #[command(flatten, next_help_heading = "Columns")]
+    columns: ColumnOptions,
+    #[command(flatten, next_help_heading = "Columns")]
+    names: NameOptions,
+    #[command(flatten)]
+    rows: RowOptions,
+    #[command(flatten)]
+    order: OrderOptions,
+    #[command(flatten)]
+    pace: PaceOptions,
+    #[command(flatten)]
+    output: OutputOptions,
+    #[command(flatten)]
+    look: LookOptions,
+}
+
+impl Watch {
+    pub fn run(self) -> Outcome {
+        self.viewing.show(self.target.subject())
+    }
+}
+
+impl Viewing {
+    pub fn show(self, subject: Subject) -> Outcome {
+        let flags = SessionFlags {
+            names: &self.names,
+            columns: &self.columns,
+            rows: self.rows,
+            order: self.order,
+            pace: self.pace,
+        };
+        let session = Session::new(subject, flags, By::Process)?;
+        match self.output.batch() {
+            Some(format) => self.look.check().and_then(|()| batch::run(session, format)),
+            None => runtime::run(session, &self.look),
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! The flags that several commands share, each defined once.
+
+mod columns;
+mod cpuid;
+mod names;
+mod output;
+mod pace;
+mod rows;
+mod target;
+
+pub(crate) use self::{
+    columns::{ColumnOptions, define_metrics},
+    cpuid::CpuidOptions,
+    names::{NameOptions, tables_folder, user_file},
+    output::{Format, OutputOptions},
+    pace::{MAX_DELAY, MIN_DELAY, PaceOptions},
+    rows::{OrderOptions, RowOptions},
+    target::{TargetOptions, parse_cpus, parse_pid},
+};

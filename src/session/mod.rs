@@ -1,0 +1,199 @@
+//! From the command line to a [`Session`]: all that the screen, batch mode, `record` and `serve`
+//! start from.
+
+mod catalog;
+mod failure;
+mod feed;
+pub(crate) mod flags;
+mod notices;
+mod subject;
+mod warn;
+
+use std::{sync::Arc, time::Duration};
+
+pub(crate) use self::{
+    catalog::Catalog,
+    failure::{Failure, Outcome},
+    feed::{Feed, terminated_status},
+    notices::Notices,
+    subject::Subject,
+    warn::warn,
+};
+use self::{
+    catalog::RECORDED_VIEW,
+    flags::{
+        ColumnOptions, MAX_DELAY, MIN_DELAY, NameOptions, OrderOptions, PaceOptions, RowOptions,
+    },
+};
+use crate::{
+    machine::Machine,
+    model::{By, Filter, Grouping, Sort, SortBy},
+    problem::Problem,
+    recording::{Reader, Watched},
+    registry::{Availability, Quantity, Registry},
+    source::{self, Backend, Demand},
+    text::printable,
+};
+
+const DEFAULT_DELAY: Duration = Duration::from_secs(1);
+
+/// The shared flags, checked and resolved.
+pub(crate) struct Session {
+    pub backend: Arc<dyn Backend>,
+    /// In a replay, the recorded one.
+    pub machine: Arc<Machine>,
+    pub registry: Registry,
+    pub availability: Box<dyn Availability + Send>,
+    pub columns: Vec<Quantity>,
+    pub view: Option<String>,
+    /// Why some of the view's columns were left out.
+    pub missing: Vec<Problem>,
+    pub grouping: Grouping,
+    /// None unless the user chose one; then see `Sort::usual`.
+    pub sort: Option<Sort>,
+    pub filter: Filter,
+    pub delay: Duration,
+    /// The number of ticks after which to stop.
+    pub count: Option<u64>,
+    /// Faults in the definitions that were loaded, not yet shown.
+    pub warnings: Vec<String>,
+    pub subject: Subject,
+}
+
+/// The flags from which a session is made.
+pub(crate) struct SessionFlags<'a> {
+    pub names: &'a NameOptions,
+    pub columns: &'a ColumnOptions,
+    pub rows: RowOptions,
+    pub order: OrderOptions,
+    pub pace: PaceOptions,
+}
+
+impl Session {
+    /// `by` is what a row is, unless the flags or the subject ask for something else.
+    pub fn new(subject: Subject, flags: SessionFlags<'_>, by: By) -> Result<Self, Failure> {
+        let backend = source::host();
+        let (mut catalog, default_view, delay) = match &subject {
+            Subject::Live(_) | Subject::Command(_) => {
+                let catalog = flags.names.extend(Catalog::of_host(&*backend))?;
+                (catalog, "overview", DEFAULT_DELAY)
+            }
+            Subject::Recording(reader) => {
+                let mut catalog = flags.names.extend(Catalog::of_recording(reader))?;
+                catalog.add_recorded_view(reader);
+                (catalog, RECORDED_VIEW, recorded_delay(reader))
+            }
+        };
+        let columns = flags.columns.resolve(&mut catalog, default_view)?;
+        let grouping = grouping(&subject, flags.rows, by, &*backend)?;
+        let mut filter = flags.order.filter();
+        // Whoever names a process wants to see it, even asleep.
+        filter.idle |= subject.is_processes();
+        let mut session = Self {
+            backend,
+            machine: catalog.machine().clone(),
+            registry: catalog.registry,
+            availability: catalog.availability,
+            columns: columns.quantities,
+            view: columns.view,
+            missing: columns.missing,
+            grouping,
+            sort: None,
+            filter,
+            delay: flags.pace.delay.unwrap_or(delay),
+            count: flags.pace.count,
+            warnings: catalog.warnings,
+            subject,
+        };
+        if let Some(text) = &flags.order.sort {
+            session.sort = Some(session.sort_named(text)?);
+        }
+        Ok(session)
+    }
+
+    pub fn demand(&self) -> Demand {
+        self.grouping
+            .demand(&self.columns, self.filter.idle, self.delay)
+    }
+
+    /// The order that `--sort` names. A known name that is not yet a column becomes one.
+    fn sort_named(&mut self, text: &str) -> Result<Sort, Failure> {
+        let (name, ascending) = match text.strip_suffix(":asc") {
+            Some(name) => (name, true),
+            None => (text.strip_suffix(":desc").unwrap_or(text), false),
+        };
+        let columns = &self.columns;
+        let by_name = columns.iter().position(|column| column.name == name);
+        let by_label = (columns.iter()).position(|column| column.label.eq_ignore_ascii_case(name));
+        let by = match (by_name.or(by_label), SortBy::named(name)) {
+            (Some(column), _) => SortBy::Column(column),
+            (None, Some(by)) => by,
+            (None, None) => SortBy::Column(self.add_sort_column(name)?),
+        };
+        Ok(Sort { by, ascending })
+    }
+
+    /// The index of the column with this name's values, which is added unless it is there under
+    /// another name.
+    fn add_sort_column(&mut self, name: &str) -> Result<usize, Failure> {
+        let wanted = self.registry.quantity(name).map_err(|diagnostic| {
+            let names: Vec<_> = self.columns.iter().map(|it| printable(&it.name)).collect();
+            let names = names.join(", ");
+            Failure::usage(format!("--sort: {diagnostic}\nThe columns are {names}"))
+        })?;
+        let same = self.columns.iter().position(|column| {
+            column.formula == wanted.formula && column.bundle() == wanted.bundle()
+        });
+        Ok(same.unwrap_or_else(|| {
+            self.columns.push(wanted);
+            self.columns.len() - 1
+        }))
+    }
+}
+
+fn recorded_delay(reader: &Reader) -> Duration {
+    let seconds = reader.header().delay_seconds;
+    let seconds = seconds.clamp(MIN_DELAY.as_secs_f64(), MAX_DELAY.as_secs_f64());
+    Duration::try_from_secs_f64(seconds).unwrap_or(DEFAULT_DELAY)
+}
+
+/// The grouping that the flags ask for, if the subject has the counts for it.
+fn grouping(
+    subject: &Subject,
+    rows: RowOptions,
+    by: By,
+    backend: &dyn Backend,
+) -> Result<Grouping, Failure> {
+    let lacks_tasks =
+        matches!(subject, Subject::Recording(reader) if reader.header().watched == Watched::Cpus);
+    let default_by = if subject.is_processes() {
+        By::Thread
+    } else if lacks_tasks {
+        By::Cpu
+    } else {
+        by
+    };
+    let grouping = rows.grouping(default_by)?;
+    if subject.is_processes() && grouping.by.is_topology() {
+        return Err(Failure::usage(format!(
+            "--by {} needs the whole machine: watched processes are not counted per CPU; use --by thread, process, name or cgroup",
+            grouping.by.as_str()
+        )));
+    }
+    if lacks_tasks && grouping.needs_tasks() {
+        return Err(Failure::usage(
+            "this recording has no tasks; use --by cpu, core, socket or node, without --cgroup",
+        ));
+    }
+    // A misspelt path would otherwise pass for a cgroup in which nothing runs.
+    if let Some(path) = &grouping.cgroup
+        && !matches!(subject, Subject::Recording(_))
+        && backend.lacks_cgroup(path)
+    {
+        return Err(Failure::usage(format!(
+            "there is no cgroup {}; pmtop --by cgroup --format csv -n 1 lists those that are busy",
+            printable(path)
+        )));
+    }
+    Ok(grouping)
+}

@@ -1,0 +1,45 @@
+//! The seam between pmtop and an operating system.
+
+use std::{fmt::Debug, sync::Arc};
+
+use super::{Bundle, Meter, OpenError, Target};
+#[cfg(feature = "cli")]
+use super::{Demand, RegionMeter, Source};
+use crate::{machine::Machine, registry::Registry};
+#[cfg(feature = "cli")]
+use crate::{problem::Finding, registry::Availability};
+
+/// All that pmtop needs of an operating system in order to count.
+///
+/// Opening fails only for a target that does not exist. An event that cannot be counted is absent
+/// from the results, with its `Problem`.
+pub(crate) trait Backend: Debug + Send + Sync {
+    /// The machine's CPUs and PMUs, and this user's privileges.
+    fn machine(&self) -> Arc<Machine>;
+
+    /// The built-in names, with the events that this machine adds.
+    fn registry(&self) -> Registry;
+
+    /// Opens counters that give totals between a start and a stop.
+    fn open_meter(&self, target: &Target, bundles: &[Bundle]) -> Result<Box<dyn Meter>, OpenError>;
+
+    /// Opens counters that give a tick each interval, and starts them.
+    #[cfg(feature = "cli")]
+    fn open_source(&self, target: &Target, demand: &Demand) -> Result<Box<dyn Source>, OpenError>;
+
+    /// Prepares to count the regions that a program, yet to be launched, has marked.
+    #[cfg(feature = "cli")]
+    fn open_regions(&self, bundles: &[Bundle]) -> std::io::Result<Box<dyn RegionMeter>>;
+
+    /// Tells which events this user can count.
+    #[cfg(feature = "cli")]
+    fn availability(&self) -> Box<dyn Availability + Send>;
+
+    /// Whether it is certain that no cgroup has this path, which starts with `/`.
+    #[cfg(feature = "cli")]
+    fn lacks_cgroup(&self, path: &str) -> bool;
+
+    /// Runs the checks of `pmtop doctor`.
+    #[cfg(feature = "cli")]
+    fn doctor(&self) -> Vec<Finding>;
+}

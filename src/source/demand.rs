@@ -1,0 +1,38 @@
+//! What a caller asks to have counted, and on what.
+
+use std::{sync::Arc, time::Duration};
+
+use crate::{machine::CpuSet, registry::Event};
+
+/// The events of one column, which are counted in one group where they fit.
+pub(crate) type Bundle = Vec<Arc<Event>>;
+
+/// What a source is to collect. Whatever is not demanded costs nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Demand {
+    pub bundles: Vec<Bundle>,
+    /// The length of a tick.
+    pub interval: Duration,
+    /// Counts for each task. Watched processes always have them.
+    pub tasks: bool,
+    /// Also the tasks that did not run.
+    pub idle_tasks: bool,
+    /// Each process's cgroup.
+    pub cgroups: bool,
+}
+
+/// Whose work is counted.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Target {
+    /// The thread that opens the counters, without the threads that it starts. The same thread must
+    /// start and stop them.
+    CallingThread,
+    /// Everything on these CPUs, or on all that are not isolated.
+    Cpus(Option<CpuSet>),
+    /// These processes, with their threads and descendants, present and future.
+    Processes(Vec<u32>),
+    /// A child that is suspended before its exec, from which on it is counted, with its descendants.
+    Child(u32),
+    /// Whichever processes have this name, across restarts.
+    Named(String),
+}
