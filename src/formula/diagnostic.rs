@@ -1,15 +1,18 @@
 //! What is wrong with a formula, and where.
 
-use std::fmt;
+use std::{fmt, ops::Range};
 
 use unicode_width::UnicodeWidthStr;
 
-use super::Span;
 use crate::text::printable;
 
-/// How many characters of a long formula are shown on each side of a fault, and of the fault.
-const EXCERPT: usize = 48;
+/// A range of bytes in the text as it was typed.
+pub(crate) type Span = Range<usize>;
 
+/// How many characters of a long formula are shown on each side of a fault, and of the fault.
+const EXCERPT_CHARS: usize = 48;
+
+/// How serious a diagnostic is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Severity {
     Error,
@@ -19,11 +22,12 @@ pub(crate) enum Severity {
     Warning,
 }
 
+/// A message about one place in a formula.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Diagnostic {
     pub span: Span,
     pub severity: Severity,
-    /// May quote the user's text, so it needs `printable` before a terminal sees it.
+    /// What is wrong. It may quote the user's text, so it needs `printable` before a terminal sees it.
     pub message: String,
     /// Replacements for the span, best first.
     pub suggestions: Vec<String>,
@@ -67,7 +71,7 @@ impl Diagnostic {
         self
     }
 
-    /// For a formula that starts `offset` bytes into a longer text.
+    /// The same diagnostic, for a formula that starts `offset` bytes into a longer text.
     pub fn shifted(mut self, offset: usize) -> Self {
         self.span = self.span.start + offset..self.span.end + offset;
         self
@@ -77,7 +81,7 @@ impl Diagnostic {
     pub fn render(&self, text: &str) -> String {
         let start = boundary(text, self.span.start);
         let end = boundary(text, self.span.end).max(start);
-        let lead = match text[..start].char_indices().nth_back(EXCERPT) {
+        let lead = match text[..start].char_indices().nth_back(EXCERPT_CHARS) {
             Some((at, _)) => format!("...{}", &text[at..start]),
             None => text[..start].to_owned(),
         };
@@ -103,7 +107,7 @@ impl fmt::Display for Diagnostic {
 
 /// `text`, cut short if it is too long to quote in a message.
 pub(super) fn shortened(text: &str) -> String {
-    match text.char_indices().nth(EXCERPT + 16) {
+    match text.char_indices().nth(EXCERPT_CHARS + 16) {
         Some((at, _)) => format!("{}...", &text[..at]),
         None => text.to_owned(),
     }

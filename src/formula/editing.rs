@@ -1,13 +1,33 @@
 //! Questions about text that may not parse yet.
 
 use super::{
-    Function, RESERVED, Span,
-    diagnostic::{boundary, shortened},
-    lexer::closing_quote,
-    names::{continues_name, starts_name},
+    diagnostic::{Diagnostic, Span, boundary, shortened},
+    expr::Function,
+    names::{closing_quote, continues_name, starts_name},
+    reserved::ReservedWord,
 };
 
-const LONGEST_NAME: usize = 128;
+const MAX_NAME_BYTES: usize = 128;
+
+/// Why a metric or a view cannot have a name. The message may quote the user's text.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum BadName {
+    #[error("the metric needs a name, as in NAME = FORMULA")]
+    Empty,
+    #[error("a name may be {MAX_NAME_BYTES} bytes long at most")]
+    TooLong,
+    #[error("{0} is a reserved word; choose another name")]
+    Reserved(String),
+    #[error("{} cannot be a name: start with a letter, and go on with letters, digits and - _ . :", shortened(.0))]
+    Malformed(String),
+}
+
+/// The name is no part of the formula, so the span is empty.
+impl From<BadName> for Diagnostic {
+    fn from(error: BadName) -> Self {
+        Self::error(0..0, error.to_string())
+    }
+}
 
 /// Takes `NAME = FORMULA` or a bare formula apart: the name, and where the formula starts.
 ///
@@ -28,21 +48,18 @@ pub(crate) fn split_definition(text: &str) -> (Option<&str>, usize) {
 }
 
 /// Whether a metric may be called `name`, and if not, why.
-pub(crate) fn check_name(name: &str) -> Result<(), String> {
+pub(crate) fn check_name(name: &str) -> Result<(), BadName> {
     let is_well_formed = name.starts_with(starts_name)
         && !name.ends_with('-')
         && name.chars().all(|c| continues_name(c) || c == '-');
     if name.is_empty() {
-        Err("the metric needs a name, as in NAME = FORMULA".into())
-    } else if name.len() > LONGEST_NAME {
-        Err(format!("a name may be {LONGEST_NAME} bytes long at most"))
-    } else if RESERVED.contains(&name) || Function::named(name).is_some() {
-        Err(format!("{name} is a reserved word; choose another name"))
+        Err(BadName::Empty)
+    } else if name.len() > MAX_NAME_BYTES {
+        Err(BadName::TooLong)
+    } else if ReservedWord::named(name).is_some() || Function::named(name).is_some() {
+        Err(BadName::Reserved(name.to_owned()))
     } else if !is_well_formed {
-        Err(format!(
-            "{} cannot be a name: start with a letter, and go on with letters, digits and - _ . :",
-            shortened(name)
-        ))
+        Err(BadName::Malformed(name.to_owned()))
     } else {
         Ok(())
     }
@@ -52,20 +69,23 @@ pub(crate) fn check_name(name: &str) -> Result<(), String> {
 pub(crate) fn name_at(text: &str, cursor: usize) -> Option<Span> {
     let cursor = boundary(text, cursor);
     let mut at = 0;
-    while let Some(next) = text[at..].chars().next().filter(|_| at <= cursor) {
+    while at <= cursor
+        && let Some(next) = text[at..].chars().next()
+    {
         let after = at + next.len_utf8();
-        let until = |ends: &dyn Fn(char) -> bool| {
-            let length = text[after..].find(ends);
-            length.map_or(text.len(), |length| after + length)
-        };
         let (name, end) = if let Some(closing) = closing_quote(next) {
-            let end = until(&|character| character == closing);
+            let end = find_or_end(text, after, |character| character == closing);
             (Some(after..end), (end + closing.len_utf8()).min(text.len()))
         } else if starts_name(next) {
-            let end = until(&|character| !continues_name(character) && character != '-');
+            let end = find_or_end(text, after, |character| {
+                !continues_name(character) && character != '-'
+            });
             (Some(at..end), end)
         } else if next.is_ascii_digit() {
-            (None, until(&|character| !continues_name(character)))
+            (
+                None,
+                find_or_end(text, after, |character| !continues_name(character)),
+            )
         } else {
             (None, after)
         };
@@ -75,4 +95,12 @@ pub(crate) fn name_at(text: &str, cursor: usize) -> Option<Span> {
         at = end;
     }
     None
+}
+
+/// The offset of the first character from `start` on that matches, or else the text's length.
+fn find_or_end(text: &str, start: usize, matches: impl Fn(char) -> bool) -> usize {
+    match text[start..].find(matches) {
+        Some(length) => start + length,
+        None => text.len(),
+    }
 }

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use super::{Span, names::quoted};
+use super::{diagnostic::Span, names::quoted};
 
+/// A parsed formula. Its names are not resolved yet.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Expr {
     Number(f64),
-    /// The span includes any quotes.
+    /// An event, a metric or a reserved word. The span includes any quotes.
     Name {
         name: String,
         span: Span,
@@ -18,6 +19,7 @@ pub(crate) enum Expr {
     Call(Function, Vec<Expr>),
 }
 
+/// A binary operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operator {
     Add,
@@ -66,6 +68,7 @@ impl Operator {
     }
 }
 
+/// A function that formulas can call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Function {
     Ratio,
@@ -104,6 +107,7 @@ impl Function {
         named.map_or("", |(name, _)| name)
     }
 
+    /// Whether it can be called with so many arguments.
     pub(super) fn takes(self, arguments: usize) -> bool {
         match self {
             Self::Abs | Self::Rate | Self::Baseline => arguments == 1,
@@ -113,6 +117,7 @@ impl Function {
         }
     }
 
+    /// How to call it, for a message.
     pub(super) fn usage(self) -> String {
         let parameters = match self {
             Self::Abs | Self::Rate | Self::Baseline => "x",

@@ -1,11 +1,13 @@
 //! Text to tokens.
 
 use super::{
-    Diagnostic, Function, Operator, Span,
-    diagnostic::shortened,
-    names::{Lookup, Reading, continues_name, pieces, similar, starts_name},
+    diagnostic::{Diagnostic, Span, shortened},
+    expr::{Function, Operator},
+    lookup::{Lookup, RunMeaning, pieces, similar},
+    names::{closing_quote, continues_name, starts_name},
 };
 
+/// A word or symbol of a formula. Every `Name` is a known one.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Token<'a> {
     Number(f64),
@@ -21,7 +23,7 @@ pub(super) enum Token<'a> {
     End,
 }
 
-/// Longest first. Text pasted from a paper or a manual brings the typographic forms.
+/// The symbols, longest first. Text pasted from a paper or a manual brings the typographic forms.
 const SYMBOLS: [(&str, Token<'_>); 21] = [
     ("<=", Token::Operator(Operator::LessOrEqual)),
     (">=", Token::Operator(Operator::GreaterOrEqual)),
@@ -45,15 +47,6 @@ const SYMBOLS: [(&str, Token<'_>); 21] = [
     (")", Token::Close),
     (",", Token::Comma),
 ];
-
-/// The character that ends a name which `opening` begins to quote.
-pub(super) fn closing_quote(opening: char) -> Option<char> {
-    match opening {
-        '\'' | '`' => Some(opening),
-        '‘' => Some('’'),
-        _ => None,
-    }
-}
 
 /// The tokens of a text. The last is `End` or `Fault`.
 pub(super) fn tokens(lookup: Lookup<'_>) -> Vec<(Token<'_>, Span)> {
@@ -111,6 +104,7 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
+    /// The fault of a character that starts no token.
     fn stray(&self, character: char) -> Diagnostic {
         let span = self.ahead(character.len_utf8());
         let message = match character {
@@ -133,6 +127,7 @@ impl<'a> Lexer<'a> {
         Diagnostic::error(span, message)
     }
 
+    /// A number, which may have a superscript exponent.
     fn number(&mut self) -> Result<(), Diagnostic> {
         let rest = self.rest();
         let digits = &rest[..number_length(rest)];
@@ -195,8 +190,8 @@ impl<'a> Lexer<'a> {
             }
         }
         match self.lookup.read(self.ahead(run.len()))? {
-            Reading::Name => self.push(Token::Name(run), run.len()),
-            Reading::Subtraction => {
+            RunMeaning::Name => self.push(Token::Name(run), run.len()),
+            RunMeaning::Subtraction => {
                 for (index, piece) in pieces(run).into_iter().enumerate() {
                     if index > 0 {
                         self.push(Token::Operator(Operator::Subtract), 1);
@@ -227,7 +222,7 @@ impl<'a> Lexer<'a> {
     }
 }
 
-/// Takes in letters too, so that `2x` and `1e` are refused whole.
+/// The length of the number that starts `text`. It takes in letters too, so that `2x` and `1e` are refused whole.
 pub(super) fn number_length(text: &str) -> usize {
     let mut previous = ' ';
     text.find(|character: char| {
@@ -240,16 +235,20 @@ pub(super) fn number_length(text: &str) -> usize {
 
 /// The length of the name characters, and hyphens between them, that start `text`.
 fn run_length(text: &str) -> usize {
-    let ends_run = |&(at, character): &(usize, char)| match character {
-        '-' => !text[at + 1..].starts_with(continues_name),
-        // The sign of a subtracted number's exponent, as in `cycles-1e+9`.
-        '+' => !text[..at].rsplit_once('-').is_some_and(|(_, last)| {
-            last.ends_with(['e', 'E']) && format!("{last}0").parse::<f64>().is_ok()
-        }),
-        _ => !continues_name(character),
-    };
-    let end = text.char_indices().find(ends_run);
-    end.map_or(text.len(), |(at, _)| at)
+    for (at, character) in text.char_indices() {
+        let continues = match character {
+            '-' => text[at + 1..].starts_with(continues_name),
+            // The sign of a subtracted number's exponent, as in `cycles-1e+9`.
+            '+' => text[..at].rsplit_once('-').is_some_and(|(_, last)| {
+                last.ends_with(['e', 'E']) && format!("{last}0").parse::<f64>().is_ok()
+            }),
+            _ => continues_name(character),
+        };
+        if !continues {
+            return at;
+        }
+    }
+    text.len()
 }
 
 /// The ordinary form of a superscript digit or minus.

@@ -1,33 +1,30 @@
-//! The formula language: text to a tree, with spans for every fault, and a tree to a value.
+//! The formula language: from text to a tree, with a span for every fault, and from a tree to a value.
+//!
+//! `parser` reads pmtop's own formulas and `perf` those of vendors' tables. Both give an `Expr`,
+//! which `program` compiles for evaluation.
 
 mod diagnostic;
 mod editing;
 mod expr;
 mod lexer;
+mod limits;
+mod lookup;
 mod names;
 mod parser;
 mod perf;
 mod program;
+mod reserved;
 #[cfg(test)]
 mod tests;
 
-use std::ops::Range;
-
 pub(crate) use self::{
-    diagnostic::{Diagnostic, Severity},
-    editing::{check_name, name_at, split_definition},
+    diagnostic::{Diagnostic, Severity, Span},
+    editing::{BadName, check_name, name_at, split_definition},
     expr::{Expr, Function, Operator},
-    names::{Names, RESERVED},
+    limits::MAX_LENGTH,
+    lookup::Names,
     parser::{parse, parse_condition},
     perf::{PerfFacts, parse_perf},
     program::Program,
+    reserved::ReservedWord,
 };
-
-/// Bytes of the text as it was typed.
-pub(crate) type Span = Range<usize>;
-
-/// The longest formula, in bytes.
-pub(crate) const MAX_LENGTH: usize = 64 * 1024;
-
-/// How deep parentheses, calls and signs may nest. It bounds every recursion over a tree.
-const MAX_DEPTH: usize = 128;

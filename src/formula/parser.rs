@@ -1,44 +1,25 @@
 //! Tokens to a tree.
 
 use super::{
-    Diagnostic, Expr, Function, MAX_DEPTH, MAX_LENGTH, Names, Operator, Span,
-    diagnostic::boundary,
-    expr::Precedence,
+    diagnostic::{Diagnostic, Span},
+    expr::{Expr, Function, Operator, Precedence},
     lexer::{Token, tokens},
-    names::Lookup,
+    limits::{MAX_DEPTH, check_length, too_deep},
+    lookup::{Lookup, Names},
 };
 
-type Parsed = Result<Expr, Diagnostic>;
-
 /// A formula's tree, or its first fault.
-pub(crate) fn parse(text: &str, names: &dyn Names) -> Parsed {
-    Parser::run(text, names, Some("baseline() is only for stat --fail-if"))
+pub(crate) fn parse(text: &str, names: &dyn Names) -> Result<Expr, Diagnostic> {
+    FormulaParser::run(text, names, Some("baseline() is only for stat --fail-if"))
 }
 
 /// Like [`parse`], for a test of one run against another, where `baseline(x)` has a meaning.
-pub(crate) fn parse_condition(text: &str, names: &dyn Names) -> Parsed {
-    Parser::run(text, names, None)
+pub(crate) fn parse_condition(text: &str, names: &dyn Names) -> Result<Expr, Diagnostic> {
+    FormulaParser::run(text, names, None)
 }
 
-pub(super) fn check_length(text: &str) -> Result<(), Diagnostic> {
-    if text.len() <= MAX_LENGTH {
-        return Ok(());
-    }
-    let message = format!(
-        "the formula is longer than {} KiB; split it into several metrics",
-        MAX_LENGTH / 1024
-    );
-    let excess = boundary(text, MAX_LENGTH)..text.len();
-    Err(Diagnostic::error(excess, message))
-}
-
-pub(super) fn too_deep(span: Span) -> Diagnostic {
-    let message =
-        format!("the formula nests more than {MAX_DEPTH} levels deep; make a part of it a metric");
-    Diagnostic::error(span, message)
-}
-
-struct Parser<'a> {
+/// A recursive-descent parser for pmtop's own formulas.
+struct FormulaParser<'a> {
     tokens: Vec<(Token<'a>, Span)>,
     at: usize,
     depth: usize,
@@ -46,8 +27,12 @@ struct Parser<'a> {
     no_baseline: Option<&'static str>,
 }
 
-impl<'a> Parser<'a> {
-    fn run(text: &'a str, names: &'a dyn Names, no_baseline: Option<&'static str>) -> Parsed {
+impl<'a> FormulaParser<'a> {
+    fn run(
+        text: &'a str,
+        names: &'a dyn Names,
+        no_baseline: Option<&'static str>,
+    ) -> Result<Expr, Diagnostic> {
         check_length(text)?;
         let mut parser = Self {
             tokens: tokens(Lookup { text, names }),
@@ -56,7 +41,7 @@ impl<'a> Parser<'a> {
             no_baseline,
         };
         let expr = parser.chain(Precedence::Comparison)?;
-        match parser.take() {
+        match parser.advance() {
             (Token::End, _) => Ok(expr),
             (Token::Close, span) => Err(Diagnostic::error(span, "this ) closes nothing")),
             other => Err(after_operand(other)),
@@ -68,13 +53,13 @@ impl<'a> Parser<'a> {
     }
 
     /// The next token; the last one comes again and again.
-    fn take(&mut self) -> (Token<'a>, Span) {
+    fn advance(&mut self) -> (Token<'a>, Span) {
         let token = self.tokens[self.at].clone();
         self.at = (self.at + 1).min(self.tokens.len() - 1);
         token
     }
 
-    fn chain(&mut self, precedence: Precedence) -> Parsed {
+    fn chain(&mut self, precedence: Precedence) -> Result<Expr, Diagnostic> {
         let tighter = match precedence {
             Precedence::Comparison => Precedence::Sum,
             Precedence::Sum => Precedence::Product,
@@ -86,14 +71,14 @@ impl<'a> Parser<'a> {
         while let Token::Operator(operator) = *self.peek()
             && operator.precedence() == precedence
         {
-            self.take();
+            self.advance();
             rest.push((operator, self.chain(tighter)?));
         }
         Ok(Expr::chain(first, rest))
     }
 
-    fn operand(&mut self) -> Parsed {
-        let (token, span) = self.take();
+    fn operand(&mut self) -> Result<Expr, Diagnostic> {
+        let (token, span) = self.advance();
         match token {
             Token::Number(number) => Ok(Expr::Number(number)),
             Token::Name(name) => Ok(Expr::Name {
@@ -117,7 +102,11 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn nested(&mut self, span: Span, inner: impl FnOnce(&mut Self) -> Parsed) -> Parsed {
+    fn nested(
+        &mut self,
+        span: Span,
+        inner: impl FnOnce(&mut Self) -> Result<Expr, Diagnostic>,
+    ) -> Result<Expr, Diagnostic> {
         if self.depth == MAX_DEPTH {
             return Err(too_deep(span));
         }
@@ -127,22 +116,22 @@ impl<'a> Parser<'a> {
         expr
     }
 
-    fn call(&mut self, function: Function, name: Span) -> Parsed {
+    fn call(&mut self, function: Function, name: Span) -> Result<Expr, Diagnostic> {
         let outside = self.no_baseline;
         if function == Function::Baseline {
-            if let Some(objection) = outside {
-                return Err(Diagnostic::error(name, objection));
+            if let Some(reason) = outside {
+                return Err(Diagnostic::error(name, reason));
             }
             self.no_baseline = Some("a baseline has no baseline of its own");
         }
         // The lexer takes a word for a function only before a parenthesis.
-        self.take();
+        self.advance();
         let mut arguments = Vec::new();
         if *self.peek() != Token::Close {
             arguments.push(self.chain(Precedence::Comparison)?);
         }
         while *self.peek() == Token::Comma {
-            self.take();
+            self.advance();
             arguments.push(self.chain(Precedence::Comparison)?);
         }
         self.no_baseline = outside;
@@ -155,7 +144,7 @@ impl<'a> Parser<'a> {
     }
 
     fn close(&mut self) -> Result<Span, Diagnostic> {
-        match self.take() {
+        match self.advance() {
             (Token::Close, span) => Ok(span),
             (Token::End, span) => Err(Diagnostic::hint(span, "a closing ) is still needed")),
             other => Err(after_operand(other)),

@@ -1,14 +1,13 @@
 //! perf's metric expressions, parsed into the same tree as pmtop's own formulas.
 
 use super::{
-    Diagnostic, Expr, Function, MAX_DEPTH, Operator, Program, Span,
-    diagnostic::shortened,
+    diagnostic::{Diagnostic, Span, shortened},
+    expr::{Expr, Function, Operator},
     lexer::number_length,
-    parser::{check_length, too_deep},
+    limits::{MAX_DEPTH, check_length, too_deep},
+    program::Program,
 };
 use crate::value::{Absence, Value};
-
-type Parsed = Result<Expr, Diagnostic>;
 
 /// What perf's expressions ask about the machine.
 pub(crate) trait PerfFacts {
@@ -29,9 +28,9 @@ pub(crate) trait PerfFacts {
 /// Names are not looked up, but come in pmtop's spelling: `cpu@EV\,cmask\=1@` is
 /// `cpu/EV,cmask=1/`, and `duration_time` is `seconds`. The branch that a constant condition
 /// does not take is dropped, and its events with it.
-pub(crate) fn parse_perf(text: &str, facts: &dyn PerfFacts) -> Parsed {
+pub(crate) fn parse_perf(text: &str, facts: &dyn PerfFacts) -> Result<Expr, Diagnostic> {
     check_length(text)?;
-    let mut parser = Parser {
+    let mut parser = PerfParser {
         text,
         facts,
         at: 0,
@@ -52,14 +51,15 @@ pub(crate) fn parse_perf(text: &str, facts: &dyn PerfFacts) -> Parsed {
 /// The binary operators, loosest first.
 const LEVELS: [&str; 6] = ["|", "^", "&", "<>", "+-", "*/%"];
 
-struct Parser<'a> {
+/// A recursive-descent parser for perf's expressions, which works on the text with no lexer.
+struct PerfParser<'a> {
     text: &'a str,
     facts: &'a dyn PerfFacts,
     at: usize,
     depth: usize,
 }
 
-impl<'a> Parser<'a> {
+impl<'a> PerfParser<'a> {
     /// Skips blanks, and gives what follows them.
     fn rest(&mut self) -> &'a str {
         let rest = self.text[self.at..].trim_start();
@@ -80,7 +80,9 @@ impl<'a> Parser<'a> {
     fn keyword(&mut self, keyword: &str) -> bool {
         let rest = self.rest();
         let found = &rest[..word_length(rest)] == keyword;
-        self.at += if found { keyword.len() } else { 0 };
+        if found {
+            self.at += keyword.len();
+        }
         found
     }
 
@@ -96,7 +98,10 @@ impl<'a> Parser<'a> {
         Diagnostic::error(self.at..self.at + length, format!("expected {what} here"))
     }
 
-    fn nested(&mut self, inner: impl FnOnce(&mut Self) -> Parsed) -> Parsed {
+    fn nested(
+        &mut self,
+        inner: impl FnOnce(&mut Self) -> Result<Expr, Diagnostic>,
+    ) -> Result<Expr, Diagnostic> {
         if self.depth == MAX_DEPTH {
             return Err(too_deep(self.at..self.at));
         }
@@ -106,7 +111,7 @@ impl<'a> Parser<'a> {
         expr
     }
 
-    fn conditional(&mut self) -> Parsed {
+    fn conditional(&mut self) -> Result<Expr, Diagnostic> {
         let then = self.binary(0)?;
         if !self.keyword("if") {
             return Ok(then);
@@ -123,7 +128,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn binary(&mut self, level: usize) -> Parsed {
+    fn binary(&mut self, level: usize) -> Result<Expr, Diagnostic> {
         let Some(symbols) = LEVELS.get(level) else {
             return self.operand();
         };
@@ -146,20 +151,23 @@ impl<'a> Parser<'a> {
         Ok(Expr::chain(first, rest))
     }
 
-    fn operand(&mut self) -> Parsed {
+    fn operand(&mut self) -> Result<Expr, Diagnostic> {
         match self.symbol("-(") {
             Some('-') => Ok(Expr::Negate(Box::new(self.nested(Self::operand)?))),
             Some(_) => self.argument(")"),
-            None => self.number().map_or_else(|| self.named(), Ok),
+            None => match self.number() {
+                Some(number) => Ok(number),
+                None => self.named(),
+            },
         }
     }
 
-    fn argument(&mut self, end: &str) -> Parsed {
+    fn argument(&mut self, end: &str) -> Result<Expr, Diagnostic> {
         let argument = self.nested(Self::conditional)?;
         self.expect(end).map(|()| argument)
     }
 
-    /// A name may start with a digit too, so a word that is no number is left alone.
+    /// The number that comes next, if any. A name may start with a digit too, and is left alone.
     fn number(&mut self) -> Option<Expr> {
         let rest = self.rest();
         let digits = &rest[..number_length(rest)];
@@ -182,7 +190,7 @@ impl<'a> Parser<'a> {
         Ok((word.replace('@', "/").replace('\\', ""), span))
     }
 
-    fn named(&mut self) -> Parsed {
+    fn named(&mut self) -> Result<Expr, Diagnostic> {
         let (name, span) = self.word()?;
         if self.symbol("(").is_some() {
             return self.call(&name, span);
@@ -199,7 +207,7 @@ impl<'a> Parser<'a> {
         Ok(Expr::Name { name, span })
     }
 
-    fn call(&mut self, name: &str, span: Span) -> Parsed {
+    fn call(&mut self, name: &str, span: Span) -> Result<Expr, Diagnostic> {
         let function = match name {
             "min" => Function::Min,
             "max" => Function::Max,
@@ -210,7 +218,8 @@ impl<'a> Parser<'a> {
         Ok(Expr::Call(function, arguments))
     }
 
-    fn fact(&mut self, name: &str, span: Span) -> Parsed {
+    /// A call that asks about the machine, as the number that answers it.
+    fn fact(&mut self, name: &str, span: Span) -> Result<Expr, Diagnostic> {
         let ask: fn(&dyn PerfFacts, &str) -> f64 = match name {
             "has_event" => |facts, event| facts.has_event(event).into(),
             "source_count" => |facts, event| facts.source_count(event),
@@ -226,7 +235,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// Between a pair of `@`, terms need no escapes: some tables leave them out.
+/// The length of the name that starts `text`. Between a pair of `@`, terms need no escapes: some tables leave them out.
 fn word_length(text: &str) -> usize {
     let (mut escaped, mut in_terms) = (false, false);
     text.find(|character: char| {
@@ -256,7 +265,6 @@ fn operator(symbol: char, or_equal: bool) -> Option<Operator> {
 
 /// The operators that formulas lack, in terms of what they have.
 fn rewritten(left: Expr, symbol: char, right: Expr) -> Expr {
-    let truth = |expr| pair(expr, Operator::NotEqual, Expr::Number(0.0));
     match symbol {
         '|' => Expr::Call(Function::Max, vec![truth(left), truth(right)]),
         '&' => Expr::Call(Function::Min, vec![truth(left), truth(right)]),
@@ -265,16 +273,23 @@ fn rewritten(left: Expr, symbol: char, right: Expr) -> Expr {
     }
 }
 
+/// 1 if an expression is not 0, and otherwise 0.
+fn truth(expr: Expr) -> Expr {
+    pair(expr, Operator::NotEqual, Expr::Number(0.0))
+}
+
 fn pair(left: Expr, operator: Operator, right: Expr) -> Expr {
     Expr::chain(left, vec![(operator, right)])
 }
 
+/// The value of an expression that has no names.
 fn constant(expr: &Expr) -> Option<f64> {
     if expr.names().next().is_some() {
         return None;
     }
-    let no_input = |_| Value::Absent(Absence::Undefined);
-    Program::compile(expr).evaluate(&no_input).number()
+    Program::compile(expr)
+        .evaluate(&|_| Value::Absent(Absence::Undefined))
+        .number()
 }
 
 fn height(expr: &Expr) -> usize {

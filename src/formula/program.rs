@@ -9,14 +9,17 @@ use std::{array, mem};
 use evalexpr::{EvalexprError, EvalexprResult, Node};
 use rustc_hash::FxHashMap;
 
-use super::{Expr, Function, Operator, expr::Precedence};
+use super::{
+    expr::{Expr, Function, Operator, Precedence},
+    reserved::ReservedWord,
+};
 use crate::value::{Absence, Quality, Value};
 
 const VARIABLES: [char; 8] = ['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h'];
-/// Stands for the next variable in a [`Term`].
+/// Stands for the next variable in a [`PartialStage`].
 const BLANK: &str = "#";
 /// Programs of up to this many stages keep their results on the stack.
-const FEW_STAGES: usize = 8;
+const MAX_INLINE_STAGES: usize = 8;
 const UNDEFINED: Value = Value::Absent(Absence::Undefined);
 
 /// A formula, ready to be evaluated many times.
@@ -24,24 +27,28 @@ const UNDEFINED: Value = Value::Absent(Absence::Undefined);
 pub(crate) struct Program {
     names: Vec<String>,
     stages: Vec<Stage>,
-    result: Operand,
+    result: StageOperand,
 }
 
+/// Where a stage gets a value from.
 #[derive(Clone, Copy, Debug)]
-enum Operand {
+enum StageOperand {
     Constant(Value),
+    /// A name, by its index in the program's names.
     Input(usize),
+    /// The same, inside `baseline()`.
     Baseline(usize),
     /// The result of an earlier stage.
     Stage(usize),
 }
 
+/// One step of a program.
 #[derive(Clone, Debug)]
 enum Stage {
-    Arithmetic(Node, Vec<Operand>),
-    Function(fn(f64, f64) -> f64, [Operand; 2]),
+    Arithmetic(Node, Vec<StageOperand>),
+    Function(fn(f64, f64) -> f64, [StageOperand; 2]),
     /// A condition and its two branches.
-    Choice([Operand; 3]),
+    Choice([StageOperand; 3]),
 }
 
 impl Program {
@@ -71,28 +78,38 @@ impl Program {
         input: &dyn Fn(usize) -> Value,
         baseline: &dyn Fn(usize) -> Value,
     ) -> Value {
-        let (mut few, mut many) = ([UNDEFINED; FEW_STAGES], Vec::new());
-        let results = if self.stages.len() <= FEW_STAGES {
+        let (mut few, mut many) = ([UNDEFINED; MAX_INLINE_STAGES], Vec::new());
+        let results = if self.stages.len() <= MAX_INLINE_STAGES {
             &mut few[..]
         } else {
             many.resize(self.stages.len(), UNDEFINED);
             &mut many[..]
         };
-        let value = |operand: Operand, results: &[Value]| match operand {
-            Operand::Constant(value) => value,
-            Operand::Input(index) => input(index),
-            Operand::Baseline(index) => baseline(index),
-            Operand::Stage(index) => results[index],
-        };
         for (index, stage) in self.stages.iter().enumerate() {
-            results[index] = stage.evaluate(|operand| value(operand, results));
+            results[index] = stage.evaluate(|operand| operand.value(input, baseline, results));
         }
-        value(self.result, results)
+        self.result.value(input, baseline, results)
+    }
+}
+
+impl StageOperand {
+    fn value(
+        self,
+        input: &dyn Fn(usize) -> Value,
+        baseline: &dyn Fn(usize) -> Value,
+        results: &[Value],
+    ) -> Value {
+        match self {
+            Self::Constant(value) => value,
+            Self::Input(index) => input(index),
+            Self::Baseline(index) => baseline(index),
+            Self::Stage(index) => results[index],
+        }
     }
 }
 
 impl Stage {
-    fn evaluate(&self, value: impl Fn(Operand) -> Value) -> Value {
+    fn evaluate(&self, value: impl Fn(StageOperand) -> Value) -> Value {
         match self {
             Self::Arithmetic(tree, operands) => {
                 let mut variables = Variables(array::from_fn(|_| evalexpr::Value::Empty));
@@ -126,13 +143,13 @@ impl Stage {
 }
 
 /// Arithmetic that is not yet a stage: text with a blank for each operand.
-struct Term {
+struct PartialStage {
     text: String,
-    operands: Vec<Operand>,
+    operands: Vec<StageOperand>,
 }
 
-impl From<Operand> for Term {
-    fn from(operand: Operand) -> Self {
+impl From<StageOperand> for PartialStage {
+    fn from(operand: StageOperand) -> Self {
         Self {
             text: BLANK.into(),
             operands: vec![operand],
@@ -140,6 +157,7 @@ impl From<Operand> for Term {
     }
 }
 
+/// Turns a tree into the stages of a `Program`.
 #[derive(Default)]
 struct Compiler {
     names: Vec<String>,
@@ -149,16 +167,16 @@ struct Compiler {
 }
 
 impl Compiler {
-    fn operand(&mut self, expr: &Expr) -> Operand {
-        let term = self.term(expr);
-        self.seal(term)
+    fn operand(&mut self, expr: &Expr) -> StageOperand {
+        let partial = self.partial(expr);
+        self.seal(partial)
     }
 
-    fn term(&mut self, expr: &Expr) -> Term {
+    fn partial(&mut self, expr: &Expr) -> PartialStage {
         match expr {
-            Expr::Number(number) => Operand::Constant(Value::exact(*number)).into(),
+            Expr::Number(number) => StageOperand::Constant(Value::exact(*number)).into(),
             Expr::Name { name, .. } => self.input(name).into(),
-            Expr::Negate(operand) => Term {
+            Expr::Negate(operand) => PartialStage {
                 text: format!("(-{BLANK})"),
                 operands: vec![self.operand(operand)],
             },
@@ -169,15 +187,15 @@ impl Compiler {
         }
     }
 
-    fn input(&mut self, name: &str) -> Operand {
+    fn input(&mut self, name: &str) -> StageOperand {
         let index = *self.indices.entry(name.to_owned()).or_insert_with(|| {
             self.names.push(name.to_owned());
             self.names.len() - 1
         });
         if self.in_baseline {
-            Operand::Baseline(index)
+            StageOperand::Baseline(index)
         } else {
-            Operand::Input(index)
+            StageOperand::Input(index)
         }
     }
 
@@ -185,17 +203,22 @@ impl Compiler {
         &mut self,
         first: &Expr,
         rest: impl Iterator<Item = (Operator, &'a Expr)>,
-    ) -> Term {
-        let first = self.term(first);
+    ) -> PartialStage {
+        let first = self.partial(first);
         rest.fold(first, |left, (operator, right)| {
-            let right = self.term(right);
+            let right = self.partial(right);
             self.join(left, operator, right)
         })
     }
 
-    /// A divisor or a compared value is a stage of its own: an infinity there would otherwise
+    /// Applies an operator. A divisor or a compared value is a stage of its own, since an infinity there would otherwise
     /// vanish into a finite result, as in `1 / (1 / 0)`.
-    fn join(&mut self, mut left: Term, operator: Operator, mut right: Term) -> Term {
+    fn join(
+        &mut self,
+        mut left: PartialStage,
+        operator: Operator,
+        mut right: PartialStage,
+    ) -> PartialStage {
         let compares = operator.precedence() == Precedence::Comparison;
         let is_full = left.operands.len() + right.operands.len() > VARIABLES.len();
         if compares || is_full {
@@ -213,7 +236,7 @@ impl Compiler {
         left
     }
 
-    fn call(&mut self, function: Function, arguments: &[Expr]) -> Term {
+    fn call(&mut self, function: Function, arguments: &[Expr]) -> PartialStage {
         match (function, arguments) {
             (Function::Sum, [first, rest @ ..]) => {
                 self.chain(first, rest.iter().map(|next| (Operator::Add, next)))
@@ -230,21 +253,21 @@ impl Compiler {
                 self.push(Stage::Choice(operands)).into()
             }
             (Function::Rate, [x]) => {
-                let (x, seconds) = (self.term(x), self.input("seconds"));
+                let (x, seconds) = (self.partial(x), self.input(ReservedWord::Seconds.name()));
                 self.join(x, Operator::Divide, seconds.into())
             }
             (Function::Baseline, [x]) => {
                 let outside = mem::replace(&mut self.in_baseline, true);
-                let term = self.term(x);
+                let partial = self.partial(x);
                 self.in_baseline = outside;
-                term
+                partial
             }
             // The parsers refuse any other number of arguments.
-            _ => Operand::Constant(UNDEFINED).into(),
+            _ => StageOperand::Constant(UNDEFINED).into(),
         }
     }
 
-    fn fold(&mut self, function: fn(f64, f64) -> f64, first: &Expr, rest: &[Expr]) -> Term {
+    fn fold(&mut self, function: fn(f64, f64) -> f64, first: &Expr, rest: &[Expr]) -> PartialStage {
         let mut left = self.operand(first);
         for next in rest {
             let right = self.operand(next);
@@ -253,13 +276,13 @@ impl Compiler {
         left.into()
     }
 
-    fn push(&mut self, stage: Stage) -> Operand {
+    fn push(&mut self, stage: Stage) -> StageOperand {
         self.stages.push(stage);
-        Operand::Stage(self.stages.len() - 1)
+        StageOperand::Stage(self.stages.len() - 1)
     }
 
-    /// Makes a stage of a term, unless it is a lone operand already.
-    fn seal(&mut self, Term { mut text, operands }: Term) -> Operand {
+    /// Makes a stage of partial arithmetic, unless it is a lone operand already.
+    fn seal(&mut self, PartialStage { mut text, operands }: PartialStage) -> StageOperand {
         if text == BLANK {
             return operands[0];
         }
@@ -271,7 +294,7 @@ impl Compiler {
                 drop_parentheses(&mut tree);
                 self.push(Stage::Arithmetic(tree, operands))
             }
-            Err(_) => Operand::Constant(UNDEFINED),
+            Err(_) => StageOperand::Constant(UNDEFINED),
         }
     }
 }
@@ -286,6 +309,7 @@ fn drop_parentheses(node: &mut Node) {
     node.children_mut().iter_mut().for_each(drop_parentheses);
 }
 
+/// The values of `a` to `h`, as evalexpr's context.
 struct Variables([evalexpr::Value; VARIABLES.len()]);
 
 impl evalexpr::Context for Variables {

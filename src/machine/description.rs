@@ -88,6 +88,11 @@ impl Machine {
         self.core_pmus().count() > 1
     }
 
+    /// Whether it was made up from a CPU id, for `--cpuid`.
+    pub fn is_synthetic(&self) -> bool {
+        self.cpus.is_empty() && self.cpu_id.is_some()
+    }
+
     /// The online CPUs that are not isolated.
     pub fn housekeeping_cpus(&self) -> impl Iterator<Item = u32> {
         let online = self.cpus.iter().map(|cpu| cpu.id);

@@ -38,7 +38,7 @@ impl Registry {
     ///
     /// If the name is malformed, or `event` is not one event.
     pub fn add_event(&mut self, name: &str, event: &str) -> Result<(), Error> {
-        formula::check_name(name).map_err(Error::new)?;
+        formula::check_name(name).map_err(|why| Error::new(why.to_string()))?;
         self.0.define_event(name, event).map_err(Error::in_name)
     }
 
@@ -48,7 +48,7 @@ impl Registry {
     ///
     /// If the name or the formula is wrong. The error points at the fault.
     pub fn add_formula(&mut self, name: &str, formula: &str) -> Result<(), Error> {
-        formula::check_name(name).map_err(Error::new)?;
+        formula::check_name(name).map_err(|why| Error::new(why.to_string()))?;
         let defined = self.0.define(name, formula);
         defined
             .map(drop)

@@ -1,8 +1,8 @@
 use super::*;
 use crate::value::Note;
 
-fn known() -> Known {
-    let mut known = Known::exactly(&[
+fn known() -> FakeNames {
+    let mut known = FakeNames::exactly(&[
         ("cycles", 6e9),
         ("instructions", 2e9),
         ("page-faults", 100.0),

@@ -11,9 +11,9 @@ const UNDEFINED: Value = Value::Absent(Absence::Undefined);
 const UNSUPPORTED: Value = Value::Absent(Absence::Unsupported);
 
 /// Names with values.
-struct Known(Vec<(&'static str, Value)>);
+struct FakeNames(Vec<(&'static str, Value)>);
 
-impl Known {
+impl FakeNames {
     fn exactly(counts: &[(&'static str, f64)]) -> Self {
         let exact = |&(name, count)| (name, Value::exact(count));
         Self(counts.iter().map(exact).collect())
@@ -30,13 +30,13 @@ impl Known {
     }
 }
 
-impl Names for Known {
+impl Names for FakeNames {
     fn knows(&self, name: &str) -> bool {
         self.0.iter().any(|(known, _)| *known == name)
     }
 
     fn suggestions(&self, name: &str) -> Vec<String> {
-        names::similar(name, self.0.iter().map(|(known, _)| *known))
+        lookup::similar(name, self.0.iter().map(|(known, _)| *known))
     }
 
     fn completes(&self, prefix: &str) -> bool {
@@ -45,9 +45,9 @@ impl Names for Known {
 }
 
 /// A two-socket machine with SMT, revision r0p3 of a Neoverse N2, that has only `cycles`.
-struct Facts;
+struct FakeFacts;
 
-impl PerfFacts for Facts {
+impl PerfFacts for FakeFacts {
     fn literal(&self, name: &str) -> Option<f64> {
         match name {
             "smt_on" | "core_wide" => Some(1.0),

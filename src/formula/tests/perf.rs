@@ -4,7 +4,7 @@ use super::*;
 
 #[track_caller]
 fn translated(text: &str) -> String {
-    parse_perf(text, &Facts).unwrap().to_string()
+    parse_perf(text, &FakeFacts).unwrap().to_string()
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn a_constant_condition_drops_the_other_branch() {
 
 #[test]
 fn operators_have_perfs_precedence_and_meaning() {
-    let value = |text| Known(Vec::new()).evaluate(&parse_perf(text, &Facts).unwrap());
+    let value = |text| FakeNames(Vec::new()).evaluate(&parse_perf(text, &FakeFacts).unwrap());
     for (text, expected) in [
         ("2 | 4", 1.0),
         ("2 & 4", 1.0),
@@ -86,7 +86,7 @@ fn faults_are_named() {
             "128 levels",
         ),
     ] {
-        let fault = parse_perf(&text, &Facts).unwrap_err();
+        let fault = parse_perf(&text, &FakeFacts).unwrap_err();
         assert!(fault.message.contains(words), "{fault}");
     }
 }
@@ -123,7 +123,7 @@ fn every_expression_in_the_kernels_tables_parses() {
             let entries = table.as_array().into_iter().flatten();
             for text in entries.filter_map(|entry| entry["MetricExpr"].as_str()) {
                 let expr =
-                    parse_perf(text, &Facts).unwrap_or_else(|e| panic!("{}", e.render(text)));
+                    parse_perf(text, &FakeFacts).unwrap_or_else(|e| panic!("{}", e.render(text)));
                 let ours = expr.to_string();
                 assert_eq!(parse(&ours, &Any).unwrap().to_string(), ours);
                 parsed += 1;

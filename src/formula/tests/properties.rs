@@ -8,18 +8,18 @@ const NAMES: [&str; 5] = ["a", "b.x", "page-faults", "msr/tsc/", "seconds"];
 
 /// The reference's own tree.
 #[derive(Clone, Debug)]
-enum Tree {
+enum RandomTree {
     Number(f64),
     Name(usize),
-    Minus(Box<Tree>),
-    Binary(Box<Tree>, &'static str, Box<Tree>),
-    Call(&'static str, Vec<Tree>),
+    Minus(Box<RandomTree>),
+    Binary(Box<RandomTree>, &'static str, Box<RandomTree>),
+    Call(&'static str, Vec<RandomTree>),
 }
 
 /// A number and the share of the time for which it was counted.
-type Reference = Result<(f64, f32), Absence>;
+type ReferenceValue = Result<(f64, f32), Absence>;
 
-impl Tree {
+impl RandomTree {
     fn level(&self) -> u8 {
         match self {
             Self::Binary(_, "*" | "/", _) => 2,
@@ -55,7 +55,7 @@ impl Tree {
         }
     }
 
-    fn value(&self, inputs: &[Reference]) -> Reference {
+    fn value(&self, inputs: &[ReferenceValue]) -> ReferenceValue {
         match self {
             Self::Number(number) => Ok((*number, 1.0)),
             Self::Name(index) => inputs[*index],
@@ -76,7 +76,7 @@ impl Tree {
     }
 }
 
-fn apply(a: Reference, operation: &str, b: Reference) -> Reference {
+fn apply(a: ReferenceValue, operation: &str, b: ReferenceValue) -> ReferenceValue {
     if let (Err(first), Err(second)) = (a, b) {
         return Err(first.min(second));
     }
@@ -105,23 +105,24 @@ fn number() -> impl Strategy<Value = f64> {
     prop_oneof![4 => (0..4).prop_map(f64::from), 6 => 0.0..1e10, 1 => Just(1e200)]
 }
 
-fn tree() -> impl Strategy<Value = Tree> {
+fn tree() -> impl Strategy<Value = RandomTree> {
     let leaf = prop_oneof![
-        number().prop_map(Tree::Number),
-        (0..NAMES.len()).prop_map(Tree::Name)
+        number().prop_map(RandomTree::Number),
+        (0..NAMES.len()).prop_map(RandomTree::Name)
     ];
     leaf.prop_recursive(6, 200, 3, |inner| {
         let binary = |symbols: &'static [&'static str]| {
             (inner.clone(), select(symbols), inner.clone())
-                .prop_map(|(a, symbol, b)| Tree::Binary(a.into(), symbol, b.into()))
+                .prop_map(|(a, symbol, b)| RandomTree::Binary(a.into(), symbol, b.into()))
         };
         let call = |names: &'static [&'static str], count| {
-            (select(names), vec(inner.clone(), count)).prop_map(|(name, x)| Tree::Call(name, x))
+            (select(names), vec(inner.clone(), count))
+                .prop_map(|(name, x)| RandomTree::Call(name, x))
         };
         prop_oneof![
             12 => binary(&["+", "-", "*", "/"]),
             2 => binary(&["<", "<=", ">", ">=", "==", "!="]),
-            1 => inner.clone().prop_map(|operand| Tree::Minus(operand.into())),
+            1 => inner.clone().prop_map(|operand| RandomTree::Minus(operand.into())),
             1 => call(&["abs", "rate"], 1..2),
             1 => call(&["ratio"], 2..3),
             1 => call(&["if"], 3..4),
@@ -130,14 +131,14 @@ fn tree() -> impl Strategy<Value = Tree> {
     })
 }
 
-fn input() -> impl Strategy<Value = Reference> {
+fn input() -> impl Strategy<Value = ReferenceValue> {
     prop_oneof![
         12 => (number(), select(&[1.0f32, 1.0, 0.5, 0.25][..])).prop_map(Ok),
         1 => select(&[Absence::Unsupported, Absence::NotCounted][..]).prop_map(Err),
     ]
 }
 
-fn as_value(reference: Reference) -> Value {
+fn as_value(reference: ReferenceValue) -> Value {
     match reference {
         Ok((number, 1.0)) => Value::exact(number),
         Ok((number, share)) => Value::new(number, crate::value::Quality::estimated(share)),
@@ -167,7 +168,7 @@ proptest! {
 
     #[test]
     fn values_agree_with_the_reference(tree in tree(), inputs in vec(input(), NAMES.len())) {
-        let known = Known(NAMES.into_iter().zip(inputs.iter().copied().map(as_value)).collect());
+        let known = FakeNames(NAMES.into_iter().zip(inputs.iter().copied().map(as_value)).collect());
         let expected = as_value(tree.value(&inputs));
         let expr = parse(&tree.text(0), &known).unwrap();
         prop_assert_eq!(known.evaluate(&expr), expected, "{}", tree.text(0));
@@ -177,9 +178,9 @@ proptest! {
 
     #[test]
     fn any_text_gives_a_tree_or_a_fault_within_it(texts in vec(soup(), 10), cursor in 0..40usize) {
-        let known = Known::exactly(&NAMES.map(|name| (name, 2.0)));
+        let known = FakeNames::exactly(&NAMES.map(|name| (name, 2.0)));
         for text in texts {
-            for parsed in [parse_condition(&text, &known), parse_perf(&text, &Facts)] {
+            for parsed in [parse_condition(&text, &known), parse_perf(&text, &FakeFacts)] {
                 match parsed {
                     Ok(expr) => prop_assert!(known.evaluate(&expr).number().is_none_or(f64::is_finite)),
                     Err(fault) => {

@@ -24,9 +24,7 @@ fn every_file_is_sound() {
             .keys()
             .chain(family.contents().counts_with_smt.keys())
         {
-            let declared = definitions::built_in()
-                .find(name)
-                .map(|definition| &definition.body);
+            let declared = built_in().find(name).map(|definition| &definition.body);
             assert!(
                 matches!(declared, Some(Body::PerCpu)),
                 "{file} defines {name}"
@@ -216,7 +214,7 @@ fn support_table(columns: &[(&str, &str)]) -> String {
     let machines: Vec<_> = ids.iter().map(|id| (for_cpu(id), described(id))).collect();
     let headings = headings.join(" | ");
     let mut table = format!("| | {headings} |\n|---|{}\n", ":-:|".repeat(columns.len()));
-    for definition in &definitions::built_in().definitions {
+    for definition in &built_in().definitions {
         let is_listed = match definition.kind {
             Kind::Metric => definition.topic.as_deref() != Some("time and scheduling"),
             Kind::Event => definition.name.starts_with("PAPI_"),

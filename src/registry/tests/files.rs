@@ -119,7 +119,7 @@ fn a_preset_of_the_users_own_feeds_the_built_in_metrics() {
 
 #[test]
 fn the_built_in_file_is_a_good_users_file() {
-    assert_eq!(load(definitions::BUILT_IN_TEXT).1, [""; 0]);
+    assert_eq!(load(BUILT_IN_TEXT).1, [""; 0]);
 }
 
 #[test]
@@ -144,16 +144,17 @@ fn too_many_entries_or_faults_are_cut_short() {
     assert!(!load(&nested).1.is_empty());
 }
 
-#[cfg(all(feature = "cli", target_os = "linux"))]
+#[cfg(feature = "cli")]
 mod saving {
     use std::fs;
 
     use super::*;
+    use crate::registry::metrics::save::SaveError;
 
     /// The file after `change`, which is given a registry that has read it.
     fn saved(
         before: &str,
-        change: impl FnOnce(&mut Registry, &Path) -> Result<(), String>,
+        change: impl FnOnce(&mut Registry, &Path) -> Result<(), SaveError>,
     ) -> String {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("metrics.toml");
@@ -205,7 +206,7 @@ mod saving {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("metrics.toml");
         fs::write(&path, "[metrics]\na = \"1\n").unwrap();
-        let refusal = bare().save_metric(&path, "b", "2").unwrap_err();
+        let refusal = bare().save_metric(&path, "b", "2").unwrap_err().to_string();
         assert!(refusal.contains("metrics.toml:2:7"), "{refusal}");
         assert_eq!(fs::read_to_string(path).unwrap(), "[metrics]\na = \"1\n");
     }

@@ -196,8 +196,7 @@ fn the_default_views_need_four_hardware_events_at_most() {
 
 #[test]
 fn no_built_in_definition_has_a_generic_events_name() {
-    use crate::registry::{definitions, generic};
-    for definition in &definitions::built_in().definitions {
+    for definition in &built_in().definitions {
         assert!(
             generic::find(&definition.name).is_none(),
             "{}",

@@ -5,7 +5,7 @@ use std::path::Path;
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
 use super::*;
-use crate::machine::{Alias, Machine, Pmu, PmuKind};
+use crate::machine::{Alias, CpuSet, Machine, Pmu, PmuKind};
 
 fn config(cases: u32) -> ProptestConfig {
     ProptestConfig {
@@ -44,16 +44,29 @@ proptest! {
             Ok(quantity) => drop(quantity.evaluate(&|_| Value::exact(1.0), &context())),
             Err(fault) => prop_assert!(name.get(fault.span.clone()).is_some()),
         }
-        let _ = HYBRID.column(&name);
+        if let Err(fault) = HYBRID.column(&name) {
+            prop_assert!(name.get(fault.span).is_some() || name != name.trim());
+        }
         prop_assert!(split_list(&name).iter().all(|part| name.contains(part)));
     }
 
     #[test]
-    fn any_sysfs_description_encodes_or_is_refused(
-        format in soup("config|config1|config3|:|:|0|7|63|64|99999999999|-|,", 8),
-        terms in soup("event|event=|x|=|,|?|0x|1|ff|-1|18446744073709551615", 6),
+    fn any_sysfs_description_sets_only_the_bits_of_its_format(
+        format in prop_oneof![
+            soup("config|config1|config3|:|:|0|7|63|64|99999999999|-|,", 8),
+            soup("0|7|63|64|-|,", 4).prop_map(|ranges| format!("config:{ranges}")),
+        ],
+        terms in soup("event|event=|event=1|x|=|,|?|0x|1|ff|-1|18446744073709551615", 4),
     ) {
-        let _ = with_pmu(&format, &terms).quantity("box/alias/");
+        match with_pmu(&format, &terms).quantity("box/alias/") {
+            Ok(quantity) => {
+                let encoding = &quantity.inputs[0].event.encodings()[0];
+                prop_assert_eq!(encoding.config & !bits_of("config:", &format), 0);
+                prop_assert_eq!(encoding.config1 & !bits_of("config1:", &format), 0);
+                prop_assert_eq!(encoding.config2, 0);
+            }
+            Err(fault) => prop_assert!(fault.message.starts_with("box/alias/: "), "{}", fault),
+        }
     }
 
     #[test]
@@ -78,13 +91,13 @@ proptest! {
         for fault in registry.load_text(Path::new("m"), &text) {
             prop_assert!(fault.line <= text.lines().count() + 1);
         }
-        for name in registry.definitions.keys() {
+        for name in registry.names.users().keys() {
             prop_assert!(registry.quantity(name).is_ok());
         }
     }
 
     #[test]
-    fn any_vendor_file_loads_without_a_panic(fields in soup(TABLE_PIECES, 10)) {
+    fn any_vendor_file_gives_at_most_one_warning(fields in soup(TABLE_PIECES, 10)) {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("t.json"), format!("[{{{fields}\"z\":0}}]")).unwrap();
         let mut registry = for_cpu(ALDER_LAKE);
@@ -92,6 +105,14 @@ proptest! {
         let _ = registry.formula(None, "m").or_else(|_| registry.quantity("e"));
         prop_assert!(registry.table_warnings().len() <= 1);
     }
+}
+
+/// The bits that a format gives to one word. Its ranges are written as those of a CPU list are.
+fn bits_of(word: &str, format: &str) -> u64 {
+    let ranges = format.trim().strip_prefix(word).unwrap_or_default();
+    let bits: CpuSet = ranges.parse().unwrap_or_default();
+    let within_word = bits.iter().filter(|bit| *bit < 64);
+    within_word.map(|bit| 1 << bit).sum()
 }
 
 fn with_pmu(format: &str, terms: &str) -> Registry {

@@ -20,7 +20,18 @@ mod vendor_data;
 
 use std::{path::PathBuf, sync::Arc};
 
-use super::*;
+use super::{
+    events::{
+        cpu_pattern, family, generic,
+        table::{self, EventTable},
+    },
+    metrics::{
+        built_in::{BUILT_IN_TEXT, built_in},
+        definition::Body,
+        recipe::Calculation,
+    },
+    *,
+};
 use crate::{problem::Problem, skip::vendor_data, value::Value};
 
 /// Counts everything that is not known to be missing.
@@ -33,6 +44,14 @@ impl Availability for Anything {
 }
 
 impl Registry {
+    fn family(&self) -> &EventTable {
+        self.names.tables().family()
+    }
+
+    fn vendor(&self) -> &EventTable {
+        self.names.tables().vendor()
+    }
+
     fn view(&self, name: &str, availability: &dyn Availability) -> Option<Vec<Quantity>> {
         Some(self.select(name, availability)?.quantities)
     }

@@ -201,7 +201,7 @@ fn presets_equal_papis_but_for_the_documented_differences() {
             with_linux_tables(&data, &id.replace("5E-3", "55-4").replace("7E-5", "6A-6"));
         for (preset, theirs) in table[core]
             .iter()
-            .filter(|(preset, _)| definitions::built_in().find(preset).is_some())
+            .filter(|(preset, _)| built_in().find(preset).is_some())
         {
             // PAPI names AVX-512 events on the Skylake client, which has no such instructions.
             let theirs = if core == "skl" {

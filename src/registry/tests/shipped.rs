@@ -67,7 +67,7 @@ fn every_metric_gives_the_value_worked_out_for_it() {
     let constants = format!("[events]\n{}", lines.collect::<String>());
     assert_eq!(registry.load_text(Path::new("constants"), &constants), []);
     let results = pairs(RESULTS);
-    for metric in definitions::built_in()
+    for metric in built_in()
         .definitions
         .iter()
         .filter(|one| one.kind == Kind::Metric)

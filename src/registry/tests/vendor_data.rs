@@ -8,6 +8,7 @@ use serde_json::Value as Json;
 use tempfile::TempDir;
 
 use super::*;
+use crate::{formula, registry::metrics::facts::MachineFacts};
 
 /// Each folder of `linux-pmu-events/arch`, and a CPU that it serves.
 const LINUX: &[(&str, &str)] = &[
@@ -278,7 +279,7 @@ fn cpus_belong_to_the_families_that_linux_puts_them_in() {
         let id = format!("{prefix}-{model:X}-4").parse().unwrap();
         let expected = match rows
             .iter()
-            .find(|row| family::matches(row[0], &id))
+            .find(|row| cpu_pattern::matches(row[0], &id))
             .map_or("", |row| row[2])
         {
             "skylakex" => "skylake-server",
@@ -488,11 +489,11 @@ fn perfs_metrics_all_parse_and_resolve() {
                 .as_str()
                 .or(record["ArchStdEvent"].as_str())
                 .unwrap();
-            let scope = lookup::Scope::default();
-            let parsed = formula::parse_perf(
-                record["MetricExpr"].as_str().unwrap(),
-                &facts::Facts::new(&registry, &scope),
-            );
+            let facts = MachineFacts {
+                names: &registry.names,
+                modifiers: &Default::default(),
+            };
+            let parsed = formula::parse_perf(record["MetricExpr"].as_str().unwrap(), &facts);
             assert!(parsed.is_ok(), "{name} in {folder}: {parsed:?}");
             let spelt = match record["Unit"]
                 .as_str()

@@ -122,7 +122,7 @@ pub(crate) fn define_metrics(
         let (name, start) = formula::split_definition(text);
         if let Some(name) = name {
             let refusal = |why: String| Failure::usage(format!("-m: {}", printable(&why)));
-            formula::check_name(name).map_err(refusal)?;
+            formula::check_name(name).map_err(|why| refusal(why.to_string()))?;
             if parts.iter().any(|(known, ..)| *known == Some(name)) {
                 return Err(refusal(format!("{name} is defined twice")));
             }

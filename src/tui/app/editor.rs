@@ -71,7 +71,10 @@ impl Editor {
         let text = self.line.text();
         let (name, start) = formula::split_definition(text);
         let quantity = match name.map(formula::check_name) {
-            Some(Err(why)) => Err(Diagnostic::error(0..text.find('=').unwrap_or(0), why)),
+            Some(Err(why)) => Err(Diagnostic::error(
+                0..text.find('=').unwrap_or(0),
+                why.to_string(),
+            )),
             Some(Ok(())) => {
                 (names.registry.formula(name, &text[start..])).map_err(|why| why.shifted(start))
             }

@@ -52,11 +52,19 @@ impl Screen {
                 }
             }
             Effect::SaveMetric { name, formula } => {
-                let saved = save(&name, |path| registry.save_metric(path, &name, &formula));
+                let saved = save(&name, |path| {
+                    registry
+                        .save_metric(path, &name, &formula)
+                        .map_err(|error| error.to_string())
+                });
                 self.report(saved);
             }
             Effect::SaveView { name, columns } => {
-                let saved = save(&name, |path| registry.save_view(path, &name, &columns));
+                let saved = save(&name, |path| {
+                    registry
+                        .save_view(path, &name, &columns)
+                        .map_err(|error| error.to_string())
+                });
                 if saved.is_ok() {
                     self.app.adopt_view(name, columns);
                 }

@@ -1,0 +1,369 @@
+//! The TOML of a metrics file, read so that one bad entry spoils no other.
+
+use std::ops::RangeInclusive;
+
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
+
+use super::{
+    definition::{Body, Definition},
+    unit::{Better, Kind, Unit},
+    view::View,
+};
+use crate::{
+    formula::{self, Diagnostic},
+    registry::similar::closest,
+    text::one_line,
+};
+
+/// The largest metrics file, in bytes.
+pub(crate) const FILE_LIMIT: usize = 1 << 20;
+/// The most faults that are reported. A file that is not TOML at all has one on every line.
+pub(super) const MAX_FAULTS: usize = 20;
+const MAX_ENTRIES: usize = 2000;
+const MAX_COLUMNS: usize = 256;
+const MAX_LABEL_CHARS: usize = 64;
+
+type TomlItem<'a> = Spanned<DeValue<'a>>;
+
+/// What a file says, with the positions of its formulas and columns. No formula is checked yet.
+#[derive(Default)]
+pub(super) struct ParsedFile {
+    pub definitions: Vec<(Definition, StringPosition)>,
+    pub views: Vec<(View, Vec<StringPosition>)>,
+    pub faults: Vec<FileFault>,
+}
+
+/// What is wrong at a byte offset of the file.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct FileFault {
+    pub offset: usize,
+    pub message: String,
+}
+
+/// Where a string's text starts, and whether it stands there with no escapes.
+#[derive(Clone, Copy)]
+pub(super) struct StringPosition {
+    start: usize,
+    is_verbatim: bool,
+}
+
+/// One of the three tables of a file.
+#[derive(Clone, Copy)]
+enum FileSection {
+    Definitions(Kind),
+    Views,
+}
+
+/// The byte ranges of the lines that are not valid TOML. What the parser makes of such a line is a
+/// guess, so its entry is skipped without a second fault.
+#[derive(Default)]
+struct BrokenLines(Vec<RangeInclusive<usize>>);
+
+impl FileFault {
+    fn new(offset: usize, message: impl Into<String>) -> Self {
+        Self {
+            offset,
+            message: message.into(),
+        }
+    }
+
+    fn at<T>(item: &Spanned<T>, message: impl Into<String>) -> Self {
+        Self::new(item.span().start, message)
+    }
+
+    fn in_entry(self, name: &str) -> Self {
+        Self::new(self.offset, format!("in {name}: {}", self.message))
+    }
+}
+
+impl StringPosition {
+    fn of(item: &TomlItem<'_>, source: &str) -> Self {
+        let written = source.get(item.span()).unwrap_or_default();
+        let inside = item
+            .get_ref()
+            .as_str()
+            .and_then(|text| written.get(1..)?.find(text));
+        Self {
+            start: item.span().start + inside.map_or(0, |at| at + 1),
+            is_verbatim: inside.is_some(),
+        }
+    }
+
+    /// A fault in the formula at this position, which belongs to the entry `name`.
+    pub fn fault(self, name: &str, diagnostic: &Diagnostic) -> FileFault {
+        let within = if self.is_verbatim {
+            diagnostic.span.start
+        } else {
+            0
+        };
+        FileFault::new(self.start + within, diagnostic.to_string()).in_entry(name)
+    }
+}
+
+impl BrokenLines {
+    fn add(&mut self, source: &str, offset: usize) {
+        let (before, after) = source.as_bytes().split_at(offset);
+        let start = before.iter().rposition(|byte| *byte == b'\n');
+        let length = after.iter().position(|byte| *byte == b'\n');
+        self.0
+            .push(start.map_or(0, |at| at + 1)..=offset + length.unwrap_or(after.len()));
+    }
+
+    fn contain(&self, offset: usize) -> bool {
+        self.0.iter().any(|line| line.contains(&offset))
+    }
+
+    /// Whether an entry's name, or any of its keys, is on one of them.
+    fn touch(&self, name_offset: usize, item: &TomlItem<'_>) -> bool {
+        let mut keys = item
+            .get_ref()
+            .as_table()
+            .into_iter()
+            .flat_map(DeTable::keys);
+        self.contain(name_offset) || keys.any(|key| self.contain(key.span().start))
+    }
+}
+
+pub(super) fn parse(source: &str) -> ParsedFile {
+    let (document, errors) = DeTable::parse_recoverable(source);
+    let mut parsed = ParsedFile::default();
+    let mut broken = BrokenLines::default();
+    for error in errors {
+        let offset = error.span().map_or(0, |span| span.start).min(source.len());
+        if !broken.contain(offset) {
+            broken.add(source, offset);
+            parsed.faults.push(FileFault::new(offset, error.message()));
+        }
+        if parsed.faults.len() == MAX_FAULTS {
+            return parsed;
+        }
+    }
+    let mut entries = 0;
+    for (heading, table) in document.get_ref() {
+        if broken.contain(heading.span().start) {
+            continue;
+        }
+        let (section, table) = match (heading.get_ref().as_ref(), table.get_ref().as_table()) {
+            ("events", Some(table)) => (FileSection::Definitions(Kind::Event), table),
+            ("metrics", Some(table)) => (FileSection::Definitions(Kind::Metric), table),
+            ("views", Some(table)) => (FileSection::Views, table),
+            (other, _) => {
+                let message = format!("`{other}` must be under [events], [metrics] or [views]");
+                parsed.faults.push(FileFault::at(heading, message));
+                continue;
+            }
+        };
+        for (name, item) in table {
+            entries += 1;
+            if entries > MAX_ENTRIES {
+                let message = format!("a file may have {MAX_ENTRIES} entries at most");
+                return ParsedFile {
+                    faults: vec![FileFault::at(name, message)],
+                    ..ParsedFile::default()
+                };
+            }
+            let offset = name.span().start;
+            if !broken.touch(offset, item)
+                && let Err(fault) = parsed.add(section, name.get_ref(), offset, item, source)
+            {
+                parsed.faults.push(fault);
+            }
+        }
+    }
+    parsed
+}
+
+impl ParsedFile {
+    fn add(
+        &mut self,
+        section: FileSection,
+        name: &str,
+        offset: usize,
+        item: &TomlItem<'_>,
+        source: &str,
+    ) -> Result<(), FileFault> {
+        formula::check_name(name).map_err(|error| FileFault::new(offset, error.to_string()))?;
+        match section {
+            FileSection::Views => {
+                let view = view(name, item, source);
+                self.views.push(view.map_err(|fault| fault.in_entry(name))?);
+            }
+            FileSection::Definitions(kind) => {
+                if self.definitions.iter().any(|(known, _)| known.name == name) {
+                    let message = format!("{name} is both an event and a metric");
+                    return Err(FileFault::new(offset, message));
+                }
+                let definition = definition(name, kind, item, source);
+                self.definitions
+                    .push(definition.map_err(|fault| fault.in_entry(name))?);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The value of an entry in its short form, which is anything but a table.
+fn short_form<'a, 'i>(item: &'a TomlItem<'i>) -> Option<&'a TomlItem<'i>> {
+    if item.get_ref().is_table() {
+        None
+    } else {
+        Some(item)
+    }
+}
+
+fn definition(
+    name: &str,
+    kind: Kind,
+    item: &TomlItem<'_>,
+    source: &str,
+) -> Result<(Definition, StringPosition), FileFault> {
+    const KEYS: [&str; 9] = [
+        "formula",
+        "label",
+        "description",
+        "unit",
+        "better",
+        "warn",
+        "topic",
+        "needs-kernel-mode",
+        "per-cpu",
+    ];
+    let mut definition = Definition {
+        is_saved: true,
+        ..Definition::new(name, kind, Body::PerCpu)
+    };
+    let mut formula = short_form(item);
+    let mut per_cpu = false;
+    for (key, value) in item.get_ref().as_table().into_iter().flatten() {
+        match key.get_ref().as_ref() {
+            "formula" => formula = Some(value),
+            "label" => definition.label = Some(short_line(value)?),
+            "description" => definition.description = one_line(string(value)?),
+            "topic" => definition.topic = Some(short_line(value)?),
+            "unit" => definition.unit = Some(Unit::named(&short_line(value)?)),
+            "better" => definition.better = Some(better(value)?),
+            "warn" => definition.warn = Some(number(value)?),
+            "needs-kernel-mode" => definition.needs_kernel_mode = flag(value)?,
+            "per-cpu" => per_cpu = flag(value)?,
+            other => return Err(FileFault::at(key, unknown_key(other, &KEYS))),
+        }
+    }
+    match formula {
+        Some(item) => {
+            definition.body = Body::Formula(string(item)?.to_owned());
+            Ok((definition, StringPosition::of(item, source)))
+        }
+        None if per_cpu => Ok((definition, StringPosition::of(item, source))),
+        None => Err(FileFault::at(item, "`formula` is missing")),
+    }
+}
+
+fn view(
+    name: &str,
+    item: &TomlItem<'_>,
+    source: &str,
+) -> Result<(View, Vec<StringPosition>), FileFault> {
+    let mut view = View {
+        name: name.to_owned(),
+        ..View::default()
+    };
+    let mut columns = short_form(item);
+    let mut without_pmu = None;
+    for (key, value) in item.get_ref().as_table().into_iter().flatten() {
+        match key.get_ref().as_ref() {
+            "columns" => columns = Some(value),
+            "without-pmu" => without_pmu = Some(value),
+            "description" => view.description = one_line(string(value)?),
+            other => {
+                let keys = ["columns", "description", "without-pmu"];
+                return Err(FileFault::at(key, unknown_key(other, &keys)));
+            }
+        }
+    }
+    let mut positions = Vec::new();
+    for (list, names) in [
+        (columns, &mut view.columns),
+        (without_pmu, &mut view.without_pmu),
+    ] {
+        let Some(list) = list else { continue };
+        let Some(array) = list.get_ref().as_array() else {
+            return Err(expected("a list such as [\"cycles\"]", list));
+        };
+        for column in array.iter() {
+            names.push(string(column)?.to_owned());
+            positions.push(StringPosition::of(column, source));
+        }
+    }
+    if view.columns.is_empty() || positions.len() > MAX_COLUMNS {
+        let message = format!("a view has 1 to {MAX_COLUMNS} columns");
+        return Err(FileFault::at(item, message));
+    }
+    Ok((view, positions))
+}
+
+fn unknown_key(key: &str, known: &[&str]) -> String {
+    match closest(key, known.iter().copied()).first() {
+        Some(meant) => format!("unknown key `{key}`; did you mean {meant}?"),
+        None => format!(
+            "unknown key `{key}`; the keys are {}, and a name with a dot needs quotes",
+            known.join(", ")
+        ),
+    }
+}
+
+fn expected(what: &str, item: &TomlItem<'_>) -> FileFault {
+    FileFault::at(
+        item,
+        format!("expected {what}, not this {}", item.get_ref().type_str()),
+    )
+}
+
+fn string<'a>(item: &'a TomlItem<'_>) -> Result<&'a str, FileFault> {
+    item.get_ref()
+        .as_str()
+        .ok_or_else(|| expected("text in double quotes", item))
+}
+
+fn flag(item: &TomlItem<'_>) -> Result<bool, FileFault> {
+    item.get_ref()
+        .as_bool()
+        .ok_or_else(|| expected("true or false", item))
+}
+
+fn number(item: &TomlItem<'_>) -> Result<f64, FileFault> {
+    let number = match item.get_ref() {
+        DeValue::Float(float) => float.as_str().parse().ok(),
+        DeValue::Integer(integer) => i64::from_str_radix(integer.as_str(), integer.radix())
+            .ok()
+            .map(|whole| whole as f64),
+        _ => None,
+    };
+    number
+        .filter(|number| number.is_finite())
+        .ok_or_else(|| expected("a finite number", item))
+}
+
+fn better(item: &TomlItem<'_>) -> Result<Better, FileFault> {
+    match string(item)?.trim().to_ascii_lowercase().as_str() {
+        "higher" => Ok(Better::Higher),
+        "lower" => Ok(Better::Lower),
+        _ => Err(FileFault::at(
+            item,
+            "`better` is \"higher\" or \"lower\"".to_owned(),
+        )),
+    }
+}
+
+fn short_line(item: &TomlItem<'_>) -> Result<String, FileFault> {
+    let text = string(item)?;
+    if text.chars().count() > MAX_LABEL_CHARS {
+        return Err(FileFault::at(
+            item,
+            format!("this may have {MAX_LABEL_CHARS} characters at most"),
+        ));
+    }
+    Ok(one_line(text))
+}

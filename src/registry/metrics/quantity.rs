@@ -1,0 +1,111 @@
+//! What a column shows: an event or a metric, with the events that it needs and its arithmetic.
+
+use std::sync::Arc;
+
+use super::{
+    recipe::{Context, Operand, Recipe},
+    unit::{Better, Kind, Unit},
+};
+use crate::{
+    formula::ReservedWord,
+    problem::Problem,
+    registry::events::event::{Availability, Event},
+    value::Value,
+};
+
+/// An event or a metric, resolved down to the events to count and the arithmetic over them.
+#[derive(Clone, Debug)]
+pub(crate) struct Quantity {
+    /// The name as the user wrote it. A formula with no name is its own name.
+    pub name: String,
+    /// A short heading. An event's has no `/s`, since `stat` shows totals.
+    pub label: String,
+    pub description: String,
+    pub unit: Unit,
+    pub better: Option<Better>,
+    /// A value on the wrong side of this deserves attention; see `is_alarming`.
+    pub warn: Option<f64>,
+    pub kind: Kind,
+    /// Its formula in canonical form, unless it is a plain event.
+    pub formula: Option<String>,
+    /// The events that it needs, each once, however many metrics lie between.
+    pub inputs: Vec<Input>,
+    pub(super) recipe: Arc<Recipe>,
+}
+
+/// An event that a quantity needs, under the name to show for it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Input {
+    pub name: String,
+    pub event: Arc<Event>,
+}
+
+impl Quantity {
+    /// Its value for one row. `count` gives an input's count by its index. The value of an event is
+    /// its count, not a rate.
+    pub fn evaluate(&self, count: &dyn Fn(usize) -> Value, context: &Context) -> Value {
+        self.recipe.evaluate(count, context)
+    }
+
+    /// Its events, which should be counted in one group.
+    pub fn bundle(&self) -> Vec<Arc<Event>> {
+        self.inputs
+            .iter()
+            .map(|input| input.event.clone())
+            .collect()
+    }
+
+    /// The event, if this is one event and no arithmetic.
+    pub fn event(&self) -> Option<&Arc<Event>> {
+        match self.recipe.result {
+            Operand::Input(index) if self.kind == Kind::Event => Some(&self.inputs[index].event),
+            _ => None,
+        }
+    }
+
+    /// Whether all its inputs can be counted. The problem is that of the first that cannot, and
+    /// names it unless it is this very event.
+    pub fn availability(&self, availability: &dyn Availability) -> Result<(), Problem> {
+        match self.first_unavailable(availability) {
+            None => Ok(()),
+            Some((input, problem)) if input.name == self.name => Err(problem),
+            Some((input, problem)) => Err(Problem::Needs {
+                input: input.name.clone(),
+                problem: Box::new(problem),
+            }),
+        }
+    }
+
+    /// The first input that cannot be counted, and why not.
+    pub(super) fn first_unavailable(
+        &self,
+        availability: &dyn Availability,
+    ) -> Option<(&Input, Problem)> {
+        for input in &self.inputs {
+            if let Some(problem) = input.event.lack() {
+                return Some((input, problem.clone()));
+            }
+            if let Err(problem) = availability.of(&input.event) {
+                return Some((input, problem));
+            }
+        }
+        None
+    }
+
+    /// Whether a value is past `warn`: below it if higher is better, else above it.
+    pub fn is_alarming(&self, value: f64) -> bool {
+        self.warn.is_some_and(|limit| match self.better {
+            Some(Better::Higher) => value < limit,
+            _ => value > limit,
+        })
+    }
+
+    /// Whether it needs nothing from a row, so that any `Context` gives the same value.
+    pub fn is_constant(&self) -> bool {
+        self.inputs.is_empty() && !ReservedWord::ALL.iter().any(|word| self.recipe.uses(*word))
+    }
+
+    pub fn uses_busy_seconds(&self) -> bool {
+        self.recipe.uses(ReservedWord::BusySeconds)
+    }
+}
