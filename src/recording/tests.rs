@@ -336,7 +336,7 @@ fn an_unknown_absence_stays_absent() {
 }
 
 #[test]
-fn a_pipe_can_be_interrupted_within_a_line_and_loses_nothing() {
+fn an_interruption_within_a_line_of_a_pipe_loses_nothing() {
     let (bytes, (output, mut input)) = (recording(), io::pipe().unwrap());
     let (interrupt, mut waker) = io::pipe().unwrap();
     let (most, tail) = bytes.split_at(bytes.len() - 100);

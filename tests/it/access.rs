@@ -21,7 +21,7 @@ fn under(wrapper: &mut Command, words: &str) -> std::process::Output {
 }
 
 #[test]
-fn a_seccomp_filter_is_named_and_proc_still_gives_rows() {
+fn under_a_seccomp_filter_rows_come_from_proc_with_the_reason() {
     let refuse = compile("refuse");
     let load = Running::load(&["faults-per-s", "2000", "60"]);
     for errno in [libc::EPERM, libc::ENOSYS] {
@@ -44,34 +44,41 @@ fn a_seccomp_filter_is_named_and_proc_still_gives_rows() {
     }
 }
 
-#[test]
-fn a_soft_descriptor_limit_is_raised_and_a_hard_one_is_reported() {
-    require!(can_count_own_tasks(), "perf events");
+/// Watches 200 threads under `ulimit FLAGS -n 64`, checks the total, and returns the warnings.
+fn warnings_under_descriptor_limit(flags: &str) -> String {
     let mut workers = Workers::start(199);
-    for (limit, covered) in [("-S", true), ("", false)] {
-        let mut shell = Command::new("sh");
-        shell
-            .args(["-c", &format!("ulimit {limit} -n 64; exec \"$0\" \"$@\"")])
-            .arg(pmtop().get_program());
-        shell.args(format!("--format json -d 0.2 -e faults -p {}", workers.pid()).split(' '));
-        let mut stream = Stream::start(shell.stderr(std::process::Stdio::piped()));
-        stream.next();
-        workers.order("work 100");
-        assert_within(
-            counted(&stream.until_now(), "faults", |_| true),
-            19_900.0,
-            2.0,
-        );
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", &format!("ulimit {flags} -n 64; exec \"$0\" \"$@\"")])
+        .arg(pmtop().get_program());
+    shell.args(format!("--format json -d 0.2 -e faults -p {}", workers.pid()).split(' '));
+    let mut stream = Stream::start(shell.stderr(std::process::Stdio::piped()));
+    stream.next();
+    workers.order("work 100");
+    assert_within(
+        counted(&stream.until_now(), "faults", |_| true),
+        19_900.0,
+        2.0,
+    );
 
-        stream.pmtop.0.kill().unwrap();
-        let said = std::io::read_to_string(stream.pmtop.0.stderr.take().unwrap()).unwrap();
-        assert_eq!(
-            said.contains("of 200 threads uncovered"),
-            !covered,
-            "{said}"
-        );
-        assert!(!said.contains("denied"), "{said}");
-    }
+    stream.pmtop.0.kill().unwrap();
+    let said = std::io::read_to_string(stream.pmtop.0.stderr.take().unwrap()).unwrap();
+    assert!(!said.contains("denied"), "{said}");
+    said
+}
+
+#[test]
+fn a_soft_descriptor_limit_is_raised() {
+    require!(can_count_own_tasks(), "perf events");
+    let said = warnings_under_descriptor_limit("-S");
+    assert!(!said.contains("of 200 threads uncovered"), "{said}");
+}
+
+#[test]
+fn a_hard_descriptor_limit_is_reported() {
+    require!(can_count_own_tasks(), "perf events");
+    let said = warnings_under_descriptor_limit("");
+    assert!(said.contains("of 200 threads uncovered"), "{said}");
 }
 
 #[test]

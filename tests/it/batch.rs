@@ -120,7 +120,7 @@ fn a_spinner_has_its_cpu_time_from_the_first_tick() {
 }
 
 #[test]
-fn a_sleeper_has_true_zeros_and_what_is_absent_is_null_with_its_reason() {
+fn a_sleepers_zeros_are_told_from_its_absent_values() {
     let sleeper = Running(Command::new("sleep").arg("60").spawn().unwrap());
     let words = format!(
         "--format json -n 3 -d 0.2 -p {} -e faults -m r=faults/faults",
@@ -143,7 +143,7 @@ fn a_sleeper_has_true_zeros_and_what_is_absent_is_null_with_its_reason() {
 }
 
 #[test]
-fn rows_are_sorted_and_filtered_but_the_total_is_not() {
+fn sort_and_filter_apply_to_rows_only() {
     let folder = tempfile::tempdir().unwrap();
     let start = |name, rate| {
         Running(
@@ -263,7 +263,7 @@ fn wrong_flags_and_targets_are_named() {
 }
 
 #[test]
-fn a_commands_status_is_passed_on_and_its_output_stays_out_of_the_data() {
+fn a_command_ends_pmtop_with_its_status_beside_valid_data() {
     for (script, status) in [
         ("exit 43", 43),
         ("kill -9 $$", 137),
@@ -281,39 +281,52 @@ fn a_commands_status_is_passed_on_and_its_output_stays_out_of_the_data() {
 }
 
 #[test]
-fn a_command_gets_pmtops_signals_and_ends_with_the_count() {
+fn a_command_gets_pmtops_signals() {
     let mut stream = Stream::start(&mut typed("--format json -d 0.05 -- sleep 60"));
     stream.next().unwrap();
     signal(&stream.pmtop, Signal::TERM);
     stream.by_ref().count();
     assert_eq!(stream.pmtop.0.wait().unwrap().code(), Some(143));
+}
 
+#[test]
+fn a_command_is_ended_after_the_last_tick() {
     let ticks = ticks(&mut typed("--format json -d 0.05 -n 2 -- sleep 60"));
     let sleeper = format!("/proc/{}", rows(&ticks[1])[0]["pid"]);
     assert!(ticks.len() == 2 && !std::path::Path::new(&sleeper).exists());
 }
 
 #[test]
-fn a_closed_pipe_is_quiet_and_a_full_disk_is_an_error() {
-    for format in ["table", "csv", "json"] {
-        let words = format!(
-            "-d 10ms -e cpu-percent -p {} --format {format}",
-            std::process::id()
-        );
+fn a_closed_pipe_ends_the_output_quietly() {
+    for words in in_each_format() {
         let (_, closed) = std::io::pipe().unwrap();
         let output = typed(&words).stdout(closed).output().unwrap();
         assert!(
             output.status.success() && !complaint(&output).contains("pipe"),
             "{output:?}"
         );
+    }
+}
 
-        let full = || Stdio::from(File::create("/dev/full").unwrap());
-        let output = typed(&words).stdout(full()).output().unwrap();
+#[test]
+fn a_full_disk_is_an_error() {
+    for words in in_each_format() {
+        let output = typed(&words).stdout(full_disk()).output().unwrap();
         assert!(complaint(&output).contains("No space left"), "{output:?}");
         assert_eq!(output.status.code(), Some(1));
-        let output = typed("-- true").stdout(full()).output().unwrap();
-        assert_eq!(output.status.code(), Some(125));
     }
+    let output = typed("-- true").stdout(full_disk()).output().unwrap();
+    assert_eq!(output.status.code(), Some(125));
+}
+
+fn full_disk() -> Stdio {
+    File::create("/dev/full").unwrap().into()
+}
+
+fn in_each_format() -> [String; 3] {
+    let pid = std::process::id();
+    ["table", "csv", "json"]
+        .map(|format| format!("-d 10ms -e cpu-percent -p {pid} --format {format}"))
 }
 
 #[test]

@@ -12,7 +12,7 @@ use std::{
 
 use pmtop::{
     Absence, EventCounter, Inputs, Metric, Registry,
-    collector::{Collector, Status},
+    collector::{Collector, Sample, Status},
 };
 
 use crate::support::{
@@ -24,10 +24,10 @@ thread_local! {
     static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
 }
 
-struct Counting;
+struct CountingAllocator;
 
 // SAFETY: the system's allocator does the work.
-unsafe impl GlobalAlloc for Counting {
+unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
         // SAFETY: the caller's promises are passed on.
@@ -41,7 +41,7 @@ unsafe impl GlobalAlloc for Counting {
 }
 
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 /// Faults past a threshold, and nothing below it.
 struct Excess(f64);
@@ -141,7 +141,7 @@ fn another_process_and_whole_cpus_are_counted() {
 }
 
 #[test]
-fn capacity_one_and_two_runs_give_one_sample_and_one_dropped() {
+fn a_full_collector_counts_what_it_drops() {
     let mut collector = Collector::new(1);
     assert_eq!(collector.measure("first", || 7), 7);
     collector.measure("second", || ());
@@ -155,18 +155,19 @@ fn capacity_one_and_two_runs_give_one_sample_and_one_dropped() {
     assert_eq!(report.samples[0].name(), "first");
 }
 
+/// Two regions under a collector that has no counters.
+fn timed_samples() -> Vec<Sample> {
+    let collector = Collector::new(2);
+    collector.measure("sleep", || {
+        thread::sleep(std::time::Duration::from_millis(50))
+    });
+    collector.measure("spin", || spin(20_000_000));
+    collector.report().samples
+}
+
 #[test]
-fn by_default_only_time_is_recorded_and_no_perf_event_is_opened() {
-    const OPENS: &str = "syscalls:sys_enter_perf_event_open";
-    let profile = || {
-        let collector = Collector::new(2);
-        collector.measure("sleep", || {
-            thread::sleep(std::time::Duration::from_millis(50))
-        });
-        collector.measure("spin", || spin(20_000_000));
-        collector.report().samples
-    };
-    let [asleep, busy] = &profile()[..] else {
+fn by_default_a_collector_records_only_time() {
+    let [asleep, busy] = &timed_samples()[..] else {
         panic!()
     };
     assert!(asleep.wall_time().as_millis() >= 50 && asleep.cpu_time() < busy.cpu_time());
@@ -174,7 +175,11 @@ fn by_default_only_time_is_recorded_and_no_perf_event_is_opened() {
         (busy.status(), busy.instructions_per_cycle()),
         (Status::Unsupported, None)
     );
+}
 
+#[test]
+fn by_default_a_collector_opens_no_perf_event() {
+    const OPENS: &str = "syscalls:sys_enter_perf_event_open";
     let registry = Registry::new();
     let mut counter = EventCounter::new(&registry);
     let mut opens = |work: &dyn Fn()| {
@@ -186,7 +191,7 @@ fn by_default_only_time_is_recorded_and_no_perf_event_is_opened() {
         opens(&|| drop(faults_collector(1))) > Some(0.0),
         "tracepoints"
     );
-    assert_eq!(opens(&|| drop(profile())), Some(0.0));
+    assert_eq!(opens(&|| drop(timed_samples())), Some(0.0));
 }
 
 #[test]

@@ -86,7 +86,7 @@ fn uncore_instances_are_summed() {
 }
 
 #[test]
-fn powercap_stands_in_and_wraps_around() {
+fn energy_from_powercap_survives_a_wraparound() {
     require!(can_pretend(), "root and two CPUs");
     let script = format!(
         "{MACHINE}

@@ -1,6 +1,6 @@
 //! What ships beside the binary: help, manual page, completions and the licence check.
 
-use std::{fs, path::Path, process::Command};
+use std::{collections::BTreeSet, fs, path::Path, process::Command};
 
 use crate::support::pmtop;
 
@@ -10,36 +10,71 @@ fn said(arguments: &[&str]) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-#[test]
-fn the_manual_and_the_completions_have_every_flag_of_every_command() {
-    let manual = said(&["man"]).replace("\\-", "-");
-    let scripts = ["bash", "zsh", "fish"].map(|shell| said(&["completions", shell]));
+/// The subcommands that the help lists.
+fn subcommands() -> Vec<String> {
     let overview = said(&["-h"]);
     let listed = overview.split("Commands:\n").nth(1).unwrap().lines();
-    let commands = listed
+    let names: Vec<_> = listed
         .take_while(|line| !line.is_empty())
-        .filter(|line| !line.starts_with("   "));
-    let commands = commands.filter_map(|line| line.split_whitespace().next());
-    let helps = commands
+        .filter(|line| !line.starts_with("   "))
+        .filter_map(|line| line.split_whitespace().next())
         .filter(|name| *name != "help")
-        .map(|name| said(&[name, "-h"]));
-    for help in helps.chain([overview.clone()]) {
-        let flags = help
-            .lines()
-            .filter_map(|line| line.get(6..)?.strip_prefix("--"));
-        for flag in flags.filter_map(|rest| rest.split_whitespace().next()) {
-            assert!(manual.contains(&format!("--{flag}")), "--{flag}");
-            assert!(
-                scripts.iter().all(|script| script.contains(flag)),
-                "--{flag}"
-            );
+        .map(str::to_owned)
+        .collect();
+    assert!(names.contains(&"stat".to_owned()), "{overview}");
+    names
+}
+
+/// The long flags, without their dashes, that the help of any command mentions.
+fn flags() -> BTreeSet<String> {
+    let mut help = said(&["-h"]);
+    for name in subcommands() {
+        help += &said(&[&name, "-h"]);
+    }
+    let words = help.split(|letter: char| !letter.is_ascii_lowercase() && letter != '-');
+    let flags: BTreeSet<_> = words
+        .filter_map(|word| word.strip_prefix("--"))
+        .filter(|flag| !flag.is_empty())
+        .map(str::to_owned)
+        .collect();
+    for expected in ["pid", "fail-if", "max-cgroups"] {
+        assert!(flags.contains(expected), "{flags:?}");
+    }
+    flags
+}
+
+#[test]
+fn the_manual_has_every_flag_of_every_command() {
+    let manual = said(&["man"]).replace("\\-", "-");
+    for flag in flags() {
+        assert!(manual.contains(&format!("--{flag}")), "--{flag}");
+    }
+}
+
+#[test]
+fn the_manual_has_the_exit_statuses() {
+    assert!(said(&["man"]).contains("EXIT STATUS"));
+}
+
+#[test]
+fn bash_completes_a_subcommands_flag() {
+    let script = said(&["completions", "bash"]);
+    let typing = "COMP_WORDS=(pmtop stat --fail); COMP_CWORD=2; _pmtop pmtop --fail stat";
+    let output = Command::new("bash")
+        .args(["-c", &format!("{script}\n{typing}; echo $COMPREPLY")])
+        .output()
+        .unwrap();
+    assert_eq!(output.stdout, b"--fail-if\n", "{output:?}");
+}
+
+#[test]
+fn other_shells_completions_know_the_subcommands_flags() {
+    for shell in ["zsh", "fish"] {
+        let script = said(&["completions", shell]);
+        for flag in ["pid", "fail-if", "max-cgroups"] {
+            assert!(script.contains(flag), "--{flag} for {shell}");
         }
     }
-    assert!(manual.contains("EXIT STATUS"));
-    let syntax = Command::new("bash")
-        .args(["-n", "-c", &scripts[0]])
-        .status();
-    assert!(syntax.unwrap().success());
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn stored_ticks(path: &Path) -> usize {
 }
 
 #[test]
-fn format_1_still_reads_and_a_new_formula_covers_its_whole_past() {
+fn a_formula_given_at_replay_covers_every_tick() {
     let replayed = ticks(typed("replay --format json -m twice=2*rate(faults)").arg(fixture()));
     // The same figures, taken from the file as its documentation says.
     let text = fs::read_to_string(fixture()).unwrap();
@@ -95,7 +95,7 @@ fn a_recorded_command_replays_with_its_known_count_and_the_recorders_definitions
 }
 
 #[test]
-fn a_pipe_is_a_live_view_and_prints_what_the_file_does() {
+fn a_pipe_prints_live_what_the_file_does_later() {
     let mut recorder = Running(
         typed("record -o - -d 0.05")
             .stdout(Stdio::piped())
@@ -166,7 +166,7 @@ fn every_complete_tick_survives_a_full_disk() {
 }
 
 #[test]
-fn a_file_is_overwritten_only_when_asked_and_never_for_a_run_that_fails() {
+fn a_file_is_overwritten_only_by_a_forced_run_that_starts() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("r");
     fs::write(&file, "precious").unwrap();

@@ -40,9 +40,13 @@ fn slow_clients_hold_up_nobody() {
 }
 
 #[test]
-fn unbounded_series_and_a_taken_port_are_refused() {
+fn unbounded_series_are_refused() {
     let output = typed("serve --listen 0 --by process").output().unwrap();
     assert!(output.status.code() == Some(2) && complaint(&output).contains("without bound"));
+}
+
+#[test]
+fn a_taken_port_is_refused() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let output = typed(&format!("serve --listen {}", taken.local_addr().unwrap()))
         .output()

@@ -175,12 +175,16 @@ fn carets_stay_under_the_fault_after_wide_and_control_characters() {
         fault(text).render(text),
         "unknown event or metric 名\\x1b\n  10⁹ × '名\\x1b' / 2\n        ^^^^^^^^"
     );
+}
+
+#[test]
+fn a_long_formula_is_quoted_only_around_its_fault() {
     let long = format!("{0}nothing{0}", " 1 + ".repeat(1000));
     assert!(fault(&long).render(&long).len() < 300);
 }
 
 #[test]
-fn the_limits_are_64_kib_and_128_levels() {
+fn a_formula_may_have_64_kib() {
     let longest = format!("1{} ", "+1".repeat(32_767));
     assert_eq!(value(&longest), Value::exact(32_768.0));
     assert!(fault(&(longest + " ")).message.contains("64 KiB"));
@@ -188,6 +192,10 @@ fn the_limits_are_64_kib_and_128_levels() {
         value(&format!("b{}", "-b".repeat(30_000))),
         Value::exact(-89_997.0)
     );
+}
+
+#[test]
+fn a_formula_may_nest_128_levels() {
     for (open, close) in [("(", ")"), ("abs(", ")"), ("-", ""), ("0+1*(", ")")] {
         let nested = |depth| format!("{}a{}", open.repeat(depth), close.repeat(depth));
         assert_eq!(value(&nested(128)), Value::exact(5.0));
@@ -217,12 +225,16 @@ fn a_condition_compares_with_a_baseline() {
 }
 
 #[test]
-fn a_definition_has_a_name_and_a_comparison_has_none() {
+fn a_definition_is_told_from_a_comparison() {
     assert_eq!(split_definition(" l2-mpki = a == b"), (Some("l2-mpki"), 11));
     assert_eq!(split_definition("'x'=1"), (Some("x"), 4));
     for bare in ["a == b", "a <= b", "a != b", "'cpu/event=1/' * 2", "a"] {
         assert_eq!(split_definition(bare), (None, 0), "{bare}");
     }
+}
+
+#[test]
+fn only_well_formed_names_can_be_defined() {
     assert_eq!(check_name("l2-mpki"), Ok(()));
     for wrong in ["", "my metric", "2x", "seconds", "ratio", "x-"] {
         assert!(check_name(wrong).is_err(), "{wrong}");

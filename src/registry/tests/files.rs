@@ -93,7 +93,7 @@ x = "1"
 }
 
 #[test]
-fn later_definitions_come_first_and_a_bad_one_leaves_the_earlier() {
+fn the_latest_good_definition_holds() {
     let (mut registry, _) = load("[metrics]\nipc = '1'\nx = '1'\ny = '1'");
     registry.load_text(Path::new("n.toml"), "[metrics]\nx = '2'\ny = 'nonsense'");
     let of = |registry: &Registry, name| value(&registry.quantity(name).unwrap(), &[]);
@@ -123,13 +123,22 @@ fn the_built_in_file_is_a_good_users_file() {
 }
 
 #[test]
-fn too_many_entries_or_faults_are_cut_short() {
+fn too_many_entries_are_refused() {
     let many: String = (0..2001).map(|index| format!("m{index} = '1'\n")).collect();
     assert_eq!(
         load(&format!("[metrics]\n{many}")).1,
         ["m.toml:2002:1: a file may have 2000 entries at most"]
     );
+}
+
+#[test]
+fn only_the_first_faults_are_reported() {
     assert_eq!(load(&"this is no TOML\n".repeat(5000)).1.len(), 20);
+}
+
+#[test]
+fn metrics_that_repeat_too_much_are_refused() {
+    let many: String = (0..2001).map(|index| format!("m{index} = '1'\n")).collect();
     let long = format!("[metrics]\nlong = '1{}'\n", " ".repeat(60_000));
     let repeats = load(
         &(long
@@ -140,6 +149,10 @@ fn too_many_entries_or_faults_are_cut_short() {
     )
     .1;
     assert!(repeats[0].contains("repeat too much"), "{}", repeats[0]);
+}
+
+#[test]
+fn endless_nesting_is_refused() {
     let nested = format!("[views]\nv = {}", "[".repeat(100_000));
     assert!(!load(&nested).1.is_empty());
 }

@@ -91,7 +91,7 @@ fn a_long_chain_of_metrics_is_refused() {
 }
 
 #[test]
-fn typing_errors_get_suggestions_and_unfinished_names_only_hints() {
+fn typing_errors_get_suggestions() {
     let registry = bare();
     let fault = registry.formula(None, "1 + page-fualts").unwrap_err();
     assert_eq!((fault.severity, fault.span), (Severity::Error, 4..15));
@@ -100,6 +100,11 @@ fn typing_errors_get_suggestions_and_unfinished_names_only_hints() {
         registry.quantity("cylces:u").unwrap_err().suggestions,
         ["cycles:u"]
     );
+}
+
+#[test]
+fn an_unfinished_name_is_only_a_hint() {
+    let registry = bare();
     assert_eq!(
         registry.formula(None, "1 + page-fa").unwrap_err().severity,
         Severity::Hint
@@ -121,7 +126,7 @@ fn a_modifier_on_a_metric_reaches_its_events() {
 }
 
 #[test]
-fn gigahertz_is_absent_without_kernel_mode_and_ipc_is_only_noted() {
+fn user_only_counts_withhold_just_the_metrics_that_need_kernel_mode() {
     let user_only = |_| Value::exact(1e9).noted(Note::UserOnly);
     let evaluate = |name| {
         bare()
@@ -158,13 +163,14 @@ struct SoftwareOnly;
 
 impl Availability for SoftwareOnly {
     fn of(&self, event: &Event) -> Result<(), Problem> {
-        match event
+        if event
             .encodings()
             .iter()
             .all(|encoding| encoding.kind == PmuKind::Free)
         {
-            true => Ok(()),
-            false => Err(Problem::NoCorePmu { in_vm: true }),
+            Ok(())
+        } else {
+            Err(Problem::NoCorePmu { in_vm: true })
         }
     }
 }

@@ -78,7 +78,8 @@ proptest! {
         let found = with_pmu(&format, &format!("event={value}")).quantity("alias");
         let found = found.ok().map(|quantity| quantity.inputs[0].event.encodings()[0].config);
         let expected = (value % (1 << first)) << low | (value >> first) << high;
-        prop_assert_eq!(found, Some(expected).filter(|_| value >> (first + second) == 0));
+        let fits = value >> (first + second) == 0;
+        prop_assert_eq!(found, fits.then_some(expected));
     }
 }
 

@@ -47,9 +47,10 @@ fn for_task(registry: &Registry, name: &str, instructions: [f64; 3]) -> Value {
         let is_missed = |(pmu, count): (&str, f64)| {
             count > 0.0 && encodings.iter().all(|encoding| encoding.pmu != pmu)
         };
-        match !names_its_pmu && pmus.into_iter().zip(instructions).any(is_missed) {
-            true => Value::Absent(Absence::Unsupported),
-            false => Value::exact(encodings.iter().map(count).sum()),
+        if !names_its_pmu && pmus.into_iter().zip(instructions).any(is_missed) {
+            Value::Absent(Absence::Unsupported)
+        } else {
+            Value::exact(encodings.iter().map(count).sum())
         }
     };
     quantity.evaluate(&input, &context())

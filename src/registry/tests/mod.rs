@@ -2,6 +2,7 @@
 
 mod apple;
 mod arm;
+mod benchmark;
 mod catalogue;
 mod families;
 mod files;

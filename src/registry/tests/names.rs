@@ -217,7 +217,7 @@ fn a_known_name_that_is_lacking_here_resolves_with_the_reason() {
 }
 
 #[test]
-fn a_recorded_event_does_not_stand_in_for_one_core_types_share() {
+fn a_recorded_event_is_not_taken_for_one_core_types_share() {
     let mut registry = for_cpu(ALDER_LAKE);
     let cycles = registry.quantity("cycles").unwrap().bundle().remove(0);
     registry.add_event("cycles", cycles);

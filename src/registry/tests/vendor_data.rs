@@ -241,10 +241,10 @@ fn every_built_in_event_is_encoded_as_the_vendors_table_has_it() {
                 register_values(record, id.starts_with("0x")),
                 "{name} in {folder}"
             );
-            let allowed = record["Counter"]
-                .as_str()
-                .and_then(table::counter_mask)
-                .filter(|_| is_core_event(record));
+            let allowed = match record["Counter"].as_str() {
+                Some(list) if is_core_event(record) => table::counter_mask(list),
+                _ => None,
+            };
             let on_same_pmu = records.iter().filter(|it| it["Unit"] == record["Unit"]);
             let masks = on_same_pmu.filter_map(|it| table::counter_mask(it["Counter"].as_str()?));
             let widest = masks.fold(0, |all, mask| all | mask);

@@ -88,8 +88,12 @@ fn a_closed_folder_in_the_path_does_not_make_a_missing_command_126() {
 }
 
 #[test]
-fn a_report_that_cannot_be_written_is_an_error_and_an_old_one_is_not_lost() {
+fn a_report_that_cannot_be_written_is_an_error() {
     assert_refused(&mut stat("-o /dev/full", "true", ""), 125, "No space left");
+}
+
+#[test]
+fn an_old_report_is_replaced_only_after_a_run() {
     let folder = tempfile::tempdir().unwrap();
     let old = folder.path().join("old");
     fs::write(&old, "kept".repeat(1000)).unwrap();
@@ -111,7 +115,7 @@ fn a_report_that_cannot_be_written_is_an_error_and_an_old_one_is_not_lost() {
 }
 
 #[test]
-fn the_command_sees_no_difference_and_no_descriptor() {
+fn the_command_sees_the_surroundings_that_pmtop_was_given() {
     let surroundings = r#"ulimit -Sn 200; exec 7</dev/null 0<&-; exec env --ignore-signal=CHLD,INT,HUP --block-signal=USR1 "$@""#;
     let looks: [&[&[u8]]; 5] = [
         &[
@@ -181,7 +185,7 @@ fn the_command_gets_no_capability_and_its_whole_environment() {
 }
 
 #[test]
-fn a_signal_to_pmtop_reaches_the_command_and_the_report_is_still_printed() {
+fn a_forwarded_signal_ends_the_runs_with_a_report() {
     for (signal, status) in [(Signal::TERM, 143), (Signal::HUP, 129)] {
         let mut command = shell("-r 5", "echo ready; exec sleep 60");
         let mut child = command

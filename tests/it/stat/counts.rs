@@ -304,9 +304,13 @@ fn counts_that_a_setuid_program_cut_short_are_suspect() {
     fs::set_permissions(&program, Permissions::from_mode(0o4700)).unwrap();
     let report = report(&mut command, 0);
     let is_whole = value(&report, "page-faults") >= 200_000.0;
-    assert_eq!(
-        notes(&report, "page-faults") == ["suspect"],
+    if is_whole {
+        assert_eq!(notes(&report, "page-faults"), [""; 0], "{report}");
+    }
+    require!(
         !is_whole,
-        "{report}"
+        "a kernel that stops counting at a setuid exec",
+        always_allowed
     );
+    assert_eq!(notes(&report, "page-faults"), ["suspect"], "{report}");
 }

@@ -17,8 +17,8 @@ use rustix::{
 
 use super::Running;
 
-/// Long, since it only ever passes when a test fails, and the machine may be loaded.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// How long to wait for the screen. It is long, since it only ever passes when a test fails, and the machine may be loaded.
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub const ENTER: &str = "\r";
 pub const ESCAPE: &str = "\x1b";
@@ -27,6 +27,7 @@ pub const UP: &str = "\x1b[A";
 pub const DOWN: &str = "\x1b[B";
 pub const LEFT: &str = "\x1b[D";
 
+/// A program on a pseudo-terminal, with an emulator that keeps its screen.
 pub struct Pty {
     /// None once the terminal has hung up.
     master: Option<File>,
@@ -158,7 +159,7 @@ impl Pty {
                 return found;
             }
             assert!(
-                start.elapsed() < PATIENCE,
+                start.elapsed() < TIMEOUT,
                 "waited in vain for {what}:\n{}",
                 self.text()
             );
@@ -206,7 +207,7 @@ impl Drop for Pty {
     fn drop(&mut self) {
         self.hang_up();
         let start = Instant::now();
-        while matches!(self.program.0.try_wait(), Ok(None)) && start.elapsed() < PATIENCE {
+        while matches!(self.program.0.try_wait(), Ok(None)) && start.elapsed() < TIMEOUT {
             self.read();
         }
     }

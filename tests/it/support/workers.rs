@@ -9,6 +9,7 @@ use std::{
 
 use super::{Running, compile};
 
+/// A process whose threads take page faults on command.
 pub struct Workers {
     process: Running,
     answers: BufReader<ChildStdout>,
