@@ -104,12 +104,20 @@ impl StringPosition {
 }
 
 impl BrokenLines {
-    fn add(&mut self, source: &str, offset: usize) {
+    /// Adds the line that holds an offset, and returns its text.
+    fn add<'a>(&mut self, source: &'a str, offset: usize) -> &'a str {
         let (before, after) = source.as_bytes().split_at(offset);
-        let start = before.iter().rposition(|byte| *byte == b'\n');
-        let length = after.iter().position(|byte| *byte == b'\n');
-        self.0
-            .push(start.map_or(0, |at| at + 1)..=offset + length.unwrap_or(after.len()));
+        let start = before
+            .iter()
+            .rposition(|byte| *byte == b'\n')
+            .map_or(0, |at| at + 1);
+        let end = offset
+            + after
+                .iter()
+                .position(|byte| *byte == b'\n')
+                .unwrap_or(after.len());
+        self.0.push(start..=end);
+        &source[start..end]
     }
 
     fn contain(&self, offset: usize) -> bool {
@@ -134,8 +142,13 @@ pub(super) fn parse(source: &str) -> ParsedFile {
     for error in errors {
         let offset = error.span().map_or(0, |span| span.start).min(source.len());
         if !broken.contain(offset) {
-            broken.add(source, offset);
-            parsed.faults.push(FileFault::new(offset, error.message()));
+            let mut message = error.message().to_owned();
+            // Text that is pasted from a web page has them, and they look like spaces.
+            if broken.add(source, offset).contains('\u{a0}') {
+                message +=
+                    "; this line has a no-break space (U+00A0), which TOML takes only in quotes";
+            }
+            parsed.faults.push(FileFault::new(offset, message));
         }
         if parsed.faults.len() == MAX_FAULTS {
             return parsed;

@@ -123,6 +123,12 @@ fn the_built_in_file_is_a_good_users_file() {
 }
 
 #[test]
+fn a_no_break_space_is_named() {
+    let (_, faults) = load("[metrics]\na =\u{a0}'1'\n");
+    assert!(faults[0].contains("no-break space"), "{faults:?}");
+}
+
+#[test]
 fn too_many_entries_are_refused() {
     let many: String = (0..2001).map(|index| format!("m{index} = '1'\n")).collect();
     assert_eq!(
