@@ -1,8 +1,9 @@
-//! Users' files: reading them as they are really saved, and writing them with the care that root needs.
+//! Users' files: reading them as they are really saved, and writing them with the care that root
+//! needs.
 
 mod config;
-mod destination;
 mod error;
+mod place;
 mod read;
 mod sudo;
 mod write;

@@ -11,23 +11,23 @@ use std::{
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode, Stat, Uid};
 
 use super::{
-    destination::Destination,
     error::{Cause, FileError},
+    place::WritePlace,
 };
 
 /// Creates a file to write. A device or pipe is opened as it is. A regular file with contents is
 /// emptied if `overwrite`, and otherwise refused with `Cause::Exists`.
 pub(crate) fn create(path: &Path, overwrite: bool) -> Result<File, FileError> {
-    Destination::find(path, false)
-        .and_then(|destination| create_at(&destination, overwrite))
+    WritePlace::find(path, false)
+        .and_then(|place| create_at(&place, overwrite))
         .map_err(|cause| FileError::new(path, cause))
 }
 
-fn create_at(destination: &Destination, overwrite: bool) -> Result<File, Cause> {
-    let Some(existing) = destination.existing() else {
-        return destination.create_new(&destination.name);
+fn create_at(place: &WritePlace, overwrite: bool) -> Result<File, Cause> {
+    let Some(existing) = place.existing() else {
+        return place.create_new(&place.name);
     };
-    let file = destination.open_existing()?;
+    let file = place.open_existing()?;
     if file.metadata()?.is_file() {
         if !overwrite && existing.st_size > 0 {
             return Err(Cause::Exists);
@@ -37,24 +37,25 @@ fn create_at(destination: &Destination, overwrite: bool) -> Result<File, Cause> 
     Ok(file)
 }
 
-/// Replaces a file's contents atomically. It makes the file's folders, and keeps its owner and mode.
+/// Replaces a file's contents atomically. It makes the file's folders, and keeps its owner and
+/// mode.
 pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
-    Destination::find(path, true)
-        .and_then(|destination| replace_at(&destination, bytes))
+    WritePlace::find(path, true)
+        .and_then(|place| replace_at(&place, bytes))
         .map_err(|cause| FileError::new(path, cause))
 }
 
-fn replace_at(destination: &Destination, bytes: &[u8]) -> Result<(), Cause> {
-    let existing = destination.existing();
+fn replace_at(place: &WritePlace, bytes: &[u8]) -> Result<(), Cause> {
+    let existing = place.existing();
     if existing.is_some_and(|old| !FileType::from_raw_mode(old.st_mode).is_file()) {
         return Err(io::Error::other("not a regular file").into());
     }
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     let temporary = format!(".pmtop-{}-{}", process::id(), now.as_nanos());
-    let file = destination.create_new(temporary.as_ref())?;
-    let folder = &destination.folder;
+    let file = place.create_new(temporary.as_ref())?;
+    let folder = &place.folder;
     let outcome = fill(file, existing, bytes)
-        .and_then(|()| Ok(fs::renameat(folder, &temporary, folder, &destination.name)?));
+        .and_then(|()| Ok(fs::renameat(folder, &temporary, folder, &place.name)?));
     if outcome.is_err() {
         let _ = fs::unlinkat(folder, &temporary, AtFlags::empty());
     }

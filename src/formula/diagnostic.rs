@@ -27,7 +27,8 @@ pub(crate) enum Severity {
 pub(crate) struct Diagnostic {
     pub span: Span,
     pub severity: Severity,
-    /// What is wrong. It may quote the user's text, so it needs `printable` before a terminal sees it.
+    /// What is wrong. It may quote the user's text, so it needs `printable` before a terminal sees
+    /// it.
     pub message: String,
     /// Replacements for the span, best first.
     pub suggestions: Vec<String>,

@@ -222,7 +222,8 @@ impl<'a> Lexer<'a> {
     }
 }
 
-/// The length of the number that starts `text`. It takes in letters too, so that `2x` and `1e` are refused whole.
+/// The length of the number that starts `text`. It takes in letters too, so that `2x` and `1e` are
+/// refused whole.
 pub(super) fn number_length(text: &str) -> usize {
     let mut previous = ' ';
     text.find(|character: char| {

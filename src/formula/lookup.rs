@@ -58,7 +58,8 @@ impl Lookup<'_> {
         }
     }
 
-    /// Whether the run at `span` is one name or a subtraction. It is an error to be both or neither.
+    /// Whether the run at `span` is one name or a subtraction. It is an error to be both or
+    /// neither.
     pub fn read(&self, span: Span) -> Result<RunMeaning, Diagnostic> {
         let run = &self.text[span.clone()];
         let pieces = pieces(run);

@@ -1,4 +1,5 @@
-//! The formula language: from text to a tree, with a span for every fault, and from a tree to a value.
+//! The formula language: from text to a tree, with a span for every fault, and from a tree to a
+//! value.
 //!
 //! `parser` reads pmtop's own formulas and `perf` those of vendors' tables. Both give an `Expr`,
 //! which `program` compiles for evaluation.

@@ -235,7 +235,8 @@ impl<'a> PerfParser<'a> {
     }
 }
 
-/// The length of the name that starts `text`. Between a pair of `@`, terms need no escapes: some tables leave them out.
+/// The length of the name that starts `text`. Between a pair of `@`, terms need no escapes: some
+/// tables leave them out.
 fn word_length(text: &str) -> usize {
     let (mut escaped, mut in_terms) = (false, false);
     text.find(|character: char| {

@@ -211,8 +211,8 @@ impl Compiler {
         })
     }
 
-    /// Applies an operator. A divisor or a compared value is a stage of its own, since an infinity there would otherwise
-    /// vanish into a finite result, as in `1 / (1 / 0)`.
+    /// Applies an operator. A divisor or a compared value is a stage of its own, since an infinity
+    /// there would otherwise vanish into a finite result, as in `1 / (1 / 0)`.
     fn join(
         &mut self,
         mut left: PartialStage,

@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
-/// The highest CPU number. It is far above any kernel's, and keeps `0-4000000000` from filling memory.
+/// The highest CPU number. It is far above any kernel's, and keeps `0-4000000000` from filling
+/// memory.
 const MAX_CPU: u32 = 65_535;
 
 /// A set of CPU numbers.

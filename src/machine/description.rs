@@ -78,7 +78,8 @@ impl Machine {
         self.pmus.iter().find(|pmu| pmu.name == name)
     }
 
-    /// The PMUs of the cores: one on most machines, several on hybrid ones, none in many virtual ones.
+    /// The PMUs of the cores: one on most machines, several on hybrid ones, none in many virtual
+    /// ones.
     pub fn core_pmus(&self) -> impl Iterator<Item = &Pmu> {
         self.pmus.iter().filter(|pmu| pmu.kind == PmuKind::Core)
     }

@@ -1,4 +1,5 @@
-//! Plain data about a machine: its topology, PMUs and privileges. `source` reads it from the system.
+//! Plain data about a machine: its topology, PMUs and privileges. `source` reads it from the
+//! system.
 
 mod cpu_id;
 mod cpu_set;

@@ -50,7 +50,8 @@ impl Columns {
         }
     }
 
-    /// A registry of the recorded machine's names, and printable warnings about definitions that do not load.
+    /// A registry of the recorded machine's names, and printable warnings about definitions that do
+    /// not load.
     pub fn registry(&self, machine: Arc<Machine>) -> (Registry, Vec<String>) {
         let mut registry = Registry::new(machine);
         for (name, event) in &self.events {

@@ -62,8 +62,8 @@ impl LineReader {
         Ok(&self.line)
     }
 
-    /// Reads the next line, unless `interrupt` becomes readable first. The call after an interruption
-    /// goes on with the same line.
+    /// Reads the next line, unless `interrupt` becomes readable first. The call after an
+    /// interruption goes on with the same line.
     pub fn advance(&mut self, interrupt: Option<BorrowedFd<'_>>) -> io::Result<LineRead> {
         if self.line.ends_with(b"\n") {
             self.offset += self.line.len() as u64;

@@ -60,7 +60,8 @@ fn modified_at(path: &Path) -> Option<SystemTime> {
 /// The privilege levels in which an event counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Mode {
-    /// User and kernel mode. It falls back to user mode, noted `user-only`, where kernel mode is denied.
+    /// User and kernel mode. It falls back to user mode, noted `user-only`, where kernel mode is
+    /// denied.
     #[default]
     Both,
     User,

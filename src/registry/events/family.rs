@@ -57,12 +57,14 @@ pub(crate) struct FamilyContents {
     pub events: BTreeMap<String, FamilyEvent>,
     /// The event to count for a generic one, in place of Linux's choice. An empty one withdraws it.
     pub overrides: BTreeMap<String, String>,
-    /// Formulas for the `per-cpu` events of `metrics.toml`. An empty one withdraws an inherited one.
+    /// Formulas for the `per-cpu` events of `metrics.toml`. An empty one withdraws an inherited
+    /// one.
     pub counts: BTreeMap<String, String>,
     /// The same, where they differ with SMT on.
     #[serde(rename = "counts-with-smt")]
     pub counts_with_smt: BTreeMap<String, String>,
-    /// The PMUs as Linux describes them, for `--cpuid`. A key may name several, with spaces between.
+    /// The PMUs as Linux describes them, for `--cpuid`. A key may name several, with spaces
+    /// between.
     pub pmus: BTreeMap<String, FamilyPmu>,
 }
 
@@ -150,7 +152,8 @@ impl Family {
         cores.chain(uncore.and_then(named))
     }
 
-    /// Whether it is for this core type. Apple's cores must be named, since Arm's codes are not theirs.
+    /// Whether it is for this core type. Apple's cores must be named, since Arm's codes are not
+    /// theirs.
     fn is_for_core_type(&self, core_type: &str) -> bool {
         match &self.header.pmu {
             Some(own) => own == core_type,

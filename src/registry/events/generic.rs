@@ -74,7 +74,8 @@ const LOADS: u8 = 1;
 const STORES: u8 = 2;
 const PREFETCHES: u8 = 4;
 
-/// The caches in the order of the kernel's `perf_hw_cache_id`, with the operations that make sense for each.
+/// The caches in the order of the kernel's `perf_hw_cache_id`, with the operations that make sense
+/// for each.
 const CACHES: [(&str, &str, u8); 7] = [
     (
         "L1-dcache",

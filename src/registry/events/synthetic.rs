@@ -19,8 +19,8 @@ use crate::{
 /// The kernel numbers these PMUs at boot, so the numbers here are arbitrary.
 const FIRST_DYNAMIC_TYPE: u32 = 8;
 
-/// A machine made up from what `cpus/` says of its CPU. As an `Availability`, it says whether that CPU has
-/// what an event needs.
+/// A machine made up from what `cpus/` says of its CPU. As an `Availability`, it says whether that
+/// CPU has what an event needs.
 #[derive(Debug)]
 pub(crate) struct Described {
     pub machine: Machine,
@@ -29,7 +29,8 @@ pub(crate) struct Described {
 }
 
 impl Described {
-    /// The machine of a CPU id; none if not even its maker is known. An x86 is taken to have SMT on.
+    /// The machine of a CPU id; none if not even its maker is known. An x86 is taken to have SMT
+    /// on.
     pub fn new(id: &CpuId) -> Option<Self> {
         let mut pmus: Vec<Pmu> = Vec::new();
         let mut generic = BTreeMap::new();

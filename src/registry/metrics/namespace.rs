@@ -34,7 +34,8 @@ use crate::{
 
 /// How much of a name an error quotes.
 const MAX_QUOTED_CHARS: usize = 100;
-/// After a name that is known, so few letters behind a colon are a wrong modifier, not a tracepoint.
+/// After a name that is known, so few letters behind a colon are a wrong modifier, not a
+/// tracepoint.
 const MAX_MODIFIER_BYTES: usize = 3;
 /// An unknown name of at least this length is taken for the start of a known one.
 const MIN_PREFIX_BYTES: usize = 4;

@@ -1,4 +1,5 @@
-//! A benchmark of the catalogue. It is here, and not in `benches/`, since it times private functions.
+//! A benchmark of the catalogue. It is here, and not in `benches/`, since it times private
+//! functions.
 
 use super::*;
 

@@ -23,8 +23,8 @@ const MAX_DEPTH: usize = 64;
 const MAX_INPUTS: usize = 512;
 const MAX_STEPS: usize = 4096;
 
-/// Builds one `Quantity`. Each method adds the inputs and steps that its part needs, and returns the
-/// operand that holds that part's value.
+/// Builds one `Quantity`. Each method adds the inputs and steps that its part needs, and returns
+/// the operand that holds that part's value.
 pub(crate) struct QuantityBuilder<'a> {
     pub(super) names: &'a Namespace,
     /// A definition that is being checked, which hides any other of its name.

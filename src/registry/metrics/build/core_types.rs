@@ -23,7 +23,8 @@ use crate::{
 };
 
 impl QuantityBuilder<'_> {
-    /// The value of a count whose formula is in `cpus/`. Where core types differ, their counts add up.
+    /// The value of a count whose formula is in `cpus/`. Where core types differ, their counts add
+    /// up.
     pub(super) fn per_cpu(
         &mut self,
         name: &str,
@@ -56,8 +57,8 @@ impl QuantityBuilder<'_> {
 
     /// The value of a vendor's metric that several core types define.
     ///
-    /// Rates add up. Ratios are weighted by what
-    /// they divide by: issue slots for the top-down tree, and cycles where no one event is that.
+    /// Rates add up. Ratios are weighted by what they divide by: issue slots for the top-down tree,
+    /// and cycles where no one event is that.
     pub(super) fn across_core_types(
         &mut self,
         parts: &[&TableMetric],

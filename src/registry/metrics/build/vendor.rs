@@ -41,8 +41,8 @@ impl QuantityBuilder<'_> {
         }
     }
 
-    /// The value of one core type's metric. It is scaled to its unit only if the user named it, since
-    /// vendors' formulas use each other's unscaled values.
+    /// The value of one core type's metric. It is scaled to its unit only if the user named it,
+    /// since vendors' formulas use each other's unscaled values.
     pub(super) fn vendor_metric(
         &mut self,
         metric: &TableMetric,

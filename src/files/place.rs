@@ -21,7 +21,7 @@ const MAX_LINKS: usize = 40;
 
 /// Where a file is to be written: a name in an open folder, reached through no link that could
 /// redirect the write.
-pub(super) struct Destination {
+pub(super) struct WritePlace {
     pub folder: OwnedFd,
     pub name: OsString,
     /// Links in `/proc`, where `/dev/stdout` leads, are the kernel's, and only it can follow them.
@@ -29,7 +29,7 @@ pub(super) struct Destination {
 }
 
 /// What a name in a folder stands for.
-enum Component {
+enum PathComponent {
     Link {
         owner: u32,
         target: OsString,
@@ -41,7 +41,7 @@ enum Component {
     },
 }
 
-impl Destination {
+impl WritePlace {
     /// Another user's link is followed only into a folder, and to a file, that they own anyway.
     pub fn find(path: &Path, make_folders: bool) -> Result<Self, Cause> {
         if path.as_os_str().as_bytes().ends_with(b"/") {
@@ -54,17 +54,17 @@ impl Destination {
             let in_proc = system::is_proc(&folder)?;
             let is_last = pending.is_empty();
             match system::look_up(&folder, &name, in_proc) {
-                Ok(Component::Link { owner, target }) => {
+                Ok(PathComponent::Link { owner, target }) => {
                     link_owners.push(owner);
                     if link_owners.len() > MAX_LINKS {
                         return Err(Errno::LOOP.into());
                     }
                     pending.extend(reversed_components(target.as_ref()));
                 }
-                Ok(Component::Other { handle, .. }) if !is_last => {
+                Ok(PathComponent::Other { handle, .. }) if !is_last => {
                     folder = handle.ok_or(Errno::NOTDIR)?;
                 }
-                Ok(Component::Other { owner, .. }) => {
+                Ok(PathComponent::Other { owner, .. }) => {
                     check_links(&link_owners, owner)?;
                     return Self::checked(folder, name, in_proc, &link_owners);
                 }
@@ -109,7 +109,7 @@ impl Destination {
         Ok(fs::openat(&self.folder, &self.name, flags, Mode::empty())?.into())
     }
 
-    /// Creates a file in the destination's folder.
+    /// Creates a file in the place's folder.
     pub fn create_new(&self, name: &OsStr) -> Result<File, Cause> {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         let file = fs::openat(&self.folder, name, flags, 0o666.into())?;
@@ -154,7 +154,7 @@ mod system {
         Ok(fs::fstatfs(folder)?.f_type == fs::PROC_SUPER_MAGIC)
     }
 
-    pub fn look_up(folder: &OwnedFd, name: &OsStr, follow: bool) -> Result<Component, Errno> {
+    pub fn look_up(folder: &OwnedFd, name: &OsStr, follow: bool) -> Result<PathComponent, Errno> {
         let mut flags = SEARCH;
         flags.set(OFlags::NOFOLLOW, !follow);
         let handle = fs::openat(folder, name, flags, Mode::empty())?;
@@ -163,10 +163,10 @@ mod system {
         if FileType::from_raw_mode(stat.st_mode).is_symlink() {
             let target = fs::readlinkat(&handle, "", Vec::new())?;
             let target = OsStr::from_bytes(target.as_bytes()).to_owned();
-            return Ok(Component::Link { owner, target });
+            return Ok(PathComponent::Link { owner, target });
         }
         let handle = Some(handle);
-        Ok(Component::Other { owner, handle })
+        Ok(PathComponent::Other { owner, handle })
     }
 }
 
@@ -184,18 +184,18 @@ mod system {
         Ok(false)
     }
 
-    pub fn look_up(folder: &OwnedFd, name: &OsStr, _follow: bool) -> Result<Component, Errno> {
+    pub fn look_up(folder: &OwnedFd, name: &OsStr, _follow: bool) -> Result<PathComponent, Errno> {
         let stat = fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
         let owner = stat.st_uid;
         let handle = match FileType::from_raw_mode(stat.st_mode) {
             FileType::Symlink => {
                 let target = fs::readlinkat(folder, name, Vec::new())?;
                 let target = OsStr::from_bytes(target.as_bytes()).to_owned();
-                return Ok(Component::Link { owner, target });
+                return Ok(PathComponent::Link { owner, target });
             }
             FileType::Directory => Some(fs::openat(folder, name, SEARCH, Mode::empty())?),
             _ => None,
         };
-        Ok(Component::Other { owner, handle })
+        Ok(PathComponent::Other { owner, handle })
     }
 }
