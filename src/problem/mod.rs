@@ -16,7 +16,7 @@ use rustix::io::Errno;
 pub(crate) use self::{
     finding::{Finding, Verdict},
     privilege::Privilege,
-    set::{Affected, ProblemSet},
+    set::ProblemSet,
 };
 use crate::{
     machine::{Access, CpuSet, Machine},

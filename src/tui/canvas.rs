@@ -1,15 +1,19 @@
-//! Drawing that is clipped to the screen at any size, and that keeps other people's text inert.
+//! Drawing that is clipped to the screen at any size, and that escapes all text.
 
 use ratatui::{
     buffer::Buffer,
     layout::{Margin, Position, Rect},
     style::{Modifier, Style},
+    widgets::{
+        Block, BorderType, Scrollbar, ScrollbarOrientation, ScrollbarState, StatefulWidget, Widget,
+    },
 };
 use unicode_width::UnicodeWidthStr;
 
-use super::{app::Click, theme::Theme};
-use crate::text::printable;
+use super::{state::Click, theme::Theme};
+use crate::{report, text::printable};
 
+/// The frame that is being drawn, with its theme and its clickable zones.
 pub(crate) struct Canvas<'a> {
     buffer: &'a mut Buffer,
     pub theme: &'a Theme,
@@ -19,16 +23,17 @@ pub(crate) struct Canvas<'a> {
     pub zones: Vec<(Rect, Click)>,
 }
 
-/// Writes along one line, from left to right.
+/// A position on one line of a canvas, which moves right as it writes, and stops at the end.
 pub(crate) struct Pen<'a> {
     buffer: &'a mut Buffer,
     pub theme: &'a Theme,
     zones: &'a mut Vec<(Rect, Click)>,
     at: Position,
+    /// The first column past the line.
     end: u16,
 }
 
-/// The cells that a pen takes for `text`.
+/// The number of cells that `text` takes once it is escaped.
 pub(crate) fn width(text: &str) -> u16 {
     // Far wider than any screen, and far enough from overflow for a few to be added up.
     printable(text).width().min(4096) as u16
@@ -36,11 +41,11 @@ pub(crate) fn width(text: &str) -> u16 {
 
 /// Breaks `text` into lines of at most `room` cells, between words where it can.
 pub(crate) fn wrap(text: &str, room: u16) -> Vec<String> {
-    crate::report::text::wrap(text, room.max(2).into())
+    report::text::wrap(text, room.max(2).into())
 }
 
 /// Cuts up to `height` lines off the top of `area`.
-pub(crate) fn take_top(area: &mut Rect, height: u16) -> Rect {
+pub(crate) fn cut_top(area: &mut Rect, height: u16) -> Rect {
     let height = height.min(area.height);
     let top = Rect { height, ..*area };
     area.y += height;
@@ -48,13 +53,15 @@ pub(crate) fn take_top(area: &mut Rect, height: u16) -> Rect {
     top
 }
 
-pub(crate) fn take_bottom(area: &mut Rect, height: u16) -> Rect {
+/// Cuts up to `height` lines off the bottom of `area`.
+pub(crate) fn cut_bottom(area: &mut Rect, height: u16) -> Rect {
     let height = height.min(area.height);
     area.height -= height;
     Rect::new(area.x, area.bottom(), area.width, height)
 }
 
-pub(crate) fn take_left(area: &mut Rect, width: u16) -> Rect {
+/// Cuts up to `width` columns off the left of `area`.
+pub(crate) fn cut_left(area: &mut Rect, width: u16) -> Rect {
     let width = width.min(area.width);
     let left = Rect { width, ..*area };
     area.x += width;
@@ -62,10 +69,18 @@ pub(crate) fn take_left(area: &mut Rect, width: u16) -> Rect {
     left
 }
 
-pub(crate) fn take_right(area: &mut Rect, width: u16) -> Rect {
+/// Cuts up to `width` columns off the right of `area`.
+pub(crate) fn cut_right(area: &mut Rect, width: u16) -> Rect {
     let width = width.min(area.width);
     area.width -= width;
     Rect::new(area.right(), area.y, width, area.height)
+}
+
+/// The offset and length of one of `parts` nearly equal parts of a length. Unlike `Layout`, whose
+/// solver's cost grows fast with the parts, it suits a line of many meters.
+pub(crate) fn equal_part(length: u16, parts: usize, part: usize) -> (u16, u16) {
+    let [start, end] = [part, part + 1].map(|edge| (usize::from(length) * edge / parts) as u16);
+    (start, end - start)
 }
 
 /// `area` without a cell on its left and right.
@@ -109,6 +124,7 @@ impl<'a> Canvas<'a> {
         self.line(padded(area), 0)
     }
 
+    /// A pen on the bottom edge of the frame around `area`.
     pub fn bottom_edge(&mut self, area: Rect) -> Pen<'_> {
         self.line(padded(area), usize::from(area.height.max(2) - 1))
     }
@@ -116,22 +132,8 @@ impl<'a> Canvas<'a> {
     /// Draws a frame with its title, and returns the space inside.
     pub fn frame(&mut self, area: Rect, title: &str) -> Rect {
         let theme = self.theme;
-        for line in 0..area.height {
-            let mut pen = self.line(area, line.into());
-            let between = area.width.saturating_sub(2);
-            let corners = match line {
-                0 => Some(('╭', '╮')),
-                _ if line + 1 == area.height => Some(('╰', '╯')),
-                _ => None,
-            };
-            let (left, right) = corners.unwrap_or(('│', '│'));
-            pen.symbol(left, theme.border);
-            match corners {
-                Some(_) => pen.repeat('─', between, theme.border),
-                None => pen.skip(between),
-            };
-            pen.symbol(right, theme.border);
-        }
+        let block = Block::bordered().border_type(BorderType::Rounded);
+        block.border_style(theme.border).render(area, self.buffer);
         if !title.is_empty() {
             self.top_edge(area).label(title, theme.title);
         }
@@ -141,10 +143,11 @@ impl<'a> Canvas<'a> {
     /// Writes wrapped text off the top of `area`.
     pub fn paragraph(&mut self, area: &mut Rect, text: &str, style: Style) {
         for line in wrap(text, area.width) {
-            self.line(take_top(area, 1), 0).text(&line, style);
+            self.line(cut_top(area, 1), 0).text(&line, style);
         }
     }
 
+    /// Lays a style over what has been drawn in `area`.
     pub fn highlight(&mut self, area: Rect, style: Style) {
         self.buffer
             .set_style(area, style.remove_modifier(Modifier::DIM));
@@ -156,14 +159,24 @@ impl<'a> Canvas<'a> {
         if total <= lines || lines == 0 {
             return;
         }
-        let length = (lines * lines / total).max(1);
-        let start = ((lines - length) * first).div_ceil(total - lines);
         let edge = Rect::new(track.right(), track.y, 1, track.height);
-        let style = self.theme.accent;
-        for line in start..start + length {
-            self.line(edge, line).symbol('┃', style);
-        }
+        let scrollbar = Scrollbar::new(ScrollbarOrientation::VerticalRight)
+            .begin_symbol(None)
+            .end_symbol(None)
+            .track_symbol(None)
+            .thumb_symbol("┃")
+            .thumb_style(over_border(self.theme, self.theme.accent));
+        let mut state = ScrollbarState::new(total - lines + 1).position(first);
+        scrollbar.render(edge.intersection(self.buffer.area), self.buffer, &mut state);
     }
+}
+
+/// A style that keeps nothing of a frame's edge when it is written over one.
+fn over_border(theme: &Theme, style: Style) -> Style {
+    Style::new()
+        .fg(theme.text.fg.unwrap_or_default())
+        .remove_modifier(theme.border.add_modifier)
+        .patch(style)
 }
 
 impl Pen<'_> {
@@ -171,6 +184,7 @@ impl Pen<'_> {
         self.at
     }
 
+    /// The number of cells that are left on the line.
     pub fn room(&self) -> u16 {
         self.end - self.at.x
     }
@@ -187,6 +201,7 @@ impl Pen<'_> {
         self
     }
 
+    /// Makes what `write` writes answer to a click.
     pub fn clickable(
         &mut self,
         click: Click,
@@ -201,7 +216,7 @@ impl Pen<'_> {
         self.skip(self.room().saturating_sub(cells))
     }
 
-    /// A character of one cell.
+    /// Writes one of pmtop's own characters, which is one cell wide and is not escaped.
     pub fn symbol(&mut self, symbol: char, style: Style) -> &mut Self {
         if self.room() > 0 {
             let cell = &mut self.buffer[self.at];
@@ -221,7 +236,7 @@ impl Pen<'_> {
         self
     }
 
-    /// Text that does not fit ends in an ellipsis.
+    /// Writes text. If it does not fit, it ends in an ellipsis.
     pub fn text(&mut self, text: &str, style: Style) -> &mut Self {
         self.clipped(text, self.room(), style)
     }
@@ -234,22 +249,25 @@ impl Pen<'_> {
         self.text(text, self.theme.dim)
     }
 
-    /// Text with a space on each side, as on the edge of a frame.
+    /// Writes text with a space on each side, as on the edge of a frame.
     pub fn label(&mut self, text: &str, style: Style) -> &mut Self {
         self.symbol(' ', style).text(text, style).symbol(' ', style)
     }
 
+    /// Writes text at the left of a field of `cells`, and moves past the field.
     pub fn left(&mut self, text: &str, cells: u16, style: Style) -> &mut Self {
         let end = self.at.x + cells.min(self.room());
         self.clipped(text, cells, style).at.x = end;
         self
     }
 
+    /// Writes text at the right of a field of `cells`.
     pub fn right(&mut self, text: &str, cells: u16, style: Style) -> &mut Self {
         let gap = cells.saturating_sub(width(text));
         self.skip(gap).left(text, cells - gap, style)
     }
 
+    /// Writes text in at most `cells`, with an ellipsis if it does not fit.
     pub fn clipped(&mut self, text: &str, cells: u16, style: Style) -> &mut Self {
         let cells = usize::from(cells.min(self.room()));
         if cells == 0 {
@@ -266,10 +284,7 @@ impl Pen<'_> {
         let cut = text.width() > cells;
         let kept = cells - usize::from(cut);
         let Position { x, y } = self.at;
-        let style = Style::new()
-            .fg(self.theme.text.fg.unwrap_or_default())
-            .remove_modifier(self.theme.border.add_modifier)
-            .patch(style);
+        let style = over_border(self.theme, style);
         self.at.x = self.buffer.set_stringn(x, y, text, kept, style).0;
         if cut { self.symbol('…', style) } else { self }
     }
@@ -281,19 +296,21 @@ pub(crate) mod tests {
 
     /// The lines of a buffer, without trailing spaces.
     pub fn lines(buffer: &Buffer) -> Vec<String> {
-        let line = |cells: &[ratatui::buffer::Cell]| {
-            let (mut text, mut hidden) = (String::new(), 0);
-            for cell in cells {
-                if hidden == 0 {
-                    text.push_str(cell.symbol());
-                    hidden = cell.symbol().width().max(1);
-                }
-                hidden -= 1;
-            }
-            text.trim_end().to_owned()
-        };
         let columns = usize::from(buffer.area.width.max(1));
         buffer.content.chunks(columns).map(line).collect()
+    }
+
+    fn line(cells: &[ratatui::buffer::Cell]) -> String {
+        // A wide character hides the cell after it.
+        let (mut text, mut hidden) = (String::new(), 0);
+        for cell in cells {
+            if hidden == 0 {
+                text.push_str(cell.symbol());
+                hidden = cell.symbol().width().max(1);
+            }
+            hidden -= 1;
+        }
+        text.trim_end().to_owned()
     }
 
     pub fn drawn(width: u16, height: u16, draw: impl FnOnce(&mut Canvas, Rect)) -> Vec<String> {
@@ -304,7 +321,7 @@ pub(crate) mod tests {
     }
 
     #[test]
-    fn text_is_made_inert_and_clipped_by_its_width() {
+    fn text_is_clipped_by_its_escaped_width() {
         let shown = drawn(9, 3, |canvas, area| {
             canvas.line(area, 0).plain("\x1b[2J");
             canvas
@@ -318,10 +335,5 @@ pub(crate) mod tests {
             canvas.line(area, 3).plain("below the area");
         });
         assert_eq!(shown, ["\\x1b[2J", "名前… |", "  1.5abc…"]);
-    }
-
-    #[test]
-    fn wrapping_breaks_between_words_and_inside_long_ones() {
-        assert_eq!(wrap("a bc defghij k", 5), ["a bc", "defgh", "ij k"]);
     }
 }

@@ -1,9 +1,10 @@
-//! The one table of keys, from which dispatch, the help panel, the footer and the manual all read.
+//! The one table of keys, from which dispatch, the help page, the footer and the manual all read.
 
 use std::fmt;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+/// What a key or a click asks for. Each page gives it a meaning, or ignores it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Action {
     Up,
@@ -60,15 +61,16 @@ pub(crate) enum Action {
     MoveDown,
 }
 
-/// What has the keyboard.
+/// The set of bindings that is in force, which depends on the page that has the keyboard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mode {
+pub(crate) enum KeyMode {
     Table,
     /// A line of text. Keys that are not bound edit it.
     Typing,
     Chooser,
 }
 
+/// A key as a binding names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Key {
     Char(char),
@@ -77,15 +79,17 @@ pub(crate) enum Key {
     Digit,
 }
 
+/// An action with its keys, of which hints name the first.
 pub(crate) struct Binding {
     pub keys: &'static [Key],
     pub action: Action,
     pub help: &'static str,
 }
 
+/// Bindings that stand under one heading of the help, and hold in the same modes.
 pub(crate) struct Section {
     pub title: &'static str,
-    modes: &'static [Mode],
+    modes: &'static [KeyMode],
     pub bindings: &'static [Binding],
 }
 
@@ -95,7 +99,7 @@ const fn bind(keys: &'static [Key], action: Action, help: &'static str) -> Bindi
 
 #[rustfmt::skip]
 pub(crate) const SECTIONS: &[Section] = {
-    use {Action as A, Key::*, KeyCode as K, Mode::*};
+    use {Action as A, Key::*, KeyCode as K, KeyMode::*};
     &[
         Section { title: "Rows", modes: &[Table], bindings: &[
             bind(&[Code(K::Enter)], A::Open, "details, or the tasks that ran there"),
@@ -173,27 +177,34 @@ pub(crate) const SECTIONS: &[Section] = {
     ]
 };
 
-fn bindings(mode: Mode) -> impl Iterator<Item = &'static Binding> {
+fn bindings(mode: KeyMode) -> impl Iterator<Item = &'static Binding> {
     let sections = SECTIONS.iter().filter(move |s| s.modes.contains(&mode));
     sections.flat_map(|section| section.bindings)
 }
 
-pub(crate) fn action(mode: Mode, pressed: KeyEvent) -> Option<Action> {
-    let control = pressed.modifiers.contains(KeyModifiers::CONTROL);
-    let matches = |key: &Key| match (*key, pressed.code) {
-        (Key::Char(bound), KeyCode::Char(typed)) => !control && bound == typed,
-        (Key::Ctrl(bound), KeyCode::Char(typed)) => control && bound == typed,
-        (Key::Digit, KeyCode::Char(typed)) => !control && typed.is_ascii_digit(),
-        (key, code) => key == Key::Code(code),
-    };
-    let binding = bindings(mode).find(|binding| binding.keys.iter().any(matches))?;
+/// The action that a key press is bound to.
+pub(crate) fn action(mode: KeyMode, pressed: KeyEvent) -> Option<Action> {
+    let binding = bindings(mode).find(|it| it.keys.iter().any(|key| key.matches(pressed)))?;
     Some(binding.action)
 }
 
 /// The key that hints name for an action.
-pub(crate) fn key_for(mode: Mode, action: Action) -> Option<Key> {
+pub(crate) fn key_for(mode: KeyMode, action: Action) -> Option<Key> {
     let binding = bindings(mode).find(|binding| binding.action == action)?;
     binding.keys.first().copied()
+}
+
+impl Key {
+    fn matches(self, pressed: KeyEvent) -> bool {
+        let control = pressed.modifiers.contains(KeyModifiers::CONTROL);
+        let typed = pressed.code.as_char();
+        match self {
+            Self::Char(bound) => !control && typed == Some(bound),
+            Self::Ctrl(bound) => control && typed == Some(bound),
+            Self::Digit => !control && typed.is_some_and(|typed| typed.is_ascii_digit()),
+            Self::Code(code) => code == pressed.code,
+        }
+    }
 }
 
 impl fmt::Display for Key {
@@ -221,7 +232,7 @@ mod tests {
 
     #[test]
     fn no_key_has_two_meanings() {
-        for mode in [Mode::Table, Mode::Typing, Mode::Chooser] {
+        for mode in [KeyMode::Table, KeyMode::Typing, KeyMode::Chooser] {
             let keys: Vec<_> = bindings(mode).flat_map(|binding| binding.keys).collect();
             for (index, key) in keys.iter().enumerate() {
                 assert!(!keys[..index].contains(key), "{key} in {mode:?}");

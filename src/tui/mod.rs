@@ -1,16 +1,20 @@
-//! The screen: `app` is its state, `layout` its geometry, and `panels` draw it on a `terminal`.
+//! The screen.
+//!
+//! `app` routes input to `pages`, which change the shared `state` and draw with `widgets` on a
+//! `canvas`. None of these does I/O or reads a clock: they ask for an `Effect` instead. `runtime`
+//! has the threads and carries the effects out, with the help of `lookup` and `terminal`.
 
-pub(crate) mod app;
+mod app;
 mod canvas;
 mod keymap;
 mod layout;
-mod panels;
+mod lookup;
+mod pages;
 pub(crate) mod runtime;
-pub(crate) mod terminal;
-pub(crate) mod theme;
+mod state;
+mod terminal;
+mod theme;
 mod widgets;
 
 #[cfg(test)]
 mod tests;
-
-pub(crate) use self::panels::draw;

@@ -1,4 +1,4 @@
-//! The thread that takes ticks from a live source or a pipe, as they come.
+//! The thread that reads ticks from a live source or a pipe, as they come.
 
 use std::{
     io,
@@ -8,97 +8,109 @@ use std::{
 
 use anyhow::Context;
 
-use super::threads::{self, Inbox, Message, Post, Remote};
+use super::{
+    channel::{CommandReceiver, CommandSender, Disconnected, command_channel},
+    event::{EventSender, LoopEvent},
+    threads,
+};
 use crate::source::{Bundle, Demand, Source, Step, pump};
 
-/// So that figures appear at once, whatever the tick.
-const FIRST_TICK: Duration = Duration::from_millis(250);
+/// The first tick is no longer than this, so that figures appear at once.
+const MAX_FIRST_TICK: Duration = Duration::from_millis(250);
 
+/// What the screen needs counted.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Wanted {
+pub(super) struct ScreenDemand {
     pub demand: Demand,
-    /// Changes only between ticks, so that typing and browsing cut no tick short.
+    /// The events of a previewed quantity. A change of these alone takes effect between ticks, so
+    /// that typing and browsing cut no tick short.
     pub preview: Option<Bundle>,
 }
 
-pub(super) struct Counting {
-    remote: Remote<Wanted>,
-    wanted: Wanted,
+/// The event loop's handle on the thread. Dropping it ends the thread, and closes the source.
+pub(super) struct CountingThread {
+    commands: CommandSender<ScreenDemand>,
+    wanted: ScreenDemand,
 }
 
-impl Wanted {
+impl ScreenDemand {
     /// What to open the source with.
     pub fn at_first(&self) -> Demand {
-        let mut demand = self.all();
-        demand.interval = demand.interval.min(FIRST_TICK);
+        let mut demand = self.with_preview();
+        demand.interval = demand.interval.min(MAX_FIRST_TICK);
         demand
     }
 
-    fn all(&self) -> Demand {
+    fn with_preview(&self) -> Demand {
         let mut demand = self.demand.clone();
-        let is_counted = |event| self.demand.bundles.iter().flatten().any(|it| it == event);
-        let preview = self.preview.as_ref();
-        let preview = preview.filter(|bundle| !bundle.iter().all(is_counted));
-        demand.bundles.extend(preview.cloned());
+        if let Some(preview) = &self.preview
+            && !preview
+                .iter()
+                .all(|event| demand.bundles.iter().any(|it| it.contains(event)))
+        {
+            demand.bundles.push(preview.clone());
+        }
         demand
     }
 }
 
-impl Counting {
+impl CountingThread {
+    /// Starts reading a source that was opened with `wanted.at_first()`. Its events carry `run`.
     pub fn start(
         source: Box<dyn Source>,
-        wanted: Wanted,
+        wanted: ScreenDemand,
         run: u32,
-        post: &Post,
+        events: &EventSender,
     ) -> io::Result<Self> {
-        let (remote, inbox) = threads::remote()?;
+        let (commands, receiver) = command_channel()?;
         let first = wanted.clone();
-        threads::spawn("counters", post, move |post| {
-            forward_ticks(source, first, run, &inbox, post)
+        threads::spawn("counters", events, move |events| {
+            forward_ticks(source, first, run, &receiver, events)
         })?;
-        Ok(Self { remote, wanted })
+        Ok(Self { commands, wanted })
     }
 
-    pub fn want(&mut self, wanted: Wanted) {
+    /// Tells the thread what to count, if that has changed.
+    pub fn set_demand(&mut self, wanted: ScreenDemand) {
         if wanted != self.wanted {
             self.wanted = wanted.clone();
-            self.remote.send(wanted);
+            self.commands.send(wanted);
         }
     }
 }
 
 fn forward_ticks(
     mut source: Box<dyn Source>,
-    mut wanted: Wanted,
+    mut wanted: ScreenDemand,
     run: u32,
-    inbox: &Inbox<Wanted>,
-    post: &Post,
+    commands: &CommandReceiver<ScreenDemand>,
+    events: &EventSender,
 ) -> anyhow::Result<()> {
     let mut in_force = wanted.at_first();
-    let stopped = pump(&mut *source, Some(inbox.bell()), |source, step| {
+    let stopped = pump(&mut *source, Some(commands.waker()), |source, step| {
         let sent = match step {
             Step::Tick(tick) => {
                 let tick = Box::new(tick);
-                post.send(Message::Tick { run, tick })
+                events.send(LoopEvent::Tick { run, tick })
             }
-            Step::Damaged(error) => post.send(Message::Warning(error.to_string())),
-            Step::Interrupted => match inbox.take() {
-                Ok(Some(order)) => {
-                    let is_preview = order.demand == wanted.demand;
-                    wanted = order;
-                    if is_preview {
+            Step::Damaged(error) => events.send(LoopEvent::Warning(error.to_string())),
+            Step::Interrupted => match commands.latest() {
+                Ok(Some(newer)) => {
+                    let is_only_preview = newer.demand == wanted.demand;
+                    wanted = newer;
+                    if is_only_preview {
                         return Continue(());
                     }
                     Ok(())
                 }
                 Ok(None) => return Continue(()),
-                Err(threads::Dismissed) => return Break(()),
+                Err(Disconnected) => return Break(()),
             },
         };
         if sent.is_err() {
             return Break(());
         }
-        let demand = wanted.all();
+        let demand = wanted.with_preview();
         if demand != in_force {
             source.set_demand(&demand);
             in_force = demand;
@@ -106,7 +118,7 @@ fn forward_ticks(
         Continue(())
     });
     if stopped.context("cannot read the counts")?.is_none() {
-        let _ = post.send(Message::End { run });
+        let _ = events.send(LoopEvent::End { run });
     }
     Ok(())
 }

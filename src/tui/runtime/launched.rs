@@ -6,13 +6,15 @@ use std::{
     io::{self, IsTerminal},
     os::{fd::AsFd, unix::process::ExitStatusExt},
     process::{ExitCode, ExitStatus},
+    sync::Arc,
 };
 
 use anyhow::Context;
 use rustix::process::Signal;
 
 use super::{
-    threads::{self, Message, Post},
+    event::{EventSender, LoopEvent},
+    threads::{self, NO_THREAD},
     transcript::Transcript,
 };
 use crate::{
@@ -21,51 +23,60 @@ use crate::{
     source::{Backend, Demand, Source, Target},
 };
 
-pub(super) struct Launched {
+/// The command, with its latest run and the output of all its runs.
+pub(super) struct LaunchedCommand {
+    backend: Arc<dyn Backend>,
     command: Vec<OsString>,
     pub transcript: Transcript,
     child: Option<Child>,
-    state: State,
+    state: CommandState,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+enum CommandState {
     Running,
     /// It has been asked to end, so that it can run again.
     Restarting,
     Ended,
 }
 
-impl Launched {
-    pub fn new(command: Vec<OsString>, post: &Post) -> io::Result<Self> {
+impl LaunchedCommand {
+    pub fn new(
+        backend: Arc<dyn Backend>,
+        command: Vec<OsString>,
+        events: &EventSender,
+    ) -> io::Result<Self> {
         Ok(Self {
+            backend,
             command,
-            transcript: Transcript::start(post)?,
+            transcript: Transcript::start(events)?,
             child: None,
-            state: State::Ended,
+            state: CommandState::Ended,
         })
     }
 
-    /// Streams that the user redirected stay as they are; the terminal is the screen's alone.
+    /// Runs the command, and returns the source that counts it. Streams that the user redirected
+    /// stay as they are, but the terminal is the screen's alone.
     pub fn launch(
         &mut self,
-        backend: &dyn Backend,
         demand: &Demand,
-        post: &Post,
+        events: &EventSender,
     ) -> Result<Box<dyn Source>, Failure> {
         let nothing = File::open("/dev/null").context("cannot open /dev/null")?;
-        let inlet = self.transcript.inlet.as_fd();
+        let writer = self.transcript.writer.as_fd();
         let options = LaunchOptions {
             streams: [
                 io::stdin().is_terminal().then(|| nothing.as_fd()),
-                Some(inlet),
-                io::stderr().is_terminal().then_some(inlet),
+                Some(writer),
+                io::stderr().is_terminal().then_some(writer),
             ],
             own_session: true,
             ..LaunchOptions::default()
         };
         let suspended = SuspendedChild::spawn(&self.command, options)?;
-        let live = backend.open_source(&Target::Child(suspended.pid()), demand)?;
+        let live = self
+            .backend
+            .open_source(&Target::Child(suspended.pid()), demand)?;
         let child = suspended.release()?;
         let wait_for_exit = child.exit_waiter();
         if let Some(last) = self.child.replace(child) {
@@ -73,40 +84,42 @@ impl Launched {
             last.signal(Signal::TERM);
             let _ = last.reap();
         }
-        self.state = State::Running;
-        threads::spawn("command", post, move |post| {
+        self.state = CommandState::Running;
+        threads::spawn("command", events, move |events| {
             let how = describe_exit(wait_for_exit());
-            let _ = post.send(Message::Exited(how));
+            let _ = events.send(LoopEvent::Exited(how));
             Ok(())
         })
-        .context("cannot start a thread")?;
+        .context(NO_THREAD)?;
         Ok(live)
     }
 
     /// Asks a running command to end, and the second time kills it. Says whether one was running.
     pub fn interrupt(&mut self) -> bool {
         let signal = match self.state {
-            State::Running => Signal::TERM,
-            State::Restarting => Signal::KILL,
-            State::Ended => return false,
+            CommandState::Running => Signal::TERM,
+            CommandState::Restarting => Signal::KILL,
+            CommandState::Ended => return false,
         };
-        self.state = State::Restarting;
-        self.child.iter().for_each(|child| child.signal(signal));
+        self.state = CommandState::Restarting;
+        if let Some(child) = &self.child {
+            child.signal(signal);
+        }
         true
     }
 
-    /// Says whether it is to run again.
+    /// Notes that the command has exited, and says whether it is to run again.
     pub fn note_exit(&mut self) -> bool {
-        std::mem::replace(&mut self.state, State::Ended) == State::Restarting
+        std::mem::replace(&mut self.state, CommandState::Ended) == CommandState::Restarting
     }
 
-    /// Ends the command, hands its output over, and gives its status if it has one of its own.
+    /// Ends the command, prints its output, and returns its status if it has one of its own.
     pub fn finish(self) -> ExitCode {
         let status = match self.child {
             Some(child) => terminated_status(child.terminate()),
             None => ExitCode::SUCCESS,
         };
-        self.transcript.hand_over();
+        self.transcript.print();
         status
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     tui::theme::{ColorDepth, Theme},
 };
 
-const LARGEST_THEME: usize = 64 << 10;
+const MAX_THEME_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Looks")]
@@ -29,7 +29,7 @@ pub(crate) struct LookOptions {
 
 impl LookOptions {
     /// The chosen theme by its name, and then the others that a key steps through.
-    pub fn themes(&self) -> Result<Vec<(String, Theme)>, Failure> {
+    pub(super) fn themes(&self) -> Result<Vec<(String, Theme)>, Failure> {
         let chosen = self.theme.as_deref().unwrap_or("default");
         let mut themes = vec![(chosen.to_owned(), load(chosen)?)];
         for name in Theme::built_in_names().filter(|name| *name != chosen) {
@@ -39,16 +39,21 @@ impl LookOptions {
             themes = vec![("monochrome".to_owned(), load("monochrome")?)];
         }
         let depth = ColorDepth::of_terminal(&variable("TERM"), &variable("COLORTERM"));
-        let reduce = |(name, theme): (_, Theme)| (name, theme.reduced(depth));
-        Ok(themes.into_iter().map(reduce).collect())
+        let reduced = themes
+            .into_iter()
+            .map(|(name, theme)| (name, theme.reduced(depth)));
+        Ok(reduced.collect())
     }
 
-    /// Batch output has no use for a theme, but a wrong one is a wrong flag there too.
+    /// Fails if the theme is wrong. Batch output has no use for one, but refuses it too.
     pub fn check(&self) -> Result<(), Failure> {
-        self.theme.as_deref().map(load).transpose().map(drop)
+        if let Some(theme) = &self.theme {
+            load(theme)?;
+        }
+        Ok(())
     }
 
-    /// Also when the locale says that the terminal does not take UTF-8.
+    /// Whether to draw in ASCII: on request, or if the locale says that the terminal lacks UTF-8.
     pub fn is_ascii(&self) -> bool {
         let mut locales = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().map(variable);
         let locale = locales.find(|locale| !locale.is_empty());
@@ -60,6 +65,7 @@ fn variable(name: &str) -> String {
     env::var(name).unwrap_or_default()
 }
 
+/// A built-in theme, or else a file in the user's folder of themes, or else a file by its path.
 fn load(choice: &str) -> Result<Theme, Failure> {
     if let Some(theme) = Theme::built_in(choice) {
         return Ok(theme);
@@ -67,7 +73,7 @@ fn load(choice: &str) -> Result<Theme, Failure> {
     let own = files::config_dir().map(|folder| folder.join(format!("themes/{choice}.toml")));
     let path = own.filter(|path| path.exists());
     let path = path.unwrap_or_else(|| PathBuf::from(choice));
-    let text = files::read_text(&path, LARGEST_THEME).map_err(|error| {
+    let text = files::read_text(&path, MAX_THEME_BYTES).map_err(|error| {
         if !error.is_missing() {
             return Failure::usage(error);
         }

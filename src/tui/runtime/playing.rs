@@ -8,152 +8,169 @@ use std::{
 
 use anyhow::Context;
 
-use super::threads::{self, Dismissed, Inbox, Message, Post, Remote};
+use super::{
+    channel::{CommandReceiver, CommandSender, Disconnected, command_channel},
+    event::{EventSender, LoopEvent, Played, PlayedTicks},
+    threads,
+};
 use crate::{
     recording::Reader,
     source::{Step, Tick, pump},
-    tui::app::{Past, Reel},
+    tui::state::{Playback, Retained},
 };
 
-/// The ticks before the one sought that are read for the sparklines and charts.
-const CONTEXT: usize = 160;
+/// How many ticks before the one sought are read, for the sparklines and charts.
+const TICKS_BEFORE: usize = 160;
+/// How often a long seek reports its progress, and looks for a newer one.
 const PROGRESS_PERIOD: Duration = Duration::from_millis(200);
 
-struct Order {
+/// A request to go to a position, and to play from there or not.
+struct SeekCommand {
     number: u64,
-    reel: Reel,
-    /// The totals must be those since the first tick.
+    playback: Playback,
+    /// Whether the totals have to be those since the first tick.
     with_totals: bool,
 }
 
-pub(super) struct Played {
-    order: u64,
-    reel: Reel,
-    pub content: Content,
+/// The event loop's handle on the thread. Dropping it ends the thread.
+pub(super) struct ReplayThread {
+    commands: CommandSender<SeekCommand>,
+    /// The number of the latest seek.
+    seeks: u64,
 }
 
-pub(super) enum Content {
-    Next(Tick),
-    Sought(Past),
-    Nothing,
-}
-
-pub(super) struct Playing {
-    remote: Remote<Order>,
-    orders: u64,
-}
-
-impl Playing {
-    pub fn start(reader: Reader, reel: Reel, delay: Duration, post: &Post) -> io::Result<Self> {
-        let (remote, inbox) = threads::remote()?;
-        threads::spawn("replay", post, move |post| {
+impl ReplayThread {
+    /// `delay` is the time between ticks at normal speed.
+    pub fn start(
+        reader: Reader,
+        playback: Playback,
+        delay: Duration,
+        events: &EventSender,
+    ) -> io::Result<Self> {
+        let (sender, commands) = command_channel()?;
+        threads::spawn("replay", events, move |events| {
             let player = Player {
                 reader,
                 delay,
-                inbox,
-                post,
+                commands,
+                events,
                 shown: None,
                 has_all_totals: true,
             };
             player.run().context("cannot read the recording")
         })?;
-        let mut playing = Self { remote, orders: 0 };
-        playing.wind(reel, false);
-        Ok(playing)
+        let mut thread = Self {
+            commands: sender,
+            seeks: 0,
+        };
+        thread.seek(playback, false);
+        Ok(thread)
     }
 
-    pub fn wind(&mut self, reel: Reel, with_totals: bool) {
-        self.orders += 1;
-        self.remote.send(Order {
-            number: self.orders,
-            reel,
+    pub fn seek(&mut self, playback: Playback, with_totals: bool) {
+        self.seeks += 1;
+        self.commands.send(SeekCommand {
+            number: self.seeks,
+            playback,
             with_totals,
         });
     }
 
-    /// The place in the recording, unless the user has asked for another since.
-    pub fn reel(&self, played: &Played) -> Option<Reel> {
-        (played.order == self.orders).then_some(played.reel)
+    /// Whether the user has asked for no other position since the one that this step follows from.
+    pub fn is_current(&self, played: &Played) -> bool {
+        played.seek == self.seeks
     }
 }
 
+/// The thread's own state.
 struct Player<'a> {
     reader: Reader,
     delay: Duration,
-    inbox: Inbox<Order>,
-    post: &'a Post,
-    /// The tick that the screen has.
+    commands: CommandReceiver<SeekCommand>,
+    events: &'a EventSender,
+    /// The position of the tick that the screen has.
     shown: Option<usize>,
+    /// Whether the screen's totals are of every tick up to that one.
     has_all_totals: bool,
 }
 
 impl Player<'_> {
     fn run(mut self) -> io::Result<()> {
-        let mut playing: Option<Order> = None;
+        let mut playing: Option<SeekCommand> = None;
         loop {
-            let pause = |order: &Order| self.delay.div_f64(order.reel.speed);
-            let pause = playing.as_ref().map_or(Duration::MAX, pause);
-            let mut order = match (self.inbox.wait(pause), playing.take()) {
-                (Ok(Some(order)), _) => order,
-                (Ok(None), Some(mut order)) => {
-                    order.reel.position += 1;
-                    order
-                }
-                (Ok(None), None) | (Err(Dismissed), _) => return Ok(()),
+            let timeout = match &playing {
+                Some(command) => self.delay.div_f64(command.playback.speed),
+                None => Duration::MAX,
             };
-            let content = self.go_to(&mut order)?;
-            order.reel.playing &= order.reel.position + 1 < order.reel.length;
-            let _ = self.post.send(Message::Played(Box::new(Played {
-                order: order.number,
-                reel: order.reel,
-                content,
-            })));
-            playing = order.reel.playing.then_some(order);
+            let mut command = match (self.commands.wait(timeout), playing.take()) {
+                (Ok(Some(newer)), _) => newer,
+                (Ok(None), Some(mut command)) => {
+                    command.playback.position += 1;
+                    command
+                }
+                (Ok(None), None) | (Err(Disconnected), _) => return Ok(()),
+            };
+            let ticks = self.go_to(&mut command)?;
+            let playback = &mut command.playback;
+            playback.playing &= playback.position + 1 < playback.length;
+            let played = Played {
+                seek: command.number,
+                playback: *playback,
+                ticks,
+            };
+            let _ = self.events.send(LoopEvent::Played(Box::new(played)));
+            if playback.playing {
+                playing = Some(command);
+            }
         }
     }
 
-    /// A long seek gives way to a newer order, which then takes the place of this one.
-    fn go_to(&mut self, order: &mut Order) -> io::Result<Content> {
-        let target = order.reel.position;
-        if self.has_all_totals || !order.with_totals {
+    /// Reads what the screen lacks for a position. A long seek gives way to a newer command, which
+    /// then takes the place of this one.
+    fn go_to(&mut self, command: &mut SeekCommand) -> io::Result<PlayedTicks> {
+        let target = command.playback.position;
+        if self.has_all_totals || !command.with_totals {
             if self.shown == Some(target) {
-                return Ok(Content::Nothing);
+                return Ok(PlayedTicks::Nothing);
             } else if self.shown.is_some_and(|shown| shown + 1 == target) {
                 self.shown = Some(target);
-                return Ok(self.read()?.map_or(Content::Nothing, Content::Next));
+                return Ok(self.read()?.map_or(PlayedTicks::Nothing, PlayedTicks::Next));
             }
         }
-        let first = if order.with_totals {
+        let first = if command.with_totals {
             0
         } else {
-            target.saturating_sub(CONTEXT)
+            target.saturating_sub(TICKS_BEFORE)
         };
-        let mut past = Past::new(&self.reader.header().machine);
+        let mut retained = Retained::new(&self.reader.header().machine);
         let mut reported = Instant::now();
         self.shown = None;
         self.reader.seek(first)?;
         for position in first..=target {
-            self.read()?.into_iter().for_each(|tick| past.add(tick));
+            if let Some(tick) = self.read()? {
+                retained.add(tick);
+            }
             if reported.elapsed() >= PROGRESS_PERIOD {
-                if let Ok(Some(newer)) = self.inbox.take() {
-                    *order = newer;
-                    return self.go_to(order);
+                if let Ok(Some(newer)) = self.commands.latest() {
+                    *command = newer;
+                    return self.go_to(command);
                 }
                 reported = Instant::now();
                 let percent = 100 * (position - first) / (target + 1 - first);
-                let _ = self.post.send(Message::Seeking(percent));
+                let _ = self.events.send(LoopEvent::Seeking(percent));
             }
         }
-        (self.shown, self.has_all_totals) = (Some(target), first == 0);
-        Ok(Content::Sought(past))
+        self.shown = Some(target);
+        self.has_all_totals = first == 0;
+        Ok(PlayedTicks::Sought(retained))
     }
 
-    /// None for a damaged tick.
+    /// Reads the next tick. A damaged one becomes a warning.
     fn read(&mut self) -> io::Result<Option<Tick>> {
         match pump(&mut self.reader, None, |_, step| Break(step))? {
             Some(Step::Tick(tick)) => Ok(Some(tick)),
             Some(Step::Damaged(error)) => {
-                let _ = self.post.send(Message::Warning(error.to_string()));
+                let _ = self.events.send(LoopEvent::Warning(error.to_string()));
                 Ok(None)
             }
             Some(Step::Interrupted) | None => Ok(None),

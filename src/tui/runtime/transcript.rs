@@ -1,37 +1,35 @@
-//! What a launched command writes to the terminal: kept off the screen, and handed over at the end.
+//! What a launched command writes to the terminal: kept off the screen, and printed at the end.
 
 use std::{
-    env,
-    fs::{File, OpenOptions},
+    fs::File,
     io::{self, PipeReader, PipeWriter, Read, Write},
-    os::unix::fs::OpenOptionsExt,
     path::PathBuf,
-    process,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::{SystemTime, UNIX_EPOCH},
 };
 
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::threads::{self, Post};
-use crate::{session::warn, text::printable, tui::app::Output};
+use super::{event::EventSender, threads};
+use crate::{session::warn, text::printable, tui::pages::OutputTail};
 
 /// More than this goes to a file, since it would only scroll out of sight.
-const MOST_IN_MEMORY: usize = 1 << 20;
-const MOST_ON_DISK: u64 = 1 << 30;
+const MAX_IN_MEMORY: usize = 1 << 20;
+const MAX_ON_DISK: u64 = 1 << 30;
 /// How much of the end the Output tab shows.
-const TAIL: usize = 64 << 10;
+const TAIL_BYTES: usize = 64 << 10;
 
+/// A pipe for the command's output, and a thread that stores what comes through it.
 pub(super) struct Transcript {
-    /// For the command's streams.
-    pub inlet: PipeWriter,
-    outlet: Arc<PipeReader>,
-    store: Arc<Mutex<Store>>,
+    /// The end that becomes the command's standard output and error.
+    pub writer: PipeWriter,
+    reader: Arc<PipeReader>,
+    store: Arc<Mutex<OutputStore>>,
 }
 
+/// The output so far: in memory while it is short, and then in a temporary file.
 #[derive(Default)]
-struct Store {
-    /// Everything, until there is a file; then the end.
+struct OutputStore {
+    /// All the output until there is a file, and then its end.
     recent: Vec<u8>,
     bytes: u64,
     file: Option<(PathBuf, File)>,
@@ -40,25 +38,26 @@ struct Store {
 }
 
 impl Transcript {
-    pub fn start(post: &Post) -> io::Result<Self> {
-        let (outlet, inlet) = io::pipe()?;
-        rustix::io::ioctl_fionbio(&outlet, true)?;
+    pub fn start(events: &EventSender) -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        rustix::io::ioctl_fionbio(&reader, true)?;
         let transcript = Self {
-            inlet,
-            outlet: Arc::new(outlet),
+            writer,
+            reader: Arc::new(reader),
             store: Arc::default(),
         };
-        let (outlet, store) = (transcript.outlet.clone(), transcript.store.clone());
-        threads::spawn("output", post, move |_| {
-            while lock(&store).drain(&outlet) {
-                let _ = poll(&mut [PollFd::new(&outlet, PollFlags::IN)], None);
+        let (reader, store) = (transcript.reader.clone(), transcript.store.clone());
+        threads::spawn("output", events, move |_| {
+            while lock(&store).drain(&reader) {
+                let _ = poll(&mut [PollFd::new(&reader, PollFlags::IN)], None);
             }
             Ok(())
         })?;
         Ok(transcript)
     }
 
-    pub fn refresh(&self, output: &mut Output) {
+    /// Brings the Output tab's lines up to date.
+    pub fn refresh(&self, output: &mut OutputTail) {
         let store = lock(&self.store);
         if store.bytes != output.bytes {
             output.bytes = store.bytes;
@@ -68,9 +67,9 @@ impl Transcript {
     }
 
     /// Prints it all, or else its end and the name of the file that has it.
-    pub fn hand_over(self) {
+    pub fn print(self) {
         let mut store = lock(&self.store);
-        store.drain(&self.outlet);
+        store.drain(&self.reader);
         let is_whole = store.bytes == store.recent.len() as u64;
         let text = if is_whole {
             &store.recent
@@ -91,15 +90,15 @@ impl Transcript {
     }
 }
 
-fn lock(store: &Mutex<Store>) -> MutexGuard<'_, Store> {
+fn lock(store: &Mutex<OutputStore>) -> MutexGuard<'_, OutputStore> {
     store.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Store {
-    /// Takes one pipeful, and says whether more can come.
-    fn drain(&mut self, mut outlet: &PipeReader) -> bool {
+impl OutputStore {
+    /// Reads what the pipe holds, and says whether more can come.
+    fn drain(&mut self, mut reader: &PipeReader) -> bool {
         let mut chunk = [0; 64 << 10];
-        match outlet.read(&mut chunk) {
+        match reader.read(&mut chunk) {
             Ok(0) => return false,
             Ok(length) => self.add(&chunk[..length]),
             Err(_) => {}
@@ -112,46 +111,37 @@ impl Store {
         self.recent.extend(chunk);
         if self.failure.is_none() {
             let stored = match &mut self.file {
-                _ if self.bytes > MOST_ON_DISK => Err(io::Error::other("the limit is 1 GiB")),
+                _ if self.bytes > MAX_ON_DISK => Err(io::Error::other("the limit is 1 GiB")),
                 Some((_, file)) => file.write_all(chunk),
-                None if self.recent.len() > MOST_IN_MEMORY => self.spill(),
+                None if self.recent.len() > MAX_IN_MEMORY => self.spill(),
                 None => Ok(()),
             };
             self.failure = stored.err();
         }
-        if self.recent.len() > MOST_IN_MEMORY {
-            self.recent.drain(..self.recent.len() - TAIL);
+        if self.recent.len() > MAX_IN_MEMORY {
+            self.recent.drain(..self.recent.len() - TAIL_BYTES);
         }
     }
 
+    /// Moves on to a temporary file, which outlives pmtop.
     fn spill(&mut self) -> io::Result<()> {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH);
-        let unique = now.unwrap_or_default().subsec_nanos();
-        let path = env::temp_dir().join(format!("pmtop-output-{}-{unique}.log", process::id()));
-        // `create_new` follows no symlink.
-        let mut options = OpenOptions::new();
-        let file = options
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(&path)?;
+        let file = tempfile::Builder::new()
+            .prefix("pmtop-output-")
+            .suffix(".log")
+            .tempfile()?;
+        let (file, path) = file.keep()?;
         self.file.insert((path, file)).1.write_all(&self.recent)
     }
 
     fn tail(&self) -> &[u8] {
-        &self.recent[self.recent.len().saturating_sub(TAIL)..]
+        &self.recent[self.recent.len().saturating_sub(TAIL_BYTES)..]
     }
 }
 
-/// Without colours, and with only the last state of a progress line.
+/// A line without its escape sequences, and with only the last state of a progress bar.
 fn as_a_terminal_shows(line: &str) -> String {
     let last = line.rsplit('\r').find(|state| !state.is_empty());
-    let mut pieces = last.unwrap_or_default().split("\x1b[");
-    let first = pieces.next().unwrap_or_default();
-    let ends_sequence = |character: char| ('@'..='~').contains(&character);
-    let rest = pieces.filter_map(|piece| Some(piece.split_once(ends_sequence)?.1));
-    let text: String = std::iter::once(first).chain(rest).collect();
-    text.replace('\t', "    ")
+    strip_ansi_escapes::strip_str(last.unwrap_or_default().replace('\t', "    "))
 }
 
 #[cfg(test)]
@@ -159,8 +149,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn colours_and_overwritten_progress_are_left_out() {
-        let line = " 10%\r 99%\r\x1b[1;32mdone\x1b[0m\tok\r";
-        assert_eq!(as_a_terminal_shows(line), "done    ok");
+    fn overwritten_progress_is_left_out() {
+        assert_eq!(as_a_terminal_shows(" 10%\r 99%\rdone\tok\r"), "done    ok");
+    }
+
+    #[test]
+    fn escape_sequences_are_left_out() {
+        let line = "\x1b[1;32mdone\x1b[0m \x1b]8;;file:///a.c\x07a.c\x1b]8;;\x07";
+        assert_eq!(as_a_terminal_shows(line), "done a.c");
     }
 }

@@ -22,10 +22,11 @@ const ATTRIBUTES: [(Modifier, &str); 5] = [
     (Modifier::REVERSED, ";7"),
 ];
 
-/// Each symbol that the screen uses, above its stand-in.
+/// Each symbol that the screen uses, above the character that replaces it in ASCII.
 const SYMBOLS: &str = "▁▂▃▄▅▆▇█─━│┃╭╮╰╯└┘┤▲▼↑↓←→‹›·…×●✓✗≈µ≥";
-const STAND_IN: &str = "_.-=+*##-=|#+++++++^v^v<><>.~x*+x=u>";
+const ASCII_SYMBOLS: &str = "_.-=+*##-=|#+++++++^v^v<><>.~x*+x=u>";
 
+/// The last frame and the next, of which only the difference is written.
 #[derive(Default)]
 pub(crate) struct Painter {
     ascii: bool,
@@ -46,14 +47,16 @@ impl Painter {
     }
 
     /// Makes the next frame start from a cleared terminal.
-    pub fn forget(&mut self) {
+    pub fn invalidate(&mut self) {
         self.is_shown = false;
         self.cursor = None;
     }
 
+    /// Draws a frame, and returns the bytes that bring the terminal to it.
     pub fn paint(&mut self, area: Rect, theme: &Theme, draw: impl FnOnce(&mut Canvas)) -> &str {
         self.bytes.clear();
-        if !mem::replace(&mut self.is_shown, true) || self.shown.area != area {
+        if !self.is_shown || self.shown.area != area {
+            self.is_shown = true;
             self.shown = Buffer::empty(area);
             self.next = Buffer::empty(area);
             self.bytes.push_str("\x1b[0m\x1b[2J");
@@ -78,23 +81,25 @@ impl Painter {
     }
 
     fn write_changes(&mut self) {
-        let (mut at, mut look) = (None, None);
+        let (mut at, mut style) = (None, None);
         for (x, y, cell) in self.shown.diff_iter(&self.next) {
             if at != Some((x, y)) {
                 move_to(&mut self.bytes, Position::new(x, y));
             }
-            if look.replace((cell.fg, cell.bg, cell.modifier)) != look {
-                set_look(&mut self.bytes, cell);
+            if style != Some((cell.fg, cell.bg, cell.modifier)) {
+                style = Some((cell.fg, cell.bg, cell.modifier));
+                set_style(&mut self.bytes, cell);
             }
             let symbol = cell.symbol();
             if self.ascii && !symbol.is_ascii() {
-                let stand_in = SYMBOLS.chars().position(|known| symbol.starts_with(known));
-                let stand_in = stand_in.map_or("?", |index| &STAND_IN[index..=index]);
-                self.bytes.push_str(&stand_in.repeat(symbol.width()));
+                let ascii = SYMBOLS.chars().position(|known| symbol.starts_with(known));
+                let ascii = ascii.map_or("?", |index| &ASCII_SYMBOLS[index..=index]);
+                self.bytes.push_str(&ascii.repeat(symbol.width()));
             } else {
                 self.bytes.push_str(symbol);
             }
-            // Terminals disagree on the width of wide and combined characters.
+            // Terminals disagree on the width of wide and combined characters, so after one the
+            // cursor's position is not relied on.
             let narrow = symbol.len() == 1 || symbol.starts_with(|c| ('─'..='▟').contains(&c));
             at = narrow.then_some((x + 1, y));
         }
@@ -105,7 +110,7 @@ fn move_to(bytes: &mut String, Position { x, y }: Position) {
     let _ = write!(bytes, "\x1b[{};{}H", y + 1, x + 1);
 }
 
-fn set_look(bytes: &mut String, cell: &Cell) {
+fn set_style(bytes: &mut String, cell: &Cell) {
     bytes.push_str("\x1b[0");
     for (attribute, code) in ATTRIBUTES {
         if cell.modifier.contains(attribute) {
@@ -171,10 +176,10 @@ mod tests {
     }
 
     #[test]
-    fn a_terminal_can_shrink_to_nothing_and_come_back() {
+    fn a_terminal_that_shrank_to_nothing_is_painted_afresh() {
         let mut painter = Painter::new(false);
         let first = paint(&mut painter, "12.5 k");
-        painter.forget();
+        painter.invalidate();
         painter.paint(Rect::ZERO, &Theme::default(), |_| {});
         assert_eq!(paint(&mut painter, "12.5 k"), first);
     }
@@ -184,6 +189,6 @@ mod tests {
         let mut painter = Painter::new(true);
         let mut terminal = vt100::Parser::new(1, 60, 0);
         terminal.process(paint(&mut painter, &format!("名é{SYMBOLS}|")).as_bytes());
-        assert_eq!(terminal.screen().contents(), format!("???{STAND_IN}|"));
+        assert_eq!(terminal.screen().contents(), format!("???{ASCII_SYMBOLS}|"));
     }
 }

@@ -2,37 +2,42 @@
 
 use crossterm::event::{Event, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
-use super::{Screen, scene, setup};
+use super::{TestScreen, faults, scene, setup};
 use crate::{
     model::script::{self, task},
     source::Tick,
-    tui::app::{Effect, Reel, Subject},
+    tui::state::{Effect, Playback, ScreenSubject},
 };
 
-/// Tasks named `a`, `b`... with these page faults, each busy for half the tick.
-fn faults(second: u64, counts: &[f64]) -> Tick {
-    let tasks = (1..).zip('a'..).zip(counts);
-    tasks.fold(
-        Tick::scripted(second, &["page-faults"]),
-        |tick, ((pid, name), count)| {
-            tick.with_task(task(pid, &name.to_string()), 0, 0.5, &[*count])
-        },
-    )
+fn counting_faults() -> TestScreen {
+    TestScreen::new(setup(&["page-faults"]))
 }
 
-fn counting_faults() -> Screen {
-    Screen::new(setup(&["page-faults"]))
+fn selected(screen: &TestScreen) -> String {
+    screen
+        .app
+        .state
+        .table
+        .rows
+        .selected()
+        .unwrap()
+        .identity
+        .name()
+        .into()
 }
 
-fn selected(screen: &Screen) -> String {
-    screen.app.rows.selected().unwrap().identity.name().into()
+fn column_names(screen: &TestScreen) -> Vec<&str> {
+    screen
+        .app
+        .state
+        .columns
+        .all()
+        .iter()
+        .map(|it| &*it.name)
+        .collect()
 }
 
-fn column_names(screen: &Screen) -> Vec<&str> {
-    screen.app.columns.iter().map(|it| &*it.name).collect()
-}
-
-fn mouse(screen: &mut Screen, kind: MouseEventKind, on: &str) {
+fn mouse(screen: &mut TestScreen, kind: MouseEventKind, on: &str) {
     let text = screen.text();
     let place = |(row, line): (u16, &str)| Some((line[..line.find(on)?].chars().count(), row));
     let (column, row) = (0..).zip(text.lines()).filter_map(place).last().unwrap();
@@ -71,10 +76,10 @@ fn undefined_rows_sort_last_both_ways_and_ties_keep_their_order() {
             tick.with_task(task(pid, &pid.to_string()), 0, 0.5, &counts)
         })
     };
-    let mut screen = Screen::new(setup(&["major-faults / page-faults"]));
+    let mut screen = TestScreen::new(setup(&["major-faults / page-faults"]));
     let tens = (1..=10).map(|tens| tens * 10);
     let undefined = (1..=100).filter(|pid| *pid != 7 && pid % 10 != 0);
-    let order = |screen: &Screen| -> Vec<u32> {
+    let order = |screen: &TestScreen| -> Vec<u32> {
         screen
             .names()
             .iter()
@@ -92,8 +97,8 @@ fn undefined_rows_sort_last_both_ways_and_ties_keep_their_order() {
 
 #[test]
 fn sorting_by_a_ratio_hides_nearly_idle_rows_and_says_so() {
-    let mut screen = scene::server(Subject::Machine);
-    let has_sshd = |screen: &Screen| screen.names().contains(&"sshd".to_owned());
+    let mut screen = scene::server(ScreenSubject::Machine);
+    let has_sshd = |screen: &TestScreen| screen.names().contains(&"sshd".to_owned());
     assert!(has_sshd(screen.press(">")));
     assert!(!has_sshd(screen.press(">")));
     screen.line("hiding rows under 1% CPU");
@@ -123,10 +128,10 @@ fn editing_a_metric_changes_the_columns_that_name_it() {
 
 #[test]
 fn no_definition_is_replaced_unawares() {
-    let mut screen = Screen::new(setup(&["kernel-share"]));
+    let mut screen = TestScreen::new(setup(&["kernel-share"]));
     screen.press("e\x13").line("is built in");
-    assert!(screen.app.take_effects().is_empty());
-    assert_eq!(screen.app.columns()[0].label, "kernel");
+    assert!(screen.effects.is_empty());
+    assert_eq!(screen.app.state.columns.all()[0].label, "kernel");
     screen.press("=old = 5 * cs\n=old = 7");
     screen.line("replaces old = 5 * cs");
 }
@@ -158,10 +163,7 @@ fn a_wrong_formula_is_not_added_and_tab_takes_the_suggestion() {
     screen.press("\t").line("x = page-faults / cycles");
     screen.press("\x13");
     let (name, formula) = ("x".to_owned(), "page-faults / cycles".to_owned());
-    assert_eq!(
-        screen.app.take_effects(),
-        [Effect::SaveMetric { name, formula }]
-    );
+    assert_eq!(screen.effects, [Effect::SaveMetric { name, formula }]);
     screen.press("=↑").line("x = page-faults / cycles");
 }
 
@@ -180,7 +182,7 @@ fn carets_stay_aligned_while_moving_and_deleting_through_a_paste() {
     screen.press("=");
     screen.send(Event::Paste("cycles / (seconds × 10⁹)\n".to_owned()));
     assert_eq!(screen.app.preview().unwrap().inputs[0].name, "cycles");
-    let column = |screen: &Screen, sign: char| {
+    let column = |screen: &TestScreen, sign: char| {
         let text = screen.text();
         let line = text.lines().find(|line| line.contains(sign)).unwrap();
         line.chars().position(|shown| shown == sign)
@@ -204,7 +206,7 @@ fn an_oversized_paste_is_refused_whole() {
 
 #[test]
 fn only_what_is_shown_is_demanded() {
-    let mut screen = scene::server(Subject::Machine);
+    let mut screen = scene::server(ScreenSubject::Machine);
     let mut after = |keys| {
         let demand = screen.press(keys).app.demand();
         (demand.tasks, demand.cgroups, demand.idle_tasks)
@@ -219,7 +221,7 @@ fn only_what_is_shown_is_demanded() {
 
 #[test]
 fn enter_on_a_cpu_or_core_lists_the_tasks_that_ran_there() {
-    let mut screen = scene::server(Subject::Machine);
+    let mut screen = scene::server(ScreenSubject::Machine);
     assert_eq!(screen.press("3↓↓↓↓\n").names(), ["nginx"]);
     assert_eq!(selected(screen.press("\x1b")), "cpu 4");
     assert_eq!(screen.press("g↓\n").names(), ["cc1plus", "cc1plus"]);
@@ -246,10 +248,10 @@ fn a_change_is_a_gain_a_loss_or_noise_by_sign_and_by_colour() {
     let mut setup = setup(&["page-faults"]);
     setup.columns[0].better = Some(crate::registry::Better::Lower);
     setup.columns[0].warn = Some(140.0);
-    let mut screen = Screen::new(setup);
+    let mut screen = TestScreen::new(setup);
     screen.ticks((1..=10).map(|second| faults(second, &[95.0 + (second % 2) as f64 * 10.0; 3])));
     screen.press("b").ticks([faults(11, &[50.0, 150.0, 104.0])]);
-    let theme = screen.app.theme().clone();
+    let theme = screen.app.state.theme().clone();
     for (cells, sign, style) in [
         ("a 50 -50.0% ✓", "✓", theme.good),
         ("b !150 +50.0% ✗", "✗", theme.bad),
@@ -265,7 +267,7 @@ fn a_change_is_a_gain_a_loss_or_noise_by_sign_and_by_colour() {
 #[test]
 fn the_mouse_sorts_selects_and_scrolls() {
     let click = MouseEventKind::Down(MouseButton::Left);
-    let mut screen = scene::server(Subject::Machine);
+    let mut screen = scene::server(ScreenSubject::Machine);
     mouse(&mut screen, click, "faults/s");
     assert_eq!(screen.names()[0], "cc1plus");
     mouse(&mut screen, click, "faults/s▼");
@@ -280,8 +282,8 @@ fn the_mouse_sorts_selects_and_scrolls() {
 
 #[test]
 fn columns_scroll_sideways_and_follow_the_sort() {
-    let mut screen = scene::server(Subject::Machine);
-    let headings = |screen: &Screen| screen.line("COMMAND");
+    let mut screen = scene::server(ScreenSubject::Machine);
+    let headings = |screen: &TestScreen| screen.line("COMMAND");
     assert!(!headings(screen.resize(60, 24)).contains("GHz"));
     assert!(headings(screen.press(&"→".repeat(20))).contains("GHz"));
     assert!(headings(screen.press(">")).contains("instr/s▼"));
@@ -289,7 +291,7 @@ fn columns_scroll_sideways_and_follow_the_sort() {
 
 #[test]
 fn the_chooser_reorders_and_the_sort_stays_with_its_column() {
-    let mut screen = Screen::new(setup(&["cycles", "page-faults", "instructions"]));
+    let mut screen = TestScreen::new(setup(&["cycles", "page-faults", "instructions"]));
     screen.press("c>↓ \n");
     assert_eq!(column_names(&screen), ["page-faults", "cycles"]);
     screen.line("cycles/s▼");
@@ -297,17 +299,13 @@ fn the_chooser_reorders_and_the_sort_stays_with_its_column() {
 
 #[test]
 fn stepping_in_a_replay_asks_for_the_tick_and_stops_at_the_ends() {
-    let mut screen = scene::empty(Subject::Recording);
-    screen.app.reel = Some(Reel::at_start(50));
+    let mut screen = scene::empty(ScreenSubject::Recording);
+    screen.app.state.run.playback = Some(Playback::at_start(50));
     screen.press(&format!("[}}]{}", "}".repeat(10)));
-    let positions = screen
-        .app
-        .take_effects()
-        .into_iter()
-        .map(|effect| match effect {
-            Effect::Wind(reel) if !reel.playing => reel.position,
-            other => panic!("{other:?}"),
-        });
+    let positions = screen.effects.into_iter().map(|effect| match effect {
+        Effect::Seek(playback) if !playback.playing => playback.position,
+        other => panic!("{other:?}"),
+    });
     let expected = [0, 5, 6, 11, 16, 21, 26, 31, 36, 41, 46, 49, 49];
     assert_eq!(positions.collect::<Vec<_>>(), expected);
 }

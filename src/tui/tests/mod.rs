@@ -1,6 +1,7 @@
 //! The screen over scripted ticks, with no terminal.
 
 mod behaviour;
+mod no_io;
 mod random;
 mod scene;
 mod snapshots;
@@ -12,8 +13,10 @@ use jiff::tz::TimeZone;
 use ratatui::{buffer::Buffer, layout::Rect};
 
 use super::{
-    app::{App, Names, Setup, Subject},
+    app::App,
     canvas::{Canvas, tests::lines},
+    lookup::NameLookup,
+    state::{Effect, ScreenSetup, ScreenSubject},
     theme::Theme,
 };
 use crate::{
@@ -29,23 +32,36 @@ struct Only(&'static [&'static str]);
 impl Availability for Only {
     fn of(&self, event: &Counted) -> Result<(), Problem> {
         let problem = Problem::BadDefinition("this CPU does not count it".into());
-        self.0.contains(&&*event.key).then_some(()).ok_or(problem)
+        if self.0.contains(&&*event.key) {
+            Ok(())
+        } else {
+            Err(problem)
+        }
     }
 }
 
-fn setup(columns: &[&str]) -> Setup {
+/// The names of a machine with six counters, on which the scene's events can be counted.
+pub(super) fn lookup() -> NameLookup {
     let mut machine = script::registry().machine().as_ref().clone();
     machine.pmus[0].general_counters = Some(6);
-    let registry = Registry::new(Arc::new(machine));
-    let column = |name: &&str| registry.column(name).unwrap();
-    let theme = |name: &str| (name.to_owned(), Theme::built_in(name).unwrap());
-    Setup {
-        subject: Subject::Machine,
-        columns: columns.iter().map(column).collect(),
-        names: Names {
-            registry,
-            availability: Box::new(Only(&scene::EVENTS)),
-        },
+    NameLookup::new(
+        Registry::new(Arc::new(machine)),
+        Box::new(Only(&scene::EVENTS)),
+    )
+}
+
+pub(super) fn setup(columns: &[&str]) -> ScreenSetup {
+    let lookup = lookup();
+    let themes =
+        Theme::built_in_names().map(|name| (name.to_owned(), Theme::built_in(name).unwrap()));
+    ScreenSetup {
+        machine: lookup.registry.machine().clone(),
+        subject: ScreenSubject::Machine,
+        columns: columns
+            .iter()
+            .map(|name| lookup.registry.column(name).unwrap())
+            .collect(),
+        power: lookup.power(),
         view: None,
         missing: Vec::new(),
         grouping: Grouping::default(),
@@ -53,20 +69,37 @@ fn setup(columns: &[&str]) -> Setup {
         filter: Filter::default(),
         delay: Duration::from_secs(1),
         warnings: Vec::new(),
-        themes: Theme::built_in_names().map(theme).collect(),
+        themes: themes.collect(),
         zone: TimeZone::UTC,
     }
 }
 
-struct Screen {
+/// A tick of tasks named `a`, `b`... with these page faults, each busy for half the tick.
+pub(super) fn faults(second: u64, counts: &[f64]) -> Tick {
+    let tasks = (1..).zip('a'..).zip(counts);
+    tasks.fold(
+        Tick::scripted(second, &["page-faults"]),
+        |tick, ((pid, name), count)| {
+            tick.with_task(script::task(pid, &name.to_string()), 0, 0.5, &[*count])
+        },
+    )
+}
+
+/// An `App` with what the runtime would do for it.
+struct TestScreen {
     app: App,
+    lookup: NameLookup,
+    /// The effects so far, apart from the lookups, which are answered.
+    effects: Vec<Effect>,
     buffer: Buffer,
 }
 
-impl Screen {
-    fn new(setup: Setup) -> Self {
+impl TestScreen {
+    fn new(setup: ScreenSetup) -> Self {
         let mut screen = Self {
             app: App::new(setup),
+            lookup: lookup(),
+            effects: Vec::new(),
             buffer: Buffer::default(),
         };
         screen.resize(160, 50);
@@ -78,19 +111,30 @@ impl Screen {
         self.draw()
     }
 
+    fn settle(&mut self) {
+        while let Some(effect) = self.app.next_effect() {
+            if let Effect::Lookup(query) = effect {
+                let answer = self.lookup.answer(query, self.app.state.columns.all());
+                self.app.answer(&answer);
+            } else {
+                self.effects.push(effect);
+            }
+        }
+    }
+
     fn draw(&mut self) -> &mut Self {
-        self.app.settle();
+        self.settle();
         self.buffer = Buffer::empty(self.app.area);
-        let mut canvas = Canvas::new(&mut self.buffer, self.app.theme());
-        super::draw(&self.app, &mut canvas);
+        let mut canvas = Canvas::new(&mut self.buffer, self.app.state.theme());
+        self.app.draw(&mut canvas);
         self.app.zones = canvas.zones;
         self
     }
 
     fn ticks(&mut self, ticks: impl IntoIterator<Item = Tick>) -> &mut Self {
         for tick in ticks {
-            self.app.add_tick(tick);
-            self.app.settle();
+            self.app.state.timeline.add(tick);
+            self.settle();
         }
         self.draw()
     }
@@ -118,6 +162,7 @@ impl Screen {
                 }
                 _ => KeyCode::Char(key).into(),
             }));
+            self.settle();
         }
         self.draw()
     }
@@ -137,7 +182,7 @@ impl Screen {
 
     /// The names of all rows, in their order.
     fn names(&self) -> Vec<String> {
-        let rows = (0..).map_while(|position| self.app.rows.get(position));
+        let rows = (0..).map_while(|position| self.app.state.table.rows.get(position));
         rows.map(|row| row.identity.name().into()).collect()
     }
 }

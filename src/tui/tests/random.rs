@@ -3,11 +3,11 @@
 use crossterm::event::{Event, KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
-use super::{Screen, scene};
+use super::{TestScreen, scene};
 use crate::{
     model::script,
     source::Tick,
-    tui::app::{Past, Reel, Subject},
+    tui::state::{Playback, Retained, ScreenSubject},
 };
 
 const KEYS: &str =
@@ -26,7 +26,7 @@ const WORDS: [&str; 10] = [
 ];
 
 #[derive(Clone, Debug)]
-enum Step {
+enum RandomStep {
     Press(String),
     Send(Event),
     Resize(u16, u16),
@@ -34,7 +34,7 @@ enum Step {
     Seek,
 }
 
-fn steps() -> impl Strategy<Value = Step> {
+fn steps() -> impl Strategy<Value = RandomStep> {
     let keys: Vec<_> = KEYS.chars().map(String::from).collect();
     let codes = [
         KeyCode::PageUp,
@@ -53,25 +53,29 @@ fn steps() -> impl Strategy<Value = Step> {
         modifiers: KeyModifiers::NONE,
     };
     prop_oneof![
-        20 => select(keys).prop_map(Step::Press),
-        3 => select(&WORDS).prop_map(|word| Step::Press(word.to_owned())),
-        1 => select(&WORDS).prop_map(|word| Step::Send(Event::Paste(word.repeat(20)))),
-        2 => select(codes.to_vec()).prop_map(|code| Step::Send(Event::Key(code.into()))),
+        20 => select(keys).prop_map(RandomStep::Press),
+        3 => select(&WORDS).prop_map(|word| RandomStep::Press(word.to_owned())),
+        1 => select(&WORDS).prop_map(|word| RandomStep::Send(Event::Paste(word.repeat(20)))),
+        2 => select(codes.to_vec()).prop_map(|code| RandomStep::Send(Event::Key(code.into()))),
         3 => (select(kinds.to_vec()), 0..100u16, 0..30u16)
-            .prop_map(move |at| Step::Send(Event::Mouse(point(at)))),
-        2 => (0..12u16, 0..12u16).prop_map(|(width, height)| Step::Resize(width, height)),
-        2 => (0..170u16, 0..52u16).prop_map(|(width, height)| Step::Resize(width, height)),
-        4 => (0..4u8).prop_map(Step::Tick),
-        1 => Just(Step::Seek),
+            .prop_map(move |at| RandomStep::Send(Event::Mouse(point(at)))),
+        2 => (0..12u16, 0..12u16).prop_map(|(width, height)| RandomStep::Resize(width, height)),
+        2 => (0..170u16, 0..52u16).prop_map(|(width, height)| RandomStep::Resize(width, height)),
+        4 => (0..4u8).prop_map(RandomStep::Tick),
+        1 => Just(RandomStep::Seek),
     ]
 }
 
-fn subjects() -> impl Strategy<Value = Subject> {
-    let command = Subject::Command("make \x1b[2J".to_owned());
-    select(vec![Subject::Machine, command, Subject::Recording])
+fn subjects() -> impl Strategy<Value = ScreenSubject> {
+    let command = ScreenSubject::Command("make \x1b[2J".to_owned());
+    select(vec![
+        ScreenSubject::Machine,
+        command,
+        ScreenSubject::Recording,
+    ])
 }
 
-fn is_inert(screen: &Screen) -> bool {
+fn is_inert(screen: &TestScreen) -> bool {
     !screen
         .text()
         .contains(|c: char| c.is_control() && c != '\n')
@@ -91,23 +95,23 @@ proptest! {
         steps in prop::collection::vec(steps(), 0..120),
     ) {
         let mut screen = scene::empty(subject.clone());
-        screen.app.reel = (subject == Subject::Recording).then(|| Reel::at_start(9));
+        screen.app.state.run.playback = (subject == ScreenSubject::Recording).then(|| Playback::at_start(9));
         screen.resize(80, 24);
         for (second, step) in (1..).zip(steps) {
             match step {
-                Step::Press(keys) => screen.press(&keys),
-                Step::Send(event) => screen.send(event),
-                Step::Resize(width, height) => screen.resize(width, height),
-                Step::Tick(0) => screen.ticks([Tick::scripted(second, &[])]),
-                Step::Tick(1) => screen.ticks([scene::crowded(second)]),
-                Step::Tick(_) => screen.ticks([scene::tick(second)]),
-                Step::Seek if subject == Subject::Recording => {
-                    let mut past = Past::new(&script::machine());
-                    (0..second % 3).for_each(|second| past.add(scene::tick(second)));
-                    screen.app.replace_past(past);
+                RandomStep::Press(keys) => screen.press(&keys),
+                RandomStep::Send(event) => screen.send(event),
+                RandomStep::Resize(width, height) => screen.resize(width, height),
+                RandomStep::Tick(0) => screen.ticks([Tick::scripted(second, &[])]),
+                RandomStep::Tick(1) => screen.ticks([scene::crowded(second)]),
+                RandomStep::Tick(_) => screen.ticks([scene::tick(second)]),
+                RandomStep::Seek if subject == ScreenSubject::Recording => {
+                    let mut retained = Retained::new(&script::machine());
+                    (0..second % 3).for_each(|second| retained.add(scene::tick(second)));
+                    screen.app.state.timeline.replace(retained);
                     screen.draw()
                 }
-                Step::Seek => continue,
+                RandomStep::Seek => continue,
             };
             prop_assert!(is_inert(&screen));
         }
@@ -117,11 +121,11 @@ proptest! {
 }
 
 #[test]
-fn every_panel_survives_tiny_terminals_and_recovers() {
+fn every_page_recovers_from_a_tiny_terminal() {
     for keys in [
         "", "2", "3", "4", "5", "6", "\n", "=cyc", "c", "?", "!", "/x", "S", "b",
     ] {
-        let mut screen = scene::server(Subject::Command("make".to_owned()));
+        let mut screen = scene::server(ScreenSubject::Command("make".to_owned()));
         let before = screen.press(keys).text();
         for (width, height) in [(0, 0), (1, 1), (7, 2), (0, 50), (160, 0), (2, 50), (160, 3)] {
             screen.resize(width, height);

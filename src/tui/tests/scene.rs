@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Screen, setup};
+use super::{TestScreen, setup};
 use crate::{
     model::script,
     problem::Problem,
     source::{CounterUse, Owner, Process, Thread, Tick},
-    tui::app::Subject,
+    tui::state::ScreenSubject,
     value::{Absence, Value},
 };
 
@@ -35,10 +35,10 @@ const WEB: &str =
 const BUILD: &str = "/user.slice/user-1000.slice/session-4.scope";
 
 /// PID, TID, name, cgroup; then the most busy seconds, the IPC, and the faults per busy second.
-type Task = (u32, u32, &'static str, &'static str, f64, f64, f64);
+type SceneTask = (u32, u32, &'static str, &'static str, f64, f64, f64);
 
 /// Each runs on the CPU of its index.
-const TASKS: [Task; 7] = [
+const TASKS: [SceneTask; 7] = [
     (4412, 4412, "postgres", DATABASE, 0.9, 1.1, 1200.0),
     (4412, 4415, "wal writer", DATABASE, 0.5, 0.8, 300.0),
     (9120, 9120, "cc1plus", BUILD, 1.0, 1.9, 88_000.0),
@@ -100,7 +100,7 @@ pub fn tick(second: u64) -> Tick {
     (tick.with_cpu(7, 0.0, &[0.0; 6])).with_socket(0, &[0.0, 0.0, 0.0, 0.0, 0.0, joules])
 }
 
-/// With counters taking turns, and no leave to count the cache.
+/// A tick with multiplexed counters, and no permission to count cache misses.
 pub fn crowded(second: u64) -> Tick {
     let mut tick = tick(second);
     let mut events = tick.events.to_vec();
@@ -122,14 +122,15 @@ pub fn crowded(second: u64) -> Tick {
     tick
 }
 
-pub fn empty(subject: Subject) -> Screen {
+pub fn empty(subject: ScreenSubject) -> TestScreen {
     let mut setup = setup(&COLUMNS);
-    (setup.subject, setup.view) = (subject, Some("overview".to_owned()));
-    Screen::new(setup)
+    setup.subject = subject;
+    setup.view = Some("overview".to_owned());
+    TestScreen::new(setup)
 }
 
-/// After half a minute.
-pub fn server(subject: Subject) -> Screen {
+/// The screen after half a minute.
+pub fn server(subject: ScreenSubject) -> TestScreen {
     let mut screen = empty(subject);
     screen.ticks((1..=30).map(tick));
     screen

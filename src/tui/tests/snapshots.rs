@@ -1,13 +1,16 @@
-//! Every panel at a small size and a large one. `INSTA_UPDATE=always` accepts changes.
+//! Every page at a small size and a large one. `INSTA_UPDATE=always` accepts changes.
 
-use super::{Screen, scene, setup};
+use super::{TestScreen, scene, setup};
 use crate::{
     model::script,
     source::Tick,
-    tui::app::{Output, Reel, Subject},
+    tui::{
+        pages::OutputTail,
+        state::{Playback, ScreenSubject},
+    },
 };
 
-fn check(name: &str, screen: &mut Screen) {
+fn check(name: &str, screen: &mut TestScreen) {
     for (width, height) in [(80, 24), (160, 50)] {
         let text = screen.resize(width, height).text();
         insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
@@ -30,12 +33,12 @@ fn tables() {
         ("totals", "t"),
         ("paused", "[[["),
     ] {
-        check(name, scene::server(Subject::Machine).press(keys));
+        check(name, scene::server(ScreenSubject::Machine).press(keys));
     }
 }
 
 #[test]
-fn panels() {
+fn pages() {
     for (name, keys) in [
         ("details", "\n"),
         ("editor-fault", "=mpki = 1000 * cache-mises / instructions"),
@@ -48,18 +51,18 @@ fn panels() {
         ("chooser", "c↓ "),
         ("help", "?"),
     ] {
-        check(name, scene::server(Subject::Machine).press(keys));
+        check(name, scene::server(ScreenSubject::Machine).press(keys));
     }
 }
 
 #[test]
 fn before_the_first_tick() {
-    check("waiting", &mut scene::empty(Subject::Machine));
+    check("waiting", &mut scene::empty(ScreenSubject::Machine));
 }
 
 #[test]
 fn a_baseline() {
-    let mut screen = scene::server(Subject::Machine);
+    let mut screen = scene::server(ScreenSubject::Machine);
     check(
         "baseline",
         screen.press("b").ticks((31..=36).map(scene::tick)),
@@ -68,30 +71,30 @@ fn a_baseline() {
 
 #[test]
 fn estimates_and_refusals() {
-    let mut screen = scene::server(Subject::Machine);
+    let mut screen = scene::server(ScreenSubject::Machine);
     check("estimates", screen.ticks([scene::crowded(31)]));
     check("notices", screen.press("!"));
 }
 
 #[test]
 fn a_command_s_output() {
-    let mut screen = scene::server(Subject::Command("make -j2".to_owned()));
-    screen.app.output = Output {
+    let mut screen = scene::server(ScreenSubject::Command("make -j2".to_owned()));
+    *screen.press("6").app.shown_output().unwrap() = OutputTail {
         lines: (1..=60)
             .map(|file| format!("CC part{file}.o\x07"))
             .collect(),
         bytes: 771,
     };
-    screen.app.end("ended with status 2".to_owned());
-    check("output", screen.press("6"));
+    screen.app.state.run.ending = Some("ended with status 2".to_owned());
+    check("output", &mut screen);
 }
 
 #[test]
 fn a_replay() {
-    let mut screen = scene::server(Subject::Recording);
-    screen.app.reel = Some(Reel {
+    let mut screen = scene::server(ScreenSubject::Recording);
+    screen.app.state.run.playback = Some(Playback {
         position: 29,
-        ..Reel::at_start(120)
+        ..Playback::at_start(120)
     });
     check("replay", &mut screen);
 }
@@ -102,6 +105,6 @@ fn five_hundred_and_twelve_cpus() {
         tick.with_cpu(cpu, f64::from(cpu / 32 % 4) / 3.0, &[])
     });
     let tick = tick.with_task(script::task(1, "solver"), 0, 256.0, &[]);
-    let mut screen = Screen::new(setup(&["cpu-percent"]));
+    let mut screen = TestScreen::new(setup(&["cpu-percent"]));
     check("heat-strip", screen.ticks([tick]));
 }

@@ -2,8 +2,8 @@
 
 use ratatui::layout::Rect;
 
-use super::{BARS, GAP, Scale};
-use crate::tui::canvas::{Canvas, take_bottom, take_left, width};
+use super::bars::{BARS, GAP, Scale};
+use crate::tui::canvas::{Canvas, cut_bottom, cut_left, width};
 
 /// Draws the newest values that fit, each `stride` cells wide, with the newest at the right.
 pub(crate) fn area_chart(
@@ -35,7 +35,8 @@ pub(crate) fn area_chart(
     }
 }
 
-/// An area chart with a value axis and a time axis. `age` names the tick that many before the newest.
+/// Draws an area chart with a value axis and a time axis. `figure` labels a level, and `age` the
+/// tick that lies so many before the newest.
 pub(crate) fn axis_chart(
     canvas: &mut Canvas,
     mut area: Rect,
@@ -45,9 +46,9 @@ pub(crate) fn axis_chart(
 ) {
     const MARK_SPACING: u16 = 12;
     let theme = canvas.theme;
-    let mut time_axis = take_bottom(&mut area, 1);
+    let mut time_axis = cut_bottom(&mut area, 1);
     let label_width = width(&figure(0.5)).clamp(7, 10);
-    let value_axis = take_left(&mut area, label_width + 1);
+    let value_axis = cut_left(&mut area, label_width + 1);
     let series = &series[series.len().saturating_sub(area.width.into())..];
     // A short history is drawn wider, so that it does not huddle at the right.
     let stride = (area.width / series.len().max(1) as u16).clamp(1, 3);
@@ -68,7 +69,7 @@ pub(crate) fn axis_chart(
     }
     area_chart(canvas, area, series, scale, stride);
 
-    take_left(&mut time_axis, label_width);
+    cut_left(&mut time_axis, label_width);
     let mut pen = canvas.line(time_axis, 0);
     pen.symbol('└', theme.border)
         .repeat('─', area.width, theme.border);

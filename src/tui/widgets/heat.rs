@@ -2,13 +2,13 @@
 
 use ratatui::layout::Rect;
 
-use super::{Scale, sparkline::bar};
+use super::bars::{Scale, bar};
 use crate::tui::canvas::Canvas;
 
 /// CPUs stand in groups of this many, so that one can be counted off.
 const GROUP: usize = 8;
 
-/// How a number of CPUs is fitted into a space.
+/// A strip of one bar for each CPU, fitted into a number of lines.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct HeatStrip {
     /// More than 1 where the CPUs outnumber the cells. A cell then shows the busiest of them.
@@ -18,9 +18,9 @@ pub(crate) struct HeatStrip {
 }
 
 impl HeatStrip {
-    pub fn fit(cpus: usize, width: u16, most_lines: u16) -> Self {
+    pub fn fit(cpus: usize, width: u16, max_lines: u16) -> Self {
         let cells_per_line = ((usize::from(width) + 1) / (GROUP + 1)).max(1) * GROUP;
-        let cells = cells_per_line * usize::from(most_lines.max(1));
+        let cells = cells_per_line * usize::from(max_lines.max(1));
         let cpus_per_cell = cpus.div_ceil(cells).next_power_of_two();
         Self {
             cpus_per_cell,
@@ -54,8 +54,8 @@ mod tests {
     fn one_busy_cpu_of_512_shows_at_any_width() {
         let mut busy = [0.0; 512];
         busy[511] = 1.0;
-        for (width, most_lines, cpus_per_cell) in [(72, 2, 4), (152, 4, 1), (8, 1, 64)] {
-            let strip = HeatStrip::fit(512, width, most_lines);
+        for (width, max_lines, cpus_per_cell) in [(72, 2, 4), (152, 4, 1), (8, 1, 64)] {
+            let strip = HeatStrip::fit(512, width, max_lines);
             assert_eq!(strip.cpus_per_cell, cpus_per_cell);
             let shown = drawn(width, strip.lines, |canvas, area| {
                 strip.draw(canvas, area, &busy);

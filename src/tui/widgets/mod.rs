@@ -1,16 +1,28 @@
-//! Pictures of series. A series runs from old to new, and has NaN where a value is absent.
+//! The parts that pages and the frame around them are drawn from.
 
+mod bars;
+pub(super) mod cell;
 mod chart;
+mod cpus;
+pub(super) mod footer;
 mod heat;
-mod sparkline;
+pub(super) mod input;
+pub(super) mod name_line;
+pub(super) mod notice_line;
+pub(super) mod phrase;
+pub(super) mod playback_bar;
+pub(super) mod status_line;
+mod table;
+mod table_layout;
+pub(super) mod tabs;
+mod tiles;
+pub(super) mod title;
 
 pub(super) use self::{
+    bars::{Scale, levels, sparkline},
     chart::{area_chart, axis_chart},
-    heat::HeatStrip,
-    sparkline::{Scale, sparkline},
+    cpus::CpuMeters,
+    table::{RowLevels, TableWidget},
+    table_layout::{TableLayout, TableRole},
+    tiles::Tiles,
 };
-
-const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-
-/// Stands where a value is absent, so that a gap never looks like a zero.
-const GAP: char = '·';

@@ -1,0 +1,101 @@
+//! The keys that work on every page that does not take them itself: sorting, columns and views.
+
+use super::{
+    chooser::ChooserPage, editor::EditorPage, help::HelpPage, notices::NoticesPage, page::Response,
+    prompt::PromptPage, time_keys,
+};
+use crate::{
+    model::{Sort, SortBy},
+    tui::{
+        keymap::Action,
+        state::{LookupAnswer, LookupQuery, ScreenState, wrapping_step},
+    },
+};
+
+pub(in crate::tui) fn act(action: Action, state: &mut ScreenState) -> Response {
+    match action {
+        Action::NextTab => return Response::ShiftTab(1),
+        Action::PreviousTab => return Response::ShiftTab(-1),
+        Action::NewFormula => return Response::dialogue(EditorPage::open(None, state)),
+        Action::EditColumn => {
+            if let Some(at) = column_to_change(state) {
+                return Response::dialogue(EditorPage::open(Some(at), state));
+            }
+        }
+        Action::SaveView => return Response::dialogue(PromptPage::view_name()),
+        Action::Notices => return Response::dialogue(NoticesPage::default()),
+        Action::Help => return Response::dialogue(HelpPage::default()),
+        Action::Back => state.return_to_table(),
+        Action::SortLeft => shift_sort(state, -1),
+        Action::SortRight => shift_sort(state, 1),
+        Action::Invert => state.columns.invert_sort(state.table.by()),
+        Action::ShowIdle => state.table.shows_idle = !state.table.shows_idle,
+        Action::HideQuiet => state.table.toggle_min_cpu(&state.timeline, &state.columns),
+        Action::RemoveColumn => remove_column(state),
+        Action::ChooseColumns => state.ask(LookupQuery::OtherColumns),
+        Action::NextView => shift_view(state, 1),
+        Action::PreviousView => shift_view(state, -1),
+        Action::NextTheme => state.next_theme(),
+        _ => return time_keys::act(action, state),
+    }
+    Response::Done
+}
+
+/// Takes the answers to what these keys asked.
+pub(in crate::tui) fn answer(answer: &LookupAnswer, state: &mut ScreenState) -> Response {
+    match answer {
+        LookupAnswer::OtherColumns(others) => {
+            return Response::dialogue(ChooserPage::new(state.columns.all(), others));
+        }
+        LookupAnswer::View(Some((name, selection))) => {
+            state.columns.view = Some(name.clone());
+            state.columns.missing = selection.missing.clone();
+            state.columns.first_shown = 0;
+            state.columns.set(selection.quantities.clone());
+        }
+        LookupAnswer::View(None) => state.show_error("no view can be counted here"),
+        _ => return Response::Ignored,
+    }
+    Response::Done
+}
+
+/// Sorts by the next field or column to the left or right.
+fn shift_sort(state: &mut ScreenState, step: isize) {
+    let by = state.table.by();
+    let fields = by
+        .kind()
+        .on_screen
+        .iter()
+        .filter_map(|it| by.sort_key(it.field));
+    let columns = (0..state.columns.all().len()).map(SortBy::Column);
+    let orders: Vec<_> = fields.chain(columns).collect();
+    let at = orders
+        .iter()
+        .position(|it| *it == state.columns.sort(by).by);
+    let next = orders[wrapping_step(at.unwrap_or(0), step, orders.len())];
+    state.columns.set_sort(by, Sort::natural(next));
+}
+
+fn shift_view(state: &mut ScreenState, step: isize) {
+    let from = state.columns.view.clone();
+    state.ask(LookupQuery::View { from, step });
+}
+
+/// The sort column, which is the one that keys edit and remove. Without one, the user is told so.
+fn column_to_change(state: &mut ScreenState) -> Option<usize> {
+    let column = state.columns.sort_column(state.table.by());
+    if column.is_none() {
+        state.show_error("sort by a column first, with < or >");
+    }
+    column
+}
+
+fn remove_column(state: &mut ScreenState) {
+    let Some(at) = column_to_change(state) else {
+        return;
+    };
+    match state.columns.remove(at) {
+        Ok(name) => state.show_message(format!("removed {name}")),
+        Err(refusal) => state.show_error(refusal),
+    }
+}

@@ -1,0 +1,399 @@
+//! A row's details: a chart for each column with the counts behind it, and the row's tasks.
+
+use std::ops::Range;
+
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::page::{HELP_AND_QUIT, Page, Placement, Response};
+use crate::{
+    model::{BaselineLevel, Filter, Grouping, Identity, Row, SpecialRow, Summary, Table},
+    registry::{Quantity, Unit},
+    report::{marks, number},
+    source::Demand,
+    tui::{
+        canvas::{Canvas, cut_bottom, cut_right, equal_part, padded, width, wrap},
+        keymap::{Action, KeyMode},
+        state::{Cursor, RowList, RowSeries, ScreenState},
+        widgets::{
+            RowLevels, TableLayout, TableRole, TableWidget, axis_chart, cell, footer::Hint, levels,
+            phrase,
+        },
+    },
+    value::Value,
+};
+
+const NO_BREAK_SPACE: &str = "\u{a0}";
+const MIN_CHART_WIDTH: u16 = 40;
+/// The least height of a chart, with its frame and axis but without its breakdown.
+const MIN_CHART_HEIGHT: u16 = 7;
+const MAX_CHARTS_ACROSS: usize = 4;
+
+/// The details of one row of the main table.
+pub(super) struct DetailsPage {
+    identity: Identity,
+    series: RowSeries,
+    /// With a baseline, the row's level in each column.
+    levels: Vec<Option<BaselineLevel>>,
+    /// The threads or processes that make up the row.
+    tasks: Option<RowList>,
+    /// The scroll position among the lines of charts.
+    scroll: Cursor,
+    layout: DetailsLayout,
+}
+
+/// A title, a grid of charts, and under them the row's tasks.
+#[derive(Default)]
+struct DetailsLayout {
+    title: Rect,
+    charts: Rect,
+    tasks: Rect,
+    /// The number of charts side by side, and of lines of charts on screen.
+    across: usize,
+    down: usize,
+    /// The number of lines under each chart that say how its value came about.
+    breakdown_lines: u16,
+}
+
+impl DetailsLayout {
+    /// The area of the chart with this index among those on screen.
+    fn chart(&self, index: usize) -> Rect {
+        let (top, height) = equal_part(self.charts.height, self.down, index / self.across);
+        let (left, width) = equal_part(self.charts.width, self.across, index % self.across);
+        Rect::new(self.charts.x + left, self.charts.y + top, width, height)
+    }
+}
+
+impl DetailsPage {
+    /// `grouping` is that of the table that the row is in.
+    pub fn new(row: Row, grouping: &Grouping) -> Self {
+        Self {
+            tasks: grouping.drill_down(&row.key).map(RowList::new),
+            identity: row.identity,
+            series: RowSeries::new(grouping.clone(), row.key),
+            levels: Vec::new(),
+            scroll: Cursor::default(),
+            layout: DetailsLayout::default(),
+        }
+    }
+
+    /// The row's counts in a table, which are zeros if it did not run.
+    fn row(&self, table: &Table) -> Row {
+        Row {
+            identity: self.identity.clone(),
+            ..table.counts_of(&self.series.key)
+        }
+    }
+
+    fn lay_out(&self, state: &ScreenState, area: Rect) -> DetailsLayout {
+        let height = area.height.saturating_sub(1);
+        let task_lines = match &self.tasks {
+            Some(tasks) if height >= 16 => {
+                // The frame and the headings take three lines.
+                let wanted = u16::try_from(tasks.len().max(1) + 3).unwrap_or(u16::MAX);
+                wanted.min(height / 3)
+            }
+            _ => 0,
+        };
+        let parts = [
+            Constraint::Length(1),
+            Constraint::Fill(1),
+            Constraint::Length(task_lines),
+        ];
+        let [title, charts, tasks] = Layout::vertical(parts).areas(area);
+
+        let columns = state.columns.all();
+        let max_across = usize::from(charts.width / MIN_CHART_WIDTH).clamp(1, MAX_CHARTS_ACROSS);
+        let across = columns.len().div_ceil(columns.len().div_ceil(max_across));
+        let text_width = (charts.width / across as u16).saturating_sub(4);
+        let lines = columns
+            .iter()
+            .map(|it| self.breakdown(state, it, text_width).len() as u16);
+        let breakdown_lines = lines.max().unwrap_or(0).min(charts.height / 3);
+        let fitting = usize::from(charts.height / (breakdown_lines + MIN_CHART_HEIGHT));
+        let down = fitting.clamp(1, columns.len().div_ceil(across));
+        DetailsLayout {
+            title,
+            charts,
+            tasks,
+            across,
+            down,
+            breakdown_lines,
+        }
+    }
+
+    /// The indices of the columns whose charts are on screen.
+    fn shown_columns(&self, columns: usize) -> Range<usize> {
+        let first = self.scroll.at * self.layout.across;
+        let end = first + self.layout.down * self.layout.across;
+        first.min(columns)..end.min(columns)
+    }
+
+    fn draw_title(&self, state: &ScreenState, canvas: &mut Canvas) {
+        let columns = state.columns.all().len();
+        let shown = self.shown_columns(columns);
+        let mut area = padded(self.layout.title);
+        if shown.len() < columns {
+            let extent = format!(" charts {}-{} of {columns} ↑↓", shown.start + 1, shown.end);
+            canvas
+                .line(cut_right(&mut area, width(&extent)), 0)
+                .plain(&extent);
+        }
+        let mut pen = canvas.line(area, 0);
+        pen.label(&self.identity.name(), pen.theme.tab)
+            .skip(1)
+            .dim(&facts(state, &self.identity).join(" · "));
+    }
+
+    fn draw_chart(&self, state: &ScreenState, column: usize, canvas: &mut Canvas, area: Rect) {
+        let quantity = &state.columns.all()[column];
+        let mut inner = canvas.frame(area, &number::heading(quantity, false));
+        self.draw_value(state, column, canvas, area);
+        let below = padded(cut_bottom(&mut inner, self.layout.breakdown_lines));
+        for (line, text) in self
+            .breakdown(state, quantity, below.width)
+            .iter()
+            .enumerate()
+        {
+            canvas.line(below, line).dim(text);
+        }
+
+        let (timeline, values) = (&state.timeline, self.series.of(quantity));
+        inner.width = inner.width.saturating_sub(1);
+        axis_chart(
+            canvas,
+            inner,
+            &levels(values),
+            &|level| number::figure(level.into(), &quantity.unit),
+            &|ticks| match ticks {
+                0 => "now".to_owned(),
+                _ => format!("-{}", phrase::duration(timeline.seconds_back(ticks))),
+            },
+        );
+        let lengths = timeline
+            .recent(values.len())
+            .map(|tick| timeline.history().seconds(tick));
+        if let Some(Summary {
+            minimum,
+            mean,
+            maximum,
+            ..
+        }) = Summary::of(values, lengths)
+        {
+            let mut pen = canvas.bottom_edge(area);
+            for (name, number) in [(" min ", minimum), (" mean ", mean), (" max ", maximum)] {
+                pen.dim(name).plain(&number::figure(number, &quantity.unit));
+            }
+            pen.plain(" ");
+        }
+    }
+
+    /// Writes a column's value, and its change against the baseline, on its chart's top edge.
+    fn draw_value(&self, state: &ScreenState, column: usize, canvas: &mut Canvas, area: Rect) {
+        let Some(table) = state.counts() else {
+            return;
+        };
+        let (theme, quantity) = (canvas.theme, &state.columns.all()[column]);
+        let value = table.value(&self.row(table), quantity);
+        let total = if table.cumulative { "in total " } else { "" };
+        let figure = format!("{total}{}", cell::marked(value, quantity));
+        let level = self.levels.get(column).copied().flatten();
+        let change = level.and_then(|level| level.change(value));
+        let change = change.map(|change| cell::change(theme, change, quantity));
+        let change_width = change.as_ref().map_or(0, |(text, _)| width(text) + 1);
+        let mut pen = canvas.top_edge(area);
+        pen.leave(width(&figure) + 2 + change_width)
+            .label(&figure, cell::style(theme, value, quantity, theme.heading));
+        if let Some((text, style)) = change {
+            pen.text(&text, style).plain(" ");
+        }
+    }
+
+    /// The formula and the counts that went into it, in lines of at most `room` cells.
+    fn breakdown(&self, state: &ScreenState, quantity: &Quantity, room: u16) -> Vec<String> {
+        let Some(table) = state.counts() else {
+            return Vec::new();
+        };
+        let breakdown = table.column(quantity).breakdown(&self.row(table));
+        let mut counts = Vec::new();
+        for (input, count) in &breakdown.inputs {
+            let unit = Unit::from(&input.event.unit);
+            counts.push(format!(
+                "{} {}",
+                input.name,
+                count_text(*count, &unit, room)
+            ));
+        }
+        if quantity.uses_busy_seconds() {
+            let busy = breakdown.context.busy_seconds.map(|seconds| seconds * 1e9);
+            counts.push(format!(
+                "busy {}",
+                count_text(busy, &Unit::Nanoseconds, room)
+            ));
+        }
+        let seconds = number::figure(breakdown.context.seconds * 1e9, &Unit::Nanoseconds);
+        counts.push(format!("over {seconds}"));
+
+        let mut lines = Vec::new();
+        if let Some(formula) = phrase::formula_of_metric(quantity) {
+            lines = wrap(&formula, room);
+        }
+        // Lines break between the counts, and never between a name and its figure.
+        for count in &mut counts {
+            *count = count.replace(' ', NO_BREAK_SPACE);
+        }
+        for line in wrap(&counts.join(", "), room) {
+            lines.push(line.replace(NO_BREAK_SPACE, " "));
+        }
+        lines
+    }
+}
+
+impl Page for DetailsPage {
+    fn placement(&self) -> Placement {
+        Placement::Tall
+    }
+
+    fn key_mode(&self) -> KeyMode {
+        KeyMode::Table
+    }
+
+    fn hints(&self, _: &ScreenState) -> Vec<Hint> {
+        let mut hints = vec![
+            (Action::Back, "back"),
+            (Action::Focus, "focus"),
+            (Action::Down, "more charts"),
+            (Action::Pause, "pause"),
+            (Action::Baseline, "baseline"),
+            (Action::Totals, "totals"),
+        ];
+        hints.extend(HELP_AND_QUIT);
+        hints
+    }
+
+    fn act(&mut self, action: Action, state: &mut ScreenState) -> Response {
+        match action {
+            Action::Back | Action::Open | Action::Details => Response::Close,
+            Action::Focus => match state.table.focus(&self.identity) {
+                Ok(()) => Response::Close,
+                Err(refusal) => {
+                    state.show_error(refusal);
+                    Response::Done
+                }
+            },
+            _ => Response::done_if(self.scroll.act(action)),
+        }
+    }
+
+    fn settle(&mut self, state: &mut ScreenState, area: Rect) {
+        let columns = state.columns.all();
+        if let Some(tasks) = &mut self.tasks {
+            tasks.arrange(&state.timeline, &state.columns, Filter::default());
+        }
+        self.layout = self.lay_out(state, area);
+        let lines_of_charts = columns.len().div_ceil(self.layout.across);
+        self.scroll.fit_page(lines_of_charts, self.layout.down);
+        // The frame and the value axis take the rest of a chart's width.
+        let ticks = self.layout.chart(0).width.saturating_sub(11).max(1);
+        let shown = &columns[self.shown_columns(columns.len())];
+        self.series.update(&state.timeline, shown, ticks);
+        if let Some(tasks) = &mut self.tasks {
+            let layout = TableLayout::new(state, tasks, TableRole::Parts, self.layout.tasks);
+            let charted = &columns[state.charted_column()];
+            tasks.fit(&state.timeline, layout.lines, charted, layout.sparkline);
+        }
+        self.levels.clear();
+        let rows = &state.table.rows;
+        if let (Some(baseline), Some(table)) = (&mut state.baseline, &rows.table)
+            && !table.cumulative
+        {
+            self.levels = baseline
+                .levels(&rows.grouping, &self.row(table), columns)
+                .to_vec();
+        }
+    }
+
+    fn draw(&self, state: &ScreenState, canvas: &mut Canvas, _: Rect) {
+        self.draw_title(state, canvas);
+        for (index, column) in self.shown_columns(state.columns.all().len()).enumerate() {
+            self.draw_chart(state, column, canvas, self.layout.chart(index));
+        }
+        let area = self.layout.tasks;
+        if let Some(rows) = &self.tasks
+            && area.height > 0
+        {
+            canvas.frame(
+                area,
+                &format!("{} ({})", rows.grouping.by.kind().plural, rows.len()),
+            );
+            let layout = &TableLayout::new(state, rows, TableRole::Parts, area);
+            let levels = &RowLevels::default();
+            TableWidget {
+                state,
+                rows,
+                layout,
+                levels,
+            }
+            .draw(canvas, area);
+        }
+    }
+
+    fn add_to_demand(&self, demand: &mut Demand) {
+        if let Some(tasks) = &self.tasks {
+            tasks.grouping.add_to_demand(demand);
+        }
+    }
+}
+
+/// What the title says about a row, after its name.
+fn facts(state: &ScreenState, identity: &Identity) -> Vec<String> {
+    let mut facts = Vec::new();
+    match identity {
+        Identity::Thread(thread) => {
+            facts.push(format!("thread {} of {}", thread.tid, thread.process.name))
+        }
+        Identity::Cgroup(path) => facts.push(path.to_string()),
+        Identity::Cpu(cpu) => facts.push(format!(
+            "core {} · socket {} · node {}",
+            cpu.core, cpu.socket, cpu.node
+        )),
+        Identity::Special(row) => facts.push(meaning(*row).to_owned()),
+        Identity::Process(_)
+        | Identity::Name { .. }
+        | Identity::Core { .. }
+        | Identity::Socket(_)
+        | Identity::Node(_) => {}
+    }
+    if let Some(process) = identity.process() {
+        facts.push(format!("PID {}", process.pid));
+        facts.extend(process.user.as_deref().map(str::to_owned));
+        facts.push(
+            state
+                .run
+                .local_time(process.started, "started %b %-d %H:%M:%S"),
+        );
+        facts.extend(process.cgroup.as_deref().map(str::to_owned));
+    }
+    facts
+}
+
+fn meaning(row: SpecialRow) -> &'static str {
+    match row {
+        SpecialRow::Idle => "the idle loop, and the interrupts that it served",
+        SpecialRow::Unattributed => "counts whose task is not known for certain",
+        SpecialRow::ShortLived => "threads and children that got no row",
+        SpecialRow::Total => "all rows together",
+    }
+}
+
+/// A count with its mark and coverage. It has every digit if a line has `room` for that.
+fn count_text(value: Value, unit: &Unit, room: u16) -> String {
+    let mut text = match value.number() {
+        Some(count) if *unit == Unit::None && room >= 60 => number::grouped(count, 0),
+        _ => number::cell(value, unit),
+    };
+    text.extend(marks::mark(value));
+    if let Some(share) = value.partial_coverage() {
+        text += &format!(" ({:.0}% counted)", marks::percent_covered(share));
+    }
+    text
+}

@@ -1,0 +1,22 @@
+//! The pages. Each owns its state, its keys and its drawing, behind the trait `Page`.
+
+mod chooser;
+pub(super) mod common_keys;
+mod details;
+mod editor;
+mod events;
+mod help;
+mod notices;
+mod output;
+mod page;
+mod prompt;
+mod table;
+pub(super) mod time_keys;
+
+pub(crate) use self::output::OutputTail;
+pub(super) use self::{
+    events::EventsPage,
+    output::OutputPage,
+    page::{Page, Placement, Response},
+    table::TablePage,
+};

@@ -1,0 +1,404 @@
+//! The loop on the main thread: it handles the waiting events, carries out the effects that they
+//! cause, and draws one frame for them all.
+
+use std::{
+    fmt::Display,
+    path::Path,
+    process::ExitCode,
+    sync::{Arc, mpsc::Receiver},
+};
+
+use anyhow::{Context, anyhow};
+use signal_hook::consts::{SIGCONT, SIGTSTP, SIGWINCH};
+
+use super::{
+    counting::{CountingThread, ScreenDemand},
+    event::{EventSender, LoopEvent, MAX_QUEUED_EVENTS, Played, PlayedTicks},
+    launched::LaunchedCommand,
+    playing::ReplayThread,
+    recorder::Recorder,
+    threads::NO_THREAD,
+};
+use crate::{
+    recording::Reader,
+    registry::{Quantity, Registry, View},
+    session::{Failure, Subject, flags::user_file, warn},
+    source::{Backend, Source, Tick},
+    tui::{
+        app::App,
+        lookup::NameLookup,
+        state::{Effect, Playback},
+        terminal::Console,
+    },
+};
+
+/// The screen with everything that does I/O for it.
+pub(super) struct EventLoop<C> {
+    pub app: App,
+    pub console: C,
+    lookup: NameLookup,
+    /// The sender that new threads get.
+    events: EventSender,
+    counting: Option<CountingThread>,
+    replay: Option<ReplayThread>,
+    launched: Option<LaunchedCommand>,
+    recorder: Option<Recorder>,
+    /// The number of the current source. A rerun makes a new one.
+    run: u32,
+    has_tick_of_this_run: bool,
+    /// With `-n`, the number of ticks until the screen ends.
+    ticks_left: Option<u64>,
+    pub is_done: bool,
+}
+
+impl<C: Console> EventLoop<C> {
+    pub fn new(
+        mut app: App,
+        lookup: NameLookup,
+        console: C,
+        events: EventSender,
+        ticks: Option<u64>,
+    ) -> Self {
+        app.area = console.area();
+        Self {
+            app,
+            console,
+            lookup,
+            events,
+            counting: None,
+            replay: None,
+            launched: None,
+            recorder: None,
+            run: 0,
+            has_tick_of_this_run: false,
+            ticks_left: ticks,
+            is_done: false,
+        }
+    }
+
+    /// Draws the first frame, and then opens the source of the ticks, which can take a moment.
+    pub fn start(&mut self, subject: Subject, backend: Arc<dyn Backend>) -> Result<(), Failure> {
+        self.draw()?;
+        match subject {
+            Subject::Live(target) => {
+                let source = backend.open_source(&target, &self.demand().at_first())?;
+                self.follow(source)
+            }
+            Subject::Command(command) => {
+                let launched = LaunchedCommand::new(backend, command, &self.events);
+                self.launched = Some(launched.context(NO_THREAD)?);
+                self.launch()
+            }
+            Subject::Recording(reader) => self.play(reader),
+        }
+    }
+
+    /// Runs until the user quits, a signal ends the screen, or something fails.
+    pub fn run(&mut self, events: &Receiver<LoopEvent>) -> Result<(), Failure> {
+        while !self.is_done
+            && let Ok(first) = events.recv()
+        {
+            self.turn(first, events)?;
+        }
+        Ok(())
+    }
+
+    /// Handles one event and those that are waiting behind it, and draws a frame.
+    pub fn turn(&mut self, first: LoopEvent, events: &Receiver<LoopEvent>) -> Result<(), Failure> {
+        let waiting = events.try_iter().take(MAX_QUEUED_EVENTS);
+        for event in [first].into_iter().chain(waiting) {
+            self.handle(event)?;
+            if self.is_done {
+                return Ok(());
+            }
+        }
+        self.draw()?;
+        let demand = self.demand();
+        if let Some(counting) = &mut self.counting {
+            counting.set_demand(demand);
+        }
+        self.lookup.preload();
+        Ok(())
+    }
+
+    /// Ends the recording and the command, and returns the exit status.
+    pub fn finish(self) -> ExitCode {
+        // The terminal is restored first, so that what is said stays on it.
+        drop(self.console);
+        if let Some(recorder) = self.recorder {
+            warn(recorder.summary());
+        }
+        self.launched
+            .map_or(ExitCode::SUCCESS, LaunchedCommand::finish)
+    }
+
+    /// Takes ticks from this source from now on, in place of any other.
+    pub fn follow(&mut self, source: Box<dyn Source>) -> Result<(), Failure> {
+        self.run += 1;
+        self.has_tick_of_this_run = false;
+        let counting = CountingThread::start(source, self.demand(), self.run, &self.events);
+        self.counting = Some(counting.context(NO_THREAD)?);
+        Ok(())
+    }
+
+    /// Plays a recording from its start. One that comes through a pipe is shown as it comes.
+    pub fn play(&mut self, reader: Box<Reader>) -> Result<(), Failure> {
+        let state = &mut self.app.state;
+        if reader.is_cut_short() {
+            let warning = "the recording was cut short; its incomplete last tick is left out";
+            state.warn(warning.to_owned());
+        }
+        let playback = match reader.len() {
+            None => return self.follow(reader),
+            Some(0) => return Err(anyhow!("the recording has no ticks").into()),
+            Some(length) => Playback::at_start(length),
+        };
+        state.run.playback = Some(playback);
+        let replay = ReplayThread::start(*reader, playback, state.run.delay, &self.events);
+        self.replay = Some(replay.context(NO_THREAD)?);
+        Ok(())
+    }
+
+    fn launch(&mut self) -> Result<(), Failure> {
+        let demand = self.demand().at_first();
+        // The last run's counters make way first.
+        self.counting = None;
+        let Some(launched) = &mut self.launched else {
+            return Ok(());
+        };
+        let source = launched.launch(&demand, &self.events)?;
+        self.app.restart();
+        self.follow(source)
+    }
+
+    fn demand(&self) -> ScreenDemand {
+        ScreenDemand {
+            demand: self.app.demand(),
+            preview: self.app.preview().map(Quantity::bundle),
+        }
+    }
+
+    fn handle(&mut self, event: LoopEvent) -> Result<(), Failure> {
+        match event {
+            LoopEvent::Input(input) => {
+                self.app.handle(input);
+                self.carry_out_effects()?;
+            }
+            LoopEvent::Signal(SIGWINCH) => self.repaint(),
+            LoopEvent::Signal(SIGTSTP) => self.console.stop().context("cannot stop")?,
+            LoopEvent::Signal(SIGCONT) => {
+                // If the terminal has gone, a hang-up follows.
+                let _ = self.console.resume();
+                self.repaint();
+            }
+            LoopEvent::Signal(_) => self.is_done = true,
+            LoopEvent::Tick { run, tick } if run == self.run => self.add_tick(*tick),
+            LoopEvent::End { run } if run == self.run => {
+                self.is_done = self.ticks_left.is_some();
+                // A launched command's end is told with its status.
+                if self.launched.is_none() {
+                    self.app.state.run.ending = Some("ended".to_owned());
+                }
+            }
+            LoopEvent::Tick { .. } | LoopEvent::End { .. } => {}
+            LoopEvent::Played(played) => self.add_played(*played),
+            LoopEvent::Seeking(percent) => self.app.state.run.seeking = Some(percent),
+            LoopEvent::Exited(how) => {
+                self.app.state.run.ending = Some(how);
+                if self
+                    .launched
+                    .as_mut()
+                    .is_some_and(LaunchedCommand::note_exit)
+                {
+                    self.rerun();
+                }
+            }
+            LoopEvent::Warning(warning) => self.app.state.warn(warning),
+            LoopEvent::Failed(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
+    fn add_tick(&mut self, tick: Tick) {
+        self.record(&tick);
+        let state = &mut self.app.state;
+        // A change of columns or the target's end can cut a tick so short that its rates are noise.
+        let is_too_short = tick.seconds < (state.run.delay.as_secs_f64() / 4.0).min(0.1);
+        if is_too_short && self.has_tick_of_this_run {
+            state.timeline.add_to_totals(&tick);
+        } else {
+            state.timeline.add(tick);
+            self.count_tick();
+        }
+        self.has_tick_of_this_run = true;
+    }
+
+    fn add_played(&mut self, played: Played) {
+        let state = &mut self.app.state;
+        if self
+            .replay
+            .as_ref()
+            .is_some_and(|it| it.is_current(&played))
+        {
+            state.run.playback = Some(played.playback);
+        }
+        state.run.seeking = None;
+        match played.ticks {
+            PlayedTicks::Next(tick) => state.timeline.add(tick),
+            PlayedTicks::Sought(retained) => state.timeline.replace(retained),
+            PlayedTicks::Nothing => return,
+        }
+        self.count_tick();
+    }
+
+    fn count_tick(&mut self) {
+        self.ticks_left = self.ticks_left.map(|left| left.saturating_sub(1));
+        self.is_done |= self.ticks_left == Some(0);
+    }
+
+    /// Makes the next frame start from nothing, at the terminal's present size.
+    fn repaint(&mut self) {
+        self.app.area = self.console.area();
+        self.console.invalidate();
+    }
+
+    fn draw(&mut self) -> Result<(), Failure> {
+        if let (Some(launched), Some(output)) = (&self.launched, self.app.shown_output()) {
+            launched.transcript.refresh(output);
+        }
+        self.carry_out_effects()?;
+        let (app, mut zones) = (&self.app, Vec::new());
+        let drawn = self.console.draw(app.area, app.state.theme(), |canvas| {
+            app.draw(canvas);
+            zones = std::mem::take(&mut canvas.zones);
+        });
+        self.app.zones = zones;
+        drawn.map_err(Failure::writing)
+    }
+
+    fn carry_out_effects(&mut self) -> Result<(), Failure> {
+        while let Some(effect) = self.app.next_effect() {
+            self.carry_out(effect)?;
+        }
+        Ok(())
+    }
+
+    fn carry_out(&mut self, effect: Effect) -> Result<(), Failure> {
+        let state = &mut self.app.state;
+        match effect {
+            Effect::Quit => self.is_done = true,
+            Effect::Suspend => self.console.suspend_job().context("cannot stop")?,
+            Effect::Redraw => self.repaint(),
+            Effect::Rerun => {
+                if self
+                    .launched
+                    .as_mut()
+                    .is_some_and(LaunchedCommand::interrupt)
+                {
+                    state.run.ending = Some("restarting; r again kills it".to_owned());
+                } else {
+                    self.rerun();
+                }
+            }
+            Effect::Seek(playback) => {
+                if let Some(replay) = &mut self.replay {
+                    replay.seek(playback, state.timeline.shows_totals);
+                }
+            }
+            Effect::Lookup(query) => {
+                let answer = self.lookup.answer(query, state.columns.all());
+                self.app.answer(&answer);
+            }
+            Effect::SaveMetric { name, formula } => {
+                self.save(&name, |registry, path| {
+                    registry.save_metric(path, &name, &formula)
+                });
+            }
+            Effect::SaveView { name, columns } => self.save_view(name, columns),
+            Effect::StartRecording { path } => self.start_recording(&path),
+            Effect::StopRecording => {
+                state.run.is_recording = false;
+                if let Some(recorder) = self.recorder.take() {
+                    state.show_message(recorder.summary());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the command again. It may be missing for a moment, while it is rebuilt, so a failure
+    /// does not end the screen.
+    fn rerun(&mut self) {
+        let state = &mut self.app.state;
+        let redefined = self.lookup.resolve_again(state.columns.all());
+        state.redefine_columns(redefined.columns);
+        if let Some(fault) = redefined.fault {
+            return state.show_error(format!("not rerun: {fault}"));
+        }
+        let message = match self.launch() {
+            Err(Failure::Launch { message, .. } | Failure::Usage(message)) => message,
+            Err(Failure::Runtime(error)) => format!("{error:#}"),
+            Ok(()) | Err(Failure::ClosedPipe) => return,
+        };
+        self.app.state.show_error(message);
+    }
+
+    /// Writes to the user's metrics file, tells the user how that went, and says whether it worked.
+    fn save<E: Display>(
+        &mut self,
+        name: &str,
+        write: impl FnOnce(&Registry, &Path) -> Result<(), E>,
+    ) -> bool {
+        let state = &mut self.app.state;
+        let Some(path) = user_file() else {
+            state.show_error("not saved: neither HOME nor XDG_CONFIG_HOME is set");
+            return false;
+        };
+        let saved = write(&self.lookup.registry, &path);
+        match &saved {
+            Ok(()) => state.show_message(format!("saved {name} in {}", path.display())),
+            Err(why) => state.show_error(format!("not saved: {why}")),
+        }
+        saved.is_ok()
+    }
+
+    fn save_view(&mut self, name: String, columns: Vec<String>) {
+        if self.save(&name, |registry, path| {
+            registry.save_view(path, &name, &columns)
+        }) {
+            self.app.state.columns.view = Some(name.clone());
+            self.lookup.registry.add_view(View {
+                name,
+                columns,
+                ..View::default()
+            });
+        }
+    }
+
+    fn start_recording(&mut self, path: &str) {
+        let state = &mut self.app.state;
+        match Recorder::start(path, state, &self.lookup.registry) {
+            Ok(recorder) => {
+                self.recorder = Some(recorder);
+                state.run.is_recording = true;
+                state.show_message(format!("recording in {path}; R stops"));
+            }
+            Err(message) => state.show_error(message),
+        }
+    }
+
+    /// Adds a tick to the recording, if there is one. A full disk ends that, and not the screen.
+    fn record(&mut self, tick: &Tick) {
+        let state = &mut self.app.state;
+        if let Some(recorder) = &mut self.recorder
+            && let Err(error) = recorder.write(tick, state, &self.lookup.registry)
+        {
+            state.warn(format!(
+                "the recording stopped: {error}; {}",
+                recorder.summary()
+            ));
+            state.run.is_recording = false;
+            self.recorder = None;
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! What the screen asks the runtime to do, since it does no I/O itself.
+
+use super::{query::LookupQuery, run::Playback};
+
+/// A request for I/O. The runtime takes each from `App::next_effect`, and carries it out.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Effect {
+    Quit,
+    Suspend,
+    Redraw,
+    Rerun,
+    /// Go to this position in the recording, and play from there or not.
+    Seek(Playback),
+    /// Ask the `NameLookup`, and give what it says to `App::answer` before the next input or frame.
+    Lookup(LookupQuery),
+    SaveMetric {
+        name: String,
+        formula: String,
+    },
+    SaveView {
+        name: String,
+        columns: Vec<String>,
+    },
+    StartRecording {
+        path: String,
+    },
+    StopRecording,
+}

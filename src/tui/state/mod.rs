@@ -1,0 +1,35 @@
+//! The state that all pages share. It does no I/O and reads no clock.
+
+mod columns;
+mod cursor;
+mod effect;
+mod line;
+mod query;
+mod rows;
+mod run;
+mod screen;
+mod series;
+mod tab;
+mod table;
+mod timeline;
+
+pub(super) use self::{
+    cursor::{Cursor, wrapping_step},
+    line::{InputLine, Typed},
+    query::{
+        CatalogueLine, CheckedQuantity, Completions, FormulaCheck, LookupAnswer, LookupQuery,
+        Redefined,
+    },
+    rows::RowList,
+    run::RunStatus,
+    screen::FooterMessage,
+    series::RowSeries,
+    tab::{Click, Tab},
+    timeline::{Timeline, TimelineRevision},
+};
+pub(crate) use self::{
+    effect::Effect,
+    run::{Playback, ScreenSubject},
+    screen::{ScreenSetup, ScreenState},
+    timeline::Retained,
+};

@@ -1,0 +1,206 @@
+//! The rows of a table on screen: their order, the selection, and their past values.
+
+use rustc_hash::FxHashMap;
+
+use super::{
+    columns::ColumnSet,
+    cursor::Cursor,
+    timeline::{Timeline, TimelineRevision},
+};
+use crate::{
+    model::{ColumnSeries, Filter, Grouping, Identity, Row, RowKey, Sort, Table},
+    registry::Quantity,
+    tui::keymap::Action,
+};
+
+/// For how many ticks a row that stopped running may keep its line, showing zeros. Otherwise a
+/// task that wakes now and then would flicker, and take its sparkline with it.
+const MAX_LINGER_TICKS: u64 = 30;
+
+/// A table's rows, filtered and sorted, with a selection.
+#[derive(Default)]
+pub(crate) struct RowList {
+    pub grouping: Grouping,
+    /// The counts on screen, once there has been a tick.
+    pub table: Option<Table>,
+    /// The sparklines of the rows on screen.
+    pub series: ColumnSeries,
+    cursor: Cursor,
+    /// Indices into the table's rows, in the order shown.
+    order: Vec<usize>,
+    /// What `table` and `order` were worked out from.
+    inputs: Option<RowInputs>,
+    /// The timeline's epoch for which `series` and `lingering` hold.
+    epoch: u64,
+    /// The row that the selection follows. Until the user picks one it stays on the top line.
+    followed: Option<RowKey>,
+    /// The rows on screen, each with the number of the tick in which it last ran.
+    lingering: FxHashMap<RowKey, (Identity, u64)>,
+}
+
+/// All that the rows and their order depend on.
+#[derive(PartialEq)]
+struct RowInputs {
+    timeline: TimelineRevision,
+    columns: u64,
+    filter: Filter,
+    sort: Sort,
+}
+
+impl RowList {
+    pub fn new(grouping: Grouping) -> Self {
+        Self {
+            grouping,
+            ..Self::default()
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.order.len()
+    }
+
+    pub fn get(&self, position: usize) -> Option<&Row> {
+        self.table.as_ref()?.rows.get(*self.order.get(position)?)
+    }
+
+    pub fn cursor(&self) -> Cursor {
+        self.cursor
+    }
+
+    pub fn selected(&self) -> Option<&Row> {
+        self.get(self.cursor.at)
+    }
+
+    /// Each row on screen, with its position.
+    pub fn visible(&self) -> impl Iterator<Item = (usize, &Row)> {
+        let positions = self.cursor.visible();
+        positions.filter_map(|position| Some((position, self.get(position)?)))
+    }
+
+    /// Whether the table shows the totals since the start.
+    pub fn is_cumulative(&self) -> bool {
+        self.table.as_ref().is_some_and(|table| table.cumulative)
+    }
+
+    /// Selects the row at a position, and follows that row from now on.
+    pub fn select(&mut self, position: usize) {
+        self.cursor.at = position;
+        self.followed = self.selected().map(|row| row.key.clone());
+    }
+
+    /// Moves the selection if the action is a movement, and says whether it is.
+    pub fn move_selection(&mut self, action: Action) -> bool {
+        let is_movement = self.cursor.act(action);
+        if is_movement {
+            self.select(self.cursor.at);
+        }
+        is_movement
+    }
+
+    /// Keeps the selection on the top line, whichever row is there.
+    pub fn return_to_top(&mut self) {
+        self.followed = None;
+        self.cursor.at = 0;
+        // The row that was followed may have been listed only for that reason.
+        self.inputs = None;
+    }
+
+    /// Rolls up, filters and sorts the rows, unless nothing that they depend on has changed. Only
+    /// the sort column is evaluated for every row.
+    pub fn arrange(&mut self, timeline: &Timeline, columns: &ColumnSet, filter: Filter) {
+        let inputs = RowInputs {
+            timeline: timeline.revision(),
+            columns: columns.revision(),
+            sort: columns.sort(self.grouping.by),
+            filter,
+        };
+        if self.inputs.as_ref() == Some(&inputs) {
+            return;
+        }
+        self.drop_outdated(timeline);
+        self.table = timeline.table(&self.grouping);
+        self.order_rows(&inputs, columns.all());
+        self.inputs = Some(inputs);
+    }
+
+    /// Forgets the rows that have lingered for long enough, and what a new epoch has made wrong.
+    fn drop_outdated(&mut self, timeline: &Timeline) {
+        let is_same_epoch = self.epoch == timeline.epoch();
+        if !is_same_epoch {
+            self.epoch = timeline.epoch();
+            self.series = ColumnSeries::default();
+        }
+        let now = timeline.shown().unwrap_or_default();
+        self.lingering.retain(|key, (_, last_ran)| {
+            let is_recent = is_same_epoch && now.abs_diff(*last_ran) <= MAX_LINGER_TICKS;
+            is_recent || self.followed.as_ref() == Some(key)
+        });
+    }
+
+    fn order_rows(&mut self, inputs: &RowInputs, columns: &[Quantity]) {
+        let Some(table) = &mut self.table else {
+            return self.order.clear();
+        };
+        for (key, (identity, _)) in &self.lingering {
+            if table.row(key).is_none() {
+                table.rows.push(Row {
+                    identity: identity.clone(),
+                    ..table.counts_of(key)
+                });
+            }
+        }
+        let with_idle = Filter {
+            idle: true,
+            ..inputs.filter.clone()
+        };
+        self.order = table.select(&with_idle, inputs.sort, columns);
+        if !inputs.filter.idle && !table.by.is_topology() {
+            self.order.retain(|at| {
+                let row = &table.rows[*at];
+                row.ran() || self.lingering.contains_key(&row.key)
+            });
+        }
+        if let Some(followed) = &self.followed
+            && let Some(position) = self
+                .order
+                .iter()
+                .position(|at| table.rows[*at].key == *followed)
+        {
+            self.cursor.at = position;
+        }
+    }
+
+    /// Scrolls the selection into `lines` lines, and brings the sparklines of the rows on screen up
+    /// to date. They show `ticks` ticks of `quantity`.
+    pub fn fit(&mut self, timeline: &Timeline, lines: usize, quantity: &Quantity, ticks: u16) {
+        self.cursor.fit(self.order.len(), lines);
+        let now = timeline.shown().unwrap_or_default();
+        let mut lingering = FxHashMap::default();
+        for (position, row) in self.visible() {
+            if let Some(last_ran) = self.last_ran(position, row, now) {
+                lingering.insert(row.key.clone(), (row.identity.clone(), last_ran));
+            }
+        }
+        self.lingering = lingering;
+        if let Some(table) = &self.table {
+            let on_screen = self.order[self.cursor.visible()].iter();
+            let keys = on_screen.map(|at| &table.rows[*at].key);
+            let ticks = timeline.recent(ticks.into());
+            self.series
+                .update(timeline.history(), ticks, &self.grouping, quantity, keys);
+        }
+    }
+
+    /// The tick from which a row on screen may linger, if it may.
+    fn last_ran(&self, position: usize, row: &Row, now: u64) -> Option<u64> {
+        if row.ran() && self.table.as_ref()?.row(&row.key).is_some() {
+            Some(now)
+        } else if let Some((_, last_ran)) = self.lingering.get(&row.key) {
+            Some(*last_ran)
+        } else if position == self.cursor.at {
+            Some(now)
+        } else {
+            None
+        }
+    }
+}

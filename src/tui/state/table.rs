@@ -1,0 +1,162 @@
+//! The main table: its rows, its filter, and the tables that were left by drilling down.
+
+use super::{columns::ColumnSet, line::InputLine, rows::RowList, timeline::Timeline};
+use crate::{
+    model::{By, Filter, Grouping, Identity, RowKey},
+    registry::{Context, Kind, Quantity},
+    value::Value,
+};
+
+/// The CPU percentage below which a ratio is mostly noise.
+const NEARLY_IDLE: f64 = 1.0;
+
+/// The table that every page refers to: the title shows its time, and the editor its selected row.
+pub(crate) struct MainTable {
+    pub rows: RowList,
+    /// The tables that were left by drilling down, the latest last, each with the name of the row.
+    outer: Vec<(RowList, String)>,
+    pub filter: InputLine,
+    pub shows_idle: bool,
+    /// The least CPU percentage of a row, if the user decided it.
+    chosen_min_cpu: Option<f64>,
+}
+
+impl MainTable {
+    pub fn new(grouping: Grouping, filter: Filter) -> Self {
+        Self {
+            rows: RowList::new(grouping),
+            outer: Vec::new(),
+            filter: InputLine::new(filter.text),
+            shows_idle: filter.idle,
+            chosen_min_cpu: filter.min_cpu,
+        }
+    }
+
+    /// The kind of the rows on screen.
+    pub fn by(&self) -> By {
+        self.rows.grouping.by
+    }
+
+    /// The grouping of the table from which the user drilled down, or of this one if they did not.
+    pub fn outermost(&self) -> &Grouping {
+        match self.outer.first() {
+            Some((rows, _)) => &rows.grouping,
+            None => &self.rows.grouping,
+        }
+    }
+
+    /// The names of the rows that were drilled into, the outermost first.
+    pub fn path(&self) -> Vec<&str> {
+        self.outer.iter().map(|(_, name)| name.as_str()).collect()
+    }
+
+    /// Brings the rows up to date.
+    pub fn arrange(&mut self, timeline: &Timeline, columns: &ColumnSet) {
+        let filter = Filter {
+            text: self.filter.text().to_owned(),
+            min_cpu: self.min_cpu(timeline, columns),
+            idle: self.shows_idle,
+        };
+        self.rows.arrange(timeline, columns, filter);
+    }
+
+    /// The CPU percentage under which rows are hidden. Unless the user decided, nearly idle tasks
+    /// are hidden while they are sorted by a ratio.
+    pub fn min_cpu(&self, timeline: &Timeline, columns: &ColumnSet) -> Option<f64> {
+        match self.chosen_min_cpu {
+            Some(percent) if percent > 0.0 => return Some(percent),
+            Some(_) => return None,
+            None => {}
+        }
+        if self.by().is_topology() || timeline.shows_totals {
+            return None;
+        }
+        let sorted_by = &columns.all()[columns.sort_column(self.by())?];
+        is_ratio(sorted_by).then_some(NEARLY_IDLE)
+    }
+
+    pub fn toggle_min_cpu(&mut self, timeline: &Timeline, columns: &ColumnSet) {
+        let is_hiding = self.min_cpu(timeline, columns).is_some();
+        self.chosen_min_cpu = Some(if is_hiding { 0.0 } else { NEARLY_IDLE });
+    }
+
+    /// Changes the grouping. The selection starts afresh, unless the grouping is the same.
+    pub fn regroup(&mut self, grouping: Grouping) {
+        if grouping != self.rows.grouping {
+            self.rows = RowList::new(grouping);
+        }
+    }
+
+    /// Shows all rows of a kind, however far the user had drilled down.
+    pub fn show_all(&mut self, by: By) {
+        self.outer.clear();
+        self.regroup(Grouping {
+            by,
+            within: None,
+            ..self.rows.grouping.clone()
+        });
+    }
+
+    /// Lists the tasks that make up a row, if it has any. `name` is what the user calls the row.
+    pub fn drill_down(&mut self, key: &RowKey, name: String) {
+        if let Some(grouping) = self.rows.grouping.drill_down(key) {
+            let outer = std::mem::replace(&mut self.rows, RowList::new(grouping));
+            self.outer.push((outer, name));
+            self.filter = InputLine::default();
+        }
+    }
+
+    /// Lists the threads of a row's process.
+    pub fn focus(&mut self, identity: &Identity) -> Result<(), &'static str> {
+        let process = identity
+            .process()
+            .ok_or("only a process or thread can be focused on")?;
+        let key = RowKey::Process((&**process).into());
+        if self.rows.grouping.within.as_ref() != Some(&key) {
+            self.drill_down(&key, format!("{} {}", process.name, process.pid));
+        }
+        Ok(())
+    }
+
+    /// Undoes one step: clears the filter, or else leaves a drill-down, or else the selection.
+    pub fn go_back(&mut self) {
+        if !self.filter.text().is_empty() {
+            self.filter = InputLine::default();
+        } else if let Some((rows, _)) = self.outer.pop() {
+            self.rows = rows;
+        } else {
+            self.rows.return_to_top();
+        }
+    }
+
+    /// Goes back to the outermost table, with no row remembered.
+    pub fn reset(&mut self) {
+        self.rows = RowList::new(self.outermost().clone());
+        self.outer.clear();
+    }
+}
+
+/// Whether twice the work gives the same value, so that a task that barely ran can come first.
+fn is_ratio(quantity: &Quantity) -> bool {
+    if quantity.kind != Kind::Metric || quantity.inputs.is_empty() {
+        return false;
+    }
+    let once = value_after(quantity, 1.0);
+    once.is_some() && once == value_after(quantity, 2.0)
+}
+
+/// A quantity's value for made-up counts, which differ from each other and grow with `work`.
+fn value_after(quantity: &Quantity, work: f64) -> Option<f64> {
+    let context = Context {
+        seconds: 1.0,
+        busy_seconds: Value::exact(work / 4.0),
+        cpus: 1.0,
+        cache_line_bytes: Some(64),
+        calls: None,
+    };
+    let value = quantity.evaluate(
+        &|input| Value::exact(work * 1024.0 * (input + 3) as f64),
+        &context,
+    );
+    value.number()
+}

@@ -1,0 +1,132 @@
+//! The bottom edge of the main table: what is hidden, what the marks mean, and how much there is.
+
+use ratatui::{layout::Rect, style::Style};
+
+use super::{
+    cell::{self, ALARMING, BETTER, WITHIN_SPREAD, WORSE},
+    phrase,
+    table_layout::{CellContent, TableLayout},
+};
+use crate::{
+    model::By,
+    registry::Quantity,
+    report::marks::Legend,
+    tui::{
+        canvas::{Canvas, width},
+        state::ScreenState,
+    },
+    value::{Absence, Value},
+};
+
+/// The marks, words and signs in the cells on screen, which the status line explains.
+#[derive(Default)]
+pub(crate) struct CellLegend {
+    marks: Legend,
+    has_alarm: bool,
+}
+
+impl CellLegend {
+    pub fn add(&mut self, value: Value, quantity: &Quantity) {
+        self.marks.add(value);
+        self.has_alarm |= cell::is_alarming(value, quantity);
+    }
+
+    fn entries(&self) -> Vec<String> {
+        let mut entries = self
+            .marks
+            .marks(|percent| format!("estimated, ≥{percent:.0}% counted"));
+        if self.has_alarm {
+            entries.push(format!("{ALARMING} past its threshold"));
+        }
+        for (absence, word, meaning) in self.marks.absences() {
+            if absence != Absence::Undefined {
+                entries.push(format!("{word}: {meaning}"));
+            }
+        }
+        entries
+    }
+}
+
+pub(crate) fn draw(
+    state: &ScreenState,
+    layout: &TableLayout,
+    legend: &CellLegend,
+    canvas: &mut Canvas,
+    area: Rect,
+) {
+    let theme = canvas.theme;
+    let shows_changes = layout.content != CellContent::Values;
+    let mut parts = settings(state, shows_changes);
+    parts.extend(legend.entries().into_iter().map(|entry| (entry, theme.dim)));
+    if shows_changes {
+        let signs = format!("{BETTER} better {WORSE} worse {WITHIN_SPREAD} noise");
+        parts.push((signs, theme.dim));
+    }
+
+    let extent = extent(state, layout);
+    let reserved = width(&extent) + 2;
+    let mut pen = canvas.bottom_edge(area);
+    for (at, (text, style)) in parts.iter().enumerate() {
+        let room = pen.room().saturating_sub(reserved + 3);
+        if width(text) <= room || at == 0 {
+            pen.plain(" ")
+                .clipped(text, room, *style)
+                .plain(" ")
+                .skip(1);
+        }
+    }
+    pen.leave(reserved).label(&extent, theme.dim);
+}
+
+/// The choices that make the table differ from the usual one.
+fn settings(state: &ScreenState, shows_changes: bool) -> Vec<(String, Style)> {
+    let (theme, table) = (state.theme(), &state.table);
+    let mut parts = Vec::new();
+    let path = table.path();
+    if !path.is_empty() {
+        parts.push((format!("in {}", path.join(" › ")), theme.accent));
+    }
+    if !table.filter.text().is_empty() {
+        parts.push((format!("filter: {}", table.filter.text()), theme.accent));
+    }
+    if let Some(percent) = state.min_cpu() {
+        parts.push((format!("hiding rows under {percent}% CPU"), theme.warning));
+    }
+    if let Some(counts) = state.counts()
+        && counts.cumulative
+    {
+        let duration = phrase::duration(counts.seconds);
+        parts.push((format!("totals of {duration}"), theme.accent));
+    } else if state.timeline.shows_totals {
+        parts.push(("no totals for these rows".to_owned(), theme.warning));
+    }
+    if shows_changes && let Some(baseline) = &state.baseline {
+        let text = match baseline.ticks() {
+            1 => "baseline of 1 tick".to_owned(),
+            ticks => format!("baseline of {ticks} ticks"),
+        };
+        parts.push((text, theme.accent));
+    }
+    if table.by() == By::Cgroup
+        && let Some(depth) = table.rows.grouping.depth
+    {
+        parts.push((format!("depth {depth}"), theme.accent));
+    }
+    parts
+}
+
+/// The number of rows, and of the columns that are scrolled out of sight.
+fn extent(state: &ScreenState, layout: &TableLayout) -> String {
+    let rows = match state.table.rows.len() {
+        1 => "1 row".to_owned(),
+        rows => format!("{rows} rows"),
+    };
+    let before = state.columns.first_shown;
+    let after = state.columns.all().len() - before - layout.columns.len();
+    match (before, after) {
+        (0, 0) => rows,
+        (0, _) => format!("{rows} · {after} more →"),
+        (_, 0) => format!("{rows} · ← {before} more"),
+        _ => format!("{rows} · ← {before} more {after} →"),
+    }
+}

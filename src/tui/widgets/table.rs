@@ -1,0 +1,259 @@
+//! A table: headings, the total, and the rows on screen with their sparklines.
+
+use std::borrow::Cow;
+
+use ratatui::{
+    layout::Rect,
+    style::{Modifier, Style},
+};
+use rustc_hash::FxHashMap;
+
+use super::{
+    bars::{Scale, levels, sparkline},
+    cell,
+    status_line::CellLegend,
+    table_layout::{CHANGE_WIDTH, CellContent, TableLayout, TableRole},
+};
+use crate::{
+    model::{Align, BaselineLevel, Column, IdField, Identity, Row, RowKey, SortBy, Table},
+    registry::Quantity,
+    report::{field, number},
+    tui::{
+        canvas::{Canvas, Pen, cut_top, inside, padded},
+        state::{Click, RowList, ScreenState, ScreenSubject},
+    },
+    value::Value,
+};
+
+/// Rows' levels in the baseline, one for each column.
+pub(crate) type RowLevels = FxHashMap<RowKey, Vec<Option<BaselineLevel>>>;
+
+/// What a table is drawn from.
+pub(crate) struct TableWidget<'a> {
+    pub state: &'a ScreenState,
+    pub rows: &'a RowList,
+    pub layout: &'a TableLayout,
+    pub levels: &'a RowLevels,
+}
+
+impl TableWidget<'_> {
+    /// Fills a frame with the table, and returns the marks that its cells have.
+    pub fn draw(&self, canvas: &mut Canvas, frame: Rect) -> CellLegend {
+        let theme = canvas.theme;
+        let mut legend = CellLegend::default();
+        let mut area = inside(frame);
+        self.write_headings(&mut canvas.line(cut_top(&mut area, 1), 0));
+        let Some(table) = &self.rows.table else {
+            let has_ended = self.state.run.ending.is_some();
+            let text = if has_ended {
+                "no ticks"
+            } else {
+                "waiting for the first tick…"
+            };
+            canvas.line(padded(area), 1).dim(text);
+            return legend;
+        };
+        let quantities = self.state.columns.all();
+        let columns: Vec<_> = self
+            .layout
+            .columns
+            .iter()
+            .map(|(at, _)| table.column(&quantities[*at]))
+            .collect();
+        let is_main = self.layout.role == TableRole::Main;
+        if is_main {
+            let mut pen = canvas.line(cut_top(&mut area, 1), 0);
+            self.write_row(&mut pen, &table.total, &columns, theme.heading, &mut legend);
+        }
+        if self.rows.len() == 0 {
+            canvas.paragraph(&mut padded(area), self.why_empty(table), theme.dim);
+        }
+
+        let rows = self.rows.visible();
+        let series: Vec<_> = rows
+            .map(|(_, row)| levels(self.rows.series.get(&row.key)))
+            .collect();
+        let shared = Scale::of(&series.concat());
+        for (((position, row), series), line) in self.rows.visible().zip(&series).zip(area.rows()) {
+            let is_faint = row.key.is_special() || !(row.ran() || table.by.is_topology());
+            let style = if is_faint { theme.dim } else { Style::new() };
+            let mut pen = canvas.line(line, 0);
+            self.write_row(&mut pen, row, &columns, style, &mut legend);
+            let figures_width = pen.skip(1).position().x - line.x;
+            let scale = Scale::of(series).at_least_a_tenth_of(shared);
+            sparkline(
+                &mut pen,
+                series,
+                self.layout.sparkline,
+                scale,
+                shared.doubled(),
+            );
+            if is_main {
+                canvas.zones.push((line, Click::Line(position)));
+            }
+            if is_main && position == self.rows.cursor().at {
+                // Reversed bars would read upside down.
+                let reverses = theme.selected.add_modifier.contains(Modifier::REVERSED);
+                let width = if reverses { figures_width } else { line.width };
+                canvas.highlight(Rect { width, ..line }, theme.selected);
+            }
+        }
+        if is_main {
+            canvas.scrollbar(area, self.rows.cursor().visible().start, self.rows.len());
+        }
+        legend
+    }
+
+    fn why_empty(&self, table: &Table) -> &'static str {
+        let state = self.state;
+        if table.rows.is_empty() {
+            if state.run.is_replay() {
+                return "This tick of the recording has no such rows.";
+            }
+            if table.by.is_topology() && state.run.subject != ScreenSubject::Machine {
+                return "CPUs have rows when the whole machine is watched: run pmtop without a process or command.";
+            }
+        } else if !state.table.filter.text().is_empty() {
+            return "No row matches the filter. Esc clears it.";
+        } else if state.min_cpu().is_some() {
+            return "Every row is nearly idle. Press m to show them.";
+        }
+        "Nothing ran in this tick."
+    }
+
+    fn write_headings(&self, pen: &mut Pen) {
+        pen.skip(1);
+        for (field, cells) in &self.layout.fields {
+            let order = self.rows.grouping.by.sort_key(*field);
+            let (arrow, style) = self.heading_look(order);
+            let start = pen.position();
+            write_aligned(
+                pen,
+                *field,
+                &format!("{}{arrow}", field.heading()),
+                *cells,
+                style,
+            );
+            if let Some(order) = order {
+                pen.zone_from(start, Click::Sort(order));
+            }
+        }
+        let quantities = self.state.columns.all();
+        for (at, cells) in &self.layout.columns {
+            let order = SortBy::Column(*at);
+            let (arrow, style) = self.heading_look(Some(order));
+            let heading = number::heading(&quantities[*at], self.rows.is_cumulative());
+            pen.clickable(Click::Sort(order), |pen| {
+                pen.skip(1)
+                    .right(&heading, cells - 2, style)
+                    .symbol(arrow, style)
+            });
+        }
+        let charted = number::heading(&quantities[self.state.charted_column()], false);
+        let titles = [format!("{charted} history"), "history".to_owned()];
+        let room = self.layout.sparkline;
+        if let Some(title) = titles.iter().find(|title| title.len() <= room.into()) {
+            let (_, style) = self.heading_look(None);
+            pen.skip(1).right(title, room, style);
+        }
+    }
+
+    /// The arrow and the style of a heading that stands for an order, or for none.
+    fn heading_look(&self, order: Option<SortBy>) -> (char, Style) {
+        let theme = self.state.theme();
+        let sort = self.state.columns.sort(self.rows.grouping.by);
+        if order != Some(sort.by) {
+            (' ', theme.dim.add_modifier(Modifier::BOLD))
+        } else if sort.ascending {
+            ('▲', theme.accent)
+        } else {
+            ('▼', theme.accent)
+        }
+    }
+
+    fn write_row(
+        &self,
+        pen: &mut Pen,
+        row: &Row,
+        columns: &[Column<'_>],
+        usual: Style,
+        legend: &mut CellLegend,
+    ) {
+        let label = self.rows.grouping.by.kind().label;
+        pen.skip(1);
+        for (id, cells) in &self.layout.fields {
+            if *id == label {
+                write_aligned(pen, *id, &label_text(*id, &row.identity), cells - 1, usual);
+            } else {
+                write_aligned(
+                    pen,
+                    *id,
+                    &field::text(*id, &row.identity),
+                    cells - 1,
+                    pen.theme.dim,
+                );
+            }
+            pen.skip(1);
+        }
+        for ((at, cells), column) in self.layout.columns.iter().zip(columns) {
+            let (value, quantity) = (column.value(row), column.quantity);
+            legend.add(value, quantity);
+            match self.layout.content {
+                CellContent::Values => cell::value(pen, value, quantity, *cells, usual),
+                CellContent::Changes => match self.change(row, *at, value, quantity) {
+                    Some((change, style)) => {
+                        cell::mark(pen.right(&change, cells - 1, style), value)
+                    }
+                    None => cell::value(pen, value, quantity, *cells, usual),
+                },
+                CellContent::Both => {
+                    cell::value(pen, value, quantity, cells - CHANGE_WIDTH, usual);
+                    let (change, style) =
+                        self.change(row, *at, value, quantity).unwrap_or_default();
+                    pen.right(&change, CHANGE_WIDTH, style);
+                }
+            }
+        }
+    }
+
+    /// The change of a row's value in column `at` against the baseline, as text with its style.
+    fn change(
+        &self,
+        row: &Row,
+        at: usize,
+        value: Value,
+        quantity: &Quantity,
+    ) -> Option<(String, Style)> {
+        // A process that has ended has not got better.
+        if !row.ran() || value.number().is_none() {
+            return None;
+        }
+        let theme = self.state.theme();
+        match self
+            .levels
+            .get(&row.key)
+            .and_then(|levels| *levels.get(at)?)
+        {
+            Some(level) => Some(cell::change(theme, level.change(value)?, quantity)),
+            None => Some(("new  ".to_owned(), theme.dim)),
+        }
+    }
+}
+
+fn write_aligned(pen: &mut Pen, field: IdField, text: &str, cells: u16, style: Style) {
+    match field.align() {
+        Align::Left => pen.left(text, cells, style),
+        Align::Right => pen.right(text, cells, style),
+    };
+}
+
+/// The text of the field that names a row.
+fn label_text(label: IdField, identity: &Identity) -> Cow<'_, str> {
+    if let Some(special) = identity.special() {
+        special.name().into()
+    } else if let Some(processes @ 2..) = identity.process_count() {
+        format!("{} ×{processes}", identity.name()).into()
+    } else {
+        field::text(label, identity)
+    }
+}

@@ -1,0 +1,149 @@
+//! Which fields and columns of a table fit on screen, and how wide each is.
+
+use ratatui::layout::Rect;
+
+use crate::{
+    model::IdField,
+    registry::{Quantity, Unit},
+    report::number,
+    tui::{
+        canvas::{inside, width},
+        state::{RowList, ScreenState},
+    },
+};
+
+/// The width of a change against the baseline.
+pub(super) const CHANGE_WIDTH: u16 = 9;
+/// The room that is kept from the columns for a sparkline, with its margins, if the table is wide.
+const RESERVED_FOR_SPARKLINE: u16 = 10;
+const MIN_SPARKLINE_WIDTH: u16 = 4;
+const MAX_SPARKLINE_WIDTH: u16 = 120;
+const MAX_HEADING_WIDTH: u16 = 24;
+
+/// What a table is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TableRole {
+    /// The main table, which has a total, a selection, and changes against the baseline.
+    Main,
+    /// The tasks that make up a row, in its details.
+    Parts,
+}
+
+/// Which of a value and its change against the baseline a cell shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum CellContent {
+    Values,
+    Changes,
+    Both,
+}
+
+/// The geometry of a table, from which both drawing and scrolling work.
+pub(crate) struct TableLayout {
+    pub(super) role: TableRole,
+    /// Each field on screen with its width, which includes the gap after it.
+    pub(super) fields: Vec<(IdField, u16)>,
+    /// The index of each column on screen, with its width.
+    pub(super) columns: Vec<(usize, u16)>,
+    pub(super) content: CellContent,
+    /// The width of the sparklines, which is 0 if there is no room for them.
+    pub sparkline: u16,
+    /// The number of lines for rows, below the headings and the total.
+    pub lines: usize,
+}
+
+impl TableLayout {
+    /// `frame` includes the border.
+    pub fn new(state: &ScreenState, rows: &RowList, role: TableRole, frame: Rect) -> Self {
+        let inner = inside(frame);
+        let mut fields = Vec::new();
+        for shown in rows.grouping.by.kind().on_screen {
+            if inner.width >= shown.min_table_width {
+                fields.push((shown.field, shown.width));
+            }
+        }
+        let fields_width: u16 = fields.iter().map(|(_, width)| width).sum();
+        let mut room = inner.width.saturating_sub(fields_width + 1);
+        let reserved = if room >= 40 {
+            RESERVED_FOR_SPARKLINE
+        } else {
+            0
+        };
+        room -= reserved;
+
+        let is_cumulative = rows.is_cumulative();
+        let content = if state.baseline.is_none() || is_cumulative || role == TableRole::Parts {
+            CellContent::Values
+        } else {
+            content_with_baseline(state.columns.all(), room)
+        };
+        let mut columns = Vec::new();
+        let quantities = state.columns.all().iter().enumerate();
+        for (at, quantity) in quantities.skip(state.columns.first_shown) {
+            let width = column_width(quantity, content, is_cumulative);
+            if width > room && !columns.is_empty() {
+                break;
+            }
+            room = room.saturating_sub(width);
+            columns.push((at, width));
+        }
+
+        // What is left goes to space between the columns, to long names, and to the sparkline.
+        let spacing = (room / 4 / columns.len().max(1) as u16).min(2);
+        for (_, width) in &mut columns {
+            *width += spacing;
+            room -= spacing;
+        }
+        if let Some((IdField::CgroupName, width)) = fields.last_mut() {
+            let extra = (room / 3).min(32);
+            *width += extra;
+            room -= extra;
+        }
+        let sparkline = match (room + reserved).saturating_sub(2) {
+            ..MIN_SPARKLINE_WIDTH => 0,
+            width => width.min(MAX_SPARKLINE_WIDTH),
+        };
+        let header_lines = if role == TableRole::Main { 2 } else { 1 };
+        let lines = inner.height.saturating_sub(header_lines).into();
+        Self {
+            role,
+            fields,
+            columns,
+            content,
+            sparkline,
+            lines,
+        }
+    }
+
+    /// Whether the column with this index is on screen.
+    pub fn shows(&self, column: usize) -> bool {
+        self.columns.iter().any(|(at, _)| *at == column)
+    }
+}
+
+/// Values stay beside their changes if that leaves room for the first five columns.
+fn content_with_baseline(columns: &[Quantity], room: u16) -> CellContent {
+    let widths = columns
+        .iter()
+        .take(5)
+        .map(|it| column_width(it, CellContent::Both, false));
+    if widths.sum::<u16>() <= room {
+        CellContent::Both
+    } else {
+        CellContent::Changes
+    }
+}
+
+fn column_width(quantity: &Quantity, content: CellContent, is_cumulative: bool) -> u16 {
+    let figure = match &quantity.unit {
+        Unit::Other(word) => 6 + width(word).min(12),
+        _ => 7,
+    };
+    let cells = match content {
+        CellContent::Values => figure,
+        CellContent::Changes => CHANGE_WIDTH,
+        CellContent::Both => figure + CHANGE_WIDTH,
+    };
+    let heading = width(&number::heading(quantity, is_cumulative)).min(MAX_HEADING_WIDTH);
+    // A gap before it, and after it the cell for a mark or the sort's arrow.
+    cells.max(heading) + 2
+}
