@@ -19,12 +19,7 @@ struct TitleFact {
 /// `watched_cpus` is the number of CPUs that are counted, which is 0 while processes are.
 pub(crate) fn draw(state: &ScreenState, watched_cpus: usize, canvas: &mut Canvas, area: Rect) {
     let theme = canvas.theme;
-    let mut facts = facts(state, watched_cpus);
-    for fact in &mut facts {
-        if let Some((end, _)) = fact.text.char_indices().nth((area.width / 3).into()) {
-            fact.text.replace_range(end.., "…");
-        }
-    }
+    let mut facts = facts(state, watched_cpus, (area.width / 3).into());
     let mut area = padded(area);
     canvas
         .line(cut_left(&mut area, 7), 0)
@@ -58,16 +53,24 @@ fn fact(text: impl Into<String>, style: Style, priority: u8) -> TitleFact {
     }
 }
 
-fn facts(state: &ScreenState, watched_cpus: usize) -> Vec<TitleFact> {
+/// A name with an ellipsis in place of what is past `max_length` characters.
+fn shortened(name: &str, max_length: usize) -> String {
+    match name.char_indices().nth(max_length) {
+        Some((end, _)) => format!("{}…", &name[..end]),
+        None => name.to_owned(),
+    }
+}
+
+fn facts(state: &ScreenState, watched_cpus: usize, max_name_length: usize) -> Vec<TitleFact> {
     let (theme, machine) = (state.theme(), &state.run.machine);
     let subject = match &state.run.subject {
         ScreenSubject::Machine => machine.hostname.clone(),
         ScreenSubject::Processes(name) | ScreenSubject::Command(name) => name.clone(),
         ScreenSubject::Recording => format!("replay of {}", machine.hostname),
     };
-    let mut facts = vec![fact(subject, theme.heading, 9)];
+    let mut facts = vec![fact(shortened(&subject, max_name_length), theme.heading, 9)];
     if let Some(model) = &machine.cpu_model {
-        facts.push(fact(model, theme.dim, 0));
+        facts.push(fact(shortened(model, max_name_length), theme.dim, 0));
     }
     facts.push(match (watched_cpus, machine.cpus.len()) {
         (0 | 1, 1) => fact("1 CPU", theme.dim, 1),
