@@ -93,16 +93,16 @@ impl Tick {
     /// One second that ends at `at(second)`, with these events and no CPUs or tasks.
     pub(crate) fn scripted(second: u64, events: &[&str]) -> Self {
         let registry = registry();
-        let counted = |name: &&str| CountedEvent {
+        let events = events.iter().map(|name| CountedEvent {
             event: registry.quantity(name).unwrap().inputs[0].event.clone(),
             resting: Value::ZERO,
             problem: None,
-        };
+        });
         Self {
             time: at(second),
             seconds: 1.0,
             online_cpus: 8,
-            events: events.iter().map(counted).collect(),
+            events: events.collect(),
             cpus: Vec::new(),
             tasks: Vec::new(),
             whole: None,

@@ -53,13 +53,13 @@ pub(crate) fn percent_covered(coverage: f32) -> f32 {
 
 /// The marks and words that occur in a table's cells, so that it can explain just those.
 #[derive(Default)]
-pub(crate) struct Legend {
+pub(crate) struct MarkLegend {
     has_mark: [bool; MARKS.len()],
     has_absence: [bool; ABSENCES.len()],
     min_coverage: Option<f32>,
 }
 
-impl Legend {
+impl MarkLegend {
     pub fn add(&mut self, value: Value) {
         if let Some(at) = MARKS.iter().position(|(note, ..)| value.has(*note)) {
             self.has_mark[at] = true;

@@ -148,7 +148,6 @@ mod tests {
 
     #[test]
     fn figures_have_about_three_digits_and_their_unit() {
-        let other = |word: &str| Unit::Other(word.to_owned());
         for (number, unit, text) in [
             (21.4e9, Unit::None, "21.4 G"),
             (1.126, Unit::None, "1.13"),
@@ -161,9 +160,9 @@ mod tests {
             (612.0, Unit::Percent, "612.0 %"),
             (4.5e6, Unit::Nanoseconds, "4.50 ms"),
             (2e12, Unit::Nanoseconds, "2000 s"),
-            (212.2, other("W"), "212 W"),
-            (1.2e9, other("B/s"), "1.20 GB/s"),
-            (2048.0, other("MiB"), "2048 MiB"),
+            (212.2, Unit::Other("W".into()), "212 W"),
+            (1.2e9, Unit::Other("B/s".into()), "1.20 GB/s"),
+            (2048.0, Unit::Other("MiB".into()), "2048 MiB"),
         ] {
             assert_eq!(figure(number, &unit), text);
         }

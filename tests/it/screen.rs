@@ -56,7 +56,7 @@ fn pid(process: &Running) -> String {
 }
 
 #[test]
-fn a_wrong_formula_is_corrected_added_and_sorted_by() {
+fn a_corrected_formula_becomes_a_sortable_column() {
     require!(can_count_own_tasks(), "perf events");
     let (slow, fast) = (faulting("5000"), faulting("20000"));
     let words = format!(
@@ -86,8 +86,8 @@ fn a_wrong_formula_is_corrected_added_and_sorted_by() {
 }
 
 #[test]
-fn the_process_table_shows_a_known_rate_and_a_cpu_leads_to_its_tasks() {
-    require!(can_count_cpus(), "leave to count every CPU");
+fn a_known_rate_shows_among_the_processes_of_its_cpu() {
+    require!(can_count_cpus(), "permission to count every CPU");
     let load = faulting("20000");
     let cpu = rustix::thread::sched_getcpu();
     let mut only = rustix::thread::CpuSet::new();
@@ -122,7 +122,7 @@ fn saved_metrics_and_views_are_there_at_the_next_start() {
 }
 
 #[test]
-fn the_events_tab_counts_what_is_highlighted_and_adds_it() {
+fn the_events_tab_counts_an_event_before_it_is_added() {
     require!(can_count_own_tasks(), "perf events");
     let load = faulting("20000");
     let mut pty = wide(&mut typed(&format!("-p {} -d 0.3 -e cs", load.pid())));
@@ -134,7 +134,7 @@ fn the_events_tab_counts_what_is_highlighted_and_adds_it() {
 }
 
 #[test]
-fn details_show_the_counts_behind_a_metric_and_lead_to_the_threads() {
+fn a_process_s_details_lead_to_its_threads() {
     require!(can_count_own_tasks(), "perf events");
     let load = faulting("20000");
     let words = format!(
@@ -151,7 +151,7 @@ fn details_show_the_counts_behind_a_metric_and_lead_to_the_threads() {
 }
 
 #[test]
-fn a_command_s_output_stays_off_the_screen_and_is_printed_at_the_end() {
+fn a_command_s_output_reaches_the_terminal_only_at_the_end() {
     let script = r"printf 'first\033[2J\n' >&2; read line; echo second; exit 43";
     let mut pty = wide(&mut in_shell("-d 0.1", script));
     pty.see("ended with status 43").see("1 Processes");
@@ -178,7 +178,7 @@ fn a_flood_of_output_is_kept_whole_in_a_file() {
 }
 
 #[test]
-fn quitting_ends_the_command_and_a_missing_one_is_status_127() {
+fn quitting_ends_the_command() {
     let mut pty = wide(&mut in_shell("-d 0.1", "echo pid=$$; exec sleep 120"));
     let text = pty.see("6 Output").press("6").see("pid=").text();
     let pid = text
@@ -190,14 +190,17 @@ fn quitting_ends_the_command_and_a_missing_one_is_status_127() {
         .unwrap();
     assert!(pty.press("q").exit().success());
     assert!(!Path::new("/proc").join(pid).exists());
+}
 
+#[test]
+fn a_missing_command_is_status_127() {
     let mut pty = wide(&mut typed("-- no-such-program"));
     assert_eq!(pty.exit().code(), Some(127));
     assert!(pty.see("no-such-program").is_restored());
 }
 
 #[test]
-fn the_last_figures_stay_and_totals_hold_the_whole_run() {
+fn totals_hold_the_whole_run_of_an_ended_command() {
     require!(can_count_own_tasks(), "perf events");
     let script = "exec \"$LOAD\" faults-per-s 50000 1";
     let mut pty = wide(&mut in_shell("-d 0.2 -e page-faults", script));
@@ -263,7 +266,7 @@ fn the_tutorial_s_gain_shows_after_a_rebuild() {
 }
 
 #[test]
-fn a_pause_holds_the_figures_and_steps_back() {
+fn stepping_in_a_pause_returns_to_the_figures_that_it_held() {
     // The jitter tells ticks apart, and ticks without tasks are small enough to be kept.
     let mut pty = wide(&mut typed("-d 0.05 --by cpu -m jitter=(seconds-0.05)*1e9"));
     pty.see(" total ").press(" ").see("paused, ");
@@ -286,7 +289,7 @@ fn a_pause_holds_the_figures_and_steps_back() {
 }
 
 #[test]
-fn the_record_key_makes_a_recording_that_replays_with_seeking_and_new_formulas() {
+fn a_new_formula_applies_throughout_a_recording_made_on_screen() {
     require!(can_count_own_tasks(), "perf events");
     let folder = tempfile::tempdir().unwrap();
     let there = |words: &str| {
@@ -368,7 +371,7 @@ fn a_piped_recording_is_a_live_view() {
 }
 
 #[test]
-fn a_name_with_an_escape_is_shown_and_not_obeyed() {
+fn an_escape_in_a_name_is_shown_as_text() {
     let folder = tempfile::tempdir().unwrap();
     let program = folder.path().join("\x1b[2J");
     std::os::unix::fs::symlink(load(), &program).unwrap();

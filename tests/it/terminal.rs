@@ -35,7 +35,7 @@ fn shell(options: &[&str]) -> Command {
 }
 
 /// The parameters of every sequence that set a colour or an attribute.
-fn looks(pty: &Pty) -> Vec<u32> {
+fn style_codes(pty: &Pty) -> Vec<u32> {
     let text = String::from_utf8_lossy(&pty.bytes);
     let sequences = text.split("\x1b[").filter_map(|rest| {
         let end = rest.find(|c: char| c.is_ascii_alphabetic())?;
@@ -46,7 +46,7 @@ fn looks(pty: &Pty) -> Vec<u32> {
 }
 
 #[test]
-fn the_terminal_is_restored_after_q_and_after_ctrl_c_in_the_editor() {
+fn the_terminal_is_restored_after_a_key_that_quits() {
     for keys in ["q", "=cyc\x03"] {
         let mut pty = screen("");
         assert!(pty.press(keys).exit().success());
@@ -72,7 +72,7 @@ fn the_terminal_is_restored_before_an_error_is_told() {
 }
 
 #[test]
-fn ctrl_z_returns_to_the_shell_and_fg_returns_to_the_screen() {
+fn fg_returns_to_the_screen_after_ctrl_z() {
     let mut pty = Pty::spawn(shell(&["-i"]).env("PS1", "ready> "), 100, 30);
     pty.see("ready>").press("\"$PMTOP\" -d 0.1\n").see(FOOTER);
     pty.press("\x1a").see("Stopped");
@@ -99,7 +99,7 @@ fn a_hang_up_ends_pmtop_whether_or_not_its_signal_arrives() {
 }
 
 #[test]
-fn every_panel_survives_tiny_terminals_and_recovers() {
+fn every_page_recovers_from_a_tiny_terminal() {
     let mut pty = Pty::spawn(&mut typed("-d 0.05"), 0, 0);
     pty.until("the alternate screen", |pty| {
         pty.screen().alternate_screen().then_some(())
@@ -152,28 +152,38 @@ fn nothing_wakes_between_ticks() {
     });
 }
 
+/// The style codes of the first frames, with one variable of the environment set.
+fn drawn(words: &str, name: &str, value: &str) -> Vec<u32> {
+    let mut pty = Pty::spawn_with(&mut typed(words), 100, 30, |command| {
+        command.env(name, value);
+    });
+    style_codes(pty.see(" total "))
+}
+
 #[test]
-fn no_color_and_sixteen_colours_use_nothing_more() {
-    let drawn = |words: &str, name: &str, value: &str| {
-        let mut pty = Pty::spawn_with(&mut typed(words), 100, 30, |command| {
-            command.env(name, value);
-        });
-        looks(pty.see(" total "))
-    };
+fn no_color_leaves_only_attributes() {
     for plain in [
         drawn("--theme dark", "NO_COLOR", "1"),
         drawn("--no-color", "NO_COLOR", ""),
     ] {
         assert!(plain.contains(&7) && plain.iter().all(|code| *code < 30));
     }
+}
+
+#[test]
+fn a_terminal_of_sixteen_colours_gets_no_others() {
     let sixteen = drawn("--theme dark", "TERM", "linux");
     assert!(sixteen.contains(&34) && !sixteen.contains(&38) && !sixteen.contains(&48));
+}
+
+#[test]
+fn a_true_colour_terminal_gets_the_theme_s_own() {
     let exact = drawn("--theme dark", "COLORTERM", "truecolor");
     assert!(exact.windows(5).any(|it| it == [48, 2, 0x14, 0x17, 0x1f]));
 }
 
 #[test]
-fn ascii_is_all_that_any_panel_writes() {
+fn ascii_is_all_that_any_page_writes() {
     let mut pty = screen("--ascii -d 0.05");
     for (keys, sign) in [
         ("b", "baseline of"),

@@ -1,3 +1,5 @@
+//! History, series, running totals and the baseline, over several ticks.
+
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
@@ -21,15 +23,15 @@ fn history(ticks: impl IntoIterator<Item = Tick>) -> History {
 }
 
 fn series(history: &History, key: &RowKey, column: &str) -> Vec<Value> {
-    let mut trails = ColumnSeries::default();
-    trails.update(
+    let mut cache = ColumnSeries::default();
+    cache.update(
         history,
         history.kept(),
         &Grouping::default(),
         &quantity(column),
         [key],
     );
-    trails.get(key).to_vec()
+    cache.get(key).to_vec()
 }
 
 fn faults(second: u64, owner: Owner, count: f64) -> Tick {
@@ -95,12 +97,12 @@ fn any_value() -> impl Strategy<Value = Value> {
 
 fn any_tick() -> impl Strategy<Value = Tick> {
     let events = Tick::scripted(1, &["cs", "faults"]);
-    let sample = (0..6u32, 0..2u32, [any_value(), any_value()]);
-    prop::collection::vec(sample, 0..12).prop_map(move |samples| {
+    let task_counts = (0..6u32, 0..2u32, [any_value(), any_value()]);
+    prop::collection::vec(task_counts, 0..12).prop_map(move |tasks| {
         let mut tick = (0..2).fold(events.clone(), |tick, id| {
             tick.with_cpu(id, 0.5, &[1.0, 2.0])
         });
-        for (tid, cpu, counts) in samples {
+        for (tid, cpu, counts) in tasks {
             tick = tick.with_task(thread(tid, process(tid / 2, "a")), cpu, 0.125, &[]);
             tick.tasks.last_mut().unwrap().counts = counts.into();
         }
@@ -128,22 +130,22 @@ proptest! {
         for (number, live) in (0..).zip(&live) {
             prop_assert_eq!(&history.table(number, &grouping).unwrap().rows, &live.rows);
         }
-        let mut trails = ColumnSeries::default();
+        let mut cache = ColumnSeries::default();
         for (last, width, pids) in looks {
             let ticks = history.ending_at(last, width);
             let keys: Vec<_> = pids.into_iter().map(pid).collect();
-            trails.update(&history, ticks.clone(), &grouping, &column, &keys);
+            cache.update(&history, ticks.clone(), &grouping, &column, &keys);
             for key in &keys {
                 let tables = ticks.clone().map(|number| &live[number as usize]);
                 let expected: Vec<_> = tables.map(|it| it.value(&it.counts_of(key), &column)).collect();
-                prop_assert_eq!(trails.get(key), expected);
+                prop_assert_eq!(cache.get(key), expected);
             }
         }
     }
 }
 
 #[test]
-fn totals_are_counts_and_an_event_added_later_is_estimated_once_it_covers_most() {
+fn an_event_added_later_has_a_total_once_it_covers_most_of_the_time() {
     let mut totals = RunningTotals::new(&machine());
     totals.add(&faults(1, task(7, "a"), 10.0));
     let later = |second| {
@@ -168,7 +170,7 @@ fn totals_are_counts_and_an_event_added_later_is_estimated_once_it_covers_most()
 }
 
 #[test]
-fn totals_fold_a_fork_storm_into_one_row_and_still_add_up() {
+fn totals_still_add_up_after_folding_a_fork_storm() {
     let mut totals = RunningTotals::with_budget(&machine(), 50_000);
     let events = Tick::scripted(0, &["page-faults"]);
     for second in 1..=50 {
@@ -195,7 +197,7 @@ fn totals_fold_a_fork_storm_into_one_row_and_still_add_up() {
 }
 
 #[test]
-fn a_baseline_knows_its_spread_and_follows_a_program_across_a_restart() {
+fn a_baseline_follows_a_program_across_a_restart() {
     let before = (1..).zip([90.0, 100.0, 110.0]);
     let history = history(before.map(|(second, count)| faults(second, task(7, "db"), count)));
     let mut baseline = TickBaseline::capture(&history, history.kept()).unwrap();
@@ -219,6 +221,10 @@ fn a_baseline_knows_its_spread_and_follows_a_program_across_a_restart() {
         );
         assert_eq!(references(born(8, 10, "stranger")), [None; 3]);
     }
+}
+
+#[test]
+fn only_a_change_beyond_the_spread_is_a_gain_or_a_loss() {
     let reference = BaselineLevel {
         mean: 100.0,
         spread: Some(20.0),

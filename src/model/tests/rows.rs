@@ -1,3 +1,5 @@
+//! Roll-up, values, filters and order within one tick.
+
 use std::time::Duration;
 
 use super::*;
@@ -6,7 +8,7 @@ use crate::source::{Throttling, Whole};
 const TOTAL: &RowKey = &RowKey::TOTAL;
 
 #[test]
-fn a_total_divides_the_sums_and_does_not_average_the_ratios() {
+fn a_total_divides_the_sums() {
     let tick = Tick::scripted(1, &["major-faults", "page-faults"])
         .with_task(task(1, "a"), 0, 0.1, &[100.0, 100.0])
         .with_task(task(2, "a"), 0, 0.1, &[10.0, 1000.0]);
@@ -21,7 +23,7 @@ fn a_total_divides_the_sums_and_does_not_average_the_ratios() {
 }
 
 #[test]
-fn a_task_on_two_cpus_has_both_times_once_and_rates_use_the_measured_interval() {
+fn a_task_on_two_cpus_has_their_sum_over_the_measured_interval() {
     let mut tick = Tick::scripted(1, &["task-clock"])
         .with_task(task(1, "a"), 0, 0.03, &[30e6])
         .with_task(task(1, "a"), 1, 0.03, &[30e6]);
@@ -39,7 +41,7 @@ fn a_task_on_two_cpus_has_both_times_once_and_rates_use_the_measured_interval() 
 }
 
 #[test]
-fn few_instructions_for_a_busy_second_are_suspect_and_so_is_what_uses_them() {
+fn few_instructions_for_a_busy_second_are_suspect() {
     let mut tick = Tick::scripted(1, &["instructions", "cycles", "instructions:u"])
         .with_task(task(1, "virtual"), 0, 1.0, &[395.0, 3e9, 395.0])
         .with_task(task(2, "brief"), 0, 0.09, &[395.0, 3e9, 0.0])
@@ -53,26 +55,29 @@ fn few_instructions_for_a_busy_second_are_suspect_and_so_is_what_uses_them() {
 }
 
 #[test]
-fn a_lacking_event_and_a_division_by_zero_are_absent_in_their_own_ways() {
+fn a_division_by_zero_is_undefined() {
     let tick = Tick::scripted(1, &["page-faults", "task-clock"]);
     let tick = tick.with_task(task(1, "asleep"), 0, 0.0, &[0.0, 0.0]);
     let table = table(&tick, By::Process);
     let sleeping = value(&table, &pid(1), "'page-faults' / 'task-clock'");
     assert_eq!(sleeping, Value::Absent(Absence::Undefined));
+}
 
+#[test]
+fn a_metric_of_a_lacking_event_is_absent_with_that_event_s_problem() {
     let no_pmu = crate::registry::Registry::new(Default::default());
     let metric = no_pmu.column("'page-faults' / cycles").unwrap();
     let mut tick = Tick::scripted(1, &["page-faults", "cycles"]);
     let events = std::sync::Arc::get_mut(&mut tick.events).unwrap();
     events[1].resting = UNSUPPORTED;
     events[1].problem = Some(crate::problem::Problem::NoCorePmu { in_vm: true });
-    let table = super::table(&tick, By::Process);
+    let table = table(&tick, By::Process);
     assert_eq!(table.value(&table.total, &metric), UNSUPPORTED);
     assert_eq!(table.column(&metric).problems()[0].0.name, "cycles");
 }
 
 #[test]
-fn energy_belongs_to_sockets_and_the_total_only() {
+fn energy_belongs_to_no_row_finer_than_a_socket() {
     let watched = Tick::scripted(1, &["energy-pkg"])
         .with_task(task(1, "a"), 0, 1.0, &[0.0])
         .with_socket(0, &[10.0])
@@ -90,27 +95,38 @@ fn energy_belongs_to_sockets_and_the_total_only() {
     assert_eq!(watts(&watched, By::Thread, RowKey::TOTAL), beside);
 }
 
-#[test]
-fn sparse_cpus_keep_their_numbers_and_cores_are_told_apart_by_socket() {
-    let tick = [0, 2, 3, 8]
+/// CPUs 0, 2, 3 and 8, each with its number as its count of context switches.
+fn sparse_cpus() -> Tick {
+    let events = Tick::scripted(1, &["cs"]);
+    [0, 2, 3, 8]
         .into_iter()
-        .fold(Tick::scripted(1, &["cs"]), |tick, id| {
-            tick.with_cpu(id, 0.5, &[f64::from(id)])
-        });
-    let keys = |by| -> Vec<_> {
-        table(&tick, by)
-            .rows
-            .into_iter()
-            .map(|row| row.key)
-            .collect()
-    };
+        .fold(events, |tick, id| tick.with_cpu(id, 0.5, &[f64::from(id)]))
+}
+
+fn keys(by: By) -> Vec<RowKey> {
+    let rows = table(&sparse_cpus(), by).rows;
+    rows.into_iter().map(|row| row.key).collect()
+}
+
+#[test]
+fn sparse_cpus_keep_their_numbers() {
     assert_eq!(keys(By::Cpu), [0, 2, 3, 8].map(RowKey::Cpu));
     assert_eq!(keys(By::Node), [0, 2].map(RowKey::Node));
+}
+
+#[test]
+fn cores_are_told_apart_by_socket() {
+    let tick = sparse_cpus();
     assert_eq!(keys(By::Core).len(), 3);
     let (cores, core) = (table(&tick, By::Core), RowKey::Core { socket: 0, core: 1 });
     assert_eq!(number(&cores, &core, "cs"), 5.0);
     assert_eq!(number(&cores, &core, "cpus"), 2.0);
     assert_eq!(number(&cores, TOTAL, "cpus"), 4.0);
+}
+
+#[test]
+fn an_offline_cpu_is_not_counted() {
+    let cores = table(&sparse_cpus(), By::Core);
     assert_eq!(cores.counts_of(&RowKey::Cpu(1)).counts[0], NOT_COUNTED);
 }
 
@@ -120,7 +136,8 @@ fn the_total_is_the_cpus_or_else_the_tasks_unless_the_source_knows_better() {
         .with_cpu(0, 0.5, &[9.0, 0.0])
         .with_task(task(1, "a"), 0, 0.5, &[5.0, 70.0])
         .with_task(Owner::Idle, 0, 0.0, &[3.0, 0.0]);
-    (tick.cpus[0].counts[1], tick.tasks[1].counts[1]) = (UNSUPPORTED, UNSUPPORTED);
+    tick.cpus[0].counts[1] = UNSUPPORTED;
+    tick.tasks[1].counts[1] = UNSUPPORTED;
     let totals = |tick: &Tick| table(tick, By::Process).total.counts.to_vec();
     assert_eq!(totals(&tick), [9.0, 70.0].map(Value::exact));
     tick.whole = Some(Whole {
@@ -222,7 +239,7 @@ fn pids(table: &Table, filter: &Filter, ascending: bool, column: &str) -> Vec<u3
 }
 
 #[test]
-fn undefined_values_sort_last_both_ways_and_ties_go_by_pid() {
+fn undefined_values_sort_last_both_ways() {
     let events = Tick::scripted(1, &["major-faults", "page-faults"]);
     let tick = (1..=100).rev().fold(events, |tick, id| {
         let counts = [[0.0, 0.0], [1.0, 2.0], [1.0, 4.0]][id as usize % 3];
@@ -238,7 +255,7 @@ fn undefined_values_sort_last_both_ways_and_ties_go_by_pid() {
 }
 
 #[test]
-fn filters_hide_rows_by_text_by_cpu_and_for_not_running() {
+fn a_row_has_to_pass_every_condition_of_the_filter() {
     let tick = Tick::scripted(1, &["cs"])
         .with_task(task(1, "Postgres"), 0, 0.5, &[3.0])
         .with_task(task(12, "cron"), 0, 0.001, &[2.0])

@@ -7,7 +7,7 @@ use crate::{
     model::{Align, Row},
     report::{
         field,
-        marks::{self, Legend},
+        marks::{self, MarkLegend},
         number,
         text::{Grid, GridCell, GridColumn, TextOutput},
     },
@@ -38,7 +38,7 @@ pub(crate) fn write(out: &mut impl Write, report: &TickReport<'_>) -> io::Result
         GridCell::plain(format!("{time}  over {:.3} s", table.seconds)),
     );
     grid.row(headings);
-    let mut legend = Legend::default();
+    let mut legend = MarkLegend::default();
     for row in [&&table.total].into_iter().chain(&report.rows) {
         grid.row(cells(report, row, &mut legend));
     }
@@ -50,7 +50,7 @@ pub(crate) fn write(out: &mut impl Write, report: &TickReport<'_>) -> io::Result
     grid.write(out, TextOutput::default())
 }
 
-fn cells(report: &TickReport<'_>, row: &Row, legend: &mut Legend) -> Vec<GridCell> {
+fn cells(report: &TickReport<'_>, row: &Row, legend: &mut MarkLegend) -> Vec<GridCell> {
     let mut cells = Vec::new();
     for (id, _) in report.table.by.kind().in_batch {
         cells.push(GridCell::plain(field::text(*id, &row.identity)));
@@ -68,7 +68,7 @@ fn cells(report: &TickReport<'_>, row: &Row, legend: &mut Legend) -> Vec<GridCel
     cells
 }
 
-fn legend_entries(legend: &Legend) -> Vec<String> {
+fn legend_entries(legend: &MarkLegend) -> Vec<String> {
     let mut entries = legend.marks(|percent| {
         format!("estimated: counted for part of the time, at least {percent:.0} %")
     });

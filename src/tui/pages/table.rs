@@ -133,6 +133,8 @@ fn scroll_columns(state: &mut ScreenState, area: Rect) {
     let last = state.columns.all().len() - 1;
     state.columns.first_shown = state.columns.first_shown.min(last);
     if let Some(column) = state.columns.scroll_to.take() {
+        // Columns may have been removed while another page was shown.
+        let column = column.min(last);
         state.columns.first_shown = state.columns.first_shown.min(column);
         while state.columns.first_shown < column && !layout(state, area).shows(column) {
             state.columns.first_shown += 1;

@@ -26,6 +26,10 @@ fn selected(screen: &TestScreen) -> String {
         .into()
 }
 
+fn headings(screen: &TestScreen) -> String {
+    screen.line("COMMAND")
+}
+
 fn column_names(screen: &TestScreen) -> Vec<&str> {
     screen
         .app
@@ -50,13 +54,19 @@ fn mouse(screen: &mut TestScreen, kind: MouseEventKind, on: &str) {
 }
 
 #[test]
-fn the_selection_stays_on_its_task_as_rows_reorder_and_when_it_sleeps() {
+fn the_selection_stays_on_its_task_as_rows_reorder() {
     let mut screen = counting_faults();
     screen.ticks([faults(1, &[10.0, 30.0, 20.0])]).press("↓");
     assert_eq!(selected(&screen), "c");
     screen.ticks([faults(2, &[10.0, 30.0, 99.0])]);
     assert_eq!(screen.names(), ["c", "b", "a"]);
     assert_eq!(selected(&screen), "c");
+}
+
+#[test]
+fn the_selected_task_keeps_its_row_while_it_sleeps() {
+    let mut screen = counting_faults();
+    screen.ticks([faults(1, &[10.0, 30.0, 20.0])]).press("↓");
     screen.ticks((3..100).map(|second| faults(second, &[10.0])));
     assert_eq!(screen.names(), ["a", "c"]);
     assert!(screen.line(" c ").starts_with("│ 3 app c 0 "));
@@ -64,7 +74,7 @@ fn the_selection_stays_on_its_task_as_rows_reorder_and_when_it_sleeps() {
 }
 
 #[test]
-fn undefined_rows_sort_last_both_ways_and_ties_keep_their_order() {
+fn undefined_rows_sort_last_both_ways() {
     let tick = |second| {
         let events = Tick::scripted(second, &["major-faults", "page-faults"]);
         (1..=100).fold(events, |tick, pid| {
@@ -96,7 +106,7 @@ fn undefined_rows_sort_last_both_ways_and_ties_keep_their_order() {
 }
 
 #[test]
-fn sorting_by_a_ratio_hides_nearly_idle_rows_and_says_so() {
+fn sorting_by_a_ratio_hides_nearly_idle_rows() {
     let mut screen = scene::server(ScreenSubject::Machine);
     let has_sshd = |screen: &TestScreen| screen.names().contains(&"sshd".to_owned());
     assert!(has_sshd(screen.press(">")));
@@ -106,7 +116,7 @@ fn sorting_by_a_ratio_hides_nearly_idle_rows_and_says_so() {
 }
 
 #[test]
-fn a_new_formula_has_a_past_and_the_others_keep_theirs() {
+fn a_new_formula_has_a_past() {
     let mut screen = counting_faults();
     screen.ticks((1..=4).map(|second| faults(second, &[second as f64 * 150.0 - 150.0])));
     screen.press("=double = 2 * rate(page-faults)\n");
@@ -146,24 +156,49 @@ fn a_short_tick_weighs_little_in_the_mean() {
 }
 
 #[test]
-fn one_tick_gives_no_verdict_and_zero_no_percentage() {
+fn a_baseline_of_one_tick_gives_no_verdict() {
     let mut screen = counting_faults();
     screen.ticks([faults(1, &[100.0, 0.0])]).press("b");
     screen.ticks([faults(2, &[101.0, 7.0])]);
     let line = screen.line("+1.0%");
     assert!(!line.contains(['✗', '≈']), "{line}");
+}
+
+#[test]
+fn a_change_from_zero_has_no_percentage() {
+    let mut screen = counting_faults();
+    screen.ticks([faults(1, &[100.0, 0.0])]).press("b");
+    screen.ticks([faults(2, &[101.0, 7.0])]);
     assert!(screen.line(" b ").contains("from 0"));
 }
 
 #[test]
-fn a_wrong_formula_is_not_added_and_tab_takes_the_suggestion() {
+fn a_wrong_formula_is_not_added() {
     let mut screen = counting_faults();
     screen.press("=x = page-fualts / cycles\n");
     assert_eq!(column_names(&screen), ["page-faults"]);
+}
+
+#[test]
+fn tab_takes_the_suggestion_for_a_fault() {
+    let mut screen = counting_faults();
+    screen.press("=x = page-fualts / cycles\n");
     screen.press("\t").line("x = page-faults / cycles");
+}
+
+#[test]
+fn ctrl_s_asks_for_the_metric_to_be_saved() {
+    let mut screen = counting_faults();
+    screen.press("=x = page-faults / cycles");
     screen.press("\x13");
     let (name, formula) = ("x".to_owned(), "page-faults / cycles".to_owned());
     assert_eq!(screen.effects, [Effect::SaveMetric { name, formula }]);
+}
+
+#[test]
+fn up_recalls_the_last_formula() {
+    let mut screen = counting_faults();
+    screen.press("=x = page-faults / cycles\n");
     screen.press("=↑").line("x = page-faults / cycles");
 }
 
@@ -177,7 +212,7 @@ fn an_event_that_cannot_be_counted_is_a_warning_with_the_reason() {
 }
 
 #[test]
-fn carets_stay_aligned_while_moving_and_deleting_through_a_paste() {
+fn carets_stay_aligned_under_wide_characters() {
     let mut screen = counting_faults();
     screen.press("=");
     screen.send(Event::Paste("cycles / (seconds × 10⁹)\n".to_owned()));
@@ -244,7 +279,7 @@ fn a_pause_holds_its_tick_while_more_arrive_than_are_kept() {
 }
 
 #[test]
-fn a_change_is_a_gain_a_loss_or_noise_by_sign_and_by_colour() {
+fn each_verdict_has_a_sign_as_well_as_a_colour() {
     let mut setup = setup(&["page-faults"]);
     setup.columns[0].better = Some(crate::registry::Better::Lower);
     setup.columns[0].warn = Some(140.0);
@@ -265,32 +300,50 @@ fn a_change_is_a_gain_a_loss_or_noise_by_sign_and_by_colour() {
 }
 
 #[test]
-fn the_mouse_sorts_selects_and_scrolls() {
+fn a_click_on_a_heading_sorts_by_it() {
     let click = MouseEventKind::Down(MouseButton::Left);
     let mut screen = scene::server(ScreenSubject::Machine);
     mouse(&mut screen, click, "faults/s");
     assert_eq!(screen.names()[0], "cc1plus");
     mouse(&mut screen, click, "faults/s▼");
     assert_eq!(screen.names()[..2], ["sshd", "nginx"]);
+}
+
+#[test]
+fn the_mouse_moves_the_selection() {
+    let click = MouseEventKind::Down(MouseButton::Left);
+    let mut screen = scene::server(ScreenSubject::Machine);
+    screen.press(">>>>I");
     mouse(&mut screen, click, "nginx");
     assert_eq!(selected(&screen), "nginx");
     mouse(&mut screen, MouseEventKind::ScrollUp, "nginx");
     assert_eq!(selected(&screen), "sshd");
+}
+
+#[test]
+fn a_click_on_a_tab_shows_it() {
+    let click = MouseEventKind::Down(MouseButton::Left);
+    let mut screen = scene::server(ScreenSubject::Machine);
     mouse(&mut screen, click, "Cgroups");
     screen.line("postgresql.service");
 }
 
 #[test]
-fn columns_scroll_sideways_and_follow_the_sort() {
+fn columns_scroll_sideways() {
     let mut screen = scene::server(ScreenSubject::Machine);
-    let headings = |screen: &TestScreen| screen.line("COMMAND");
     assert!(!headings(screen.resize(60, 24)).contains("GHz"));
     assert!(headings(screen.press(&"→".repeat(20))).contains("GHz"));
+}
+
+#[test]
+fn the_columns_scroll_to_the_sort_column() {
+    let mut screen = scene::server(ScreenSubject::Machine);
+    screen.resize(60, 24).press(&"→".repeat(20));
     assert!(headings(screen.press(">")).contains("instr/s▼"));
 }
 
 #[test]
-fn the_chooser_reorders_and_the_sort_stays_with_its_column() {
+fn the_sort_stays_with_a_column_that_the_chooser_moves() {
     let mut screen = TestScreen::new(setup(&["cycles", "page-faults", "instructions"]));
     screen.press("c>↓ \n");
     assert_eq!(column_names(&screen), ["page-faults", "cycles"]);
@@ -298,7 +351,7 @@ fn the_chooser_reorders_and_the_sort_stays_with_its_column() {
 }
 
 #[test]
-fn stepping_in_a_replay_asks_for_the_tick_and_stops_at_the_ends() {
+fn stepping_in_a_replay_stops_at_its_ends() {
     let mut screen = scene::empty(ScreenSubject::Recording);
     screen.app.state.run.playback = Some(Playback::at_start(50));
     screen.press(&format!("[}}]{}", "}".repeat(10)));
@@ -329,4 +382,12 @@ fn a_row_that_stopped_running_has_not_got_better() {
     screen.press("b").ticks([faults(5, &[50.0])]);
     assert!(screen.line(" a ").contains("-50.0% ✓"));
     assert!(!screen.line(" b ").contains('%'));
+}
+
+#[test]
+fn the_table_does_not_scroll_to_a_column_that_has_gone() {
+    let mut screen = scene::server(ScreenSubject::Machine);
+    // In a row's details: sort by the last column, and remove it and two more.
+    screen.press("\n<<<<xxx\n");
+    assert!(screen.line(" rows ╯").ends_with("─ 5 rows ╯"));
 }

@@ -95,7 +95,9 @@ proptest! {
         steps in prop::collection::vec(steps(), 0..120),
     ) {
         let mut screen = scene::empty(subject.clone());
-        screen.app.state.run.playback = (subject == ScreenSubject::Recording).then(|| Playback::at_start(9));
+        if subject == ScreenSubject::Recording {
+            screen.app.state.run.playback = Some(Playback::at_start(9));
+        }
         screen.resize(80, 24);
         for (second, step) in (1..).zip(steps) {
             match step {

@@ -70,7 +70,7 @@ fn a_baseline() {
 }
 
 #[test]
-fn estimates_and_refusals() {
+fn a_tick_that_falls_short() {
     let mut screen = scene::server(ScreenSubject::Machine);
     check("estimates", screen.ticks([scene::crowded(31)]));
     check("notices", screen.press("!"));

@@ -1,19 +1,21 @@
 //! How many colours a terminal has, and the nearest of them to any colour.
 
-use ratatui::style::Color;
+use ratatui::style::{Color, Style};
 
 /// The levels of red, green and blue in the 6×6×6 cube of the 256 colours.
 const CUBE: [u8; 6] = [0, 95, 135, 175, 215, 255];
 
+/// How many colours a terminal can show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ColorDepth {
     Sixteen,
+    /// The 256 colours of xterm.
     Indexed,
     True,
 }
 
 impl ColorDepth {
-    /// From the environment's `TERM` and `COLORTERM`.
+    /// The depth that follows from the environment's `TERM` and `COLORTERM`.
     pub fn of_terminal(term: &str, colorterm: &str) -> Self {
         if ["truecolor", "24bit"].contains(&colorterm) || term.ends_with("-direct") {
             Self::True
@@ -27,17 +29,17 @@ impl ColorDepth {
         }
     }
 
-    pub(super) fn nearest(self, color: Color) -> Color {
+    /// Replaces a style's colours by the nearest that the terminal has.
+    pub(super) fn reduce(self, style: &mut Style) {
+        style.fg = style.fg.map(|color| self.nearest(color));
+        style.bg = style.bg.map(|color| self.nearest(color));
+    }
+
+    fn nearest(self, color: Color) -> Color {
         match (self, color) {
-            (Self::Indexed, Color::Rgb(red, green, blue)) => {
-                let distance = |index: &u8| -> u32 {
-                    let channels = channels(*index).into_iter().zip([red, green, blue]);
-                    channels.map(|(a, b)| u32::from(a.abs_diff(b)).pow(2)).sum()
-                };
-                (16..=255)
-                    .min_by_key(distance)
-                    .map_or(color, Color::Indexed)
-            }
+            (Self::Indexed, Color::Rgb(red, green, blue)) => (16..=255)
+                .min_by_key(|index| distance(channels(*index), [red, green, blue]))
+                .map_or(color, Color::Indexed),
             (Self::Sixteen, Color::Rgb(red, green, blue)) => by_hue([red, green, blue]),
             (Self::Sixteen, Color::Indexed(index @ 16..)) => by_hue(channels(index)),
             _ => color,
@@ -45,6 +47,13 @@ impl ColorDepth {
     }
 }
 
+/// The square of the distance between two colours.
+fn distance(first: [u8; 3], second: [u8; 3]) -> u32 {
+    let channels = first.into_iter().zip(second);
+    channels.map(|(a, b)| u32::from(a.abs_diff(b)).pow(2)).sum()
+}
+
+/// The red, green and blue of one of the colours 16 to 255: a cube, and then a ramp of greys.
 fn channels(index: u8) -> [u8; 3] {
     match index - 16 {
         step @ 216.. => [8 + 10 * (step - 216); 3],
@@ -52,7 +61,8 @@ fn channels(index: u8) -> [u8; 3] {
     }
 }
 
-/// The nearest colour by distance would turn most soft colours grey, and lose their meaning.
+/// The basic colour of the same hue. The nearest by distance would turn most soft colours grey, and
+/// so lose their meaning.
 fn by_hue([red, green, blue]: [u8; 3]) -> Color {
     let (least, most) = (red.min(green).min(blue), red.max(green).max(blue));
     if most - least < 48 {
@@ -63,8 +73,8 @@ fn by_hue([red, green, blue]: [u8; 3]) -> Color {
             240.. => Color::White,
         };
     }
-    let lit = |channel: u8| f32::from(channel - least) > 0.59 * f32::from(most - least);
-    match [red, green, blue].map(lit) {
+    let threshold = 0.59 * f32::from(most - least);
+    match [red, green, blue].map(|channel| f32::from(channel - least) > threshold) {
         [true, true, _] => Color::Yellow,
         [true, _, true] => Color::Magenta,
         [_, true, true] => Color::Cyan,

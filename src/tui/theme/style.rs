@@ -1,6 +1,7 @@
 //! A style as a theme file writes it: `bold white on #005faf`.
 
 use ratatui::style::{Color, Modifier, Style};
+use toml::Value;
 
 const ATTRIBUTES: [(&str, Modifier); 5] = [
     ("bold", Modifier::BOLD),
@@ -10,7 +11,16 @@ const ATTRIBUTES: [(&str, Modifier); 5] = [
     ("reverse", Modifier::REVERSED),
 ];
 
-pub(super) fn parse(text: &str) -> Result<Style, String> {
+/// The style that a theme file gives a role: words, or a colour's number.
+pub(super) fn from_toml(role: &str, value: &Value) -> Result<Style, String> {
+    match value {
+        Value::String(words) => parse(words),
+        Value::Integer(index) => parse(&index.to_string()),
+        _ => Err(format!("{role} takes a style, such as \"bold cyan\"")),
+    }
+}
+
+fn parse(text: &str) -> Result<Style, String> {
     let text = text.to_lowercase();
     let mut style = Style::new();
     let mut words = text.split_whitespace();
@@ -30,8 +40,11 @@ pub(super) fn parse(text: &str) -> Result<Style, String> {
 }
 
 fn color(word: &str) -> Result<Color, String> {
+    if word == "default" {
+        return Ok(Color::Reset);
+    }
+    // ratatui knows #rrggbb, but not #rgb.
     let spelt_out = match word.strip_prefix('#') {
-        _ if word == "default" => return Ok(Color::Reset),
         Some(digits) if digits.len() == 3 => {
             let doubled = digits.chars().flat_map(|digit| [digit; 2]);
             std::iter::once('#').chain(doubled).collect()

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     model::By,
     registry::Quantity,
-    report::marks::Legend,
+    report::marks::MarkLegend,
     tui::{
         canvas::{Canvas, width},
         state::ScreenState,
@@ -21,7 +21,7 @@ use crate::{
 /// The marks, words and signs in the cells on screen, which the status line explains.
 #[derive(Default)]
 pub(crate) struct CellLegend {
-    marks: Legend,
+    marks: MarkLegend,
     has_alarm: bool,
 }
 
