@@ -19,7 +19,8 @@ pub(crate) struct Grouping {
     pub by: By,
     /// Drill-down: only the tasks that make up this row of another grouping. The total stays.
     pub within: Option<RowKey>,
-    /// Only the tasks in this subtree, in the total too. The path is as `cgroup::normalise` gives it.
+    /// Only the tasks in this subtree, in the total too. The path is as `cgroup::normalise` gives
+    /// it.
     pub cgroup: Option<String>,
     /// How many levels below `cgroup`, or the root, make a cgroup row.
     pub depth: Option<usize>,

@@ -132,7 +132,8 @@ impl PackedTick {
 #[derive(Debug, Default)]
 struct PackedValues {
     bytes: Vec<u8>,
-    /// The interned tags of the values: each absence or quality, as a `Value` with its number zeroed.
+    /// The interned tags of the values: each absence or quality, as a `Value` with its number
+    /// zeroed.
     tags: Vec<Value>,
 }
 

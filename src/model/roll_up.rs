@@ -226,7 +226,8 @@ fn unlisted(tick: &Tick, grouping: &Grouping, collected: Collected) -> Row {
     row
 }
 
-/// The total row: the source's own total if it has one, else the sum of the CPUs, else of the tasks.
+/// The total row: the source's own total if it has one, else the sum of the CPUs, else of the
+/// tasks.
 pub(super) fn total(tick: &Tick, grouping: &Grouping, collected: Collected) -> Row {
     let mut row = unlisted(tick, grouping, collected);
     row.key = RowKey::TOTAL;
@@ -348,7 +349,8 @@ impl<'a> RowSums<'a> {
         Some(&mut self.list[at])
     }
 
-    /// Makes a row for each part of the machine, with the CPUs' counts unless the tasks' are wanted.
+    /// Makes a row for each part of the machine, with the CPUs' counts unless the tasks' are
+    /// wanted.
     fn add_cpus(&mut self, tick: &'a Tick, grouping: &Grouping) {
         // A CPU's own counts belong to no task.
         let owner = Owner::Unattributed;

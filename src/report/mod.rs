@@ -1,7 +1,7 @@
 //! Values as text for people and for programs.
 //!
-//! Users' text is escaped where it is written, by `text`, `csv`, `json` and Prometheus's exposition,
-//! so the formats pass it on raw.
+//! Users' text is escaped where it is written, by `text`, `csv`, `json` and Prometheus's
+//! exposition, so the formats pass it on raw.
 
 pub(crate) mod batch;
 mod csv;

@@ -94,7 +94,8 @@ pub(crate) struct GridColumn {
 }
 
 impl GridColumn {
-    /// A column as wide as its widest cell. If all its cells are empty, it is left out with its gap.
+    /// A column as wide as its widest cell. If all its cells are empty, it is left out with its
+    /// gap.
     pub const fn new(gap: usize, align: Align) -> Self {
         Self {
             gap,

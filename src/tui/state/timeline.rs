@@ -213,7 +213,8 @@ impl Timeline {
         self.pause = None;
     }
 
-    /// Switches between totals and rates. Totals exist only up to the newest tick, so it goes there.
+    /// Switches between totals and rates. Totals exist only up to the newest tick, so it goes
+    /// there.
     pub fn toggle_totals(&mut self) {
         self.shows_totals = !self.shows_totals;
         if let Some(pause) = &mut self.pause {
