@@ -20,9 +20,9 @@ const MOST_HEADER_BYTES: usize = 16 << 10;
 const TEXT_FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 /// None until the first tick, for which a request waits.
-type Page = Option<Bytes>;
+type MetricsPage = Option<Bytes>;
 
-pub(super) fn start(listener: net::TcpListener) -> io::Result<watch::Sender<Page>> {
+pub(super) fn start(listener: net::TcpListener) -> io::Result<watch::Sender<MetricsPage>> {
     let runtime = runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
@@ -34,7 +34,7 @@ pub(super) fn start(listener: net::TcpListener) -> io::Result<watch::Sender<Page
     Ok(sender)
 }
 
-async fn accept(listener: TcpListener, page: watch::Receiver<Page>) {
+async fn accept(listener: TcpListener, page: watch::Receiver<MetricsPage>) {
     let mut connections = VecDeque::<JoinHandle<_>>::new();
     loop {
         let accepted = listener.accept().await;
@@ -62,7 +62,7 @@ async fn accept(listener: TcpListener, page: watch::Receiver<Page>) {
 
 async fn answer(
     request: Request<Incoming>,
-    mut page: watch::Receiver<Page>,
+    mut page: watch::Receiver<MetricsPage>,
 ) -> Result<Response<Full<Bytes>>, Infallible> {
     const SIGNPOST: Bytes = Bytes::from_static(b"pmtop: GET /metrics\n");
     let (status, body) = match (request.method(), request.uri().path()) {

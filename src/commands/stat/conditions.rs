@@ -8,7 +8,7 @@ use crate::{
     report::{
         number::grouped,
         stat::{
-            Report,
+            StatReport,
             baseline::{Baseline, doubt},
         },
     },
@@ -52,7 +52,7 @@ impl Condition {
     }
 
     /// Why the report does not pass, if it does not.
-    pub fn failure(&self, report: &Report, baseline: Option<&Baseline>) -> Option<String> {
+    pub fn failure(&self, report: &StatReport, baseline: Option<&Baseline>) -> Option<String> {
         let names = self.program.names();
         let (figures, objections) = (RefCell::new(Vec::new()), RefCell::new(Vec::new()));
         let note = |label: String, outcome: Result<f64, String>| {

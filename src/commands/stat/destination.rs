@@ -14,7 +14,7 @@ use super::Stat;
 use crate::{
     files,
     report::{
-        stat::{Report, baseline::Baseline, csv, json, table},
+        stat::{StatReport, baseline::Baseline, csv, json, table},
         text::TextOutput,
     },
     session::{Failure, flags::Format, warn},
@@ -50,7 +50,7 @@ impl<'a> Destination<'a> {
 
     pub fn deliver(
         self,
-        report: &Report,
+        report: &StatReport,
         baseline: Option<&Baseline>,
         options: &Stat,
     ) -> Result<(), Failure> {

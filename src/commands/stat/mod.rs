@@ -16,7 +16,8 @@ use self::{conditions::Condition, destination::Destination, progress::Progress, 
 use crate::{
     files,
     machine::CpuSet,
-    report::stat::{Coverage, Report, Run, baseline::Baseline},
+    model::Run,
+    report::stat::{Coverage, StatReport, baseline::Baseline},
     session::{
         Catalog, Failure, Outcome,
         flags::{ColumnOptions, Format, NameOptions, parse_cpus, parse_pid},
@@ -118,12 +119,12 @@ fn stat(options: &Stat) -> Outcome {
     let mut runner = Runner::new(options, &*backend, &columns)?;
     let (runs, cut_short) = repeat(&mut runner, options.repeat.unwrap_or(1))?;
     warnings.extend(runner.warnings(&left_out));
-    let mut report = Report {
+    let mut report = StatReport {
         command: options.words(),
         subject: options.subject(),
         repeated: options.repeat.is_some(),
         warnings,
-        ..Report::new(coverage, columns, &runs)
+        ..StatReport::new(coverage, columns, &runs)
     };
     report.warnings.extend(warnings::about(&report, &runs));
     let other_command = baseline.as_ref().and_then(|it| it.warning(&report));

@@ -6,10 +6,10 @@ use anyhow::Context as _;
 
 use super::{Stat, warnings};
 use crate::{
+    model::{RegionRun, Run},
     problem::{Problem, ProblemSet},
     process::{Exit, Interruptions, LaunchOptions, Supervisor, SuspendedChild},
     registry::{Context, Quantity},
-    report::stat::{RegionRun, Run},
     session::Failure,
     source::{Backend, Bundle, MeterReading, Target, Totals},
     value::Value,

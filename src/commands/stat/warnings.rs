@@ -1,9 +1,10 @@
 //! Doubts about a report's figures, each with its remedy.
 
 use crate::{
+    model::Run,
     problem::{Problem, ProblemSet},
     region::table::{MAX_OPEN, MAX_REGIONS},
-    report::stat::{Coverage, Report, Run},
+    report::stat::{Coverage, StatReport},
     value::{Absence, Note, Value},
 };
 
@@ -22,7 +23,7 @@ pub(super) fn refused_regions(starts: u64) -> Option<String> {
     })
 }
 
-pub(super) fn about(report: &Report, runs: &[Run]) -> Vec<String> {
+pub(super) fn about(report: &StatReport, runs: &[Run]) -> Vec<String> {
     let mut warnings = Vec::new();
     let any = |holds: fn(Value) -> bool| report.values.iter().any(|it| holds(it.mean));
     if any(|it| it.partial_coverage().is_some() || it.absence() == Some(Absence::Multiplexed)) {

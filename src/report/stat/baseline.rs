@@ -4,7 +4,7 @@ use serde_json::Number;
 
 use super::{
     json::StatJson,
-    report::{Coverage, Report},
+    report::{Coverage, StatReport},
 };
 use crate::{
     report::{figures::Figures, json::SCHEMA},
@@ -33,7 +33,7 @@ impl Baseline {
     }
 
     /// A warning if the baseline ran another command. That may be meant, as with an old build.
-    pub fn warning(&self, report: &Report) -> Option<String> {
+    pub fn warning(&self, report: &StatReport) -> Option<String> {
         let command = &self.0.command;
         if command.is_empty() || *command == report.command {
             return None;
@@ -45,7 +45,7 @@ impl Baseline {
     /// compared.
     pub fn beside(
         &self,
-        report: &Report,
+        report: &StatReport,
         region: Option<&str>,
         name: &str,
         now: Value,
@@ -85,7 +85,7 @@ impl Baseline {
     }
 
     /// Fails if the baseline counted something else, or its command failed in another way.
-    fn check_run(&self, report: &Report) -> Result<(), String> {
+    fn check_run(&self, report: &StatReport) -> Result<(), String> {
         if let Some(scope) = self.0.scope
             && scope != report.coverage
         {

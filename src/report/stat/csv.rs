@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::report::Report;
+use super::report::StatReport;
 use crate::{
     model::{RegionMean, RunMean},
     report::csv::{CsvRecord, notes, write_records},
@@ -10,17 +10,17 @@ use crate::{
 
 const FIRST_HEADINGS: &str = "seconds user_seconds system_seconds kind name exit_status runs calls";
 
-pub(crate) fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
+pub(crate) fn write(out: &mut impl Write, report: &StatReport) -> io::Result<()> {
     let mut records = vec![header(report), total(report)];
     records.extend(report.regions.iter().map(|it| region(report, it)));
     write_records(out, records)
 }
 
-fn names(report: &Report) -> impl Iterator<Item = &str> {
+fn names(report: &StatReport) -> impl Iterator<Item = &str> {
     report.columns.iter().map(|column| column.name.as_str())
 }
 
-fn header(report: &Report) -> CsvRecord {
+fn header(report: &StatReport) -> CsvRecord {
     let mut header: CsvRecord = FIRST_HEADINGS.split(' ').chain(names(report)).collect();
     if report.repeated {
         for name in names(report) {
@@ -31,7 +31,7 @@ fn header(report: &Report) -> CsvRecord {
     header
 }
 
-fn total(report: &Report) -> CsvRecord {
+fn total(report: &StatReport) -> CsvRecord {
     let mut record = CsvRecord::default();
     for time in report.times {
         record.number(time.mean.number());
@@ -45,7 +45,7 @@ fn total(report: &Report) -> CsvRecord {
     with_values(record, report, &report.values, 0)
 }
 
-fn region(report: &Report, region: &RegionMean) -> CsvRecord {
+fn region(report: &StatReport, region: &RegionMean) -> CsvRecord {
     let mut record = CsvRecord::default();
     record.number(region.seconds).number(None).number(None);
     record
@@ -60,7 +60,7 @@ fn region(report: &Report, region: &RegionMean) -> CsvRecord {
 /// Completes a record with the means, their deviations, and the notes.
 fn with_values(
     mut record: CsvRecord,
-    report: &Report,
+    report: &StatReport,
     values: &[RunMean],
     unfinished_calls: u64,
 ) -> CsvRecord {

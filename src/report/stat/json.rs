@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
 
-use super::report::{Coverage, Report};
+use super::report::{Coverage, StatReport};
 use crate::{
     model::{RegionMean, RunMean},
     registry::Kind,
@@ -68,7 +68,7 @@ struct RepeatsJson {
     stddev: ByName<Option<f64>>,
 }
 
-pub(crate) fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
+pub(crate) fn write(out: &mut impl Write, report: &StatReport) -> io::Result<()> {
     let [wall, user, system] = report.times;
     let mut repeats = repeats(report, &report.values, report.runs);
     if let Some(RepeatsJson { stddev, .. }) = &mut repeats {
@@ -106,7 +106,7 @@ pub(crate) fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
     write_line(out, &json)
 }
 
-fn region(report: &Report, region: &RegionMean) -> RegionJson {
+fn region(report: &StatReport, region: &RegionMean) -> RegionJson {
     RegionJson {
         name: region.name.clone(),
         calls: figures::count(Value::exact(region.calls)),
@@ -118,7 +118,7 @@ fn region(report: &Report, region: &RegionMean) -> RegionJson {
     }
 }
 
-fn figures(report: &Report, values: &[RunMean]) -> Figures {
+fn figures(report: &StatReport, values: &[RunMean]) -> Figures {
     let mut figures = Figures::default();
     for (column, value) in report.columns.iter().zip(values) {
         if column.kind == Kind::Event {
@@ -130,7 +130,7 @@ fn figures(report: &Report, values: &[RunMean]) -> Figures {
     figures
 }
 
-fn repeats(report: &Report, values: &[RunMean], runs: usize) -> Option<RepeatsJson> {
+fn repeats(report: &StatReport, values: &[RunMean], runs: usize) -> Option<RepeatsJson> {
     if !report.repeated {
         return None;
     }
@@ -141,7 +141,7 @@ fn repeats(report: &Report, values: &[RunMean], runs: usize) -> Option<RepeatsJs
     Some(RepeatsJson { runs, stddev })
 }
 
-fn formulas(report: &Report) -> ByName<String> {
+fn formulas(report: &StatReport) -> ByName<String> {
     let mut formulas = ByName::default();
     for column in &report.columns {
         if let (Kind::Metric, Some(formula)) = (column.kind, &column.formula) {

@@ -8,5 +8,4 @@ pub(crate) mod table;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::report::{Coverage, Report};
-pub(crate) use crate::model::{RegionRun, Run};
+pub(crate) use self::report::{Coverage, StatReport};

@@ -20,7 +20,7 @@ pub(crate) enum Coverage {
 
 /// The means of one or more runs, with what was counted and what was doubtful.
 #[derive(Clone, Debug)]
-pub(crate) struct Report {
+pub(crate) struct StatReport {
     pub command: Vec<String>,
     pub coverage: Coverage,
     /// What was counted, for people: `all CPUs`, `process 42`.
@@ -42,7 +42,7 @@ pub(crate) struct Report {
     pub failures: Vec<String>,
 }
 
-impl Report {
+impl StatReport {
     /// `runs` is not empty. What the figures cannot tell is left for the caller to fill in.
     pub fn new(coverage: Coverage, columns: Vec<Quantity>, runs: &[Run]) -> Self {
         let mut statuses = runs.iter().filter_map(|run| run.exit_status);

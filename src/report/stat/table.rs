@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::{
     baseline::Baseline,
-    report::{Coverage, Report},
+    report::{Coverage, StatReport},
 };
 use crate::{
     model::{Align, Change, RegionMean, RunMean},
@@ -38,7 +38,7 @@ const COLUMNS: [GridColumn; 7] = [
 
 pub(crate) fn write(
     out: &mut impl Write,
-    report: &Report,
+    report: &StatReport,
     baseline: Option<&Baseline>,
     output: TextOutput,
 ) -> io::Result<()> {
@@ -74,7 +74,7 @@ pub(crate) fn write(
     grid.write(out, output)
 }
 
-fn title(report: &Report) -> String {
+fn title(report: &StatReport) -> String {
     let mut title = report.subject.clone();
     if report.runs > 1 {
         title += &format!(" (mean of {} runs)", report.runs);
@@ -95,7 +95,7 @@ fn region_title(region: &RegionMean, runs: usize) -> String {
 
 /// A report, with the baseline that its figures are compared with, if there is one.
 struct Comparison<'a> {
-    report: &'a Report,
+    report: &'a StatReport,
     baseline: Option<&'a Baseline>,
 }
 

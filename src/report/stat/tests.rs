@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::{baseline::Baseline, *};
 use crate::{
+    model::Run,
     registry::Registry,
     report::text::TextOutput,
     value::{Absence, Note, Value},
 };
 
 /// A report of `instructions` and `branch-miss-ratio`.
-fn report(runs: &[[Value; 2]]) -> Report {
+fn report(runs: &[[Value; 2]]) -> StatReport {
     let registry = Registry::new(Arc::default());
     let column = |name: &str| {
         let mut column = registry.quantity(name).unwrap();
@@ -24,10 +25,10 @@ fn report(runs: &[[Value; 2]]) -> Report {
         regions: Vec::new(),
     };
     let columns = ["instructions", "branch-miss-ratio"].map(column).into();
-    Report {
+    StatReport {
         subject: "make".into(),
         repeated: runs.len() > 1,
-        ..Report::new(
+        ..StatReport::new(
             Coverage::Command,
             columns,
             &runs.iter().map(run).collect::<Vec<_>>(),
@@ -35,7 +36,7 @@ fn report(runs: &[[Value; 2]]) -> Report {
     }
 }
 
-fn as_baseline(report: &Report) -> Baseline {
+fn as_baseline(report: &StatReport) -> Baseline {
     let mut text = Vec::new();
     json::write(&mut text, report).unwrap();
     Baseline::parse(str::from_utf8(&text).unwrap()).unwrap()
