@@ -50,4 +50,7 @@ mod text;
 mod value;
 
 pub use measure::{Error, EventCounter, Inputs, Measurement, Metric, Registry, collector};
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub use model::benchmark::LargeMachine;
 pub use value::{Absence, Note};

@@ -17,7 +17,10 @@ mod statistics;
 mod table;
 mod totals;
 
-#[cfg(test)]
+#[cfg(feature = "bench")]
+pub mod benchmark;
+#[cfg(any(test, feature = "bench"))]
+#[cfg_attr(not(test), allow(dead_code, clippy::unwrap_used))]
 pub(crate) mod script;
 #[cfg(test)]
 mod tests;

@@ -2,7 +2,6 @@
 
 mod over_time;
 mod rows;
-mod scale;
 
 use super::{
     row::{NOT_COUNTED, TaskKey, UNSUPPORTED},
