@@ -20,7 +20,8 @@ mod totals;
 #[cfg(feature = "bench")]
 pub mod benchmark;
 #[cfg(any(test, feature = "bench"))]
-#[cfg_attr(not(test), allow(dead_code, clippy::unwrap_used))]
+#[cfg_attr(not(test), allow(dead_code))]
+#[allow(clippy::unwrap_used)]
 pub(crate) mod script;
 #[cfg(test)]
 mod tests;

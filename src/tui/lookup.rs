@@ -212,7 +212,8 @@ impl NameLookup {
         let misspelling = fault.filter(|fault| !fault.suggestions.is_empty());
         let mut names = Vec::new();
         // A known name at the cursor gives way to the correction of a misspelt one elsewhere.
-        if !typed.is_empty() && !(is_known && misspelling.is_some()) {
+        let gives_way = is_known && misspelling.is_some();
+        if !typed.is_empty() && !gives_way {
             if is_known {
                 names.push(typed);
             }
