@@ -6,7 +6,7 @@ use crate::{
     registry::Encoding,
 };
 
-/// Sets of counters are masks: general counters in the low half, fixed ones from here up.
+/// The first fixed counter's bit in a mask of counters. The general ones are below it.
 const FIRST_FIXED: u32 = 32;
 const FIXED_INSTRUCTIONS: u64 = 1 << FIRST_FIXED;
 const FIXED_CYCLES: u64 = 2 << FIRST_FIXED;
@@ -16,14 +16,16 @@ const FIXED_SLOTS: u64 = 8 << FIRST_FIXED;
 const INTEL_SLOTS: u64 = 0x400;
 /// The bits of an AMD event's number.
 const AMD_EVENT: u64 = 0xf_0000_00ff;
-/// It can rise by more in a cycle than a counter can, so it takes an even counter and the next.
+/// AMD's event for floating-point operations. It can rise by more in a cycle than a counter can, so
+/// it takes an even counter and the next.
 const AMD_FLOPS: u64 = 0x003;
 /// Apple numbers its two fixed counters 0 and 1, and its general ones from there on.
 const APPLE_FIXED: u32 = 2;
 const APPLE_GENERAL: u32 = 8;
 
+/// Whose rules decide which event can go on which counter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Design {
+enum CounterDesign {
     Intel,
     Arm,
     Apple,
@@ -34,29 +36,29 @@ enum Design {
 
 /// The counters of one PMU that are free for pmtop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Hardware {
-    design: Design,
+pub(super) struct PmuCounters {
+    design: CounterDesign,
     general: u32,
     has_slots: bool,
-    /// It keeps a cycles event on a counter for good.
+    /// The NMI watchdog has a cycles event pinned on one of them.
     watchdog: bool,
     /// Its driver refuses a group that is too large, and no other program holds counters.
     trials_suffice: bool,
 }
 
-impl Hardware {
+impl PmuCounters {
     /// `taken` general counters are known to be held by other programs.
     pub fn of(machine: &Machine, pmu: Option<&Pmu>, taken: u32) -> Self {
         let is_core = pmu.is_none_or(|pmu| pmu.kind == PmuKind::Core);
         let design = match &machine.cpu_id {
-            Some(id) if is_core && id.is_intel() => Design::Intel,
-            Some(id) if is_core && id.is_amd() => Design::Amd,
-            Some(id) if is_core && id.is_apple() => Design::Apple,
-            Some(CpuId::Arm { .. }) if is_core => Design::Arm,
-            _ => Design::Plain,
+            Some(id) if is_core && id.is_intel() => CounterDesign::Intel,
+            Some(id) if is_core && id.is_amd() => CounterDesign::Amd,
+            Some(id) if is_core && id.is_apple() => CounterDesign::Apple,
+            Some(CpuId::Arm { .. }) if is_core => CounterDesign::Arm,
+            _ => CounterDesign::Plain,
         };
         // The fewest that current models of the kind have.
-        let usual = if is_core && design != Design::Intel {
+        let usual = if is_core && design != CounterDesign::Intel {
             6
         } else {
             4
@@ -64,13 +66,13 @@ impl Hardware {
         let tried = pmu.and_then(|pmu| pmu.general_counters);
         let general = match design {
             // It has no generic event that can use them all, so a trial finds too few.
-            Design::Apple => APPLE_GENERAL,
+            CounterDesign::Apple => APPLE_GENERAL,
             _ => tried.unwrap_or(usual),
         };
         Self {
             design,
             general: general.saturating_sub(taken).clamp(1, FIRST_FIXED),
-            has_slots: design == Design::Intel
+            has_slots: design == CounterDesign::Intel
                 && pmu.is_some_and(|pmu| pmu.aliases.contains_key("slots")),
             watchdog: is_core && machine.nmi_watchdog,
             trials_suffice: tried.is_some() && taken == 0,
@@ -83,13 +85,13 @@ impl Hardware {
 
     fn fixed_mask(&self) -> u64 {
         match self.design {
-            Design::Intel => {
+            CounterDesign::Intel => {
                 let slots = if self.has_slots { FIXED_SLOTS } else { 0 };
                 FIXED_INSTRUCTIONS | FIXED_CYCLES | FIXED_REFERENCE_CYCLES | slots
             }
-            Design::Arm => FIXED_CYCLES,
-            Design::Apple => FIXED_CYCLES | FIXED_INSTRUCTIONS,
-            Design::Amd | Design::Plain => 0,
+            CounterDesign::Arm => FIXED_CYCLES,
+            CounterDesign::Apple => FIXED_CYCLES | FIXED_INSTRUCTIONS,
+            CounterDesign::Amd | CounterDesign::Plain => 0,
         }
     }
 
@@ -121,7 +123,7 @@ impl Hardware {
     /// How many counters the event occupies.
     pub fn counters_for(&self, encoding: &Encoding) -> usize {
         let is_raw = ![Encoding::TYPE_HARDWARE, Encoding::TYPE_CACHE].contains(&encoding.type_id);
-        if self.design == Design::Amd && is_raw && encoding.config & AMD_EVENT == AMD_FLOPS {
+        if self.design == CounterDesign::Amd && is_raw && encoding.config & AMD_EVENT == AMD_FLOPS {
             2
         } else {
             usize::from(self.slots_for(encoding).is_none())
@@ -134,7 +136,7 @@ impl Hardware {
             (encoding.type_id == Encoding::TYPE_HARDWARE).then_some(encoding.config & 0xffff_ffff);
         let raw = (generic.is_none() && encoding.type_id != Encoding::TYPE_CACHE)
             .then_some(encoding.config);
-        if self.design == Design::Apple {
+        if self.design == CounterDesign::Apple {
             return self.apple_choices(encoding.counters, generic);
         }
         // With fewer counters than a table assumes, as in a virtual machine, the kernel decides.
@@ -144,14 +146,16 @@ impl Hardware {
             .filter(|mask| *mask != 0);
         let general = allowed.unwrap_or(self.general_mask());
         match (self.design, generic, raw) {
-            (Design::Intel | Design::Arm, Some(Encoding::CYCLES), _)
-            | (Design::Intel, _, Some(0x3c))
-            | (Design::Arm, _, Some(0x11)) => general | FIXED_CYCLES,
-            (Design::Intel, Some(1), _) | (Design::Intel, _, Some(0xc0)) => {
+            (CounterDesign::Intel | CounterDesign::Arm, Some(Encoding::CYCLES), _)
+            | (CounterDesign::Intel, _, Some(0x3c))
+            | (CounterDesign::Arm, _, Some(0x11)) => general | FIXED_CYCLES,
+            (CounterDesign::Intel, Some(1), _) | (CounterDesign::Intel, _, Some(0xc0)) => {
                 general | FIXED_INSTRUCTIONS
             }
-            (Design::Intel, _, Some(0x100)) => FIXED_INSTRUCTIONS,
-            (Design::Intel, Some(9), _) | (Design::Intel, _, Some(0x300)) => FIXED_REFERENCE_CYCLES,
+            (CounterDesign::Intel, _, Some(0x100)) => FIXED_INSTRUCTIONS,
+            (CounterDesign::Intel, Some(9), _) | (CounterDesign::Intel, _, Some(0x300)) => {
+                FIXED_REFERENCE_CYCLES
+            }
             _ => general,
         }
     }
@@ -201,18 +205,23 @@ impl Hardware {
             choices.push(self.general_mask() | (self.fixed_mask() & FIXED_CYCLES));
         }
         let mut holders = [None; 64];
-        (0..choices.len()).all(|event| seat(event, &choices, &mut holders, &mut 0))
+        (0..choices.len()).all(|event| assign_counter(event, &choices, &mut holders, &mut 0))
     }
 }
 
 /// Finds `event` a counter, moving earlier events to others of their choices if need be.
-fn seat(event: usize, choices: &[u64], holders: &mut [Option<usize>; 64], tried: &mut u64) -> bool {
+fn assign_counter(
+    event: usize,
+    choices: &[u64],
+    holders: &mut [Option<usize>; 64],
+    tried: &mut u64,
+) -> bool {
     for counter in 0..holders.len() {
         if (choices[event] & !*tried) >> counter & 1 == 0 {
             continue;
         }
         *tried |= 1 << counter;
-        if holders[counter].is_none_or(|holder| seat(holder, choices, holders, tried)) {
+        if holders[counter].is_none_or(|holder| assign_counter(holder, choices, holders, tried)) {
             holders[counter] = Some(event);
             return true;
         }

@@ -1,61 +1,28 @@
 //! Turns wanted events into groups that fit the hardware. Pure: a `GroupTrial` does any opening.
 
+mod group;
 mod hardware;
 mod packing;
 pub(crate) mod software;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use self::hardware::Hardware;
+pub(crate) use self::group::{CounterId, GroupKind, GroupPlan, GroupTrial, NoTrial};
+use self::hardware::PmuCounters;
 use crate::{
     machine::{Cpu, Machine, Pmu, PmuKind},
     registry::{Encoding, Event},
 };
 
-/// An index into `Plan::counters`.
-pub(crate) type CounterId = usize;
-
-/// The kernel's answer to whether events of one PMU fit on its counters together.
-pub(crate) trait GroupTrial {
-    /// None if it cannot be asked, so that pmtop's own prediction stands.
-    fn accepts(&self, events: &[&Encoding]) -> Option<bool>;
-}
-
-/// For planning with no kernel to ask.
-pub(crate) struct NoTrial;
-
-impl GroupTrial for NoTrial {
-    fn accepts(&self, _events: &[&Encoding]) -> Option<bool> {
-        None
-    }
-}
-
-/// More used than available means that events take turns.
+/// How many hardware counters a plan needs, and how many it can have. If it needs more, its events
+/// are multiplexed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct CounterUse {
     pub used: usize,
     pub available: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
-    /// Needs no hardware counter, so it always runs.
-    Free,
-    /// On a core PMU's counters, by turns with that PMU's other such groups.
-    Turn,
-    /// Can be neither in a group with others nor sampled, as `slots` and its top-down fractions.
-    Apart,
-    /// Of a package PMU.
-    Package,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct GroupPlan {
-    pub role: Role,
-    /// The leader first.
-    pub members: Vec<CounterId>,
-}
-
+/// The counters to open for some events, and their groups.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Plan {
     /// Each distinct encoding once, however many names and columns share it.
@@ -89,39 +56,39 @@ impl Plan {
             .iter()
             .enumerate()
             .filter(|(_, encoding)| encoding.kind == PmuKind::Free);
-        plan.add(Role::Free, free.map(|(id, _)| id).collect());
+        plan.add(GroupKind::Software, free.map(|(id, _)| id).collect());
 
-        // Events that are read on different CPUs cannot share a group.
-        let place = |it: &Encoding| (it.pmu.clone(), it.kind, it.once_per_package);
-        let mut places = Vec::new();
-        for encoding in &plan.counters {
-            if encoding.kind != PmuKind::Free && !places.contains(&place(encoding)) {
-                places.push(place(encoding));
+        let mut first_of_each_pmu: Vec<Encoding> = Vec::new();
+        for encoding in plan.counters.iter().filter(|it| it.kind != PmuKind::Free) {
+            if !first_of_each_pmu
+                .iter()
+                .any(|it| can_share_group(it, encoding))
+            {
+                first_of_each_pmu.push(encoding.clone());
             }
         }
-        for here in places {
-            let (pmu, kind, _) = &here;
-            let (role, taken) = if *kind == PmuKind::Core {
-                (Role::Turn, taken)
-            } else {
-                (Role::Package, 0)
+        for first in &first_of_each_pmu {
+            let (kind, taken) = match first.kind {
+                PmuKind::Core => (GroupKind::Multiplexed, taken),
+                PmuKind::Package | PmuKind::Free => (GroupKind::Package, 0),
             };
-            let hardware = Hardware::of(machine, machine.pmu(pmu), taken);
-            plan.add_topdown(pmu, &hardware);
-            let ordinary = |id: &CounterId| {
-                place(&plan.counters[*id]) == here && !hardware.is_topdown(&plan.counters[*id])
-            };
-            let own: Vec<Vec<CounterId>> = numbered
-                .iter()
-                .map(|ids| ids.iter().copied().filter(ordinary).collect())
-                .collect();
+            let hardware = PmuCounters::of(machine, machine.pmu(&first.pmu), taken);
+            plan.add_topdown(&first.pmu, &hardware);
+            let mut own = numbered.clone();
+            for ids in &mut own {
+                ids.retain(|id| {
+                    let encoding = &plan.counters[*id];
+                    can_share_group(first, encoding) && !hardware.is_topdown(encoding)
+                });
+            }
             for members in packing::pack(&hardware, trial, &plan.counters, &own) {
-                plan.add(role, members);
+                plan.add(kind, members);
             }
         }
         plan
     }
 
+    /// The counter that counts this encoding.
     pub fn find(&self, encoding: &Encoding) -> Option<CounterId> {
         fn identity(encoding: &Encoding) -> impl PartialEq {
             let Encoding {
@@ -148,14 +115,14 @@ impl Plan {
         })
     }
 
-    fn add(&mut self, role: Role, members: Vec<CounterId>) {
+    fn add(&mut self, kind: GroupKind, members: Vec<CounterId>) {
         if !members.is_empty() {
-            self.groups.push(GroupPlan { role, members });
+            self.groups.push(GroupPlan { kind, members });
         }
     }
 
     /// One group for each mode in which `slots` or its fractions are wanted.
-    fn add_topdown(&mut self, pmu: &str, hardware: &Hardware) {
+    fn add_topdown(&mut self, pmu: &str, hardware: &PmuCounters) {
         let mut groups: Vec<Vec<CounterId>> = Vec::new();
         for id in 0..self.counters.len() {
             let encoding = &self.counters[id];
@@ -174,7 +141,7 @@ impl Plan {
         }
         groups
             .into_iter()
-            .for_each(|members| self.add(Role::Apart, members));
+            .for_each(|members| self.add(GroupKind::Standalone, members));
     }
 
     pub fn encodings(&self, members: &[CounterId]) -> Vec<&Encoding> {
@@ -193,7 +160,7 @@ impl Plan {
         cpu: u32,
     ) -> impl Iterator<Item = &'a GroupPlan> {
         self.groups.iter().filter(move |group| {
-            group.role != Role::Package
+            group.kind != GroupKind::Package
                 && machine
                     .pmu(&self.leader(group).pmu)
                     .is_none_or(|pmu| pmu.covers(cpu))
@@ -205,49 +172,59 @@ impl Plan {
         &'a self,
         machine: &'a Machine,
     ) -> impl Iterator<Item = (&'a GroupPlan, Cpu)> {
-        let groups = self.groups.iter().filter(|it| it.role == Role::Package);
+        let groups = self
+            .groups
+            .iter()
+            .filter(|it| it.kind == GroupKind::Package);
         groups.flat_map(|group| readers(machine, self.leader(group)).map(move |cpu| (group, cpu)))
     }
 
     /// Whether a task can hold every hardware counter twice over without multiplexing.
     pub fn fits_twice(&self, machine: &Machine, taken: u32, trial: &dyn GroupTrial) -> bool {
-        let on_cores = |encoding: &&Encoding| encoding.kind == PmuKind::Core;
-        let mut groups = self.groups.iter().filter(|it| on_cores(&self.leader(it)));
+        let mut groups = (self.groups.iter()).filter(|it| self.leader(it).kind == PmuKind::Core);
         groups.all(|group| {
             let pmu = &self.leader(group).pmu;
-            let once = self.counters.iter().filter(on_cores);
-            let once: Vec<&Encoding> = once.filter(|encoding| encoding.pmu == *pmu).collect();
-            group.role == Role::Turn
-                && Hardware::of(machine, machine.pmu(pmu), taken).fits(&once.repeat(2), trial)
+            let once: Vec<&Encoding> = (self.counters.iter())
+                .filter(|it| it.kind == PmuKind::Core && it.pmu == *pmu)
+                .collect();
+            group.kind == GroupKind::Multiplexed
+                && PmuCounters::of(machine, machine.pmu(pmu), taken).fits(&once.repeat(2), trial)
         })
     }
 
-    /// For the core PMU that is shortest of counters; none without a core PMU.
+    /// The use of the core PMU that is shortest of counters; none without a core PMU.
     pub fn counter_use(&self, machine: &Machine, taken: u32) -> Option<CounterUse> {
-        let uses = machine.core_pmus().map(|pmu| {
-            let hardware = Hardware::of(machine, Some(pmu), taken);
-            let own = self
-                .counters
-                .iter()
-                .filter(|encoding| encoding.pmu == pmu.name);
-            let used = own.map(|encoding| hardware.counters_for(encoding)).sum();
-            let turns = self
-                .groups
-                .iter()
-                .filter(|group| group.role == Role::Turn && self.leader(group).pmu == pmu.name);
-            let size = |group: &GroupPlan| -> usize {
-                let members = self.encodings(&group.members).into_iter();
-                members.map(|it| hardware.counters_for(it)).sum()
-            };
-            // Events take turns once the counters that suit them run out, though fixed ones are free.
-            let available = match turns.clone().count() {
-                0 | 1 => hardware.available(),
-                _ => turns.map(size).max().unwrap_or(0),
-            };
-            CounterUse { used, available }
-        });
-        uses.min_by_key(|counters| counters.available as isize - counters.used as isize)
+        (machine
+            .core_pmus()
+            .map(|pmu| self.use_of(machine, pmu, taken)))
+        .min_by_key(|counters| counters.available as isize - counters.used as isize)
     }
+
+    fn use_of(&self, machine: &Machine, pmu: &Pmu, taken: u32) -> CounterUse {
+        let hardware = PmuCounters::of(machine, Some(pmu), taken);
+        let own = self.counters.iter().filter(|it| it.pmu == pmu.name);
+        let mut sizes: Vec<usize> = Vec::new();
+        for group in &self.groups {
+            if group.kind == GroupKind::Multiplexed && self.leader(group).pmu == pmu.name {
+                let members = self.encodings(&group.members).into_iter();
+                sizes.push(members.map(|it| hardware.counters_for(it)).sum());
+            }
+        }
+        // Events are multiplexed once the counters that suit them run out, though fixed ones are free.
+        let available = match sizes.iter().max() {
+            Some(largest) if sizes.len() > 1 => *largest,
+            _ => hardware.available(),
+        };
+        CounterUse {
+            used: own.map(|it| hardware.counters_for(it)).sum(),
+            available,
+        }
+    }
+}
+
+/// Whether two events are of one PMU, and are read on the same CPUs.
+fn can_share_group(a: &Encoding, b: &Encoding) -> bool {
+    a.pmu == b.pmu && a.kind == b.kind && a.once_per_package == b.once_per_package
 }
 
 /// The CPUs on which an event of a package PMU is read. Any more would multiply its count.
@@ -265,23 +242,24 @@ pub(crate) fn readers<'a>(
 
 /// The event that must lead any group with this one in it.
 pub(crate) fn required_leader(machine: &Machine, encoding: &Encoding) -> Option<Encoding> {
-    Hardware::of(machine, machine.pmu(&encoding.pmu), 0).slots_for(encoding)
+    PmuCounters::of(machine, machine.pmu(&encoding.pmu), 0).slots_for(encoding)
 }
 
 /// How many general and fixed counters a core PMU has.
 pub(crate) fn counters_of(machine: &Machine, pmu: &Pmu) -> (u32, u32) {
-    Hardware::of(machine, Some(pmu), 0).general_and_fixed()
+    PmuCounters::of(machine, Some(pmu), 0).general_and_fixed()
 }
 
 /// What counting these columns together would take.
 pub(crate) fn counter_use(machine: &Machine, bundles: &[Vec<Arc<Event>>]) -> Option<CounterUse> {
-    let encodings = |bundle: &Vec<Arc<Event>>| {
-        bundle
-            .iter()
-            .flat_map(|event| event.encodings().to_vec())
-            .collect()
-    };
-    let bundles: Vec<Vec<Encoding>> = bundles.iter().map(encodings).collect();
+    let bundles: Vec<Vec<Encoding>> = (bundles.iter())
+        .map(|events| {
+            events
+                .iter()
+                .flat_map(|it| it.encodings().to_vec())
+                .collect()
+        })
+        .collect();
     Plan::new(machine, &bundles, 0, &NoTrial).counter_use(machine, 0)
 }
 

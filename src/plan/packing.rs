@@ -1,11 +1,11 @@
 //! Packs one PMU's counters into as few groups as keep each column's inputs together.
 
-use super::{CounterId, GroupTrial, hardware::Hardware};
+use super::{CounterId, GroupTrial, hardware::PmuCounters};
 use crate::registry::Encoding;
 
 /// Each counter of `bundles` ends up in exactly one group.
 pub(super) fn pack(
-    hardware: &Hardware,
+    hardware: &PmuCounters,
     trial: &dyn GroupTrial,
     counters: &[Encoding],
     bundles: &[Vec<CounterId>],

@@ -156,8 +156,8 @@ fn slots_leads_the_topdown_group_even_if_nobody_asked_for_it() {
         let plan = predicted(&ice_lake, &bundles(&[wanted]), 0);
         assert_eq!(groups(&plan), [vec![0x400, 0x8000, 0x8300], vec![0x100d]]);
         assert_eq!(
-            (plan.groups[0].role, plan.leader(&plan.groups[0]).config),
-            (Role::Apart, 0x400)
+            (plan.groups[0].kind, plan.leader(&plan.groups[0]).config),
+            (GroupKind::Standalone, 0x400)
         );
         assert!(!plan.fits_twice(&ice_lake, 0, &NoTrial));
     }

@@ -19,6 +19,7 @@ mod tick;
 #[cfg(any(test, not(target_os = "linux")))]
 mod timing_only;
 mod totals;
+mod zero_check;
 
 use std::sync::Arc;
 

@@ -5,15 +5,15 @@ use crate::value::Absence;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct ThreadCounts {
     /// By the index of the event, with zeros after the last.
-    pub counts: [u64; Self::MOST_EVENTS],
+    pub counts: [u64; Self::MAX_EVENTS],
     /// Threads and processes that it started, whose work is not in the counts.
     pub births: u64,
 }
 
 impl ThreadCounts {
-    pub const MOST_EVENTS: usize = 8;
+    pub const MAX_EVENTS: usize = 8;
     pub const ZERO: Self = Self {
-        counts: [0; Self::MOST_EVENTS],
+        counts: [0; Self::MAX_EVENTS],
         births: 0,
     };
 

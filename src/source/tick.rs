@@ -5,7 +5,13 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use crate::{machine::Cpu, plan::CounterUse, problem::Problem, registry::Event, value::Value};
+use crate::{
+    machine::Cpu,
+    plan::CounterUse,
+    problem::Problem,
+    registry::Event,
+    value::{Absence, Sum, Value},
+};
 
 /// One value for each of `Tick::events`, in that order and in the event's unit.
 pub(crate) type Counts = Box<[Value]>;
@@ -22,7 +28,7 @@ pub(crate) struct Tick {
     pub events: Arc<[CountedEvent]>,
     /// The watched CPUs. Empty when processes are watched.
     pub cpus: Vec<CpuSample>,
-    /// Empty unless tasks were demanded. A thread has one sample for each CPU that it ran on.
+    /// Empty unless tasks were demanded. A thread has one entry for each CPU that it ran on.
     pub tasks: Vec<TaskSample>,
     /// The total, where it is known better than the sum of the CPUs or tasks would give it.
     pub whole: Option<Whole>,
@@ -33,6 +39,7 @@ pub(crate) struct Tick {
     pub status: Status,
 }
 
+/// An event for which a tick has counts.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct CountedEvent {
     pub event: Arc<Event>,
@@ -42,6 +49,7 @@ pub(crate) struct CountedEvent {
     pub problem: Option<Problem>,
 }
 
+/// One CPU's counts.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct CpuSample {
     pub cpu: Cpu,
@@ -49,6 +57,7 @@ pub(crate) struct CpuSample {
     pub counts: Counts,
 }
 
+/// One task's counts, on one CPU or on all.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct TaskSample {
     pub owner: Owner,
@@ -60,6 +69,14 @@ pub(crate) struct TaskSample {
     pub counts: Counts,
 }
 
+impl TaskSample {
+    /// Its busy seconds and counts, as [`Whole::of_tasks`] takes them.
+    pub fn as_part(&self) -> (Value, &[Value]) {
+        (self.busy_seconds, &self.counts)
+    }
+}
+
+/// Whose counts those of a task's row are.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Owner {
     Thread(Arc<Thread>),
@@ -73,7 +90,7 @@ pub(crate) enum Owner {
     ShortLived,
 }
 
-/// `tid` and `started` identify it; the rest can change from tick to tick.
+/// A thread. `tid` and `started` identify it; the rest can change from tick to tick.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Thread {
     pub tid: u32,
@@ -83,7 +100,7 @@ pub(crate) struct Thread {
     pub process: Arc<Process>,
 }
 
-/// `pid` and `started` identify it; the rest can change from tick to tick.
+/// A process. `pid` and `started` identify it; the rest can change from tick to tick.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Process {
     pub pid: u32,
@@ -95,18 +112,62 @@ pub(crate) struct Process {
     pub cgroup: Option<Arc<str>>,
 }
 
+/// The counts of everything that is watched.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Whole {
     pub busy_seconds: Value,
     pub counts: Counts,
 }
 
+impl Whole {
+    /// The sum over some tasks' busy seconds and counts. Each stands for its busy time, which matters
+    /// where a part is `not-counted` and is filled in from the others.
+    pub fn of_tasks<'a>(events: usize, tasks: impl Iterator<Item = (Value, &'a [Value])>) -> Self {
+        let weighted = tasks.map(|(busy, counts)| (busy, counts, busy.number().unwrap_or(0.0)));
+        Self::sum(events, weighted)
+    }
+
+    /// The sum over some CPUs, each of which stands for the same time.
+    pub fn of_cpus(events: usize, cpus: &[CpuSample]) -> Self {
+        Self::sum(
+            events,
+            cpus.iter().map(|it| (it.busy_seconds, &*it.counts, 1.0)),
+        )
+    }
+
+    /// The sum of no parts is `not-counted`.
+    fn sum<'a>(events: usize, parts: impl Iterator<Item = (Value, &'a [Value], f64)>) -> Self {
+        let mut parts = parts.peekable();
+        if parts.peek().is_none() {
+            let absent = Value::Absent(Absence::NotCounted);
+            return Self {
+                busy_seconds: absent,
+                counts: vec![absent; events].into(),
+            };
+        }
+        let mut busy_sum = Sum::default();
+        let mut sums = vec![Sum::default(); events];
+        for (busy, counts, weight) in parts {
+            busy_sum.add(busy, weight);
+            for (sum, count) in sums.iter_mut().zip(counts) {
+                sum.add(*count, weight);
+            }
+        }
+        Self {
+            busy_seconds: busy_sum.value(),
+            counts: sums.iter().map(Sum::value).collect(),
+        }
+    }
+}
+
+/// One socket's energy and uncore counts.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct SocketSample {
     pub socket: u32,
     pub counts: Counts,
 }
 
+/// The time for which a cgroup was held back by its CPU limit.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Throttling {
     pub cgroup: Arc<str>,
@@ -119,7 +180,7 @@ pub(crate) struct Status {
     pub kernel_mode_counted: bool,
     /// None without a core PMU.
     pub counters: Option<CounterUse>,
-    /// Lacks that concern no single event, the gravest first: unseen tasks, lost samples, a
+    /// Problems that concern no single event, the gravest first: unseen tasks, lost samples, a
     /// switch rate at which pmtop itself is costly.
     pub warnings: Vec<Problem>,
     /// Every watched process has ended, so this is the last tick with their counts.

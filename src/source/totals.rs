@@ -2,12 +2,12 @@
 
 use std::{fmt::Debug, io, os::fd::BorrowedFd};
 
-use super::{CountedEvent, Counts, plausibility};
+use super::{CountedEvent, Counts, Tick, Whole, plausibility};
 use crate::{
     machine::Machine,
     problem::Problem,
     registry::{Context, Event, Quantity},
-    value::{Absence, Value},
+    value::{Absence, Note, Value},
 };
 
 /// Open counters that give totals between a start and a stop.
@@ -52,20 +52,52 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
+    /// The total of a tick that has no rows for tasks. Its first warning is why counters are missing.
+    pub(super) fn of_tick(tick: Tick) -> Self {
+        let mut events = tick.events.to_vec();
+        let cpus = match tick.cpus.len() {
+            0 => tick.online_cpus,
+            counted => counted as u32,
+        };
+        let mut total = (tick.whole).unwrap_or_else(|| Whole::of_cpus(events.len(), &tick.cpus));
+        for (index, counted) in events.iter_mut().enumerate() {
+            if counted.event.is_per_package() {
+                let sockets = tick.sockets.iter().map(|socket| socket.counts[index]);
+                let sum = sockets.reduce(|sum, socket| sum.zip(socket, |a, b| a + b));
+                let sum = sum.unwrap_or(Value::Absent(Absence::NotCounted));
+                total.counts[index] = sum.noted(Note::MachineWide);
+            }
+            if counted.problem.is_none() && !counted.event.encodings().is_empty() {
+                counted.problem = tick.status.warnings.first().cloned();
+            }
+        }
+        Self {
+            events,
+            counts: total.counts,
+            busy_seconds: total.busy_seconds,
+            seconds: tick.seconds,
+            cpus,
+        }
+    }
+
     fn index(&self, event: &Event) -> Option<usize> {
         let mut events = self.events.iter();
         events.position(|counted| counted.event.key == event.key)
     }
 
+    /// An event's total; `not-counted` for one that was not asked for.
     pub fn count(&self, event: &Event) -> Value {
-        match self.index(event).map(|index| self.counts[index]) {
-            Some(count) if plausibility::measures_progress(event) => {
-                plausibility::doubted(count, self.busy_seconds)
-            }
-            count => count.unwrap_or(Value::Absent(Absence::NotCounted)),
+        let Some(index) = self.index(event) else {
+            return Value::Absent(Absence::NotCounted);
+        };
+        if plausibility::measures_progress(event) {
+            plausibility::doubted(self.counts[index], self.busy_seconds)
+        } else {
+            self.counts[index]
         }
     }
 
+    /// What formulas can know of the run besides its counts.
     pub fn context(&self, machine: &Machine) -> Context {
         Context {
             seconds: self.seconds,

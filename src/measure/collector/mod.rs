@@ -83,7 +83,7 @@ impl Collector {
         registry: &Registry,
         names: &[&str],
     ) -> Result<Self, Error> {
-        let most = ThreadCounts::MOST_EVENTS;
+        let most = ThreadCounts::MAX_EVENTS;
         if !(1..=most).contains(&names.len()) {
             return Err(Error::new(format!("a collector takes 1 to {most} events")));
         }

@@ -85,7 +85,7 @@ pub struct Sample {
     pub(super) name: &'static str,
     pub(super) wall_time: Duration,
     pub(super) cpu_time: Duration,
-    pub(super) counts: Result<[u64; ThreadCounts::MOST_EVENTS], Absence>,
+    pub(super) counts: Result<[u64; ThreadCounts::MAX_EVENTS], Absence>,
     pub(super) legend: Arc<Legend>,
 }
 

@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 #[cfg(feature = "cli")]
-use super::{Live, Trials, cgroups, checkup::checkup, regions::SharedTable};
-use super::{Roots, meter::LinuxMeter, probe, tracefs::Tracefs};
+use super::{doctor, live::LiveSource, open::TrialCache, procfs::cgroups, regions::SharedTable};
+use super::{host::Host, meter::LinuxMeter, open::discover, tracefs::Tracefs};
 use crate::{
     machine::Machine,
     registry::Registry,
@@ -19,53 +19,51 @@ use crate::{
 
 /// Counts with `perf_event_open` and `/proc`.
 #[derive(Debug, Default)]
-pub(in crate::source) struct LinuxBackend {
-    machine: OnceLock<Arc<Machine>>,
+pub(crate) struct LinuxBackend {
+    host: OnceLock<Host>,
+}
+
+impl LinuxBackend {
+    fn host(&self) -> &Host {
+        (self.host).get_or_init(|| discover(&Host::running(Arc::default())))
+    }
 }
 
 impl Backend for LinuxBackend {
     fn machine(&self) -> Arc<Machine> {
-        (self.machine.get_or_init(|| Arc::new(probe(&Roots::host())))).clone()
+        self.host().machine.clone()
     }
 
     fn registry(&self) -> Registry {
-        Registry::new(self.machine()).with_tracepoints(Tracefs::host())
+        Registry::new(self.machine()).with_tracepoints(Tracefs::new(&self.host().roots))
     }
 
     fn open_meter(&self, target: &Target, bundles: &[Bundle]) -> Result<Box<dyn Meter>, OpenError> {
-        Ok(Box::new(LinuxMeter::open(
-            self.machine(),
-            bundles,
-            target.clone(),
-        )?))
+        Ok(Box::new(LinuxMeter::open(self.host(), target, bundles)?))
     }
 
     #[cfg(feature = "cli")]
     fn open_source(&self, target: &Target, demand: &Demand) -> Result<Box<dyn Source>, OpenError> {
-        Ok(Box::new(Live::open(
-            self.machine(),
-            target.clone(),
-            demand,
-        )?))
+        Ok(Box::new(LiveSource::open(self.host(), target, demand)?))
     }
 
     #[cfg(feature = "cli")]
     fn open_regions(&self, bundles: &[Bundle]) -> std::io::Result<Box<dyn RegionMeter>> {
-        Ok(Box::new(SharedTable::open(self.machine(), bundles)?))
+        Ok(Box::new(SharedTable::open(self.host(), bundles)?))
     }
 
     #[cfg(feature = "cli")]
     fn availability(&self) -> Box<dyn Availability + Send> {
-        Box::new(Trials::new(self.machine()))
+        Box::new(TrialCache::new(self.host()))
     }
 
     #[cfg(feature = "cli")]
     fn lacks_cgroup(&self, path: &str) -> bool {
-        cgroups::is_missing(&Roots::host(), path)
+        cgroups::is_missing(&self.host().roots, path)
     }
 
     #[cfg(feature = "cli")]
     fn doctor(&self) -> Vec<Finding> {
-        checkup(&self.machine())
+        doctor::findings(self.host(), self.registry())
     }
 }

@@ -1,30 +1,31 @@
-//! The limit on open files, which per-thread counters can reach.
+//! `RLIMIT_NOFILE`, which per-thread counters can reach.
 
 use std::fs;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// Left free for `/proc`, the terminal and report files.
-const RESERVE: usize = 12;
+const SPARE: usize = 12;
 
-/// How many counters can be opened, after raising the soft limit if `wanted` needs that.
-pub(super) fn make_room(wanted: usize) -> usize {
+/// How many more counters can be opened, after raising the soft limit if `wanted` needs that.
+pub(super) fn reserve(wanted: usize) -> usize {
     let open = fs::read_dir("/proc/self/fd").map_or(0, Iterator::count);
-    let room = |limit: Option<u64>| {
-        limit.map_or(usize::MAX, |limit| {
-            (limit as usize).saturating_sub(open + RESERVE)
-        })
-    };
     let limit = getrlimit(Resource::Nofile);
-    if room(limit.current) >= wanted {
-        return room(limit.current);
-    }
+    let room = room_below(limit.current, open);
     let raised = Rlimit {
         current: limit.maximum,
         ..limit
     };
-    match setrlimit(Resource::Nofile, raised) {
-        Ok(()) => room(limit.maximum),
-        Err(_) => room(limit.current),
+    if room < wanted && setrlimit(Resource::Nofile, raised).is_ok() {
+        room_below(limit.maximum, open)
+    } else {
+        room
+    }
+}
+
+fn room_below(limit: Option<u64>, open: usize) -> usize {
+    match limit {
+        Some(limit) => (limit as usize).saturating_sub(open + SPARE),
+        None => usize::MAX,
     }
 }

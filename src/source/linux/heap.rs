@@ -1,19 +1,20 @@
 //! Gives memory back to the system after a burst of tasks, which the allocator would keep for good.
 
-/// Fewer samples than this take too little memory to matter.
-const BURST: usize = 1000;
+/// Fewer rows than this take too little memory to matter.
+const MIN_BURST_ROWS: usize = 1000;
 /// A burst's rows stay on screen and in the history for a while, and are freed only then.
 const TICKS_AFTER_BURST: u32 = 60;
 const TICKS_BETWEEN_TRIMS: u32 = 3;
 
+/// Calls `malloc_trim` now and then, for a while after a tick with many rows.
 #[derive(Debug, Default)]
-pub(super) struct Trimmer {
+pub(super) struct HeapTrimmer {
     ticks_left: u32,
 }
 
-impl Trimmer {
-    pub fn after_tick(&mut self, samples: usize) {
-        if samples > BURST {
+impl HeapTrimmer {
+    pub fn after_tick(&mut self, rows: usize) {
+        if rows > MIN_BURST_ROWS {
             self.ticks_left = TICKS_AFTER_BURST;
         } else if self.ticks_left > 0 {
             self.ticks_left -= 1;

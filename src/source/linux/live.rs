@@ -1,307 +1,239 @@
-//! Ticks from the running kernel: keeps time, and opens the counters anew when the demand or the
-//! machine changes.
+//! Ticks from the running kernel: keeps their pace, and opens the counters anew when the demand or
+//! the machine changes.
 
 use std::{
-    collections::VecDeque,
     io,
     os::fd::BorrowedFd,
-    sync::Arc,
-    time::{Duration, Instant, SystemTime},
-};
-
-use rustix::{
-    event::{PollFd, PollFlags, Timespec, poll},
-    io::Errno,
+    time::{Duration, Instant},
 };
 
 use super::{
-    Roots, clock,
-    collector::{Collector, Harvest, Trouble},
-    cpu_watch::watched_cpus,
-    heap::Trimmer,
-    lineage,
-    probe::{online_cpus, probe},
-    proc::Proc,
-    rig::{Order, Rig},
-    scheduling::MAX_TAKEN,
+    clock,
+    collect::{ReopenReason, Serviced, choice::CollectorRequest, watched_cpus},
+    heap::HeapTrimmer,
+    host::Host,
+    open::{MAX_TAKEN, discover},
+    procfs::{Procfs, cgroups::Throttles, check_pids},
+    session::{CounterSession, FinishedTick},
+    sysfs::online_cpus,
+    wakeups,
 };
 use crate::{
-    machine::Machine,
     problem::Problem,
-    source::{
-        Counts, Demand, Next, OpenError, Owner, Source, Status, Target, Tick,
-        plausibility::ZeroCheck,
-    },
+    registry::{Account, Counting},
+    source::{Demand, Next, OpenError, Source, Target, Tick, zero_check::ZeroCheck},
     value::{Absence, Value},
 };
 
 /// After this long, counters that another program held are tried again.
-const YIELD_FOR: Duration = Duration::from_secs(30);
-/// Reading two clocks one after the other can differ by less than this without any suspend.
-const SHORTEST_SUSPEND: Duration = Duration::from_millis(200);
+const YIELD_TIMEOUT: Duration = Duration::from_secs(30);
+/// Two clocks that are read one after the other can differ by less than this without any suspend.
+const MIN_SUSPEND: Duration = Duration::from_millis(200);
 
 /// What pmtop has given up to another user of the hardware counters.
 #[derive(Clone, Copy, Debug)]
 struct Yielded {
+    /// The number of general counters that the other has pinned.
     counters: u32,
     since: Instant,
 }
 
-pub(crate) struct Live {
-    roots: Roots,
-    machine: Arc<Machine>,
+impl Yielded {
+    fn from_now(counters: u32) -> Self {
+        Self {
+            counters,
+            since: Instant::now(),
+        }
+    }
+}
+
+/// The source of ticks from counters.
+pub(super) struct LiveSource {
+    host: Host,
     target: Target,
     demand: Demand,
     /// None once the watched processes have ended.
-    rig: Option<Rig>,
+    session: Option<CounterSession>,
     yielded: Option<Yielded>,
-    began: Instant,
     /// When the interval should have begun, so that ticks keep their pace.
     scheduled: Instant,
+    /// How long the machine had been suspended since its boot, as of the last tick.
     suspended: Duration,
-    trimmer: Trimmer,
+    trimmer: HeapTrimmer,
     zeros: ZeroCheck,
-    /// Ticks that a change of demand cut short.
-    queued: VecDeque<Tick>,
+    /// Ticks that a change of demand cut short, oldest first.
+    queued: std::collections::VecDeque<Tick>,
 }
 
-impl Live {
-    /// Fails for a wrong PID or CPU only. What cannot be counted is absent from the ticks.
-    pub fn open(machine: Arc<Machine>, target: Target, demand: &Demand) -> Result<Self, OpenError> {
-        let roots = Roots::host();
-        match &target {
-            Target::Cpus(only) => drop(watched_cpus(&machine, only.as_ref())?),
-            Target::Processes(pids) => lineage::check_pids(&Proc::new(&roots), pids)?,
-            Target::CallingThread | Target::Child(_) | Target::Named(_) => {
-                lineage::check_pids(&Proc::new(&roots), &[])?
-            }
+impl LiveSource {
+    pub fn open(host: &Host, target: &Target, demand: &Demand) -> Result<Self, OpenError> {
+        match target {
+            Target::Cpus(only) => drop(watched_cpus(&host.machine, only.as_ref())?),
+            Target::Processes(pids) => check_pids(&Procfs::new(&host.roots), pids)?,
+            Target::Child(_) | Target::Named(_) => check_pids(&Procfs::new(&host.roots), &[])?,
+            Target::CallingThread => {}
         }
-        let now = Instant::now();
         let mut live = Self {
-            roots,
-            machine,
-            target,
+            host: host.clone(),
+            target: target.clone(),
             demand: demand.clone(),
-            rig: None,
+            session: None,
             yielded: None,
-            began: now,
-            scheduled: now,
+            scheduled: Instant::now(),
             suspended: clock::suspended(),
-            trimmer: Trimmer::default(),
+            trimmer: HeapTrimmer::default(),
             zeros: ZeroCheck::default(),
-            queued: VecDeque::new(),
+            queued: Default::default(),
         };
         live.reopen();
         Ok(live)
     }
 
-    fn order(&self) -> Order<'_> {
-        Order {
-            roots: &self.roots,
-            machine: &self.machine,
+    /// `known_pids` are the processes that the last session had found.
+    fn open_session(&self, demand: &Demand, known_pids: Option<&[u32]>) -> CounterSession {
+        let request = CollectorRequest {
+            host: &self.host,
             target: &self.target,
-            demand: &self.demand,
+            demand,
             yielded: self.yielded.map(|yielded| yielded.counters),
+            known_pids,
+        };
+        let chosen = request.open();
+        let mut session =
+            CounterSession::new(chosen.plan, chosen.collector, chosen.events, &self.target);
+        let throttled_time = Counting::Accounting(Account::ThrottledTime);
+        let mut events = demand.bundles.iter().flatten();
+        if demand.cgroups && events.any(|event| event.counting == throttled_time) {
+            session.throttles = Some(Throttles::new(&self.host.roots));
         }
+        session
     }
 
+    /// Closes the counters, and opens and starts new ones.
     fn reopen(&mut self) {
-        // The old counters go first, to make room. Their setup keeps tracepoints registered meanwhile.
-        let (known, _old_setup) = self
-            .rig
-            .take()
-            .map(|rig| (rig.collector.processes(), rig.setup))
-            .unzip();
-        let mut rig = Rig::open(&self.order(), known);
-        let began = rig.start();
-        self.install(rig, began);
+        let known_pids = self.session.as_ref().map(|old| old.watched().pids);
+        // The old counters go first, to make room. Their plan keeps tracepoints registered meanwhile.
+        let _old_plan = self.session.take().map(|old| old.plan);
+        let mut session = self.open_session(&self.demand, known_pids.as_deref());
+        session.start();
+        self.install(session);
     }
 
-    fn install(&mut self, rig: Rig, began: Instant) {
-        if rig.setup.contended {
-            self.yielded.get_or_insert(Yielded {
-                counters: 0,
-                since: began,
-            });
+    fn install(&mut self, session: CounterSession) {
+        if session.plan.contended && self.yielded.is_none() {
+            self.yielded = Some(Yielded::from_now(0));
         }
-        (self.rig, self.began, self.scheduled) = (Some(rig), began, began);
+        self.scheduled = session.began;
+        self.session = Some(session);
     }
 
-    /// Ends the tick early, for a new demand. A process's totals would miss whatever it does while
-    /// counters are being opened, so the old ones run until the new ones are ready, if both fit.
+    /// Ends the tick early, for a new demand on processes. Their totals would miss whatever they do
+    /// while counters are being opened, so the old ones run until the new ones are ready.
     fn hand_over(&mut self, demand: &Demand) -> Option<Tick> {
-        let known = self.rig.as_ref()?.collector.processes();
-        let is_running = !matches!(self.target, Target::Child(_));
-        let successor = is_running.then(|| {
-            Rig::open(
-                &Order {
-                    demand,
-                    ..self.order()
-                },
-                Some(known),
-            )
-        });
-        let started = successor
-            .filter(|rig| rig.collector.is_complete())
-            .map(|mut rig| {
-                self.rig.iter_mut().for_each(|old| old.collector.stop());
-                let began = rig.start();
-                (rig, began)
-            });
-        let tick = self.finish_tick(clock::suspended());
+        let successor = self.start_successor(demand);
+        let mut tick = self.finish_tick(clock::suspended())?;
         self.demand = demand.clone();
-        match started {
-            Some((rig, began)) if !rig.collector.processes().is_empty() || self.rig.is_some() => {
-                self.install(rig, began)
-            }
-            _ if self.rig.is_some() => self.reopen(),
+        let has_ended = self.session.is_none();
+        match successor {
+            Some(next) if !has_ended || !next.watched().pids.is_empty() => self.install(next),
+            _ if !has_ended => self.reopen(),
             _ => {}
         }
-        tick.map(|mut tick| {
-            tick.status.target_ended = self.rig.is_none();
-            tick
-        })
+        tick.status.target_ended = self.session.is_none();
+        Some(tick)
+    }
+
+    /// Opens a session beside the current one, and switches counting over to it. None if there are
+    /// too few descriptors for both, or if a child has yet to reach its exec.
+    fn start_successor(&mut self, demand: &Demand) -> Option<CounterSession> {
+        if matches!(self.target, Target::Child(_)) {
+            return None;
+        }
+        let known_pids = self.session.as_ref()?.watched().pids;
+        let mut successor = self.open_session(demand, Some(&known_pids));
+        if successor.watched().lack_counters {
+            return None;
+        }
+        self.session.as_mut()?.collector.stop();
+        successor.start();
+        Some(successor)
     }
 
     /// `suspended` is how long the machine has slept since it booted.
     fn finish_tick(&mut self, suspended: Duration) -> Option<Tick> {
-        let rig = self.rig.as_mut()?;
-        let (ended, time) = (Instant::now(), SystemTime::now());
-        let mut packages = rig.packages.take(&rig.setup);
-        let Harvest {
-            mut cpus,
-            tasks,
-            whole,
-            mut warnings,
-            mut trouble,
-            target_ended,
-            resumed,
-        } = rig.collector.harvest(&rig.setup);
-        packages.add_to_cpus(&mut cpus);
-        let seconds = (ended - self.began).as_secs_f64();
-        self.began = resumed.unwrap_or(ended);
-        if resumed.is_some() {
-            rig.packages.take(&rig.setup);
-        }
+        let session = self.session.as_mut()?;
+        let FinishedTick {
+            mut tick,
+            ended,
+            mut reopen,
+        } = session.finish_tick();
         // After a delay the next tick gets its full length, rather than making up for it.
-        let on_time = self.scheduled + self.demand.interval;
-        self.scheduled = if on_time <= ended && self.began - on_time < self.demand.interval / 10 {
-            on_time
-        } else {
-            self.began
-        };
+        let due = self.scheduled + self.demand.interval;
+        let is_on_time = due <= ended && session.began - due < self.demand.interval / 10;
+        self.scheduled = if is_on_time { due } else { session.began };
 
-        let online = online_cpus(&self.roots);
-        if !online.iter().eq(self.machine.cpus.iter().map(|cpu| cpu.id)) {
-            trouble = Some(Trouble::CpusChanged);
+        let machine = &self.host.machine;
+        let online = online_cpus(&self.host.roots);
+        tick.online_cpus = online.len() as u32;
+        if !online.iter().eq(machine.cpus.iter().map(|cpu| cpu.id)) {
+            reopen = Some(ReopenReason::CpusChanged);
         }
-        if self.yielded.is_some() || matches!(trouble, Some(Trouble::Contended | Trouble::Starved))
-        {
-            warnings.push(Problem::counters_in_use(&self.machine));
+        let warnings = &mut tick.status.warnings;
+        let has_rival = matches!(
+            reopen,
+            Some(ReopenReason::Contended | ReopenReason::Starved)
+        );
+        if has_rival || self.yielded.is_some() {
+            warnings.push(Problem::counters_in_use(machine));
         }
-        if self.target == Target::Cpus(None) && !self.machine.isolated.is_empty() {
-            warnings.push(Problem::IsolatedCpus(self.machine.isolated.clone()));
+        if self.target == Target::Cpus(None) && !machine.isolated.is_empty() {
+            warnings.push(Problem::IsolatedCpus(machine.isolated.clone()));
         }
-        let cgroups = tasks.iter().filter_map(|sample| match &sample.owner {
-            Owner::Thread(thread) => thread.process.cgroup.as_deref(),
-            Owner::Process(process) => process.cgroup.as_deref(),
-            _ => None,
-        });
-        let mut tick = Tick {
-            time,
-            seconds,
-            online_cpus: online.len() as u32,
-            events: rig.events.clone(),
-            throttling: rig
-                .throttles
-                .as_mut()
-                .map(|throttles| throttles.take(cgroups))
-                .unwrap_or_default(),
-            cpus,
-            tasks,
-            whole,
-            sockets: packages.sockets,
-            status: Status {
-                kernel_mode_counted: rig.setup.kernel_mode,
-                counters: rig.setup.plan.counter_use(&self.machine, rig.setup.taken),
-                warnings,
-                target_ended,
-            },
-        };
-        if suspended > std::mem::replace(&mut self.suspended, suspended) + SHORTEST_SUSPEND {
-            void(&mut tick);
-            trouble = Some(Trouble::CpusChanged);
+        if suspended > self.suspended + MIN_SUSPEND {
+            discard_counts(&mut tick);
+            tick.status.warnings.insert(0, Problem::Suspended);
+            reopen = Some(ReopenReason::Suspended);
         }
-        self.zeros.check_tick(&self.machine, &mut tick);
+        self.suspended = suspended;
+        self.zeros.check_tick(machine, &mut tick);
         self.trimmer.after_tick(tick.tasks.len());
-        self.recover(&tick, trouble);
+        self.prepare_next_tick(&tick, reopen);
         Some(tick)
     }
 
-    /// Opens the counters anew if the tick calls for it.
-    fn recover(&mut self, tick: &Tick, trouble: Option<Trouble>) {
+    /// Opens the counters anew, or closes them for good, if the tick calls for it.
+    fn prepare_next_tick(&mut self, tick: &Tick, reason: Option<ReopenReason>) {
         if let Target::Child(pid) = self.target
-            && tick
-                .tasks
-                .iter()
-                .any(|sample| sample.busy_seconds != Value::ZERO)
+            && tick.tasks.iter().any(|row| row.busy_seconds != Value::ZERO)
         {
+            // It is past its exec, so counters can no longer wait for that.
             self.target = Target::Processes(vec![pid]);
         }
         if tick.status.target_ended {
-            self.rig = None;
+            self.session = None;
             return;
         }
-        let taken = self.rig.as_ref().map_or(0, |rig| rig.setup.taken);
-        let yielding = |counters: u32| {
-            Some(Yielded {
-                counters,
-                since: Instant::now(),
-            })
-        };
-        match trouble {
-            Some(Trouble::CpusChanged) => self.machine = Arc::new(probe(&self.roots)),
-            Some(Trouble::Starved) if taken < MAX_TAKEN => self.yielded = yielding(taken + 1),
-            Some(Trouble::Contended) => self.yielded = yielding(0),
-            _ if self
-                .yielded
-                .is_some_and(|yielded| yielded.since.elapsed() > YIELD_FOR) =>
-            {
-                self.yielded = None
+        let taken = self.session.as_ref().map_or(0, |it| it.plan.taken);
+        match reason {
+            Some(ReopenReason::CpusChanged | ReopenReason::Suspended) => {
+                self.host = discover(&self.host);
             }
-            _ => return,
+            Some(ReopenReason::Starved) if taken < MAX_TAKEN => {
+                self.yielded = Some(Yielded::from_now(taken + 1));
+            }
+            Some(ReopenReason::Contended) => self.yielded = Some(Yielded::from_now(0)),
+            Some(ReopenReason::Starved) | None => {
+                if (self.yielded).is_none_or(|it| it.since.elapsed() <= YIELD_TIMEOUT) {
+                    return;
+                }
+                self.yielded = None;
+            }
         }
         self.reopen();
     }
-
-    /// Sleeps until `until`, or until there is work. Returns whether `interrupt` is readable.
-    fn wait(
-        collector: &dyn Collector,
-        until: Instant,
-        interrupt: Option<BorrowedFd<'_>>,
-    ) -> io::Result<bool> {
-        let descriptors = interrupt.into_iter().chain(collector.descriptors());
-        let mut polled: Vec<PollFd<'_>> = descriptors
-            .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
-            .collect();
-        loop {
-            let timeout = Timespec::try_from(until.saturating_duration_since(Instant::now()))
-                .map_err(io::Error::other)?;
-            match poll(&mut polled, Some(&timeout)) {
-                Ok(0) | Err(Errno::INTR) => return Ok(false),
-                Err(errno) => return Err(errno.into()),
-                Ok(_) if interrupt.is_some() && !polled[0].revents().is_empty() => return Ok(true),
-                Ok(_) if polled.iter().any(|fd| fd.revents().contains(PollFlags::IN)) => {
-                    return Ok(false);
-                }
-                // The ring of a CPU that went offline has hung up, and would never let a poll sleep.
-                Ok(_) => polled.retain(|fd| fd.revents().is_empty()),
-            }
-        }
-    }
 }
 
-impl Source for Live {
+impl Source for LiveSource {
     fn set_demand(&mut self, demand: &Demand) {
         self.demand.interval = demand.interval;
         if self.demand == *demand {
@@ -322,46 +254,32 @@ impl Source for Live {
         }
         let interval = self.demand.interval;
         let deadline = self.scheduled + interval;
-        while let Some(Rig { collector, .. }) = &mut self.rig {
-            let until = collector
-                .due(interval)
-                .map_or(deadline, |due| due.min(deadline));
-            if Self::wait(collector.as_ref(), until, interrupt)? {
+        while let Some(CounterSession { collector, .. }) = &mut self.session {
+            let mut wakeups = collector.wakeups(interval);
+            wakeups.deadline = Some(wakeups.deadline.map_or(deadline, |it| it.min(deadline)));
+            if wakeups::wait(&wakeups, interrupt)? {
                 return Ok(Next::Interrupted);
             }
-            if Instant::now() >= deadline {
-                break;
-            }
-            collector.attend(interval);
-            if collector.is_over() {
+            if Instant::now() >= deadline || collector.service(interval) == Serviced::TargetEnded {
                 break;
             }
         }
-        Ok(self
-            .finish_tick(clock::suspended())
-            .map_or(Next::End, Next::Tick))
+        let tick = self.finish_tick(clock::suspended());
+        Ok(tick.map_or(Next::End, Next::Tick))
     }
 }
 
-/// No count is known to span a suspend.
-fn void(tick: &mut Tick) {
-    let void = |counts: &mut Counts| {
-        let known = counts.iter_mut().filter(|count| count.number().is_some());
-        known.for_each(|count| *count = Value::Absent(Absence::NotCounted));
-    };
-    tick.cpus
-        .iter_mut()
-        .for_each(|sample| void(&mut sample.counts));
-    tick.tasks
-        .iter_mut()
-        .for_each(|sample| void(&mut sample.counts));
-    tick.whole
-        .iter_mut()
-        .for_each(|whole| void(&mut whole.counts));
-    tick.sockets
-        .iter_mut()
-        .for_each(|sample| void(&mut sample.counts));
-    tick.status.warnings.insert(0, Problem::Suspended);
+/// Makes every number `not-counted`, since no counter is known to survive a suspend.
+fn discard_counts(tick: &mut Tick) {
+    let all_counts = (tick.cpus.iter_mut().map(|it| &mut it.counts))
+        .chain(tick.tasks.iter_mut().map(|it| &mut it.counts))
+        .chain(tick.whole.iter_mut().map(|it| &mut it.counts))
+        .chain(tick.sockets.iter_mut().map(|it| &mut it.counts));
+    for count in all_counts.flatten() {
+        if count.number().is_some() {
+            *count = Value::Absent(Absence::NotCounted);
+        }
+    }
 }
 
 #[cfg(test)]
@@ -371,10 +289,10 @@ mod tests {
 
     #[test]
     fn the_tick_of_a_suspend_has_no_counts_and_the_next_one_has() {
-        let machine = Arc::new(probe(&Roots::host()));
+        let host = discover(&Host::running(Default::default()));
         let demand = Demand {
             bundles: vec![
-                Registry::new(machine.clone())
+                Registry::new(host.machine.clone())
                     .quantity("user-time")
                     .unwrap()
                     .bundle(),
@@ -384,7 +302,7 @@ mod tests {
             idle_tasks: false,
             cgroups: false,
         };
-        let mut live = Live::open(machine, Target::Cpus(None), &demand).unwrap();
+        let mut live = LiveSource::open(&host, &Target::Cpus(None), &demand).unwrap();
         let mut absence = |suspended_for: Duration| {
             let tick = live.finish_tick(live.suspended + suspended_for).unwrap();
             tick.cpus[0].counts[0].absence()

@@ -1,52 +1,45 @@
 //! Counting on the running Linux kernel.
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | `perf/` | `perf_event_open`: attributes, groups, ring buffers and their records |
+//! | `procfs/`, `sysfs/` | What the kernel's files say of tasks and of the machine |
+//! | `open/` | Trials and scheduling: from wanted events to counters that are known to run |
+//! | `tasks/` | The table of threads and processes |
+//! | `collect/` | The collectors, each a way to turn counters into a tick's rows |
+//!
+//! A `session` is one collector with its counters. `live` takes a tick from it each interval, and
+//! `meter` takes a single one.
 #![allow(unsafe_code)]
 
-#[cfg(feature = "cli")]
-mod regions;
-
-mod accounting;
-mod availability;
 mod backend;
-mod cgroups;
-#[cfg(feature = "cli")]
-mod checkup;
 mod clock;
-mod collector;
-mod counters;
-mod cpu_accounts;
-mod cpu_watch;
+mod collect;
 mod descriptors;
-#[cfg(test)]
-mod encoding_tests;
+#[cfg(feature = "cli")]
+mod doctor;
 mod exits;
-mod family;
-#[cfg(test)]
-mod fixtures;
-mod group;
+#[cfg(feature = "cli")]
 mod heap;
-mod lineage;
+mod host;
 #[cfg(feature = "cli")]
 mod live;
 mod meter;
-mod named_probe;
-mod packages;
-#[cfg(test)]
-mod placement_tests;
-mod probe;
-mod proc;
-mod rig;
+mod open;
+mod perf;
+mod procfs;
+#[cfg(feature = "cli")]
+mod regions;
 mod roots;
-mod sampler;
-mod scan;
-mod scheduling;
-mod setup;
+mod session;
+mod sysfs;
+#[cfg(feature = "cli")]
+mod tasks;
+#[cfg(test)]
+mod testing;
 mod thread_counters;
 mod tracefs;
-mod trials;
 mod wakeups;
 
 pub(super) use self::backend::LinuxBackend;
 pub(crate) use self::thread_counters::{ThreadCounters, ThreadReading};
-#[cfg(feature = "cli")]
-use self::{availability::Trials, live::Live};
-use self::{probe::probe, roots::Roots};

@@ -7,6 +7,7 @@ use std::{
     str::FromStr,
 };
 
+/// The mount points of sysfs and procfs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Roots {
     pub sys: PathBuf,

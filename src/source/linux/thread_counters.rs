@@ -18,8 +18,9 @@ use rustix::{
 };
 
 use super::{
-    group, named_probe,
-    trials::{self, Grant},
+    host::Host,
+    open::trials::{self, AcceptedEncoding},
+    perf::{Attach, leader_attr, open_path},
 };
 use crate::{
     machine::{Machine, PmuKind},
@@ -30,10 +31,10 @@ use crate::{
 };
 
 /// A group for each of three core types, and one of software events.
-const MOST_GROUPS: usize = 4;
-const MOST_EVENTS: usize = ThreadCounts::MOST_EVENTS;
+const MAX_GROUPS: usize = 4;
+const MAX_EVENTS: usize = ThreadCounts::MAX_EVENTS;
 /// How many sets one thread can have open.
-const MOST_SETS: usize = 8;
+const MAX_SETS: usize = 8;
 /// Groups of different core types are read one after another, so their times differ a little.
 const HYBRID_SLACK_NANOSECONDS: u64 = 20_000;
 
@@ -41,17 +42,19 @@ const HYBRID_SLACK_NANOSECONDS: u64 = 20_000;
 static FORKS: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
-    static OPEN: RefCell<[Option<Opened>; MOST_SETS]> = const { RefCell::new([const { None }; MOST_SETS]) };
+    static OPEN: RefCell<[Option<OpenSet>; MAX_SETS]> = const { RefCell::new([const { None }; MAX_SETS]) };
 }
 
 /// A set of events that run together on whichever thread reads them.
 #[derive(Debug)]
-pub(crate) struct ThreadCounters(Arc<Vec<Vec<Member>>>);
+pub(crate) struct ThreadCounters(Arc<Vec<Vec<ThreadCounter>>>);
 
+/// One counter of a group, ready to be opened without allocating.
 #[derive(Debug)]
-struct Member {
+struct ThreadCounter {
+    /// The index of the event that it adds to.
     event: usize,
-    grant: Grant,
+    accepted: AcceptedEncoding,
     attr: sys::perf_event_attr,
     /// A uprobe's file.
     path: Option<(CString, OwnedFd)>,
@@ -60,7 +63,7 @@ struct Member {
 /// One thread's totals at one moment.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct ThreadReading {
-    counts: [u64; MOST_EVENTS],
+    counts: [u64; MAX_EVENTS],
     enabled: u64,
     running: u64,
     births: u64,
@@ -68,7 +71,7 @@ pub(crate) struct ThreadReading {
 }
 
 impl ThreadCounters {
-    /// Takes up to `MOST_EVENTS` events that count for a task.
+    /// Takes up to `MAX_EVENTS` events that count for a task.
     pub fn new(machine: &Arc<Machine>, events: &[Arc<Event>]) -> Result<Self, Problem> {
         static HANDLER: Once = Once::new();
         extern "C" fn count_fork() {
@@ -77,16 +80,21 @@ impl ThreadCounters {
         // SAFETY: the handler only adds to an atomic, which a forked child may do.
         HANDLER.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(count_fork)) });
 
+        let host = Host::running(machine.clone());
         let hybrid = machine.is_hybrid();
-        let mut groups: Vec<(&str, Vec<Member>)> = Vec::new();
+        let mut groups: Vec<(&str, Vec<ThreadCounter>)> = Vec::new();
         for (index, event) in events.iter().enumerate() {
             if let Some(problem) = event.lack() {
                 return Err(problem.clone());
             }
             for encoding in event.encodings() {
-                let apart = hybrid && encoding.kind == PmuKind::Core;
-                let pmu = if apart { encoding.pmu.as_str() } else { "" };
-                let member = Member::new(machine, index, encoding)?;
+                let is_separate = hybrid && encoding.kind == PmuKind::Core;
+                let pmu = if is_separate {
+                    encoding.pmu.as_str()
+                } else {
+                    ""
+                };
+                let member = ThreadCounter::new(&host, index, encoding)?;
                 match groups.iter_mut().find(|(known, _)| *known == pmu) {
                     Some((_, members)) => members.push(member),
                     None => groups.push((pmu, vec![member])),
@@ -94,7 +102,7 @@ impl ThreadCounters {
             }
         }
         let groups: Vec<_> = groups.into_iter().map(|(_, members)| members).collect();
-        let too_many = groups.len() > MOST_GROUPS || groups.iter().any(|g| g.len() > MOST_EVENTS);
+        let too_many = groups.len() > MAX_GROUPS || groups.iter().any(|g| g.len() > MAX_EVENTS);
         let counters = Self(Arc::new(groups));
         if too_many || counters.read().is_err() {
             return Err(Problem::NotOneGroup);
@@ -105,7 +113,7 @@ impl ThreadCounters {
     /// Whether kernel mode is left out of some count for want of privilege.
     pub fn is_user_only(&self) -> bool {
         let mut members = self.0.iter().flatten();
-        members.any(|member| member.grant.user_only.is_some())
+        members.any(|member| member.accepted.user_only.is_some())
     }
 
     /// Opens this thread's counters if they are not open; a failure shows when they are read.
@@ -119,12 +127,12 @@ impl ThreadCounters {
 
     fn with_opened<T>(
         &self,
-        action: impl FnOnce(&Opened) -> Result<T, Errno>,
+        action: impl FnOnce(&OpenSet) -> Result<T, Errno>,
     ) -> Result<T, Absence> {
         let forks = FORKS.load(Relaxed);
         let outcome = OPEN.try_with(|open| {
             let mut open = open.try_borrow_mut().map_err(|_| Errno::BUSY)?;
-            // Those of a set that is gone would keep the hardware's counters from the others.
+            // Counters of a set that was dropped would keep the hardware from the other sets.
             for place in open.iter_mut() {
                 place.take_if(|opened| opened.forks != forks || opened.set.strong_count() == 0);
             }
@@ -132,7 +140,7 @@ impl ThreadCounters {
             let place = ours.or_else(|| open.iter().position(Option::is_none));
             let opened = match &mut open[place.ok_or(Errno::MFILE)?] {
                 Some(opened) => opened,
-                free => free.insert(Opened::new(&self.0)?),
+                free => free.insert(OpenSet::new(&self.0)?),
             };
             action(opened)
         });
@@ -162,7 +170,7 @@ impl ThreadCounters {
         Ok(ThreadCounts { counts, births })
     }
 
-    fn owns(&self, place: &Option<Opened>) -> bool {
+    fn owns(&self, place: &Option<OpenSet>) -> bool {
         let opened = place.as_ref();
         opened.is_some_and(|opened| opened.set.as_ptr() == Arc::as_ptr(&self.0))
     }
@@ -181,37 +189,38 @@ impl Drop for ThreadCounters {
     }
 }
 
-impl Member {
-    fn new(machine: &Machine, event: usize, encoding: &Encoding) -> Result<Self, Problem> {
+impl ThreadCounter {
+    fn new(host: &Host, event: usize, encoding: &Encoding) -> Result<Self, Problem> {
         let path = match &encoding.probe {
-            Some(Probe::Uprobe { binary, .. }) => named_probe::pin(binary).ok(),
+            Some(Probe::Uprobe { binary, .. }) => open_path(binary).ok(),
             _ => None,
         };
         let path = path.and_then(|file| {
             let path = CString::new(format!("/proc/self/fd/{}", file.as_raw_fd()));
             Some((path.ok()?, file))
         });
-        let grant = trials::grant(machine, encoding, group::Attach::CallingThread)?;
-        let attr = group::attr(&grant.encoding);
+        let accepted = trials::try_open(host, encoding, Attach::CallingThread)?;
+        let attr = leader_attr(&accepted.encoding);
         Ok(Self {
             event,
-            grant,
+            accepted,
             attr,
             path,
         })
     }
 }
 
-struct Opened {
-    set: Weak<Vec<Vec<Member>>>,
+/// One thread's open counters of one set.
+struct OpenSet {
+    set: Weak<Vec<Vec<ThreadCounter>>>,
     forks: u64,
-    groups: [[Option<OwnedFd>; MOST_EVENTS]; MOST_GROUPS],
-    births: Births,
+    groups: [[Option<OwnedFd>; MAX_EVENTS]; MAX_GROUPS],
+    births: ForkRing,
 }
 
-impl Opened {
-    fn new(set: &Arc<Vec<Vec<Member>>>) -> Result<Self, Errno> {
-        let mut groups: [[Option<OwnedFd>; MOST_EVENTS]; MOST_GROUPS] = Default::default();
+impl OpenSet {
+    fn new(set: &Arc<Vec<Vec<ThreadCounter>>>) -> Result<Self, Errno> {
+        let mut groups: [[Option<OwnedFd>; MAX_EVENTS]; MAX_GROUPS] = Default::default();
         for (members, descriptors) in set.iter().zip(&mut groups) {
             for (index, member) in members.iter().enumerate() {
                 let mut attr = member.attr;
@@ -230,18 +239,18 @@ impl Opened {
             set: Arc::downgrade(set),
             forks: FORKS.load(Relaxed),
             groups,
-            births: Births::watch()?,
+            births: ForkRing::watch()?,
         })
     }
 
-    fn read(&self, set: &[Vec<Member>]) -> Result<ThreadReading, Errno> {
+    fn read(&self, set: &[Vec<ThreadCounter>]) -> Result<ThreadReading, Errno> {
         let mut reading = ThreadReading {
             births: self.births.count(),
             forks: self.forks,
             ..ThreadReading::default()
         };
         for (members, [leader, ..]) in set.iter().zip(&self.groups) {
-            let mut bytes = [0; (3 + MOST_EVENTS) * 8];
+            let mut bytes = [0; (3 + MAX_EVENTS) * 8];
             let size = rustix::io::read(leader.as_ref().ok_or(Errno::BADF)?, &mut bytes)?;
             if size != (3 + members.len()) * 8 {
                 return Err(Errno::NODEV);
@@ -250,7 +259,7 @@ impl Opened {
             let mut on_cores = false;
             for (index, member) in members.iter().enumerate() {
                 reading.counts[member.event] += word(3 + index);
-                on_cores |= member.grant.encoding.kind == PmuKind::Core;
+                on_cores |= member.accepted.encoding.kind == PmuKind::Core;
             }
             // Time on one core type is time that the others' groups need not have run.
             if on_cores {
@@ -274,14 +283,14 @@ fn open(mut attr: sys::perf_event_attr, leader: Option<&OwnedFd>) -> Result<Owne
     }
 }
 
-/// How many threads and processes this thread has started: the kernel writes a record of each
-/// into a ring, whose head is all that is ever looked at.
-struct Births {
+/// A count of the threads and processes that this thread has started. The kernel writes a
+/// `PERF_RECORD_FORK` for each into a ring buffer, whose head is all that is ever looked at.
+struct ForkRing {
     ring: *mut c_void,
     forks: u64,
 }
 
-impl Births {
+impl ForkRing {
     const RECORD_BYTES: u64 = 32;
 
     fn ring_bytes() -> usize {
@@ -290,7 +299,7 @@ impl Births {
 
     fn watch() -> Result<Self, Errno> {
         // Not `Encoding::software`, whose name for the PMU would be an allocation.
-        let mut attr = group::attr(&Encoding {
+        let mut attr = leader_attr(&Encoding {
             mode: Mode::User,
             ..Encoding::new(
                 "",
@@ -325,7 +334,7 @@ impl Births {
     }
 }
 
-impl Drop for Births {
+impl Drop for ForkRing {
     fn drop(&mut self) {
         // A forked child has no copy of the ring, and may have something else at its address.
         if self.forks == FORKS.load(Relaxed) {

@@ -1,4 +1,4 @@
-//! The kernel's tracepoints, from tracefs. Root needs it to be mounted nowhere.
+//! The kernel's tracepoints, from tracefs. Root can read it even where it is not mounted.
 
 use std::{
     fs::File,
@@ -14,36 +14,36 @@ use rustix::{
     mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags},
 };
 
+use super::roots::Roots;
 use crate::{problem::Problem, registry::Tracepoints};
 
 /// Far more than any kernel's `available_events`.
-const LONGEST_LIST: u64 = 16 << 20;
+const MAX_LIST_BYTES: u64 = 16 << 20;
 
-/// Opened when a tracepoint is first asked for.
+/// The tracefs file system, which is opened when a tracepoint is first asked for.
 #[derive(Debug)]
 pub(crate) struct Tracefs {
     mount_points: Vec<PathBuf>,
-    root: OnceLock<Result<Root, Problem>>,
+    root: OnceLock<Result<TracefsRoot, Problem>>,
 }
 
+/// The top folder of tracefs, and its name in messages.
 #[derive(Debug)]
-struct Root {
+struct TracefsRoot {
     folder: OwnedFd,
     shown: String,
 }
 
 impl Tracefs {
-    pub fn host() -> Self {
+    pub fn new(roots: &Roots) -> Self {
+        let mount_points = ["kernel/tracing", "kernel/debug/tracing"];
         Self {
-            mount_points: vec![
-                "/sys/kernel/tracing".into(),
-                "/sys/kernel/debug/tracing".into(),
-            ],
+            mount_points: mount_points.map(|path| roots.sys.join(path)).into(),
             root: OnceLock::new(),
         }
     }
 
-    fn root(&self) -> Result<&Root, Problem> {
+    fn root(&self) -> Result<&TracefsRoot, Problem> {
         self.root
             .get_or_init(|| self.open(MountAttrFlags::MOUNT_ATTR_RDONLY))
             .as_ref()
@@ -55,13 +55,13 @@ impl Tracefs {
         Some(self.open(MountAttrFlags::empty()).ok()?.folder)
     }
 
-    fn open(&self, attributes: MountAttrFlags) -> Result<Root, Problem> {
+    fn open(&self, attributes: MountAttrFlags) -> Result<TracefsRoot, Problem> {
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
         let mut refused = None;
         for (index, path) in self.mount_points.iter().enumerate() {
             let shown = path.display().to_string();
             match fs::stat(path.join("events")).and_then(|_| fs::open(path, flags, Mode::empty())) {
-                Ok(folder) => return Ok(Root { folder, shown }),
+                Ok(folder) => return Ok(TracefsRoot { folder, shown }),
                 // A closed debugfs says nothing about whether tracefs is mounted inside it.
                 Err(Errno::ACCESS | Errno::PERM) if index == 0 => {
                     refused = Some(Problem::TracefsUnreadable { place: shown })
@@ -70,7 +70,7 @@ impl Tracefs {
             }
         }
         match (mount_detached(attributes), refused) {
-            (Ok(folder), _) => Ok(Root {
+            (Ok(folder), _) => Ok(TracefsRoot {
                 folder,
                 shown: "tracefs".to_owned(),
             }),
@@ -82,7 +82,7 @@ impl Tracefs {
         }
     }
 
-    /// None if there is no such file.
+    /// The text of a file; none if there is no such file.
     fn read(&self, path: &str) -> Result<Option<String>, Problem> {
         let root = self.root()?;
         let read = || -> io::Result<String> {
@@ -94,7 +94,7 @@ impl Tracefs {
             )?;
             let mut text = String::new();
             File::from(file)
-                .take(LONGEST_LIST)
+                .take(MAX_LIST_BYTES)
                 .read_to_string(&mut text)?;
             Ok(text)
         };

@@ -9,7 +9,7 @@ use rustix::{
 
 /// What to wake up for.
 #[derive(Debug, Default)]
-pub(super) struct Wakeups<'a> {
+pub(crate) struct Wakeups<'a> {
     /// When one of these is readable.
     pub descriptors: Vec<BorrowedFd<'a>>,
     /// At this time, at the latest.

@@ -1,0 +1,102 @@
+//! What every collector does, and what it hands over at the end of a tick.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use crate::{
+    problem::Problem,
+    source::{
+        CpuSample, Owner, TaskSample, Thread, Whole,
+        linux::{open::OpenPlan, wakeups::Wakeups},
+    },
+    value::Value,
+};
+
+/// One way to turn an [`OpenPlan`]'s counters into rows. It opens them when it is made.
+pub(crate) trait Collector: Send {
+    /// Begins the first interval.
+    fn start(&mut self, plan: &OpenPlan);
+
+    /// Ends an interval, and begins the next.
+    fn collect(&mut self, plan: &OpenPlan) -> Collected;
+
+    /// When to call `service` within a tick of this length.
+    fn wakeups(&self, _interval: Duration) -> Wakeups<'_> {
+        Wakeups::default()
+    }
+
+    /// Does the work between two ticks, such as draining ring buffers. It may be called at any time.
+    fn service(&mut self, _interval: Duration) -> Serviced {
+        Serviced::Continue
+    }
+
+    /// Disables counters on tasks, so that what pmtop does next is not counted, and so that a
+    /// successor can have the hardware. One more `collect` may follow.
+    fn stop(&mut self) {}
+
+    /// What a successor would have to watch; none for a collector of the whole machine.
+    fn watched(&self) -> Option<WatchedProcesses> {
+        None
+    }
+}
+
+/// What [`Collector::service`] found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Serviced {
+    Continue,
+    /// The watched processes have ended, so the tick need not be waited out.
+    TargetEnded,
+}
+
+/// The processes that a collector has found.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct WatchedProcesses {
+    pub pids: Vec<u32>,
+    /// Some of their threads have no counters.
+    pub lack_counters: bool,
+}
+
+/// A reason to open the counters anew. Of several, the last in this order decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum ReopenReason {
+    /// Another program had the hardware counters for part of the time.
+    Contended,
+    /// A group never had its counters.
+    Starved,
+    /// A CPU went offline or came online.
+    CpusChanged,
+    /// The machine was suspended.
+    Suspended,
+}
+
+/// A collector's part of a tick.
+#[derive(Debug, Default)]
+pub(crate) struct Collected {
+    pub cpus: Vec<CpuSample>,
+    pub tasks: Vec<TaskSample>,
+    pub whole: Option<Whole>,
+    /// The gravest first.
+    pub warnings: Vec<Problem>,
+    pub reopen: Option<ReopenReason>,
+    pub target_ended: bool,
+    /// The length of the interval, if the collector has timed it more closely than its caller can.
+    pub duration: Option<Duration>,
+    /// When counting resumed, if it paused after this interval.
+    pub resumed: Option<Instant>,
+}
+
+impl Collected {
+    /// Adds rows for threads that did not run.
+    pub fn add_idle(&mut self, plan: &OpenPlan, threads: impl IntoIterator<Item = Arc<Thread>>) {
+        let counts = plan.resolver.idle_counts(&plan.layout);
+        self.tasks
+            .extend(threads.into_iter().map(|thread| TaskSample {
+                owner: Owner::Thread(thread),
+                cpu: None,
+                busy_seconds: Value::ZERO,
+                counts: counts.clone(),
+            }));
+    }
+}

@@ -1,0 +1,232 @@
+//! One total for some tasks and all that they start, from inherited counters alone.
+//!
+//! This is the cheapest way to count a program. When a CPU switches between two tasks that inherited
+//! the same counters, the kernel leaves those running.
+
+use std::time::{Duration, Instant};
+
+use super::collector::{Collected, Collector};
+use crate::{
+    problem::{Problem, Uncovered},
+    source::{
+        Whole,
+        linux::{
+            clock,
+            open::{Counters, OpenPlan, TaskMode, TaskOpenError, TaskOpener},
+            perf::{Attach, CounterDeltas},
+            procfs::{
+                ProcCounters, ProcField, ProcFields, ProcessTree, Procfs, TaskIds, own_tid, stat,
+            },
+        },
+    },
+    value::{Absence, Value},
+};
+
+/// The tasks that an [`InheritedCollector`] counts.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum InheritedTarget {
+    /// Alone: its counters are not inherited.
+    CallingThread,
+    Processes(Vec<u32>),
+    /// A child that waits before its exec.
+    Child(u32),
+}
+
+/// The collector of `stat` and `EventCounter`. It counts from a `start` to a `stop`, and has no rows.
+pub(crate) struct InheritedCollector {
+    target: InheritedTarget,
+    /// For each thread that existed at the opening; or why one has none, since a sum without it
+    /// would be too small.
+    counters: Result<Vec<Counters>, Problem>,
+    accounted_at_start: ProcCounters,
+    /// None while it is stopped.
+    started: Option<Instant>,
+    duration: Duration,
+}
+
+impl InheritedCollector {
+    pub fn open(plan: &OpenPlan, target: InheritedTarget) -> Self {
+        Self {
+            counters: open_counters(plan, &target),
+            target,
+            accounted_at_start: ProcCounters::default(),
+            started: None,
+            duration: Duration::ZERO,
+        }
+    }
+
+    /// The totals so far of what the kernel accounts for the whole target.
+    fn read_accounting(&self, plan: &OpenPlan) -> ProcCounters {
+        let wanted = match self.counters {
+            Ok(_) => plan.resolver.proc_fields(),
+            Err(_) => plan.resolver.fallback_fields() | ProcFields::RUNTIME,
+        };
+        match &self.target {
+            _ if wanted.is_empty() => ProcCounters::default(),
+            InheritedTarget::CallingThread => calling_thread_accounting(plan, wanted),
+            InheritedTarget::Processes(pids) => tree_accounting(plan, pids),
+            // It is known only once the child has been reaped.
+            InheritedTarget::Child(_) => ProcCounters::of_rusage(libc::RUSAGE_CHILDREN),
+        }
+    }
+}
+
+impl Collector for InheritedCollector {
+    fn start(&mut self, plan: &OpenPlan) {
+        if self.started.is_some() {
+            self.stop();
+            self.collect(plan);
+        }
+        self.accounted_at_start = self.read_accounting(plan);
+        self.started = Some(Instant::now());
+        if !matches!(self.target, InheritedTarget::Child(_)) {
+            self.counters
+                .iter_mut()
+                .flatten()
+                .for_each(Counters::enable);
+        }
+    }
+
+    fn stop(&mut self) {
+        if let Some(started) = self.started.take() {
+            self.counters
+                .iter_mut()
+                .flatten()
+                .for_each(Counters::disable);
+            self.duration = started.elapsed();
+        }
+    }
+
+    fn collect(&mut self, plan: &OpenPlan) -> Collected {
+        let deltas: Vec<_> = (self.counters.iter_mut().flatten())
+            .map(|counters| counters.read_delta(plan))
+            .collect();
+        let totals = self.read_accounting(plan);
+        let accounted = totals.since(&std::mem::replace(&mut self.accounted_at_start, totals));
+        let mut collected = Collected::default();
+        if self.started.is_none() {
+            collected.duration = Some(self.duration);
+        }
+        match &self.counters {
+            Ok(_) => collected.whole = Some(counted_total(plan, &deltas, accounted)),
+            Err(problem) => {
+                collected.whole = Some(accounted_total(plan, problem.absence(), &accounted));
+                collected.warnings.push(problem.clone());
+            }
+        }
+        collected
+    }
+}
+
+fn open_counters(plan: &OpenPlan, target: &InheritedTarget) -> Result<Vec<Counters>, Problem> {
+    if let Some(problem) = &plan.blocked {
+        return Err(problem.clone());
+    }
+    match target {
+        InheritedTarget::CallingThread => {
+            let counters = Counters::open(plan, plan.task_groups(), Attach::CallingThread);
+            Ok(vec![counters.map_err(|error| error.problem)?])
+        }
+        InheritedTarget::Child(pid) => open_on_threads(plan, &[TaskIds::main_thread(*pid)], true),
+        InheritedTarget::Processes(pids) => ProcessTree::of(pids.iter().copied())
+            .attach(&Procfs::new(&plan.host.roots), |threads| {
+                open_on_threads(plan, threads, false)
+            }),
+    }
+}
+
+/// Opens inherited counters on all of the threads that still live, or on none.
+fn open_on_threads(
+    plan: &OpenPlan,
+    threads: &[TaskIds],
+    from_exec: bool,
+) -> Result<Vec<Counters>, Problem> {
+    let each = TaskOpener::descriptors_for(plan.task_groups());
+    let mut opener = TaskOpener::reserve(plan, threads.len() * each);
+    let mode = TaskMode {
+        inherit: true,
+        from_exec,
+    };
+    let mut opened = Vec::new();
+    for (index, ids) in threads.iter().enumerate() {
+        match opener.open(plan, plan.task_groups(), *ids, mode) {
+            Ok(counters) => opened.push(counters),
+            Err(TaskOpenError::Ended) => {}
+            Err(TaskOpenError::Refused(problem)) => return Err(problem),
+            Err(TaskOpenError::OutOfDescriptors) => {
+                return Err(Problem::OutOfDescriptors(Uncovered::Threads {
+                    count: threads.len() - index,
+                    of: Some(threads.len()),
+                }));
+            }
+        }
+    }
+    Ok(opened)
+}
+
+fn calling_thread_accounting(plan: &OpenPlan, wanted: ProcFields) -> ProcCounters {
+    let mut totals = ProcCounters::of_rusage(libc::RUSAGE_THREAD);
+    totals[ProcField::Runtime] = clock::thread_runtime();
+    if !wanted.intersects(ProcFields::RUN_WAIT | ProcFields::MIGRATIONS) {
+        return totals;
+    }
+    let ids = TaskIds {
+        pid: std::process::id(),
+        tid: own_tid(),
+    };
+    totals.or(&Procfs::new(&plan.host.roots).thread_counters(ids, wanted, None))
+}
+
+/// Times and faults only: switches and waiting are kept per thread, and are gone when it ends.
+/// Nothing is known once one of `pids` is gone.
+fn tree_accounting(plan: &OpenPlan, pids: &[u32]) -> ProcCounters {
+    let procfs = Procfs::new(&plan.host.roots);
+    let mut tree = ProcessTree::of(pids.iter().copied());
+    tree.refresh(&procfs);
+    if !pids.iter().all(|pid| tree.members().contains(pid)) {
+        return ProcCounters::default();
+    }
+    let mut sum = ProcCounters::ZERO;
+    for stat in tree
+        .members()
+        .iter()
+        .filter_map(|it| procfs.process_stat(*it))
+    {
+        sum = sum.plus(&stat::counters_with_children(&stat));
+    }
+    sum
+}
+
+/// The sum over the threads' counters. `accounted` is for them all.
+fn counted_total(
+    plan: &OpenPlan,
+    threads: &[Result<CounterDeltas, Absence>],
+    mut accounted: ProcCounters,
+) -> Whole {
+    let mut parts = Vec::with_capacity(threads.len());
+    for deltas in threads {
+        let deltas = deltas.as_ref().map_err(|absence| *absence);
+        parts.push(Whole {
+            busy_seconds: deltas.map_or_else(Value::Absent, CounterDeltas::seconds),
+            counts: plan.resolver.task_counts(deltas, &accounted),
+        });
+        // The other parts get zeros, so that it is added once.
+        accounted = accounted.since(&accounted);
+    }
+    let parts = parts.iter().map(|part| (part.busy_seconds, &*part.counts));
+    Whole::of_tasks(plan.resolver.mappings.len(), parts)
+}
+
+/// What the accounting alone can tell, where there are no counters for this reason.
+fn accounted_total(plan: &OpenPlan, absence: Absence, accounted: &ProcCounters) -> Whole {
+    let mut counts = plan.resolver.task_counts(Err(absence), accounted);
+    for count in &mut counts {
+        if count.absence() == Some(Absence::NotCounted) {
+            *count = Value::Absent(absence);
+        }
+    }
+    Whole {
+        busy_seconds: accounted.busy_seconds(),
+        counts,
+    }
+}

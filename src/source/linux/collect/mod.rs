@@ -1,0 +1,33 @@
+//! The collectors: each is one way to turn counters into a tick's rows.
+//!
+//! | Collector | Counts | Gives |
+//! |---|---|---|
+//! | `cpu` | On each CPU | CPUs |
+//! | `switches` | On each CPU, sampled at each context switch | CPUs and every task |
+//! | `proc` | From `/proc`, and on the user's own threads | CPUs and every task, without privilege |
+//! | `threads` | On the threads of some processes | Those threads |
+//! | `inherited` | On the same, with inherited counters only | One total |
+//!
+//! `uncore` counts beside any of them, and `choice` picks the one for a live source.
+
+#[cfg(feature = "cli")]
+pub(crate) mod choice;
+mod collector;
+mod cpu;
+mod inherited;
+#[cfg(feature = "cli")]
+mod proc;
+#[cfg(feature = "cli")]
+mod switches;
+#[cfg(all(test, feature = "cli"))]
+mod tests;
+#[cfg(feature = "cli")]
+mod threads;
+mod uncore;
+
+pub(crate) use self::{
+    collector::{Collector, ReopenReason, Serviced, WatchedProcesses},
+    cpu::{CpuCollector, watched_cpus},
+    inherited::{InheritedCollector, InheritedTarget},
+    uncore::UncoreCounters,
+};

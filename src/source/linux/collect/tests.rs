@@ -1,0 +1,283 @@
+//! The collectors that count on tasks, on a fake kernel whose tasks do known amounts of work.
+
+use std::time::Duration;
+
+use crate::{
+    problem::{Problem, Uncovered},
+    source::{
+        Demand, Meter, Next, Owner, Source, Target, Tick, Totals,
+        linux::{
+            live::LiveSource,
+            meter::LinuxMeter,
+            procfs::TaskIds,
+            testing::fake_kernel::{FakeKernel, Rules},
+        },
+    },
+    value::{Absence, Note, Quality, Value},
+};
+
+const FAULTS: &[&str] = &["page-faults"];
+
+fn watch(kernel: &FakeKernel, target: Target, names: &[&str]) -> LiveSource {
+    let demand = Demand {
+        bundles: kernel.columns(names),
+        interval: Duration::ZERO,
+        tasks: true,
+        // So that every process is read before the first tick, however slow this machine is.
+        idle_tasks: true,
+        cgroups: false,
+    };
+    LiveSource::open(&kernel.host, &target, &demand).unwrap()
+}
+
+fn process(ids: TaskIds) -> Target {
+    Target::Processes(vec![ids.pid])
+}
+
+fn tick(source: &mut LiveSource) -> Tick {
+    match source.next(None).unwrap() {
+        Next::Tick(tick) => tick,
+        other => panic!("{other:?}"),
+    }
+}
+
+/// Each row's name and first count.
+fn rows(tick: &Tick) -> Vec<(&str, Value)> {
+    let mut rows = Vec::new();
+    for row in &tick.tasks {
+        let name = match &row.owner {
+            Owner::Thread(thread) => &thread.name,
+            Owner::Process(_) => "(process)",
+            Owner::ShortLived => "(short-lived)",
+            other => panic!("{other:?}"),
+        };
+        rows.push((name, row.counts[0]));
+    }
+    rows.sort_by_key(|(name, _)| *name);
+    rows
+}
+
+fn exact(count: u64) -> Value {
+    Value::exact(count as f64)
+}
+
+fn from_proc(count: u64) -> Value {
+    exact(count).noted(Note::FromProc)
+}
+
+fn measure(kernel: &FakeKernel, ids: TaskIds, work: impl FnOnce()) -> Totals {
+    let columns = kernel.columns(FAULTS);
+    let mut meter = LinuxMeter::open(&kernel.host, &process(ids), &columns).unwrap();
+    meter.start();
+    work();
+    meter.stop().totals
+}
+
+fn with_descriptors(descriptors: usize) -> FakeKernel {
+    FakeKernel::new(Rules {
+        descriptors,
+        ..Rules::default()
+    })
+}
+
+#[test]
+fn a_child_that_lives_within_a_tick_is_in_the_short_lived_row() {
+    let kernel = FakeKernel::new(Rules::default());
+    let make = kernel.start_process("make");
+    let mut source = watch(&kernel, process(make), FAULTS);
+    kernel.run(make, 10, 7);
+    let cc = kernel.fork(make, "cc");
+    kernel.run(cc, 50, 300);
+    kernel.exit(cc);
+    let expected = [("(short-lived)", exact(300)), ("make", exact(7))];
+    assert_eq!(rows(&tick(&mut source)), expected);
+}
+
+#[test]
+fn a_new_thread_has_its_own_row_from_the_next_tick() {
+    let kernel = FakeKernel::new(Rules::default());
+    let main = kernel.start_process("main");
+    let mut source = watch(&kernel, process(main), FAULTS);
+    let worker = kernel.start_thread(main, "worker");
+    kernel.run(worker, 20, 5);
+    let expected = [("(short-lived)", exact(5)), ("main", exact(0))];
+    assert_eq!(rows(&tick(&mut source)), expected);
+    kernel.run(worker, 20, 9);
+    let expected = [("main", exact(0)), ("worker", exact(9))];
+    assert_eq!(rows(&tick(&mut source)), expected);
+}
+
+#[test]
+fn what_an_ended_thread_started_is_still_counted() {
+    let kernel = FakeKernel::new(Rules::default());
+    let main = kernel.start_process("main");
+    let launcher = kernel.start_thread(main, "launcher");
+    let mut source = watch(&kernel, process(main), FAULTS);
+    let child = kernel.fork(launcher, "child");
+    kernel.run(launcher, 10, 1);
+    kernel.exit(launcher);
+    tick(&mut source);
+    let grandchild = kernel.fork(child, "grandchild");
+    kernel.run(grandchild, 10, 40);
+    kernel.exit(grandchild);
+    assert_eq!(rows(&tick(&mut source))[0], ("(short-lived)", exact(40)));
+}
+
+#[test]
+fn counters_that_do_not_fit_twice_are_shared_out_under_an_exact_total() {
+    let kernel = FakeKernel::new(Rules::default());
+    let make = kernel.start_process("make");
+    let mut source = watch(
+        &kernel,
+        process(make),
+        &["cycles", "instructions", "branches"],
+    );
+    kernel.run(make, 10, 0);
+    kernel.run(kernel.fork(make, "cc"), 30, 0);
+    let tick = tick(&mut source);
+    let quarter = Value::Number(20e6, Quality::estimated(0.25));
+    assert_eq!(rows(&tick)[1], ("make", quarter));
+    assert_eq!(tick.whole.unwrap().counts[0], exact(80_000_000));
+}
+
+#[test]
+fn threads_past_the_descriptor_limit_are_taken_from_proc() {
+    let kernel = with_descriptors(4);
+    let main = kernel.start_process("main");
+    let worker = kernel.start_thread(main, "worker");
+    let mut source = watch(&kernel, process(main), FAULTS);
+    kernel.run(main, 10, 3);
+    kernel.run(worker, 10, 8);
+    let tick = tick(&mut source);
+    assert_eq!(rows(&tick), [("main", exact(3)), ("worker", from_proc(8))]);
+    let uncovered = Uncovered::Threads {
+        count: 1,
+        of: Some(2),
+    };
+    assert_eq!(tick.status.warnings, [Problem::OutOfDescriptors(uncovered)]);
+}
+
+#[test]
+fn after_a_setuid_exec_a_process_is_taken_from_proc() {
+    let kernel = FakeKernel::new(Rules::default());
+    let shell = kernel.start_process("sh");
+    let mut source = watch(&kernel, process(shell), FAULTS);
+    kernel.run(shell, 10, 2);
+    kernel.exec_privileged(shell, "sudo");
+    assert_eq!(tick(&mut source).status.warnings, [Problem::PrivilegedExec]);
+    kernel.run(shell, 10, 60);
+    assert_eq!(rows(&tick(&mut source)), [("sudo", from_proc(60))]);
+}
+
+#[test]
+fn the_source_ends_after_the_tick_in_which_its_process_does() {
+    let kernel = FakeKernel::new(Rules::default());
+    let job = kernel.start_process("job");
+    let mut source = watch(&kernel, process(job), FAULTS);
+    kernel.run(job, 10, 4);
+    kernel.exit(job);
+    let last = tick(&mut source);
+    assert_eq!(rows(&last), [("job", exact(4))]);
+    assert!(last.status.target_ended);
+    assert!(matches!(source.next(None), Ok(Next::End)));
+}
+
+#[test]
+fn a_followed_process_has_its_first_tick_from_proc() {
+    let kernel = FakeKernel::new(Rules::default());
+    let mut source = watch(&kernel, Target::Named("server".to_owned()), FAULTS);
+    let server = kernel.start_process("server");
+    kernel.run(server, 10, 25);
+    assert_eq!(rows(&tick(&mut source)), [("server", from_proc(25))]);
+    kernel.run(server, 10, 6);
+    assert_eq!(rows(&tick(&mut source)), [("server", exact(6))]);
+}
+
+#[test]
+fn without_privilege_the_work_of_ended_threads_stays_with_their_process() {
+    let kernel = FakeKernel::new(Rules::default());
+    let main = kernel.start_process("main");
+    let mut source = watch(&kernel, Target::Cpus(None), FAULTS);
+    let worker = kernel.start_thread(main, "worker");
+    kernel.run(main, 10, 2);
+    kernel.run(worker, 100, 70);
+    kernel.exit(worker);
+    let expected = [("(process)", from_proc(70)), ("main", from_proc(2))];
+    assert_eq!(rows(&tick(&mut source)), expected);
+}
+
+#[test]
+fn without_privilege_a_reused_pid_starts_from_zero() {
+    let kernel = FakeKernel::new(Rules::default());
+    let old = kernel.start_process("old");
+    kernel.run(old, 500, 1000);
+    let mut source = watch(&kernel, Target::Cpus(None), FAULTS);
+    kernel.exit(old);
+    kernel.run(kernel.reuse_id(old.pid, "new"), 10, 30);
+    assert_eq!(rows(&tick(&mut source)), [("new", from_proc(30))]);
+}
+
+#[test]
+fn without_privilege_an_own_thread_has_hardware_counts_after_its_first_tick() {
+    let kernel = FakeKernel::new(Rules::default());
+    let mut source = watch(&kernel, Target::Cpus(None), &["instructions"]);
+    let job = kernel.start_process("job");
+    kernel.run(job, 10, 0);
+    let missed = Value::Absent(Absence::NotCounted);
+    assert_eq!(rows(&tick(&mut source)), [("job", missed)]);
+    kernel.run(job, 10, 0);
+    assert_eq!(rows(&tick(&mut source)), [("job", exact(20_000_000))]);
+}
+
+#[test]
+fn a_total_has_every_thread_and_descendant_once() {
+    let kernel = FakeKernel::new(Rules::default());
+    let main = kernel.start_process("main");
+    let worker = kernel.start_thread(main, "worker");
+    kernel.run(main, 10, 1000);
+    let totals = measure(&kernel, main, || {
+        kernel.run(main, 10, 1);
+        kernel.run(worker, 10, 20);
+        kernel.run(kernel.fork(worker, "child"), 10, 300);
+    });
+    assert_eq!(totals.counts[0], exact(321));
+}
+
+#[test]
+fn a_meter_that_is_started_again_counts_from_zero() {
+    let kernel = FakeKernel::new(Rules::default());
+    let job = kernel.start_process("job");
+    let columns = kernel.columns(FAULTS);
+    let mut meter = LinuxMeter::open(&kernel.host, &process(job), &columns).unwrap();
+    meter.start();
+    kernel.run(job, 10, 100);
+    meter.start();
+    kernel.run(job, 10, 5);
+    assert_eq!(meter.stop().totals.counts[0], exact(5));
+}
+
+#[test]
+fn a_total_that_would_lack_a_thread_is_taken_from_proc() {
+    let kernel = with_descriptors(2);
+    let main = kernel.start_process("main");
+    let worker = kernel.start_thread(main, "worker");
+    let totals = measure(&kernel, main, || kernel.run(worker, 10, 20));
+    assert_eq!(totals.counts[0], from_proc(20));
+    assert!(matches!(
+        totals.events[0].problem,
+        Some(Problem::OutOfDescriptors(_))
+    ));
+}
+
+#[test]
+fn a_total_that_a_setuid_exec_cut_short_is_suspect() {
+    let kernel = FakeKernel::new(Rules::default());
+    let shell = kernel.start_process("sh");
+    let totals = measure(&kernel, shell, || {
+        kernel.run(shell, 10, 2);
+        kernel.exec_privileged(shell, "sudo");
+        kernel.run(shell, 500, 9000);
+    });
+    assert_eq!(totals.counts[0], exact(2).noted(Note::Suspect));
+    assert_eq!(totals.events[0].problem, Some(Problem::PrivilegedExec));
+}

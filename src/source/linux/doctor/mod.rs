@@ -1,0 +1,189 @@
+//! `pmtop doctor`: whether this machine's counters really count, tried on small workloads.
+
+mod facts;
+
+use std::{hint::black_box, time::Duration};
+
+use super::{
+    host::Host,
+    live::LiveSource,
+    meter::LinuxMeter,
+    open::{TrialCache, trials},
+    perf::Attach,
+};
+use crate::{
+    machine::Machine,
+    plan::{self, software},
+    problem::{Finding, Problem},
+    registry::{Availability, Encoding, Registry},
+    source::{Bundle, Demand, Meter, Next, Owner, Source, Target, TaskSample},
+    value::{Note, Value},
+};
+
+pub(super) fn findings(host: &Host, registry: Registry) -> Vec<Finding> {
+    let doctor = Doctor {
+        host,
+        machine: &host.machine,
+        registry,
+        trials: TrialCache::new(host),
+    };
+    let mut findings = facts::facts(&host.machine);
+    findings.extend([
+        Finding::tried("counters", counters(&host.machine)),
+        Finding::tried("hardware-events", doctor.hardware_events()),
+        Finding::tried("software-events", doctor.software_events()),
+        Finding::tried("kernel-mode", doctor.kernel_mode()),
+        Finding::tried("all-tasks", doctor.all_tasks()),
+        Finding::tried("tracepoints", doctor.tracepoints()),
+        Finding::tried("energy", doctor.energy()),
+    ]);
+    findings
+}
+
+fn counters(machine: &Machine) -> Result<String, Problem> {
+    let each = machine.core_pmus().map(|pmu| {
+        let (general, fixed) = plan::counters_of(machine, pmu);
+        let assumed = if pmu.general_counters.is_none() {
+            " (assumed: no trial was possible)"
+        } else {
+            ""
+        };
+        format!(
+            "{general} general and {fixed} fixed on {}{assumed}",
+            pmu.name
+        )
+    });
+    each.reduce(|all, one| format!("{all}; {one}"))
+        .ok_or_else(|| Problem::no_core_pmu(machine))
+}
+
+/// The checks. Each gives what it saw, or the problem.
+struct Doctor<'a> {
+    host: &'a Host,
+    machine: &'a Machine,
+    registry: Registry,
+    trials: TrialCache,
+}
+
+impl Doctor<'_> {
+    fn events(&self, name: &str) -> Result<Bundle, Problem> {
+        let quantity = self
+            .registry
+            .quantity(name)
+            .map_err(|unknown| Problem::BadDefinition(unknown.message))?;
+        Ok(quantity.bundle())
+    }
+
+    fn available(&self, name: &str) -> Result<(), Problem> {
+        self.events(name)?
+            .iter()
+            .try_for_each(|event| self.trials.of(event))
+    }
+
+    /// Counts an event while this thread does some work. A value from `/proc` does not do.
+    fn count(&self, name: &str, work: impl FnOnce()) -> Result<f64, Problem> {
+        let meter = LinuxMeter::open(self.host, &Target::CallingThread, &[self.events(name)?]);
+        let mut meter = meter.map_err(|_| Problem::NoSamples)?;
+        meter.start();
+        work();
+        let totals = meter.stop().totals;
+        if let Some(count @ Value::Number(number, _)) = totals.counts.first()
+            && !count.has(Note::FromProc)
+        {
+            return Ok(*number);
+        }
+        let problem = totals.events.first().and_then(|it| it.problem.clone());
+        Err(problem.unwrap_or_else(|| Problem::counters_in_use(self.machine)))
+    }
+
+    fn hardware_events(&self) -> Result<String, Problem> {
+        const STEPS: u32 = 1_000_000;
+        let spin = || (0..STEPS).for_each(|step| _ = black_box(step));
+        let instructions = self.count("instructions", spin)?;
+        let cycles = self.count("cycles", spin)?;
+        let outcome = format!(
+            "a loop of {STEPS} steps took {instructions:.0} instructions and {cycles:.0} cycles"
+        );
+        // No CPU does a step in less than an instruction, or twenty steps in a cycle.
+        if instructions < f64::from(STEPS) || cycles < f64::from(STEPS / 20) {
+            return Err(Problem::CountersDoNotCount { outcome });
+        }
+        Ok(outcome)
+    }
+
+    fn software_events(&self) -> Result<String, Problem> {
+        // Too little for a huge page, and so much that the allocator maps it afresh.
+        const BYTES: usize = 1 << 20;
+        let pages = BYTES / rustix::param::page_size();
+        let faults = self.count("page-faults", || drop(black_box(vec![1u8; BYTES])))?;
+        let outcome = format!("touching {pages} new pages took {faults:.0} faults");
+        if faults == 0.0 {
+            Err(Problem::NoFaultsCounted { outcome })
+        } else {
+            Ok(outcome)
+        }
+    }
+
+    fn kernel_mode(&self) -> Result<String, Problem> {
+        let switches = Encoding::software(software::CONTEXT_SWITCHES);
+        trials::try_open(self.host, &switches, Attach::CallingThread).map(|_| "counted".to_owned())
+    }
+
+    fn all_tasks(&self) -> Result<String, Problem> {
+        let demand = Demand {
+            bundles: Vec::new(),
+            interval: Duration::from_millis(20),
+            tasks: true,
+            idle_tasks: false,
+            cgroups: false,
+        };
+        let live = LiveSource::open(self.host, &Target::Cpus(None), &demand);
+        let next = live.map_err(|_| Problem::NoSamples)?.next(None);
+        let Ok(Next::Tick(tick)) = next else {
+            return Err(Problem::NoSamples);
+        };
+        let is_sampled = tick.tasks.iter().any(is_own_sampled_thread);
+        let mut warnings = tick.status.warnings.into_iter();
+        match warnings.find(|warning| !is_sampled || *warning == Problem::PidNamespace) {
+            Some(problem) => Err(problem),
+            None => Ok(format!(
+                "task switches are sampled on {} of {} CPUs",
+                tick.cpus.len(),
+                tick.online_cpus
+            )),
+        }
+    }
+
+    fn tracepoints(&self) -> Result<String, Problem> {
+        self.available("sched:sched_switch")?;
+        Ok("sched:sched_switch is known and allowed".to_owned())
+    }
+
+    fn energy(&self) -> Result<String, Problem> {
+        let domains = ["energy-pkg", "energy-cores", "energy-ram"];
+        let working: Vec<&str> = domains
+            .into_iter()
+            .filter(|domain| self.available(domain).is_ok())
+            .collect();
+        if !working.is_empty() {
+            let from = if self.machine.pmu("power").is_some() {
+                "the power PMU"
+            } else {
+                "powercap"
+            };
+            return Ok(format!("{}, from {from}", working.join(", ")));
+        }
+        if self.machine.pmu("power").is_some() || !self.machine.energy_zones.is_empty() {
+            self.available(domains[0])?;
+        }
+        Err(Problem::NoRapl {
+            in_vm: self.machine.hypervisor.is_some(),
+        })
+    }
+}
+
+/// Whether the row is of one of pmtop's own threads, and came from samples.
+fn is_own_sampled_thread(row: &TaskSample) -> bool {
+    matches!(&row.owner, Owner::Thread(thread) if thread.process.pid == std::process::id())
+        && !row.busy_seconds.has(Note::FromProc)
+}

@@ -1,0 +1,19 @@
+//! Thin wrappers of `perf_event_open`, and the decoding of what it returns.
+
+mod attr;
+mod deltas;
+mod group;
+#[cfg(feature = "cli")]
+pub(crate) mod records;
+#[cfg(feature = "cli")]
+pub(crate) mod ring;
+#[cfg(feature = "cli")]
+mod timestamps;
+mod uprobe;
+
+pub(crate) use self::{
+    attr::{Attach, leader_attr},
+    deltas::{CounterDeltas, GroupState, STARVATION_TIMEOUT, core_type_of},
+    group::{CounterGroup, Group, GroupError, MAX_MEMBERS, Reading},
+    uprobe::open_path,
+};

@@ -1,0 +1,20 @@
+//! What `/proc` says of tasks, CPUs and cgroups.
+//!
+//! Files that are read each tick are parsed here, without allocating where that is easy. The others
+//! go through the `procfs` crate.
+
+pub(crate) mod cgroups;
+mod counters;
+mod cpus;
+mod names;
+mod process_tree;
+mod reader;
+pub(crate) mod stat;
+
+pub(crate) use self::{
+    counters::{ProcCounters, ProcField, ProcFields},
+    cpus::{CpuAccounting, MachineCounters},
+    names::NameMatcher,
+    process_tree::{ProcessTree, check_pids},
+    reader::{Procfs, TaskIds, own_tid},
+};

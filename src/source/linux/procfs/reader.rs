@@ -1,0 +1,189 @@
+//! Reads the files of single tasks.
+
+use std::{
+    fs::{self, File},
+    io::Read,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use procfs::{
+    FromRead, LoadAverage,
+    process::{MMapPath, MemoryMaps},
+};
+
+use super::{
+    cgroups,
+    counters::{ProcCounters, ProcField, ProcFields},
+    stat::{self, Stat},
+};
+use crate::source::linux::roots::{Roots, field, text};
+
+/// A thread's process id and thread id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct TaskIds {
+    pub pid: u32,
+    pub tid: u32,
+}
+
+impl TaskIds {
+    pub fn main_thread(pid: u32) -> Self {
+        Self { pid, tid: pid }
+    }
+
+    pub fn is_main_thread(self) -> bool {
+        self.pid == self.tid
+    }
+}
+
+/// A reader of `/proc`. Each method gives nothing for a task that is gone.
+#[derive(Clone, Debug)]
+pub(crate) struct Procfs {
+    /// None where `/proc` belongs to another PID namespace, whose numbers mean other tasks.
+    root: Option<PathBuf>,
+}
+
+impl Procfs {
+    pub fn new(roots: &Roots) -> Self {
+        let own = fs::read_link(roots.proc.join("self"));
+        let is_ours = own.is_ok_and(|own| own.to_str() == Some(&std::process::id().to_string()));
+        Self {
+            root: is_ours.then(|| roots.proc.clone()),
+        }
+    }
+
+    pub fn is_usable(&self) -> bool {
+        self.root.is_some()
+    }
+
+    fn path(&self, name: &str) -> Option<PathBuf> {
+        Some(self.root.as_ref()?.join(name))
+    }
+
+    /// Parses a file that the kernel writes whole in one `read`, so that a second would be wasted.
+    fn read<T>(&self, name: &str, parse: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+        let mut buffer = [0; 4096];
+        let length = File::open(self.path(name)?).ok()?.read(&mut buffer).ok()?;
+        parse(&buffer[..length])
+    }
+
+    /// The names in a folder that are numbers.
+    fn numbers(&self, folder: &str) -> Vec<u32> {
+        let Some(Ok(entries)) = self.path(folder).map(fs::read_dir) else {
+            return Vec::new();
+        };
+        (entries.flatten())
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+            .collect()
+    }
+
+    pub fn pids(&self) -> Vec<u32> {
+        self.numbers("")
+    }
+
+    pub fn threads(&self, pid: u32) -> impl Iterator<Item = TaskIds> + use<> {
+        let tids = self.numbers(&format!("{pid}/task"));
+        tids.into_iter().map(move |tid| TaskIds { pid, tid })
+    }
+
+    /// The latest id given to a task. While it stays the same, none has been born.
+    pub fn last_pid(&self) -> Option<u32> {
+        let load = self.read("loadavg", |bytes| LoadAverage::from_read(bytes).ok())?;
+        Some(load.latest_pid)
+    }
+
+    /// One field of a `status` file. The `procfs` crate refuses the shorter files of sandboxes.
+    fn status_number(status: &str, key: &str) -> Option<u64> {
+        field(status, key)?.parse().ok()
+    }
+
+    /// The process of which this is a thread; itself, if it is a process.
+    pub fn process_of(&self, tid: u32) -> Option<u32> {
+        let status = text(self.path(&format!("{tid}/status"))?)?;
+        Some(Self::status_number(&status, "Tgid")? as u32)
+    }
+
+    pub fn thread_stat(&self, TaskIds { pid, tid }: TaskIds) -> Option<Stat> {
+        self.read(&format!("{pid}/task/{tid}/stat"), |bytes| {
+            Stat::from_read(bytes).ok()
+        })
+    }
+
+    /// A process's `stat`, with the sums over all its threads, past and present.
+    pub fn process_stat(&self, pid: u32) -> Option<Stat> {
+        self.read(&format!("{pid}/stat"), |bytes| Stat::from_read(bytes).ok())
+    }
+
+    /// A thread's totals. Those that its `stat` has are known only if that is given.
+    pub fn thread_counters(
+        &self,
+        ids: TaskIds,
+        wanted: ProcFields,
+        stat: Option<&Stat>,
+    ) -> ProcCounters {
+        let mut counters = stat.map(stat::counters).unwrap_or_default();
+        if wanted.intersects(ProcFields::RUNTIME | ProcFields::RUN_WAIT) {
+            self.add_schedstat(ids, &mut counters);
+        }
+        if wanted.intersects(ProcFields::SWITCHES | ProcFields::MIGRATIONS) {
+            self.add_sched(ids, &mut counters);
+            // Kernels without scheduler debugging have no `sched`.
+            if counters[ProcField::Switches].is_none() {
+                counters[ProcField::Switches] = self.switches_in_status(ids);
+            }
+        }
+        counters
+    }
+
+    fn add_schedstat(&self, TaskIds { pid, tid }: TaskIds, counters: &mut ProcCounters) {
+        self.read(&format!("{pid}/task/{tid}/schedstat"), |bytes| {
+            let mut numbers = str::from_utf8(bytes).ok()?.split(' ');
+            counters[ProcField::Runtime] = numbers.next()?.parse().ok();
+            counters[ProcField::RunWait] = numbers.next()?.parse().ok();
+            Some(())
+        });
+    }
+
+    fn add_sched(&self, TaskIds { pid, tid }: TaskIds, counters: &mut ProcCounters) {
+        self.read(&format!("{pid}/task/{tid}/sched"), |bytes| {
+            // The first line holds the task's name, which can be made to look like anything.
+            let lines = String::from_utf8_lossy(bytes);
+            let (_, lines) = lines.rsplit_once("--------\n")?;
+            counters[ProcField::Switches] = Self::status_number(lines, "nr_switches");
+            counters[ProcField::Migrations] = Self::status_number(lines, "se.nr_migrations");
+            Some(())
+        });
+    }
+
+    fn switches_in_status(&self, TaskIds { pid, tid }: TaskIds) -> Option<u64> {
+        let status = text(self.path(&format!("{pid}/task/{tid}/status"))?)?;
+        let voluntary = Self::status_number(&status, "voluntary_ctxt_switches")?;
+        Some(voluntary + Self::status_number(&status, "nonvoluntary_ctxt_switches")?)
+    }
+
+    /// Whether the process maps a file that had this path, and has since been deleted or replaced.
+    pub fn maps_replaced(&self, pid: u32, path: &Path) -> bool {
+        let maps = self.path(&format!("{pid}/maps")).and_then(text);
+        let Ok(maps) = MemoryMaps::from_read(maps.unwrap_or_default().as_bytes()) else {
+            return false;
+        };
+        let replaced = MMapPath::Path(format!("{} (deleted)", path.display()).into());
+        maps.iter().any(|map| map.pathname == replaced)
+    }
+
+    /// The process's effective user id; root's for one that is not dumpable.
+    pub fn uid(&self, pid: u32) -> Option<u32> {
+        Some(fs::metadata(self.path(&pid.to_string())?).ok()?.uid())
+    }
+
+    pub fn cgroup(&self, pid: u32) -> Option<Arc<str>> {
+        self.read(&format!("{pid}/cgroup"), |bytes| {
+            cgroups::path_in(&String::from_utf8_lossy(bytes)).map(Arc::from)
+        })
+    }
+}
+
+pub(crate) fn own_tid() -> u32 {
+    rustix::thread::gettid().as_raw_pid().unsigned_abs()
+}

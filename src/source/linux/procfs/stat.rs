@@ -1,0 +1,66 @@
+//! The meaning of the fields in a task's `stat` file.
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+pub(crate) use procfs::process::Stat;
+
+use super::counters::{ProcCounters, ProcField};
+use crate::source::linux::clock;
+
+const PF_EXITING: u32 = 0x4;
+const PF_KTHREAD: u32 = 0x0020_0000;
+
+/// The task's name, without the job that `/proc` appends to a kernel worker's, which is soon out of
+/// date.
+pub(crate) fn name(stat: &Stat) -> Arc<str> {
+    if stat.flags & PF_KTHREAD != 0
+        && stat.comm.starts_with("kworker/")
+        && let Some((worker, _job)) = stat.comm.split_once(['-', '+'])
+        && worker.contains(':')
+    {
+        return worker.into();
+    }
+    stat.comm.as_str().into()
+}
+
+/// Nanoseconds, from the `USER_HZ` ticks in which `/proc` gives times.
+pub(crate) fn from_clock_ticks(ticks: u64) -> u64 {
+    ticks.saturating_mul(1_000_000_000 / procfs::ticks_per_second())
+}
+
+pub(crate) fn started(stat: &Stat) -> SystemTime {
+    clock::date(Duration::from_nanos(from_clock_ticks(stat.starttime)))
+}
+
+/// Whether the task is a zombie or dead.
+pub(crate) fn has_ended(stat: &Stat) -> bool {
+    matches!(stat.state, 'Z' | 'X')
+}
+
+pub(crate) fn is_exiting(stat: &Stat) -> bool {
+    stat.flags & PF_EXITING != 0
+}
+
+/// The task's user time, system time and faults.
+pub(crate) fn counters(stat: &Stat) -> ProcCounters {
+    let mut counters = ProcCounters::default();
+    counters[ProcField::UserTime] = Some(from_clock_ticks(stat.utime));
+    counters[ProcField::SystemTime] = Some(from_clock_ticks(stat.stime));
+    counters.set_faults(stat.minflt, stat.majflt);
+    counters
+}
+
+/// A process's times and faults, with those of the children that it has waited for.
+pub(crate) fn counters_with_children(stat: &Stat) -> ProcCounters {
+    let user = from_clock_ticks(stat.utime.saturating_add_signed(stat.cutime));
+    let system = from_clock_ticks(stat.stime.saturating_add_signed(stat.cstime));
+    let mut counters = ProcCounters::default();
+    counters[ProcField::UserTime] = Some(user);
+    counters[ProcField::SystemTime] = Some(system);
+    counters[ProcField::Runtime] = Some(user + system);
+    counters.set_faults(stat.minflt + stat.cminflt, stat.majflt + stat.cmajflt);
+    counters
+}

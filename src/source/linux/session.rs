@@ -1,0 +1,128 @@
+//! One collector with all its open counters, from which ticks are taken.
+
+use std::{
+    sync::Arc,
+    time::{Instant, SystemTime},
+};
+
+use super::{
+    collect::{Collector, ReopenReason, UncoreCounters, WatchedProcesses},
+    open::OpenPlan,
+    procfs::cgroups::Throttles,
+};
+use crate::{
+    plan::CounterUse,
+    source::{CountedEvent, Owner, Status, Target, TaskSample, Tick},
+};
+
+/// Everything that is open for one demand.
+pub(super) struct CounterSession {
+    // Dropped before the plan, whose trials keep the closing of its counters cheap.
+    pub collector: Box<dyn Collector>,
+    pub plan: OpenPlan,
+    uncore: UncoreCounters,
+    /// Set if `throttled-time` is to be read.
+    pub throttles: Option<Throttles>,
+    events: Arc<[CountedEvent]>,
+    counter_use: Option<CounterUse>,
+    /// When the current interval began.
+    pub began: Instant,
+}
+
+/// A tick, and what its session's owner needs to know besides.
+pub(super) struct FinishedTick {
+    pub tick: Tick,
+    pub ended: Instant,
+    pub reopen: Option<ReopenReason>,
+}
+
+impl CounterSession {
+    /// Opens the plan's uncore counters beside the collector. `events` are the plan's.
+    pub fn new(
+        plan: OpenPlan,
+        collector: Box<dyn Collector>,
+        mut events: Vec<CountedEvent>,
+        target: &Target,
+    ) -> Self {
+        let only_cpus = match target {
+            Target::Cpus(only) => only.as_ref(),
+            Target::CallingThread | Target::Processes(_) | Target::Child(_) | Target::Named(_) => {
+                None
+            }
+        };
+        let uncore = UncoreCounters::open(&plan, only_cpus);
+        uncore.explain(&mut events);
+        Self {
+            collector,
+            uncore,
+            throttles: None,
+            events: events.into(),
+            counter_use: plan.layout.counter_use(plan.machine(), plan.taken),
+            began: Instant::now(),
+            plan,
+        }
+    }
+
+    /// Begins an interval, from zero.
+    pub fn start(&mut self) {
+        self.uncore.enable();
+        // In the order in which a tick ends, so that each counter's interval has the tick's length.
+        self.began = Instant::now();
+        self.uncore.read_delta(&self.plan);
+        self.collector.start(&self.plan);
+    }
+
+    /// Ends the interval, and begins the next.
+    pub fn finish_tick(&mut self) -> FinishedTick {
+        let ended = Instant::now();
+        let time = SystemTime::now();
+        let mut uncore = self.uncore.read_delta(&self.plan);
+        let mut collected = self.collector.collect(&self.plan);
+        uncore.add_to_cpus(&mut collected.cpus);
+        let duration = collected.duration.unwrap_or(ended - self.began);
+        self.began = ended;
+        if let Some(resumed) = collected.resumed {
+            self.began = resumed;
+            self.uncore.read_delta(&self.plan);
+        }
+        let throttling = match &mut self.throttles {
+            Some(throttles) => throttles.read_delta(collected.tasks.iter().filter_map(cgroup_of)),
+            None => Vec::new(),
+        };
+        let tick = Tick {
+            time,
+            seconds: duration.as_secs_f64(),
+            online_cpus: self.plan.machine().cpus.len() as u32,
+            events: self.events.clone(),
+            cpus: collected.cpus,
+            tasks: collected.tasks,
+            whole: collected.whole,
+            sockets: uncore.sockets,
+            throttling,
+            status: Status {
+                kernel_mode_counted: self.plan.counts_kernel_mode,
+                counters: self.counter_use,
+                warnings: collected.warnings,
+                target_ended: collected.target_ended,
+            },
+        };
+        FinishedTick {
+            tick,
+            ended,
+            reopen: collected.reopen,
+        }
+    }
+
+    /// The processes that its collector has found; none if it counts on CPUs.
+    pub fn watched(&self) -> WatchedProcesses {
+        self.collector.watched().unwrap_or_default()
+    }
+}
+
+fn cgroup_of(row: &TaskSample) -> Option<&str> {
+    match &row.owner {
+        Owner::Thread(thread) => thread.process.cgroup.as_deref(),
+        Owner::Process(process) => process.cgroup.as_deref(),
+        Owner::Idle | Owner::Unattributed | Owner::ShortLived => None,
+    }
+}
