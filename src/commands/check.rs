@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::width::output_width;
 use crate::{
     formula, plan,
-    registry::{Context, Quantity, Registry},
+    registry::{Context, NameRegistry, Quantity},
     report::{
         encoding, json,
         list::{self, ListItem},
@@ -77,7 +77,7 @@ pub(crate) fn run(options: &Options) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-fn resolve(registry: &Registry, text: &str) -> Result<Quantity, Failure> {
+fn resolve(registry: &NameRegistry, text: &str) -> Result<Quantity, Failure> {
     let outcome = match formula::split_definition(text) {
         (Some(name), start) if !name.contains('/') => registry
             .formula(Some(name), &text[start..])
@@ -167,7 +167,7 @@ fn write_needs(
         (input.name.clone(), parts)
     });
     list::write_rows(out, &rows.collect::<Vec<_>>(), width)?;
-    let counters = plan::counter_use(catalog.registry.machine(), &[quantity.bundle()]);
+    let counters = plan::counter_use(catalog.registry.machine(), &[quantity.events()]);
     match counters.filter(|counters| counters.used > 0 && other_cpu.is_none()) {
         Some(counters) => writeln!(out, "counters: {} of {}", counters.used, counters.available),
         None => Ok(()),

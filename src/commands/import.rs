@@ -13,7 +13,7 @@ use anyhow::{Context, anyhow, bail};
 
 use crate::{
     files,
-    registry::{self, ListingFormat, TABLE_LIMIT},
+    registry::{self, ListingFormat, MAX_TABLE_BYTES},
     session::{Failure, Outcome, flags::tables_folder, warn},
     source,
     text::printable,
@@ -149,9 +149,9 @@ fn ask(perf: &Path, format: ListingFormat) -> anyhow::Result<Answer> {
             "`{name} list {option}` did not finish in {} s",
             PATIENCE.as_secs()
         ),
-        Ok(text) if text.len() > TABLE_LIMIT => bail!(
+        Ok(text) if text.len() > MAX_TABLE_BYTES => bail!(
             "`{name} list {option}` printed more than {} MiB",
-            TABLE_LIMIT >> 20
+            MAX_TABLE_BYTES >> 20
         ),
         Ok(output) => Ok(Answer {
             output,
@@ -178,7 +178,11 @@ fn read_in_background(stream: Option<impl Read + Send + 'static>) -> mpsc::Recei
     thread::spawn(move || {
         let mut bytes = Vec::new();
         // What was read before an error shows as broken JSON.
-        let _ = stream.map(|stream| stream.take(TABLE_LIMIT as u64 + 1).read_to_end(&mut bytes));
+        let _ = stream.map(|stream| {
+            stream
+                .take(MAX_TABLE_BYTES as u64 + 1)
+                .read_to_end(&mut bytes)
+        });
         let _ = sender.send(String::from_utf8_lossy(&bytes).into_owned());
     });
     receiver

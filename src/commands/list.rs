@@ -7,8 +7,8 @@ use std::{
 
 use super::width::output_width;
 use crate::{
-    formula::Names,
-    registry::Entry,
+    formula::KnownNames,
+    registry::CatalogueEntry,
     report::{
         json,
         list::{self, ListItem, ListStyle},
@@ -60,7 +60,7 @@ pub(crate) fn run(options: &Options) -> Outcome {
     // Thousands of tracepoints would scroll everything else off the screen.
     let matches = entries.len();
     if words.is_empty() && options.format == Format::Table && io::stdout().is_terminal() {
-        entries.retain(|entry| &*entry.topic != Entry::TRACEPOINTS);
+        entries.retain(|entry| &*entry.topic != CatalogueEntry::TRACEPOINTS);
     }
     let tracepoints = matches - entries.len();
 

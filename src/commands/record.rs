@@ -99,7 +99,7 @@ impl Record {
             also(&session)
         };
         let mut demand = session.demand();
-        demand.bundles.extend(also.iter().map(Quantity::bundle));
+        demand.bundles.extend(also.iter().map(Quantity::events));
         demand.cgroups = demand.tasks;
         let watched = match (session.subject.is_processes(), demand.tasks) {
             (true, _) => Watched::Processes,
@@ -168,7 +168,7 @@ fn not_created(error: FileError) -> Failure {
 }
 
 fn also(session: &Session) -> Vec<Quantity> {
-    let mut bundles: Vec<_> = session.columns.iter().map(Quantity::bundle).collect();
+    let mut bundles: Vec<_> = session.columns.iter().map(Quantity::events).collect();
     // Watching processes can take each hardware counter twice.
     let times = if session.subject.is_processes() { 2 } else { 1 };
     let mut chosen = Vec::new();
@@ -182,7 +182,7 @@ fn also(session: &Session) -> Vec<Quantity> {
             continue;
         };
         let before = counter_use(&session.machine, &bundles).map(|it| it.used);
-        bundles.push(group.iter().flat_map(Quantity::bundle).collect());
+        bundles.push(group.iter().flat_map(Quantity::events).collect());
         let after = counter_use(&session.machine, &bundles);
         if after.is_none_or(|it| Some(it.used) == before || it.used * times <= it.available) {
             chosen.extend(group);

@@ -13,7 +13,7 @@ use anyhow::anyhow;
 use super::watch::Viewing;
 use crate::{
     files::FileError,
-    recording::{Progress, Reader},
+    recording::{IndexProgress, Reader},
     session::{Failure, Outcome, Subject},
     text::printable,
 };
@@ -79,7 +79,7 @@ impl ProgressLine {
         }
     }
 
-    fn show(&mut self, Progress { bytes, of }: Progress) {
+    fn show(&mut self, IndexProgress { bytes, of }: IndexProgress) {
         if self.due.is_some_and(|due| due <= Instant::now()) {
             (self.due, self.is_shown) = (Some(Instant::now() + Self::PERIOD), true);
             let percent = bytes * 100 / of.max(1);

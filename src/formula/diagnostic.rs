@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::text::printable;
 
 /// A range of bytes in the text as it was typed.
-pub(crate) type Span = Range<usize>;
+pub(crate) type TextSpan = Range<usize>;
 
 /// How many characters of a long formula are shown on each side of a fault, and of the fault.
 const EXCERPT_CHARS: usize = 48;
@@ -25,7 +25,7 @@ pub(crate) enum Severity {
 /// A message about one place in a formula.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Diagnostic {
-    pub span: Span,
+    pub span: TextSpan,
     pub severity: Severity,
     /// What is wrong. It may quote the user's text, so it needs `printable` before a terminal sees
     /// it.
@@ -37,7 +37,7 @@ pub(crate) struct Diagnostic {
 }
 
 impl Diagnostic {
-    fn new(severity: Severity, span: Span, message: impl Into<String>) -> Self {
+    fn new(severity: Severity, span: TextSpan, message: impl Into<String>) -> Self {
         Self {
             span,
             severity,
@@ -47,11 +47,11 @@ impl Diagnostic {
         }
     }
 
-    pub fn error(span: Span, message: impl Into<String>) -> Self {
+    pub fn error(span: TextSpan, message: impl Into<String>) -> Self {
         Self::new(Severity::Error, span, message)
     }
 
-    pub fn unknown_name(span: Span, name: &str) -> Self {
+    pub fn unknown_name(span: TextSpan, name: &str) -> Self {
         let message = format!("unknown event or metric {}", shortened(name));
         Self {
             is_unknown_name: true,
@@ -59,11 +59,11 @@ impl Diagnostic {
         }
     }
 
-    pub fn hint(span: Span, message: impl Into<String>) -> Self {
+    pub fn hint(span: TextSpan, message: impl Into<String>) -> Self {
         Self::new(Severity::Hint, span, message)
     }
 
-    pub fn warning(span: Span, message: impl Into<String>) -> Self {
+    pub fn warning(span: TextSpan, message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, span, message)
     }
 

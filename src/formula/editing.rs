@@ -1,7 +1,7 @@
 //! Questions about text that may not parse yet.
 
 use super::{
-    diagnostic::{Diagnostic, Span, boundary, shortened},
+    diagnostic::{Diagnostic, TextSpan, boundary, shortened},
     expr::Function,
     names::{closing_quote, continues_name, starts_name},
     reserved::ReservedWord,
@@ -66,7 +66,7 @@ pub(crate) fn check_name(name: &str) -> Result<(), BadName> {
 }
 
 /// The name that the cursor, a byte offset, is in or just after; without its quotes.
-pub(crate) fn name_at(text: &str, cursor: usize) -> Option<Span> {
+pub(crate) fn name_at(text: &str, cursor: usize) -> Option<TextSpan> {
     let cursor = boundary(text, cursor);
     let mut at = 0;
     while at <= cursor

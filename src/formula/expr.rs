@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{diagnostic::Span, names::quoted};
+use super::{diagnostic::TextSpan, names::quoted};
 
 /// A parsed formula. Its names are not resolved yet.
 #[derive(Clone, Debug, PartialEq)]
@@ -11,7 +11,7 @@ pub(crate) enum Expr {
     /// An event, a metric or a reserved word. The span includes any quotes.
     Name {
         name: String,
-        span: Span,
+        span: TextSpan,
     },
     Negate(Box<Expr>),
     /// Operators of one precedence, applied from the left. Flat, so that a long sum is not deep.
@@ -153,7 +153,7 @@ impl Expr {
     }
 
     /// Each name as often as it is written, in the order of the text.
-    pub fn names(&self) -> impl Iterator<Item = (&str, Span)> {
+    pub fn names(&self) -> impl Iterator<Item = (&str, TextSpan)> {
         let mut pending = vec![self];
         std::iter::from_fn(move || {
             loop {

@@ -1,7 +1,7 @@
 //! Text to tokens.
 
 use super::{
-    diagnostic::{Diagnostic, Span, shortened},
+    diagnostic::{Diagnostic, TextSpan, shortened},
     expr::{Function, Operator},
     lookup::{Lookup, RunMeaning, pieces, similar},
     names::{closing_quote, continues_name, starts_name},
@@ -49,7 +49,7 @@ const SYMBOLS: [(&str, Token<'_>); 21] = [
 ];
 
 /// The tokens of a text. The last is `End` or `Fault`.
-pub(super) fn tokens(lookup: Lookup<'_>) -> Vec<(Token<'_>, Span)> {
+pub(super) fn tokens(lookup: Lookup<'_>) -> Vec<(Token<'_>, TextSpan)> {
     let mut lexer = Lexer {
         lookup,
         at: 0,
@@ -66,7 +66,7 @@ pub(super) fn tokens(lookup: Lookup<'_>) -> Vec<(Token<'_>, Span)> {
 struct Lexer<'a> {
     lookup: Lookup<'a>,
     at: usize,
-    tokens: Vec<(Token<'a>, Span)>,
+    tokens: Vec<(Token<'a>, TextSpan)>,
 }
 
 impl<'a> Lexer<'a> {
@@ -74,7 +74,7 @@ impl<'a> Lexer<'a> {
         &self.lookup.text[self.at..]
     }
 
-    fn ahead(&self, length: usize) -> Span {
+    fn ahead(&self, length: usize) -> TextSpan {
         self.at..self.at + length
     }
 

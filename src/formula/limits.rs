@@ -1,6 +1,6 @@
 //! The limits on a formula, which both parsers enforce.
 
-use super::diagnostic::{Diagnostic, Span, boundary};
+use super::diagnostic::{Diagnostic, TextSpan, boundary};
 
 /// The longest formula, in bytes.
 pub(crate) const MAX_LENGTH: usize = 64 * 1024;
@@ -20,7 +20,7 @@ pub(super) fn check_length(text: &str) -> Result<(), Diagnostic> {
     Err(Diagnostic::error(excess, message))
 }
 
-pub(super) fn too_deep(span: Span) -> Diagnostic {
+pub(super) fn too_deep(span: TextSpan) -> Diagnostic {
     let message =
         format!("the formula nests more than {MAX_DEPTH} levels deep; make a part of it a metric");
     Diagnostic::error(span, message)

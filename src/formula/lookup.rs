@@ -1,7 +1,7 @@
 //! Which words are names, and whether a hyphen joins a name or subtracts.
 
 use super::{
-    diagnostic::{Diagnostic, Severity, Span, shortened},
+    diagnostic::{Diagnostic, Severity, TextSpan, shortened},
     expr::Function,
     names::{quoted, starts_name},
     reserved::ReservedWord,
@@ -14,7 +14,7 @@ const MAX_TYPO_BYTES: usize = 128;
 const MAX_SLASHED_CANDIDATES: usize = 32;
 
 /// The events and metrics that a formula may use.
-pub(crate) trait Names {
+pub(crate) trait KnownNames {
     fn knows(&self, name: &str) -> bool;
 
     /// Known names that resemble an unknown one, best first.
@@ -42,7 +42,7 @@ pub(super) enum RunMeaning {
 #[derive(Clone, Copy)]
 pub(super) struct Lookup<'a> {
     pub text: &'a str,
-    pub names: &'a dyn Names,
+    pub names: &'a dyn KnownNames,
 }
 
 impl Lookup<'_> {
@@ -60,7 +60,7 @@ impl Lookup<'_> {
 
     /// Whether the run at `span` is one name or a subtraction. It is an error to be both or
     /// neither.
-    pub fn read(&self, span: Span) -> Result<RunMeaning, Diagnostic> {
+    pub fn read(&self, span: TextSpan) -> Result<RunMeaning, Diagnostic> {
         let run = &self.text[span.clone()];
         let pieces = pieces(run);
         let subtracts = pieces.len() > 1 && pieces.iter().all(|piece| self.is_operand(piece));
@@ -97,7 +97,7 @@ impl Lookup<'_> {
     }
 
     /// Finds `page-faults-minor-faults`, which is a subtraction of hyphenated names.
-    fn needs_spaces(&self, span: Span, pieces: &[&str]) -> Option<Diagnostic> {
+    fn needs_spaces(&self, span: TextSpan, pieces: &[&str]) -> Option<Diagnostic> {
         let run = &self.text[span.clone()];
         if run.len() > MAX_TYPO_BYTES {
             return None;
@@ -123,7 +123,7 @@ impl Lookup<'_> {
     }
 
     /// The fault of a name that is not known, with suggestions.
-    pub fn unknown(&self, name: &str, span: Span) -> Diagnostic {
+    pub fn unknown(&self, name: &str, span: TextSpan) -> Diagnostic {
         if name.len() > MAX_TYPO_BYTES {
             return Diagnostic::unknown_name(span, name);
         }
@@ -148,7 +148,7 @@ impl Lookup<'_> {
     }
 
     /// Whether an unknown name ends the text, and more letters could make it a known one.
-    fn is_being_typed(&self, span: &Span) -> bool {
+    fn is_being_typed(&self, span: &TextSpan) -> bool {
         let typed = &self.text[span.start..];
         let mut words = ReservedWord::ALL
             .map(ReservedWord::name)

@@ -19,11 +19,11 @@ mod reserved;
 mod tests;
 
 pub(crate) use self::{
-    diagnostic::{Diagnostic, Severity, Span},
+    diagnostic::{Diagnostic, Severity, TextSpan},
     editing::{BadName, check_name, name_at, split_definition},
     expr::{Expr, Function, Operator},
     limits::MAX_LENGTH,
-    lookup::Names,
+    lookup::KnownNames,
     parser::{parse, parse_condition},
     perf::{PerfFacts, parse_perf},
     program::Program,

@@ -1,26 +1,26 @@
 //! Tokens to a tree.
 
 use super::{
-    diagnostic::{Diagnostic, Span},
+    diagnostic::{Diagnostic, TextSpan},
     expr::{Expr, Function, Operator, Precedence},
     lexer::{Token, tokens},
     limits::{MAX_DEPTH, check_length, too_deep},
-    lookup::{Lookup, Names},
+    lookup::{KnownNames, Lookup},
 };
 
 /// A formula's tree, or its first fault.
-pub(crate) fn parse(text: &str, names: &dyn Names) -> Result<Expr, Diagnostic> {
+pub(crate) fn parse(text: &str, names: &dyn KnownNames) -> Result<Expr, Diagnostic> {
     FormulaParser::run(text, names, Some("baseline() is only for stat --fail-if"))
 }
 
 /// Like [`parse`], for a test of one run against another, where `baseline(x)` has a meaning.
-pub(crate) fn parse_condition(text: &str, names: &dyn Names) -> Result<Expr, Diagnostic> {
+pub(crate) fn parse_condition(text: &str, names: &dyn KnownNames) -> Result<Expr, Diagnostic> {
     FormulaParser::run(text, names, None)
 }
 
 /// A recursive-descent parser for pmtop's own formulas.
 struct FormulaParser<'a> {
-    tokens: Vec<(Token<'a>, Span)>,
+    tokens: Vec<(Token<'a>, TextSpan)>,
     at: usize,
     depth: usize,
     /// Why `baseline` may not be called here.
@@ -30,7 +30,7 @@ struct FormulaParser<'a> {
 impl<'a> FormulaParser<'a> {
     fn run(
         text: &'a str,
-        names: &'a dyn Names,
+        names: &'a dyn KnownNames,
         no_baseline: Option<&'static str>,
     ) -> Result<Expr, Diagnostic> {
         check_length(text)?;
@@ -53,7 +53,7 @@ impl<'a> FormulaParser<'a> {
     }
 
     /// The next token; the last one comes again and again.
-    fn advance(&mut self) -> (Token<'a>, Span) {
+    fn advance(&mut self) -> (Token<'a>, TextSpan) {
         let token = self.tokens[self.at].clone();
         self.at = (self.at + 1).min(self.tokens.len() - 1);
         token
@@ -104,7 +104,7 @@ impl<'a> FormulaParser<'a> {
 
     fn nested(
         &mut self,
-        span: Span,
+        span: TextSpan,
         inner: impl FnOnce(&mut Self) -> Result<Expr, Diagnostic>,
     ) -> Result<Expr, Diagnostic> {
         if self.depth == MAX_DEPTH {
@@ -116,7 +116,7 @@ impl<'a> FormulaParser<'a> {
         expr
     }
 
-    fn call(&mut self, function: Function, name: Span) -> Result<Expr, Diagnostic> {
+    fn call(&mut self, function: Function, name: TextSpan) -> Result<Expr, Diagnostic> {
         let outside = self.no_baseline;
         if function == Function::Baseline {
             if let Some(reason) = outside {
@@ -143,7 +143,7 @@ impl<'a> FormulaParser<'a> {
         Ok(Expr::Call(function, arguments))
     }
 
-    fn close(&mut self) -> Result<Span, Diagnostic> {
+    fn close(&mut self) -> Result<TextSpan, Diagnostic> {
         match self.advance() {
             (Token::Close, span) => Ok(span),
             (Token::End, span) => Err(Diagnostic::hint(span, "a closing ) is still needed")),
@@ -153,7 +153,7 @@ impl<'a> FormulaParser<'a> {
 }
 
 /// What is wrong with a token that follows a complete operand.
-fn after_operand((token, span): (Token<'_>, Span)) -> Diagnostic {
+fn after_operand((token, span): (Token<'_>, TextSpan)) -> Diagnostic {
     match token {
         Token::Fault(fault) => fault,
         Token::Comma => Diagnostic::error(

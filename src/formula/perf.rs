@@ -1,7 +1,7 @@
 //! perf's metric expressions, parsed into the same tree as pmtop's own formulas.
 
 use super::{
-    diagnostic::{Diagnostic, Span, shortened},
+    diagnostic::{Diagnostic, TextSpan, shortened},
     expr::{Expr, Function, Operator},
     lexer::number_length,
     limits::{MAX_DEPTH, check_length, too_deep},
@@ -179,7 +179,7 @@ impl<'a> PerfParser<'a> {
         Some(Expr::Number(number))
     }
 
-    fn word(&mut self) -> Result<(String, Span), Diagnostic> {
+    fn word(&mut self) -> Result<(String, TextSpan), Diagnostic> {
         let rest = self.rest();
         let word = &rest[..word_length(rest)];
         if ["", "if", "else"].contains(&word) {
@@ -207,7 +207,7 @@ impl<'a> PerfParser<'a> {
         Ok(Expr::Name { name, span })
     }
 
-    fn call(&mut self, name: &str, span: Span) -> Result<Expr, Diagnostic> {
+    fn call(&mut self, name: &str, span: TextSpan) -> Result<Expr, Diagnostic> {
         let function = match name {
             "min" => Function::Min,
             "max" => Function::Max,
@@ -219,7 +219,7 @@ impl<'a> PerfParser<'a> {
     }
 
     /// A call that asks about the machine, as the number that answers it.
-    fn fact(&mut self, name: &str, span: Span) -> Result<Expr, Diagnostic> {
+    fn fact(&mut self, name: &str, span: TextSpan) -> Result<Expr, Diagnostic> {
         let ask: fn(&dyn PerfFacts, &str) -> f64 = match name {
             "has_event" => |facts, event| facts.has_event(event).into(),
             "source_count" => |facts, event| facts.source_count(event),

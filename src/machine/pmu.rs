@@ -28,8 +28,9 @@ pub(crate) struct Pmu {
 /// What a PMU counts for, and whether its events compete for hardware counters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum PmuKind {
-    /// Counts per task or per CPU and needs no hardware counter: software, tracepoints, `msr`.
-    Free,
+    /// Counts per task or per CPU and needs no hardware counter. Tracepoints and `msr` are such
+    /// too.
+    Software,
     /// Counts per task or per CPU, on the few counters of a core.
     Core,
     /// Counts for a package, die or core, never for a task: uncore, C-states and energy.

@@ -23,7 +23,10 @@ use crate::{
 /// # Ok::<(), pmtop::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Registry(pub(super) registry::Registry, pub(super) Arc<dyn Backend>);
+pub struct Registry(
+    pub(super) registry::NameRegistry,
+    pub(super) Arc<dyn Backend>,
+);
 
 impl Registry {
     /// The built-in names, and those of this machine.

@@ -66,7 +66,7 @@ impl<'a> Column<'a> {
         let mut problems = Vec::new();
         for (input, index) in self.quantity.inputs.iter().zip(&self.indices) {
             let in_this_tick = index.and_then(|index| self.events[index].problem.as_ref());
-            if let Some(problem) = in_this_tick.or(input.event.lack()) {
+            if let Some(problem) = in_this_tick.or(input.event.missing_reason()) {
                 problems.push((input, problem));
             }
         }
@@ -78,7 +78,7 @@ impl<'a> Column<'a> {
         if let Some(index) = self.indices[input] {
             return row.counts[index];
         }
-        match self.quantity.inputs[input].event.lack() {
+        match self.quantity.inputs[input].event.missing_reason() {
             Some(problem) => Value::Absent(problem.absence()),
             None => NOT_COUNTED,
         }

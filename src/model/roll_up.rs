@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     machine::{Cpu, Machine},
-    registry::{Account, Counting},
+    registry::{Counting, KernelStat},
     source::{Counts, Owner, TaskSample, Tick, plausibility},
     value::{Note, Sum, Value},
 };
@@ -63,7 +63,7 @@ impl Table {
         for (at, counted) in tick.events.iter().enumerate() {
             if counted.event.is_per_package() {
                 table.fill_in_packages(at, tick, grouping);
-            } else if counted.event.counting == Counting::Accounting(Account::ThrottledTime) {
+            } else if counted.event.counting == Counting::Accounting(KernelStat::ThrottledTime) {
                 table.fill_in_throttling(at, tick, grouping, collected);
             } else if plausibility::measures_progress(&counted.event) {
                 for row in table.each_row() {

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     machine::{Cpu, Machine, Pmu, PmuKind},
-    registry::{Quantity, Registry},
+    registry::{NameRegistry, Quantity},
     source::{
         CountedEvent, CpuSample, Owner, Process, SocketSample, Status, TaskSample, Thread, Tick,
     },
@@ -34,7 +34,7 @@ pub(crate) fn cpu(id: u32) -> Cpu {
     }
 }
 
-pub(crate) fn registry() -> Registry {
+pub(crate) fn registry() -> NameRegistry {
     let mut machine = machine();
     machine.energy_zones.push(crate::machine::EnergyZone {
         event: "energy-pkg".to_owned(),
@@ -42,7 +42,7 @@ pub(crate) fn registry() -> Registry {
         counter: "energy_uj".into(),
         wraps_at: u64::MAX,
     });
-    Registry::new(Arc::new(machine))
+    NameRegistry::new(Arc::new(machine))
 }
 
 /// A name or a formula.

@@ -55,11 +55,15 @@ impl Plan {
             .counters
             .iter()
             .enumerate()
-            .filter(|(_, encoding)| encoding.kind == PmuKind::Free);
+            .filter(|(_, encoding)| encoding.kind == PmuKind::Software);
         plan.add(GroupKind::Software, free.map(|(id, _)| id).collect());
 
         let mut first_of_each_pmu: Vec<Encoding> = Vec::new();
-        for encoding in plan.counters.iter().filter(|it| it.kind != PmuKind::Free) {
+        for encoding in plan
+            .counters
+            .iter()
+            .filter(|it| it.kind != PmuKind::Software)
+        {
             if !first_of_each_pmu
                 .iter()
                 .any(|it| can_share_group(it, encoding))
@@ -70,7 +74,7 @@ impl Plan {
         for first in &first_of_each_pmu {
             let (kind, taken) = match first.kind {
                 PmuKind::Core => (GroupKind::Multiplexed, taken),
-                PmuKind::Package | PmuKind::Free => (GroupKind::Package, 0),
+                PmuKind::Package | PmuKind::Software => (GroupKind::Package, 0),
             };
             let hardware = PmuCounters::of(machine, machine.pmu(&first.pmu), taken);
             plan.add_topdown(&first.pmu, &hardware);

@@ -12,7 +12,7 @@ pub(crate) const MAJOR_FAULTS: u64 = 6;
 pub(crate) const CGROUP_SWITCHES: u64 = 11;
 
 pub(crate) fn is(encoding: &Encoding, config: u64) -> bool {
-    encoding.kind == PmuKind::Free
+    encoding.kind == PmuKind::Software
         && encoding.type_id == Encoding::TYPE_SOFTWARE
         && encoding.config == config
 }

@@ -9,7 +9,7 @@ use std::{
 use crate::{
     machine::Machine,
     problem::Problem,
-    registry::{Availability, Event, FILE_LIMIT, Quantity, Registry},
+    registry::{Availability, Event, MAX_METRICS_FILE_BYTES, NameRegistry, Quantity},
 };
 
 /// Limits on what the `columns` lines of one file may add up to.
@@ -37,7 +37,7 @@ pub(crate) struct Recorded(BTreeSet<Arc<str>>);
 
 impl Columns {
     /// The columns `shown`. The events of `hidden` are recorded too, for formulas given at replay.
-    pub fn new(registry: &Registry, shown: &[Quantity], hidden: &[Quantity]) -> Self {
+    pub fn new(registry: &NameRegistry, shown: &[Quantity], hidden: &[Quantity]) -> Self {
         let mut events = BTreeMap::new();
         for input in shown.iter().chain(hidden).flat_map(|column| &column.inputs) {
             events.insert(input.name.clone(), input.event.clone());
@@ -52,14 +52,14 @@ impl Columns {
 
     /// A registry of the recorded machine's names, and printable warnings about definitions that do
     /// not load.
-    pub fn registry(&self, machine: Arc<Machine>) -> (Registry, Vec<String>) {
-        let mut registry = Registry::new(machine);
+    pub fn registry(&self, machine: Arc<Machine>) -> (NameRegistry, Vec<String>) {
+        let mut registry = NameRegistry::new(machine);
         for (name, event) in &self.events {
             registry.add_event(name, event.clone());
         }
         let mut warnings = Vec::new();
         for text in &self.definitions {
-            if text.len() > FILE_LIMIT {
+            if text.len() > MAX_METRICS_FILE_BYTES {
                 continue;
             }
             let faults = registry.load_text(Path::new("the recording's definitions"), text);

@@ -17,6 +17,6 @@ mod tests;
 pub(crate) use self::{
     columns::Columns,
     header::{Header, Watched},
-    reader::{Progress, Reader},
+    reader::{IndexProgress, Reader},
     writer::Writer,
 };

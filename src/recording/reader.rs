@@ -38,7 +38,7 @@ pub(crate) struct Reader {
 
 /// How far a file has been indexed.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Progress {
+pub(crate) struct IndexProgress {
     pub bytes: u64,
     pub of: u64,
 }
@@ -63,7 +63,7 @@ enum LineKind {
 
 impl Reader {
     /// Reads the first two lines, and indexes the rest if it is a regular file.
-    pub fn open(mut file: File, progress: &mut dyn FnMut(Progress)) -> io::Result<Self> {
+    pub fn open(mut file: File, progress: &mut dyn FnMut(IndexProgress)) -> io::Result<Self> {
         let metadata = file.metadata()?;
         let mut lines = if metadata.is_file() {
             // Standard input may be a file that has been read in part.
@@ -88,7 +88,7 @@ impl Reader {
         if metadata.is_file() {
             reader.make_index(&mut |bytes| {
                 let of = metadata.len().max(bytes);
-                progress(Progress { bytes, of });
+                progress(IndexProgress { bytes, of });
             })?;
         }
         Ok(reader)

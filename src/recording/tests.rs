@@ -14,13 +14,13 @@ use super::*;
 use crate::{
     machine::Machine,
     problem::Problem,
-    registry::{Availability, Registry},
+    registry::{Availability, NameRegistry},
     source::*,
     value::{Absence, Note, Value},
 };
 
-fn registry() -> Registry {
-    let mut registry = Registry::new(Arc::new(Machine::default()));
+fn registry() -> NameRegistry {
+    let mut registry = NameRegistry::new(Arc::new(Machine::default()));
     let file = "[events]\nflt = 'faults'\n[metrics.inner]\nformula = 'flt / cs'\nunit = 'ratio'";
     assert_eq!(registry.load_text("mine".as_ref(), file), []);
     registry.define("outer", "2 * inner").unwrap();
@@ -298,8 +298,8 @@ fn unknown_descriptions_of_machines_and_events_leave_the_counts_as_they_are() {
             assert_eq!(ticks.len(), expected.len(), "{new}");
             assert_eq!(ticks[0].tasks, expected[0].tasks, "{new}");
             for (now, before) in ticks[0].events.iter().zip(expected[0].events.iter()) {
-                let is_missing = now.event.lack().is_some();
-                assert_eq!(is_missing, before.event.lack().is_some(), "{new}");
+                let is_missing = now.event.missing_reason().is_some();
+                assert_eq!(is_missing, before.event.missing_reason().is_some(), "{new}");
             }
         }
     }

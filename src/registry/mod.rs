@@ -2,7 +2,7 @@
 //!
 //! `events` resolves the name of one event to the way in which it is counted. `metrics` builds on
 //! it: it follows definitions and formulas down to events, and has the one type that callers use,
-//! `Registry`. `docs/events.md` gives the order in which a name is looked up.
+//! `NameRegistry`. `docs/events.md` gives the order in which a name is looked up.
 
 mod events;
 mod metrics;
@@ -14,18 +14,18 @@ pub(crate) use self::{
     events::{
         arm::arm_lacks,
         encoding::{Encoding, Mode, Probe},
-        event::{Account, Availability, Counting, Event, EventUnit},
+        event::{Availability, Counting, Event, EventUnit, KernelStat},
         syntax::split_list,
-        synthetic::Described,
+        synthetic::SyntheticMachine,
         tracepoints::Tracepoints,
-        vendor::{ListingFormat, TABLE_LIMIT, read_listing},
+        vendor::{ListingFormat, MAX_TABLE_BYTES, read_listing},
     },
     metrics::{
-        catalogue::Entry,
-        file::FILE_LIMIT,
+        catalogue::CatalogueEntry,
+        file::MAX_METRICS_FILE_BYTES,
         quantity::{Input, Quantity},
         recipe::Context,
-        registry::Registry,
+        registry::NameRegistry,
         selection::Selection,
         unit::{Better, Kind, Unit},
         view::View,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{
     machine::Machine,
     recording::Reader,
-    registry::{Availability, Registry, View},
+    registry::{Availability, NameRegistry, View},
     source::Backend,
 };
 
@@ -14,7 +14,7 @@ pub(super) const RECORDED_VIEW: &str = "recorded";
 
 /// A registry, and the means to warn which of its events have values.
 pub(crate) struct Catalog {
-    pub registry: Registry,
+    pub registry: NameRegistry,
     pub availability: Box<dyn Availability + Send>,
     /// Faults in the definitions that were loaded, not yet shown.
     pub warnings: Vec<String>,

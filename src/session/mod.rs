@@ -30,7 +30,7 @@ use crate::{
     model::{By, Filter, Grouping, Sort, SortBy},
     problem::Problem,
     recording::{Reader, Watched},
-    registry::{Availability, Quantity, Registry},
+    registry::{Availability, NameRegistry, Quantity},
     source::{self, Backend, Demand},
     text::printable,
 };
@@ -42,7 +42,7 @@ pub(crate) struct Session {
     pub backend: Arc<dyn Backend>,
     /// In a replay, the recorded one.
     pub machine: Arc<Machine>,
-    pub registry: Registry,
+    pub registry: NameRegistry,
     pub availability: Box<dyn Availability + Send>,
     pub columns: Vec<Quantity>,
     pub view: Option<String>,
@@ -142,7 +142,7 @@ impl Session {
             Failure::usage(format!("--sort: {diagnostic}\nThe columns are {names}"))
         })?;
         let same = self.columns.iter().position(|column| {
-            column.formula == wanted.formula && column.bundle() == wanted.bundle()
+            column.formula == wanted.formula && column.events() == wanted.events()
         });
         Ok(same.unwrap_or_else(|| {
             self.columns.push(wanted);

@@ -23,7 +23,7 @@ impl Notices {
         session.warnings.iter().for_each(warn);
         let mut problems = ProblemSet::default();
         for input in session.columns.iter().flat_map(|column| &column.inputs) {
-            if let Some(problem) = input.event.lack() {
+            if let Some(problem) = input.event.missing_reason() {
                 problems.add(&input.name, problem);
             } else if let Err(problem) = session.availability.of(&input.event) {
                 problems.add(&input.name, &problem);

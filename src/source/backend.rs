@@ -5,7 +5,7 @@ use std::{fmt::Debug, sync::Arc};
 use super::{Bundle, Meter, OpenError, Target};
 #[cfg(feature = "cli")]
 use super::{Demand, RegionMeter, Source};
-use crate::{machine::Machine, registry::Registry};
+use crate::{machine::Machine, registry::NameRegistry};
 #[cfg(feature = "cli")]
 use crate::{problem::Finding, registry::Availability};
 
@@ -18,7 +18,7 @@ pub(crate) trait Backend: Debug + Send + Sync {
     fn machine(&self) -> Arc<Machine>;
 
     /// The built-in names, with the events that this machine adds.
-    fn registry(&self) -> Registry;
+    fn registry(&self) -> NameRegistry;
 
     /// Opens counters that give totals between a start and a stop.
     fn open_meter(&self, target: &Target, bundles: &[Bundle]) -> Result<Box<dyn Meter>, OpenError>;

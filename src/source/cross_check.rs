@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Bundle, CpuTimes, MeterReading, Totals};
 use crate::{
     problem::Problem,
-    registry::{Account, Counting, Encoding, Event, EventUnit},
+    registry::{Counting, Encoding, Event, EventUnit, KernelStat},
     value::{Absence, Note, Value},
 };
 
@@ -26,12 +26,12 @@ enum Shortfall {
 /// `user-time` and `system-time`, which must be among the totals that are checked.
 pub(super) fn cpu_time_events() -> Bundle {
     vec![
-        accounted("user-time", Account::UserTime),
-        accounted("system-time", Account::SystemTime),
+        accounted("user-time", KernelStat::UserTime),
+        accounted("system-time", KernelStat::SystemTime),
     ]
 }
 
-fn accounted(key: &str, stat: Account) -> Arc<Event> {
+fn accounted(key: &str, stat: KernelStat) -> Arc<Event> {
     Arc::new(Event {
         key: key.into(),
         unit: EventUnit::Nanoseconds,
@@ -99,7 +99,7 @@ fn problem_of(event: &Event, count: Value, shortfall: Option<Shortfall>) -> Opti
     }
     if count.absence().is_some() {
         return match event.counting {
-            Counting::Accounting(Account::UserTime | Account::SystemTime) => {
+            Counting::Accounting(KernelStat::UserTime | KernelStat::SystemTime) => {
                 Some(Problem::AccountingGone)
             }
             Counting::Accounting(_) => Some(Problem::NoAccountingTotal),
@@ -120,12 +120,12 @@ fn problem_of(event: &Event, count: Value, shortfall: Option<Shortfall>) -> Opti
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{registry::Registry, source::CountedEvent};
+    use crate::{registry::NameRegistry, source::CountedEvent};
 
     /// Checks 500 page faults, with these seconds from the counters and from the accounting.
     fn checked(counted_seconds: f64, user_seconds: f64) -> MeterReading {
-        let faults = Registry::new(Arc::default()).quantity("page-faults");
-        let events = [faults.unwrap().bundle(), cpu_time_events()].concat();
+        let faults = NameRegistry::new(Arc::default()).quantity("page-faults");
+        let events = [faults.unwrap().events(), cpu_time_events()].concat();
         let events = events.into_iter().map(|event| CountedEvent {
             event,
             resting: Value::ZERO,

@@ -17,7 +17,7 @@ use crate::problem::Finding;
 use crate::{
     machine::Machine,
     problem::Problem,
-    registry::{Availability, Event, Registry},
+    registry::{Availability, Event, NameRegistry},
     value::{Absence, Value},
 };
 
@@ -32,8 +32,8 @@ impl Backend for TimingOnly {
         Arc::default()
     }
 
-    fn registry(&self) -> Registry {
-        Registry::new(self.machine())
+    fn registry(&self) -> NameRegistry {
+        NameRegistry::new(self.machine())
     }
 
     fn open_meter(&self, _: &Target, bundles: &[Bundle]) -> Result<Box<dyn Meter>, OpenError> {
@@ -163,7 +163,7 @@ mod tests {
     #[test]
     fn a_meter_gives_wall_time_and_says_why_it_has_no_counts() {
         let faults = TimingOnly.registry().quantity("page-faults").unwrap();
-        let meter = TimingOnly.open_meter(&Target::CallingThread, &[faults.bundle()]);
+        let meter = TimingOnly.open_meter(&Target::CallingThread, &[faults.events()]);
         let mut meter = meter.unwrap();
         meter.start();
         thread::sleep(Duration::from_millis(5));

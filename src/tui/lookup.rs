@@ -8,7 +8,7 @@ use super::state::{
 use crate::{
     formula::{self, Diagnostic},
     plan,
-    registry::{Availability, Kind, Quantity, Registry, Selection},
+    registry::{Availability, Kind, NameRegistry, Quantity, Selection},
     source::CounterUse,
 };
 
@@ -21,7 +21,7 @@ const MAX_OFFERED_METRICS: usize = 200;
 
 /// The names that can become columns, and whether they can be counted.
 pub(crate) struct NameLookup {
-    pub registry: Registry,
+    pub registry: NameRegistry,
     /// Trial opens on a live machine, and the recorded events in a replay.
     availability: Box<dyn Availability>,
     /// Whether each entry of the catalogue can be counted, for those that were tried.
@@ -31,7 +31,7 @@ pub(crate) struct NameLookup {
 }
 
 impl NameLookup {
-    pub fn new(registry: Registry, availability: Box<dyn Availability>) -> Self {
+    pub fn new(registry: NameRegistry, availability: Box<dyn Availability>) -> Self {
         Self {
             registry,
             availability,
@@ -194,9 +194,9 @@ impl NameLookup {
     /// The hardware counters that the columns use, and that they would use with one more.
     fn cost(&self, added: &Quantity, columns: &[Quantity]) -> Option<(CounterUse, CounterUse)> {
         let machine = self.registry.machine();
-        let mut bundles: Vec<_> = columns.iter().map(Quantity::bundle).collect();
+        let mut bundles: Vec<_> = columns.iter().map(Quantity::events).collect();
         let before = plan::counter_use(machine, &bundles)?;
-        bundles.push(added.bundle());
+        bundles.push(added.events());
         Some((before, plan::counter_use(machine, &bundles)?))
     }
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use crate::{
     formula::{self, Program},
-    registry::{Quantity, Registry},
+    registry::{NameRegistry, Quantity},
     report::{
         number::grouped,
         stat::{
@@ -24,7 +24,7 @@ pub(super) struct Condition {
 }
 
 impl Condition {
-    pub fn new(text: &str, registry: &Registry, has_baseline: bool) -> Result<Self, Failure> {
+    pub fn new(text: &str, registry: &NameRegistry, has_baseline: bool) -> Result<Self, Failure> {
         let expr = formula::parse_condition(text, registry);
         let expr = expr.map_err(|fault| Failure::usage(fault.render(text)))?;
         if let (false, Err(mut fault)) = (has_baseline, formula::parse(text, registry)) {
@@ -40,7 +40,7 @@ impl Condition {
     /// Has what it names counted and reported, so that the report can be the next baseline.
     pub fn add_columns(
         &self,
-        registry: &Registry,
+        registry: &NameRegistry,
         columns: &mut Vec<Quantity>,
     ) -> Result<(), Failure> {
         for name in self.program.names() {

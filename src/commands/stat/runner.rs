@@ -37,7 +37,7 @@ impl<'a> Runner<'a> {
             options,
             backend,
             columns,
-            bundles: columns.iter().map(Quantity::bundle).collect(),
+            bundles: columns.iter().map(Quantity::events).collect(),
             supervisor: supervisor.context("cannot catch signals")?,
             problems: ProblemSet::default(),
             refused_regions: 0,

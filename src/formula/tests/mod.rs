@@ -30,7 +30,7 @@ impl FakeNames {
     }
 }
 
-impl Names for FakeNames {
+impl KnownNames for FakeNames {
     fn knows(&self, name: &str) -> bool {
         self.0.iter().any(|(known, _)| *known == name)
     }

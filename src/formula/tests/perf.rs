@@ -94,7 +94,7 @@ fn faults_are_named() {
 /// Knows every name.
 struct Any;
 
-impl Names for Any {
+impl KnownNames for Any {
     fn knows(&self, _: &str) -> bool {
         true
     }

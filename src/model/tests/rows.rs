@@ -65,7 +65,7 @@ fn a_division_by_zero_is_undefined() {
 
 #[test]
 fn a_metric_of_a_lacking_event_is_absent_with_that_event_s_problem() {
-    let no_pmu = crate::registry::Registry::new(Default::default());
+    let no_pmu = crate::registry::NameRegistry::new(Default::default());
     let metric = no_pmu.column("'page-faults' / cycles").unwrap();
     let mut tick = Tick::scripted(1, &["page-faults", "cycles"]);
     let events = std::sync::Arc::get_mut(&mut tick.events).unwrap();

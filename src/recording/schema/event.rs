@@ -9,7 +9,7 @@ use super::{
     count::StoredCount, machine::StoredPmuKind, problem::StoredProblem, unknown::OrUnknown,
 };
 use crate::{
-    registry::{Account, Counting, Encoding, Event, EventUnit, Mode, Probe},
+    registry::{Counting, Encoding, Event, EventUnit, KernelStat, Mode, Probe},
     source::CountedEvent,
 };
 
@@ -173,11 +173,11 @@ impl From<&Counting> for StoredCounting {
             },
             Counting::Powercap(domain) => Self::Powercap(domain.clone()),
             Counting::Accounting(stat) => Self::Accounting(match stat {
-                Account::UserTime => StoredKernelStat::UserTime,
-                Account::SystemTime => StoredKernelStat::SystemTime,
-                Account::RunWait => StoredKernelStat::RunWait,
-                Account::StealTime => StoredKernelStat::StealTime,
-                Account::ThrottledTime => StoredKernelStat::ThrottledTime,
+                KernelStat::UserTime => StoredKernelStat::UserTime,
+                KernelStat::SystemTime => StoredKernelStat::SystemTime,
+                KernelStat::RunWait => StoredKernelStat::RunWait,
+                KernelStat::StealTime => StoredKernelStat::StealTime,
+                KernelStat::ThrottledTime => StoredKernelStat::ThrottledTime,
             }),
             Counting::Missing(problem) => Self::Missing(problem.into()),
         }
@@ -201,11 +201,11 @@ impl From<StoredCounting> for Counting {
             },
             StoredCounting::Powercap(domain) => Self::Powercap(domain),
             StoredCounting::Accounting(stat) => match stat {
-                StoredKernelStat::UserTime => Self::Accounting(Account::UserTime),
-                StoredKernelStat::SystemTime => Self::Accounting(Account::SystemTime),
-                StoredKernelStat::RunWait => Self::Accounting(Account::RunWait),
-                StoredKernelStat::StealTime => Self::Accounting(Account::StealTime),
-                StoredKernelStat::ThrottledTime => Self::Accounting(Account::ThrottledTime),
+                StoredKernelStat::UserTime => Self::Accounting(KernelStat::UserTime),
+                StoredKernelStat::SystemTime => Self::Accounting(KernelStat::SystemTime),
+                StoredKernelStat::RunWait => Self::Accounting(KernelStat::RunWait),
+                StoredKernelStat::StealTime => Self::Accounting(KernelStat::StealTime),
+                StoredKernelStat::ThrottledTime => Self::Accounting(KernelStat::ThrottledTime),
                 StoredKernelStat::Unknown => plain_count,
             },
             StoredCounting::Missing(problem) => Self::Missing(problem.into()),

@@ -215,7 +215,7 @@ impl From<StoredPmu> for Pmu {
 impl From<PmuKind> for StoredPmuKind {
     fn from(kind: PmuKind) -> Self {
         match kind {
-            PmuKind::Free => Self::Free,
+            PmuKind::Software => Self::Free,
             PmuKind::Core => Self::Core,
             PmuKind::Package => Self::Package,
         }
@@ -225,7 +225,7 @@ impl From<PmuKind> for StoredPmuKind {
 impl From<StoredPmuKind> for PmuKind {
     fn from(stored: StoredPmuKind) -> Self {
         match stored {
-            StoredPmuKind::Free | StoredPmuKind::Unknown => Self::Free,
+            StoredPmuKind::Free | StoredPmuKind::Unknown => Self::Software,
             StoredPmuKind::Core => Self::Core,
             StoredPmuKind::Package => Self::Package,
         }

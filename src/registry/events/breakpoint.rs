@@ -53,6 +53,11 @@ pub(super) fn encode(text: &str) -> Result<Encoding, BreakpointError> {
         config1: address,
         config2: length,
         probe: Some(Probe::Breakpoint { access }),
-        ..Encoding::new("breakpoint", PmuKind::Free, Encoding::TYPE_BREAKPOINT, 0)
+        ..Encoding::new(
+            "breakpoint",
+            PmuKind::Software,
+            Encoding::TYPE_BREAKPOINT,
+            0,
+        )
     })
 }

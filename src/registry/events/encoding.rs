@@ -118,6 +118,6 @@ impl Encoding {
 
     /// A software event, by its `PERF_COUNT_SW_*`.
     pub fn software(config: u64) -> Self {
-        Self::new("software", PmuKind::Free, Self::TYPE_SOFTWARE, config)
+        Self::new("software", PmuKind::Software, Self::TYPE_SOFTWARE, config)
     }
 }

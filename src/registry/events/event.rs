@@ -37,14 +37,14 @@ pub(crate) enum Counting {
     /// Energy from the machine's `energy_zones` with this event name, where no `power` PMU has it.
     Powercap(String),
     /// Nanoseconds from the kernel's own statistics, which take no counter.
-    Accounting(Account),
+    Accounting(KernelStat),
     /// A known name that this machine has nothing for.
     Missing(Problem),
 }
 
 /// A time that the kernel accounts for tasks, CPUs or cgroups, whether or not anyone counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Account {
+pub(crate) enum KernelStat {
     UserTime,
     SystemTime,
     RunWait,
@@ -84,7 +84,7 @@ impl Event {
     }
 
     /// Why this machine has nothing for the event, where that is known without a trial.
-    pub fn lack(&self) -> Option<&Problem> {
+    pub fn missing_reason(&self) -> Option<&Problem> {
         match &self.counting {
             Counting::Missing(problem) => Some(problem),
             _ => None,

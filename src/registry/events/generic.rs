@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::event::Account;
+use super::event::KernelStat;
 
 /// How a generic event is counted. The numbers are the `config` of their `PERF_TYPE_*`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,7 +12,7 @@ pub(crate) enum GenericCode {
     Software(u64),
     /// A software event that counts nanoseconds.
     Clock(u64),
-    Accounting(Account),
+    Accounting(KernelStat),
     /// A RAPL domain, from the `power` PMU or from powercap.
     Energy,
 }
@@ -58,11 +58,11 @@ const NAMED: &[NamedEvent] = &[
     ("alignment-faults", &[], "align faults", GenericCode::Software(7), "Unaligned accesses that the kernel had to complete; none on x86"),
     ("emulation-faults", &[], "emulated", GenericCode::Software(8), "Instructions that the kernel had to emulate"),
     ("cgroup-switches", &[], "cg switches", GenericCode::Software(11), "Context switches to a task of another cgroup"),
-    ("user-time", &["user_time"], "user", GenericCode::Accounting(Account::UserTime), "CPU time in user mode, as the kernel accounts it"),
-    ("system-time", &["system_time"], "system", GenericCode::Accounting(Account::SystemTime), "CPU time in kernel mode, as the kernel accounts it"),
-    ("run-wait", &[], "run wait", GenericCode::Accounting(Account::RunWait), "Time spent ready to run, waiting for a CPU"),
-    ("steal-time", &[], "steal", GenericCode::Accounting(Account::StealTime), "Time for which the hypervisor ran something else on a virtual CPU"),
-    ("throttled-time", &[], "throttled", GenericCode::Accounting(Account::ThrottledTime), "Time for which a cgroup was held back by its CPU limit"),
+    ("user-time", &["user_time"], "user", GenericCode::Accounting(KernelStat::UserTime), "CPU time in user mode, as the kernel accounts it"),
+    ("system-time", &["system_time"], "system", GenericCode::Accounting(KernelStat::SystemTime), "CPU time in kernel mode, as the kernel accounts it"),
+    ("run-wait", &[], "run wait", GenericCode::Accounting(KernelStat::RunWait), "Time spent ready to run, waiting for a CPU"),
+    ("steal-time", &[], "steal", GenericCode::Accounting(KernelStat::StealTime), "Time for which the hypervisor ran something else on a virtual CPU"),
+    ("throttled-time", &[], "throttled", GenericCode::Accounting(KernelStat::ThrottledTime), "Time for which a cgroup was held back by its CPU limit"),
     ("energy-pkg", &[], "pkg energy", GenericCode::Energy, "Energy used by the whole processor package"),
     ("energy-cores", &[], "core energy", GenericCode::Energy, "Energy used by the cores, which is part of the package's"),
     ("energy-ram", &[], "RAM energy", GenericCode::Energy, "Energy used by the memory attached to the package"),

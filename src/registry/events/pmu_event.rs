@@ -81,6 +81,6 @@ impl<'a> PmuEvent<'a> {
 pub(crate) fn alias_name(pmu: &Pmu, alias: &str) -> String {
     match pmu.kind {
         PmuKind::Core => alias.to_owned(),
-        PmuKind::Free | PmuKind::Package => format!("{}/{alias}/", stem(&pmu.name)),
+        PmuKind::Software | PmuKind::Package => format!("{}/{alias}/", stem(&pmu.name)),
     }
 }

@@ -77,7 +77,7 @@ impl EventRegistry {
         let encoding = Encoding {
             config2: offset,
             probe: Some(Probe::uprobe(path)),
-            ..Encoding::new(&pmu.name, PmuKind::Free, pmu.type_id, 0)
+            ..Encoding::new(&pmu.name, PmuKind::Software, pmu.type_id, 0)
         };
         Ok(Event::perf(&key, vec![encoding]))
     }
@@ -94,8 +94,12 @@ impl EventRegistry {
         };
         match id {
             Ok(Some(id)) => {
-                let encoding =
-                    Encoding::new("tracepoint", PmuKind::Free, Encoding::TYPE_TRACEPOINT, id);
+                let encoding = Encoding::new(
+                    "tracepoint",
+                    PmuKind::Software,
+                    Encoding::TYPE_TRACEPOINT,
+                    id,
+                );
                 Ok(Event::perf(&key, vec![encoding]))
             }
             // Unless the kernel has the name, its hyphen may as well be a subtraction.

@@ -22,13 +22,13 @@ const FIRST_DYNAMIC_TYPE: u32 = 8;
 /// A machine made up from what `cpus/` says of its CPU. As an `Availability`, it says whether that
 /// CPU has what an event needs.
 #[derive(Debug)]
-pub(crate) struct Described {
+pub(crate) struct SyntheticMachine {
     pub machine: Machine,
     /// The generic events that Linux maps on each core PMU.
     generic: BTreeMap<String, &'static [String]>,
 }
 
-impl Described {
+impl SyntheticMachine {
     /// The machine of a CPU id; none if not even its maker is known. An x86 is taken to have SMT
     /// on.
     pub fn new(id: &CpuId) -> Option<Self> {
@@ -40,7 +40,7 @@ impl Described {
             for (name, description) in family.lineage().flat_map(Family::pmus) {
                 let (name, kind) = match name {
                     "cpu" => (core, PmuKind::Core),
-                    "msr" => ("msr", PmuKind::Free),
+                    "msr" => ("msr", PmuKind::Software),
                     other => (other, PmuKind::Package),
                 };
                 let type_id = match name {
@@ -133,9 +133,9 @@ fn pmu(name: &str, type_id: u32, kind: PmuKind, description: &FamilyPmu) -> Pmu 
     pmu
 }
 
-impl Availability for Described {
+impl Availability for SyntheticMachine {
     fn of(&self, event: &Event) -> Result<(), Problem> {
-        if let Some(problem) = event.lack() {
+        if let Some(problem) = event.missing_reason() {
             return Err(problem.clone());
         }
         let encodings = event.encodings();

@@ -25,7 +25,7 @@ pub(super) const VENDOR_PREFIX: &str = "vendor.";
 
 /// One name, as `pmtop list` and the Events tab show it.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Entry {
+pub(crate) struct CatalogueEntry {
     pub name: String,
     pub kind: Kind,
     pub topic: Arc<str>,
@@ -37,7 +37,7 @@ pub(crate) struct Entry {
     folded_text: String,
 }
 
-impl Entry {
+impl CatalogueEntry {
     /// The topic of the kernel's tracepoints.
     pub const TRACEPOINTS: &str = "tracepoints";
 }
@@ -46,7 +46,7 @@ impl Entry {
 #[derive(Debug)]
 pub(crate) struct Catalogue {
     /// The entries, topic by topic.
-    entries: Vec<Entry>,
+    entries: Vec<CatalogueEntry>,
     /// Indexes of entries, in the order of their folded names.
     by_name: Vec<usize>,
 }
@@ -54,7 +54,7 @@ pub(crate) struct Catalogue {
 /// Gathers entries in the order of look-up, in which a name's first meaning hides its later ones.
 #[derive(Default)]
 struct CatalogueBuilder {
-    entries: Vec<Entry>,
+    entries: Vec<CatalogueEntry>,
     /// The names that are taken, in lower case.
     taken: FxHashSet<String>,
 }
@@ -82,18 +82,18 @@ impl Catalogue {
         if let Some(tracepoints) = &events.tracepoints {
             all.add_undescribed_events(
                 &tracepoints.names().unwrap_or_default(),
-                Entry::TRACEPOINTS,
+                CatalogueEntry::TRACEPOINTS,
             );
         }
         all.finish()
     }
 
-    pub fn entries(&self) -> &[Entry] {
+    pub fn entries(&self) -> &[CatalogueEntry] {
         &self.entries
     }
 
     /// The entries whose names start with `prefix`, in alphabetical order.
-    pub fn starting_with(&self, prefix: &str) -> impl Iterator<Item = &Entry> {
+    pub fn starting_with(&self, prefix: &str) -> impl Iterator<Item = &CatalogueEntry> {
         let prefix = fold(prefix);
         let first = self
             .by_name
@@ -106,7 +106,7 @@ impl Catalogue {
 
     /// Names that start with `prefix`, the exact one and the built-in ones first; then those that
     /// hold it.
-    pub fn complete(&self, prefix: &str, limit: usize) -> Vec<&Entry> {
+    pub fn complete(&self, prefix: &str, limit: usize) -> Vec<&CatalogueEntry> {
         let folded = fold(prefix);
         let mut found: Vec<_> = self.starting_with(prefix).collect();
         // An entry's address gives its place in `entries`.
@@ -128,7 +128,7 @@ impl Catalogue {
     }
 
     /// Entries with every word in their name, topic or description: matching names first.
-    pub fn search(&self, query: &str) -> Vec<&Entry> {
+    pub fn search(&self, query: &str) -> Vec<&CatalogueEntry> {
         let query = fold(query.trim());
         let words: Vec<_> = query.split_whitespace().collect();
         let mut found: Vec<_> = self.entries.iter().collect();
@@ -164,7 +164,7 @@ impl CatalogueBuilder {
         self.taken
             .extend(aliases.iter().map(|alias| (*alias).to_owned()));
         let text = format!("{name} {} {topic} {description}", aliases.join(" "));
-        self.entries.push(Entry {
+        self.entries.push(CatalogueEntry {
             name: name.to_owned(),
             kind,
             topic: topic.clone(),

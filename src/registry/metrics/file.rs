@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The largest metrics file, in bytes.
-pub(crate) const FILE_LIMIT: usize = 1 << 20;
+pub(crate) const MAX_METRICS_FILE_BYTES: usize = 1 << 20;
 /// The most faults that are reported. A file that is not TOML at all has one on every line.
 pub(super) const MAX_FAULTS: usize = 20;
 const MAX_ENTRIES: usize = 2000;

@@ -12,7 +12,7 @@ use super::{
     unit::{Better, Kind, Unit},
 };
 use crate::{
-    formula::{Diagnostic, Names, ReservedWord, Span},
+    formula::{Diagnostic, KnownNames, ReservedWord, TextSpan},
     machine::Machine,
     problem::Problem,
     registry::{
@@ -225,7 +225,9 @@ impl Namespace {
 
     fn event(&self, syntax: EventSyntax<'_>, modifiers: &Modifiers) -> Result<Event, NameError> {
         let outcome = self.events.resolve(syntax, modifiers);
-        let exists = outcome.as_ref().is_ok_and(|event| event.lack().is_none());
+        let exists = outcome
+            .as_ref()
+            .is_ok_and(|event| event.missing_reason().is_none());
         if let EventSyntax::Tracepoint { system, name } = syntax
             && !exists
             && name.len() <= MAX_MODIFIER_BYTES
@@ -315,7 +317,7 @@ impl Namespace {
 }
 
 /// Why a name did not resolve, as a fault at `span`.
-pub(super) fn diagnostic(error: &NameError, name: &str, span: Span) -> Diagnostic {
+pub(super) fn diagnostic(error: &NameError, name: &str, span: TextSpan) -> Diagnostic {
     if let NameError::Unknown = error {
         return Diagnostic::unknown_name(span, name);
     }
@@ -323,7 +325,7 @@ pub(super) fn diagnostic(error: &NameError, name: &str, span: Span) -> Diagnosti
     Diagnostic::error(span, format!("{name}: {error}"))
 }
 
-impl Names for Namespace {
+impl KnownNames for Namespace {
     fn knows(&self, name: &str) -> bool {
         self.resolve(name, &Modifiers::default(), None).is_ok()
     }

@@ -48,7 +48,7 @@ impl Quantity {
     }
 
     /// Its events, which should be counted in one group.
-    pub fn bundle(&self) -> Vec<Arc<Event>> {
+    pub fn events(&self) -> Vec<Arc<Event>> {
         self.inputs
             .iter()
             .map(|input| input.event.clone())
@@ -82,7 +82,7 @@ impl Quantity {
         availability: &dyn Availability,
     ) -> Option<(&Input, Problem)> {
         for input in &self.inputs {
-            if let Some(problem) = input.event.lack() {
+            if let Some(problem) = input.event.missing_reason() {
                 return Some((input, problem.clone()));
             }
             if let Err(problem) = availability.of(&input.event) {

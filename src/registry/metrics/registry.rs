@@ -5,10 +5,10 @@ use std::{fmt, path::Path, sync::Arc};
 use super::{
     build::QuantityBuilder,
     built_in::built_in,
-    catalogue::Entry,
+    catalogue::CatalogueEntry,
     compile,
     definition::{Body, Definition},
-    file::FILE_LIMIT,
+    file::MAX_METRICS_FILE_BYTES,
     load::{self, BadEntry},
     namespace::Namespace,
     quantity::Quantity,
@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     files::{self, FileError},
-    formula::{self, Diagnostic, Names},
+    formula::{self, Diagnostic, KnownNames},
     machine::Machine,
     problem::Problem,
     registry::events::{
@@ -38,13 +38,13 @@ use crate::{
 /// It turns a name or a formula into a `Quantity`, which says what to count and how to work out a
 /// value. It opens no counter, and reads each table only when a name first needs it.
 #[derive(Clone)]
-pub(crate) struct Registry {
+pub(crate) struct NameRegistry {
     pub(in crate::registry) names: Namespace,
     /// All views, once the user has added one. Until then the built-in file need not be parsed.
     views: Option<Vec<View>>,
 }
 
-impl Registry {
+impl NameRegistry {
     /// The built-in names and the machine's own. Tracepoints need `with_tracepoints`.
     pub fn new(machine: Arc<Machine>) -> Self {
         Self {
@@ -150,7 +150,7 @@ impl Registry {
 
     /// Adds the good entries of a metrics file on top of what is known, and returns the bad ones.
     pub fn load(&mut self, path: &Path) -> Result<Vec<BadEntry>, FileError> {
-        let text = files::read_text(path, FILE_LIMIT)?;
+        let text = files::read_text(path, MAX_METRICS_FILE_BYTES)?;
         Ok(self.load_text(path, &text))
     }
 
@@ -206,22 +206,22 @@ impl Registry {
     }
 
     /// Every name, topic by topic. The first call reads the vendor's tables and the tracepoints.
-    pub fn entries(&self) -> &[Entry] {
+    pub fn entries(&self) -> &[CatalogueEntry] {
         self.names.catalogue().entries()
     }
 
     /// Up to `limit` names that start with `prefix`, or else hold it, the likeliest first.
-    pub fn complete(&self, prefix: &str, limit: usize) -> Vec<&Entry> {
+    pub fn complete(&self, prefix: &str, limit: usize) -> Vec<&CatalogueEntry> {
         self.names.catalogue().complete(prefix, limit)
     }
 
     /// The entries with every word in their name, topic or description, matching names first.
-    pub fn search(&self, words: &str) -> Vec<&Entry> {
+    pub fn search(&self, words: &str) -> Vec<&CatalogueEntry> {
         self.names.catalogue().search(words)
     }
 }
 
-impl Names for Registry {
+impl KnownNames for NameRegistry {
     fn knows(&self, name: &str) -> bool {
         self.names.knows(name)
     }
@@ -239,10 +239,10 @@ impl Names for Registry {
     }
 }
 
-impl fmt::Debug for Registry {
+impl fmt::Debug for NameRegistry {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let defined: Vec<_> = self.names.users().keys().collect();
-        out.debug_struct("Registry")
+        out.debug_struct("NameRegistry")
             .field("defined", &defined)
             .finish_non_exhaustive()
     }

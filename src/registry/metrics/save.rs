@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, TomlError, Value};
 
-use super::{compile, definition::Body, file::FILE_LIMIT, namespace::Namespace};
+use super::{compile, definition::Body, file::MAX_METRICS_FILE_BYTES, namespace::Namespace};
 use crate::{
     files::{self, FileError, line_and_column},
     formula::{self, BadName, Diagnostic, Expr},
@@ -34,7 +34,7 @@ pub(crate) enum SaveError {
         path: PathBuf,
         heading: &'static str,
     },
-    #[error("{} would grow past its limit of {FILE_LIMIT} bytes", shown(.0))]
+    #[error("{} would grow past its limit of {MAX_METRICS_FILE_BYTES} bytes", shown(.0))]
     TooLarge(PathBuf),
 }
 
@@ -90,7 +90,7 @@ struct EditedFile<'a> {
 impl<'a> EditedFile<'a> {
     /// A file that does not exist is taken as empty.
     fn open(names: &'a Namespace, path: &'a Path) -> Result<Self, SaveError> {
-        let text = match files::read_text(path, FILE_LIMIT) {
+        let text = match files::read_text(path, MAX_METRICS_FILE_BYTES) {
             Err(error) if error.is_missing() => String::new(),
             text => text?,
         };
@@ -112,7 +112,7 @@ impl<'a> EditedFile<'a> {
 
     fn write(self) -> Result<(), SaveError> {
         let text = self.document.to_string();
-        if text.len() > FILE_LIMIT {
+        if text.len() > MAX_METRICS_FILE_BYTES {
             return Err(SaveError::TooLarge(self.path.to_owned()));
         }
         Ok(files::replace(self.path, text.as_bytes())?)

@@ -56,5 +56,5 @@ pub(super) fn select(names: &Namespace, view: &View, availability: &dyn Availabi
 fn needs_hardware(quantity: &Quantity) -> bool {
     let inputs = quantity.inputs.iter();
     let mut encodings = inputs.flat_map(|input| input.event.encodings());
-    encodings.any(|encoding| encoding.kind != PmuKind::Free)
+    encodings.any(|encoding| encoding.kind != PmuKind::Software)
 }

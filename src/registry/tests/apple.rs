@@ -128,12 +128,12 @@ fn the_contention_view_counts_on_both_core_types() {
     }
 }
 
-fn with_pmus_named(names: [&str; 2]) -> Registry {
+fn with_pmus_named(names: [&str; 2]) -> NameRegistry {
     let mut machine: Machine = described(APPLE_M1).machine;
     for (pmu, name) in machine.pmus.iter_mut().zip(names) {
         pmu.name = name.to_owned();
     }
-    Registry::new(Arc::new(machine))
+    NameRegistry::new(Arc::new(machine))
 }
 
 #[test]

@@ -21,8 +21,8 @@ fn listing(id: &str, kernel: &str, codes: &[u64]) -> Machine {
 }
 
 fn lacks(machine: Machine, name: &str) -> bool {
-    let registry = Registry::new(Arc::new(machine));
-    let event = registry.quantity(name).unwrap().bundle().remove(0);
+    let registry = NameRegistry::new(Arc::new(machine));
+    let event = registry.quantity(name).unwrap().events().remove(0);
     arm_lacks(registry.machine(), &event.encodings()[0])
 }
 
@@ -63,7 +63,7 @@ fn apples_driver_lists_two_events_and_counts_the_rest() {
 
 #[test]
 fn a_named_event_follows_the_same_rule() {
-    let on = |kernel| Registry::new(Arc::new(listing("0x410fd493", kernel, &[0x11])));
+    let on = |kernel| NameRegistry::new(Arc::new(listing("0x410fd493", kernel, &[0x11])));
     assert!(lack(&on("6.1.0"), "stall_backend_mem").contains("does not implement"));
     assert_eq!(encoding(&on("5.4.0"), "stall_backend_mem").config, 0x4005);
 }
@@ -72,7 +72,7 @@ fn a_named_event_follows_the_same_rule() {
 #[test]
 fn branches_are_the_retired_ones_where_the_core_counts_them() {
     let codes = |listed: &[u64]| {
-        let registry = Registry::new(Arc::new(listing(N1, "6.1.0", listed)));
+        let registry = NameRegistry::new(Arc::new(listing(N1, "6.1.0", listed)));
         let ratio = registry.quantity("branch-miss-ratio").unwrap();
         assert_eq!(keys(&ratio), ["branch-misses", "branches"]);
         ["branch-misses", "branches"].map(|name| {

@@ -1,9 +1,9 @@
 //! Searching and completing.
 
 use super::*;
-use crate::formula::Names;
+use crate::formula::KnownNames;
 
-fn names(entries: Vec<&Entry>) -> Vec<&str> {
+fn names(entries: Vec<&CatalogueEntry>) -> Vec<&str> {
     entries
         .into_iter()
         .map(|entry| entry.name.as_str())

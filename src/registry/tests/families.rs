@@ -45,7 +45,7 @@ fn every_family_can_count_all_that_its_files_define() {
             "{id}"
         );
         for smt in [false, true] {
-            let registry = Registry::new(Arc::new(Machine {
+            let registry = NameRegistry::new(Arc::new(Machine {
                 smt,
                 ..described.machine.clone()
             }));
@@ -111,7 +111,7 @@ fn top_down_gives_the_shares_worked_out_for_each_core() {
         ("0x410fd492", false, &early_arm, [0.36, 0.08, 0.23, 0.33]),
         ("0x410fd4f0", false, arm, [0.5625, 0.1025, 0.14, 0.195]),
     ] {
-        let registry = Registry::new(Arc::new(Machine {
+        let registry = NameRegistry::new(Arc::new(Machine {
             smt,
             ..described(id).machine
         }));
@@ -219,7 +219,7 @@ fn support_table(columns: &[(&str, &str)]) -> String {
             Kind::Metric => definition.topic.as_deref() != Some("time and scheduling"),
             Kind::Event => definition.name.starts_with("PAPI_"),
         };
-        let cell = |(registry, described): &(Registry, Described)| {
+        let cell = |(registry, described): &(NameRegistry, SyntheticMachine)| {
             let quantity = registry.quantity(&definition.name).unwrap();
             let part = quantity
                 .inputs

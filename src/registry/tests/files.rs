@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::*;
 
-fn load(text: &str) -> (Registry, Vec<String>) {
+fn load(text: &str) -> (NameRegistry, Vec<String>) {
     let mut registry = for_cpu(SKYLAKE_SERVER);
     let faults = registry.load_text(Path::new("m.toml"), text);
     (registry, faults.iter().map(ToString::to_string).collect())
@@ -96,7 +96,7 @@ x = "1"
 fn the_latest_good_definition_holds() {
     let (mut registry, _) = load("[metrics]\nipc = '1'\nx = '1'\ny = '1'");
     registry.load_text(Path::new("n.toml"), "[metrics]\nx = '2'\ny = 'nonsense'");
-    let of = |registry: &Registry, name| value(&registry.quantity(name).unwrap(), &[]);
+    let of = |registry: &NameRegistry, name| value(&registry.quantity(name).unwrap(), &[]);
     assert_eq!(
         ["ipc", "IPC", "x", "y"].map(|name| of(&registry, name)),
         [1.0, 1.0, 2.0, 1.0].map(Value::exact)
@@ -173,7 +173,7 @@ mod saving {
     /// The file after `change`, which is given a registry that has read it.
     fn saved(
         before: &str,
-        change: impl FnOnce(&mut Registry, &Path) -> Result<(), SaveError>,
+        change: impl FnOnce(&mut NameRegistry, &Path) -> Result<(), SaveError>,
     ) -> String {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("metrics.toml");

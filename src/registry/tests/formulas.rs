@@ -166,7 +166,7 @@ impl Availability for SoftwareOnly {
         if event
             .encodings()
             .iter()
-            .all(|encoding| encoding.kind == PmuKind::Free)
+            .all(|encoding| encoding.kind == PmuKind::Software)
         {
             Ok(())
         } else {
@@ -193,7 +193,7 @@ fn with_no_pmu_the_overview_has_software_columns_and_one_reason() {
 fn the_default_views_need_four_hardware_events_at_most() {
     for name in ["overview", "stat"] {
         let quantities = bare().view(name, &Anything).unwrap();
-        let events = quantities.iter().flat_map(Quantity::bundle);
+        let events = quantities.iter().flat_map(Quantity::events);
         let hardware = events.filter(|event| SoftwareOnly.of(event).is_err());
         let keys: std::collections::BTreeSet<_> = hardware.map(|event| event.key.clone()).collect();
         assert_eq!(keys.len(), 4, "{name}");

@@ -39,7 +39,7 @@ proptest! {
 
     #[test]
     fn any_name_resolves_or_is_refused_within_its_text(name in soup(NAME_PIECES, 9)) {
-        static HYBRID: std::sync::LazyLock<Registry> = std::sync::LazyLock::new(|| for_cpu(ALDER_LAKE));
+        static HYBRID: std::sync::LazyLock<NameRegistry> = std::sync::LazyLock::new(|| for_cpu(ALDER_LAKE));
         match HYBRID.quantity(&name) {
             Ok(quantity) => drop(quantity.evaluate(&|_| Value::exact(1.0), &context())),
             Err(fault) => prop_assert!(name.get(fault.span.clone()).is_some()),
@@ -116,7 +116,7 @@ fn bits_of(word: &str, format: &str) -> u64 {
     within_word.map(|bit| 1 << bit).sum()
 }
 
-fn with_pmu(format: &str, terms: &str) -> Registry {
+fn with_pmu(format: &str, terms: &str) -> NameRegistry {
     let alias = Alias {
         terms: terms.to_owned(),
         ..Alias::default()
@@ -126,7 +126,7 @@ fn with_pmu(format: &str, terms: &str) -> Registry {
         aliases: [("alias".to_owned(), alias)].into(),
         ..Pmu::bare("box", 9, PmuKind::Package)
     };
-    Registry::new(Arc::new(Machine {
+    NameRegistry::new(Arc::new(Machine {
         pmus: vec![pmu],
         ..Machine::default()
     }))

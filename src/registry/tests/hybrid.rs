@@ -21,7 +21,7 @@ const TABLE: &str = r#"[
 /// The value for a task that retired so many instructions on `cpu_core`, `cpu_atom` and
 /// `cpu_lowpower`. An event that does not name its PMU is unsupported after time on one that it
 /// has no encoding for, as the source has it.
-fn for_task(registry: &Registry, name: &str, instructions: [f64; 3]) -> Value {
+fn for_task(registry: &NameRegistry, name: &str, instructions: [f64; 3]) -> Value {
     let pmus = ["cpu_core", "cpu_atom", "cpu_lowpower"];
     let count = |encoding: &Encoding| {
         let index = pmus.iter().position(|pmu| *pmu == encoding.pmu).unwrap();

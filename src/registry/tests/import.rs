@@ -7,7 +7,7 @@ use super::{
 
 const DETAILS: &str = include_str!("../../../tests/fixtures/perf-list-details.txt");
 
-fn imported(text: &str) -> Registry {
+fn imported(text: &str) -> NameRegistry {
     let listing = read_listing(text, ListingFormat::Details, &described(ALDER_LAKE).machine);
     let folder = tree(&[("imported.json", &listing.unwrap().json)]);
     let registry = with_tables(ALDER_LAKE, folder.path());

@@ -41,7 +41,7 @@ fn without(id: &str, kernel: &str, absent: &str) -> Machine {
 }
 
 fn remedy(machine: Machine, name: &str) -> String {
-    let quantity = Registry::new(Arc::new(machine)).quantity(name).unwrap();
+    let quantity = NameRegistry::new(Arc::new(machine)).quantity(name).unwrap();
     let problem = quantity.availability(&Anything).unwrap_err();
     problem.remedy().unwrap_or_default()
 }
@@ -135,11 +135,11 @@ fn on_an_older_kernel(id: &str) -> Machine {
 
 #[test]
 fn a_kernel_that_does_not_know_the_cpu_gets_only_what_is_safe_on_it() {
-    let server = Registry::new(Arc::new(on_an_older_kernel(GRANITE_RAPIDS)));
+    let server = NameRegistry::new(Arc::new(on_an_older_kernel(GRANITE_RAPIDS)));
     assert_eq!(encoding(&server, "topdown.slots_p").config, 0x1a4);
     assert!(lack(&server, "l1-mpki").contains("a kernel that knows this CPU"));
 
-    let mut hybrid = Registry::new(Arc::new(on_an_older_kernel(METEOR_LAKE)));
+    let mut hybrid = NameRegistry::new(Arc::new(on_an_older_kernel(METEOR_LAKE)));
     let table = r#"[{"EventName": "BIG.ONLY", "EventCode": "0x5", "Unit": "cpu_core"}]"#;
     let folder = tables::tree(&[("events.json", table)]);
     hybrid.add_tables(folder.path(), true);

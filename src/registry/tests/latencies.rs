@@ -7,7 +7,7 @@ use super::{
 use crate::value::Note;
 
 #[track_caller]
-fn assert_estimate(registry: &Registry, name: &str, expected: f64) {
+fn assert_estimate(registry: &NameRegistry, name: &str, expected: f64) {
     let quantity = registry.quantity(name).unwrap();
     let found = quantity.evaluate(&|_| Value::exact(10.0), &context());
     assert_close(found, expected, name);

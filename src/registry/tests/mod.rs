@@ -44,7 +44,7 @@ impl Availability for Anything {
     }
 }
 
-impl Registry {
+impl NameRegistry {
     fn family(&self) -> &EventTable {
         self.names.tables().family()
     }
@@ -58,20 +58,20 @@ impl Registry {
     }
 }
 
-fn bare() -> Registry {
-    Registry::new(Arc::default())
+fn bare() -> NameRegistry {
+    NameRegistry::new(Arc::default())
 }
 
-fn described(id: &str) -> Described {
-    Described::new(&id.parse().unwrap()).unwrap()
+fn described(id: &str) -> SyntheticMachine {
+    SyntheticMachine::new(&id.parse().unwrap()).unwrap()
 }
 
-fn for_cpu(id: &str) -> Registry {
-    Registry::new(Arc::new(described(id).machine))
+fn for_cpu(id: &str) -> NameRegistry {
+    NameRegistry::new(Arc::new(described(id).machine))
 }
 
 #[track_caller]
-fn encoding(registry: &Registry, name: &str) -> Encoding {
+fn encoding(registry: &NameRegistry, name: &str) -> Encoding {
     let quantity = registry
         .quantity(name)
         .unwrap_or_else(|why| panic!("{why}"));
@@ -82,12 +82,12 @@ fn encoding(registry: &Registry, name: &str) -> Encoding {
 }
 
 #[track_caller]
-fn refusal(registry: &Registry, name: &str) -> String {
+fn refusal(registry: &NameRegistry, name: &str) -> String {
     registry.quantity(name).unwrap_err().to_string()
 }
 
 #[track_caller]
-fn lack(registry: &Registry, name: &str) -> String {
+fn lack(registry: &NameRegistry, name: &str) -> String {
     let quantity = registry
         .quantity(name)
         .unwrap_or_else(|why| panic!("{why}"));

@@ -150,7 +150,7 @@ fn lists_split_outside_slashes_only() {
     );
 }
 
-fn with_aliases(pmus: &[(&str, &str, &str)]) -> Registry {
+fn with_aliases(pmus: &[(&str, &str, &str)]) -> NameRegistry {
     let pmu = |&(name, alias, terms): &(&str, &str, &str)| Pmu {
         formats: [("event", "config:0-7"), ("core", "config1:0-3")]
             .map(|(term, bits)| (term.to_owned(), bits.to_owned()))
@@ -165,7 +165,7 @@ fn with_aliases(pmus: &[(&str, &str, &str)]) -> Registry {
         .into(),
         ..Pmu::bare(name, 20, PmuKind::Package)
     };
-    Registry::new(Arc::new(Machine {
+    NameRegistry::new(Arc::new(Machine {
         pmus: pmus.iter().map(pmu).collect(),
         ..Machine::default()
     }))
@@ -195,7 +195,7 @@ fn energy_comes_from_the_pmu_then_powercap_then_nowhere() {
     };
     let mut machine = Machine::clone(with_aliases(&[("power", "energy-pkg", "event=2")]).machine());
     machine.energy_zones = vec![zone("energy-pkg"), zone("energy-ram")];
-    let registry = Registry::new(Arc::new(machine));
+    let registry = NameRegistry::new(Arc::new(machine));
     assert_eq!(encoding(&registry, "power/energy-pkg/").config, 2);
     let ram = registry.quantity("power/energy-ram/").unwrap();
     assert_eq!(
@@ -219,7 +219,7 @@ fn a_known_name_that_is_lacking_here_resolves_with_the_reason() {
 #[test]
 fn a_recorded_event_is_not_taken_for_one_core_types_share() {
     let mut registry = for_cpu(ALDER_LAKE);
-    let cycles = registry.quantity("cycles").unwrap().bundle().remove(0);
+    let cycles = registry.quantity("cycles").unwrap().events().remove(0);
     registry.add_event("cycles", cycles);
     assert!(keys(&registry.quantity("issue-slots").unwrap()).contains(&"cpu_atom/cycles/"));
 }
@@ -230,7 +230,7 @@ fn a_recorded_event_keeps_its_modifier_in_its_heading() {
     let event = registry
         .quantity("instructions:k")
         .unwrap()
-        .bundle()
+        .events()
         .remove(0);
     registry.add_event("instructions:k", event);
     assert_eq!(

@@ -156,7 +156,7 @@ fn event(operand: &str) -> String {
 
 /// A formula's value where each encoding has a count of its own, so that two formulas are equal
 /// only if they count the same things. None if the CPU lacks an event.
-pub(super) fn on_arbitrary_counts(registry: &Registry, formula: &str) -> Option<f64> {
+pub(super) fn on_arbitrary_counts(registry: &NameRegistry, formula: &str) -> Option<f64> {
     let id = registry.machine().cpu_id.as_ref().unwrap().to_string();
     let scramble = |seed: u64| ((seed + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 44) as f64;
     let count = |encoding: &Encoding| {

@@ -16,7 +16,7 @@ pub(super) fn tree(files: &[(&str, &str)]) -> TempDir {
     folder
 }
 
-pub(super) fn with_tables(id: &str, folder: &std::path::Path) -> Registry {
+pub(super) fn with_tables(id: &str, folder: &std::path::Path) -> NameRegistry {
     let mut registry = for_cpu(id);
     registry.add_tables(folder, true);
     registry

@@ -47,7 +47,7 @@ fn intel_count(code: u64, seed: u64) -> f64 {
     }
 }
 
-fn on_random_counts(registry: &Registry, name: &str, seed: u64) -> Value {
+fn on_random_counts(registry: &NameRegistry, name: &str, seed: u64) -> Value {
     let id = registry.machine().cpu_id.as_ref().unwrap().to_string();
     let quantity = registry
         .quantity(name)
@@ -95,7 +95,7 @@ fn built_in_top_down_equals_the_vendors_formulas_on_random_counts() {
         (NEOVERSE_N3, "cpu", PLAIN, 100.0),
         (AMPERE_ONE, "cpu", AMPERE, 100.0),
     ] {
-        let mut registry = Registry::new(Arc::new(Machine {
+        let mut registry = NameRegistry::new(Arc::new(Machine {
             smt: false,
             ..described(id).machine
         }));
@@ -132,6 +132,6 @@ fn a_core_that_does_not_report_its_width_has_no_shares_of_it() {
     machine.pmus[0]
         .caps
         .insert("slots".into(), "0x00000000".into());
-    let registry = Registry::new(Arc::new(machine));
+    let registry = NameRegistry::new(Arc::new(machine));
     assert!(lack(&registry, "retiring").contains("issue-slots"));
 }

@@ -182,13 +182,13 @@ fn spelt_with_pmu(record: &Json) -> String {
     }
 }
 
-pub(super) fn with_linux_tables(data: &Path, id: &str) -> Registry {
+pub(super) fn with_linux_tables(data: &Path, id: &str) -> NameRegistry {
     let mut registry = for_cpu(id);
     add_linux_tables(&mut registry, data);
     registry
 }
 
-pub(super) fn add_linux_tables(registry: &mut Registry, data: &Path) {
+pub(super) fn add_linux_tables(registry: &mut NameRegistry, data: &Path) {
     let tree = linux_tree(data);
     registry.add_tables(tree.path(), true);
     // They are read on first use, which has to come before the tree goes.
@@ -365,7 +365,7 @@ fn every_event_of_linux_loads_and_every_core_event_encodes() {
                 );
                 encoded += 1;
             } else {
-                let event = registry.quantity(&name).unwrap().bundle().remove(0);
+                let event = registry.quantity(&name).unwrap().events().remove(0);
                 assert!(
                     event.is_per_package() || name.contains("FREERUN"),
                     "{event:?} in {folder}"

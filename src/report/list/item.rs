@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::{
     problem::Problem,
-    registry::{Availability, Encoding, Entry, Quantity, Registry},
+    registry::{Availability, CatalogueEntry, Encoding, NameRegistry, Quantity},
     report::encoding,
 };
 
@@ -115,7 +115,11 @@ impl ListItem {
     }
 
     /// An entry that does not resolve, such as a vendor's broken metric, says why as its reason.
-    pub fn of_entry(entry: &Entry, registry: &Registry, availability: &dyn Availability) -> Self {
+    pub fn of_entry(
+        entry: &CatalogueEntry,
+        registry: &NameRegistry,
+        availability: &dyn Availability,
+    ) -> Self {
         let mut item = match registry.quantity(&entry.name) {
             Ok(quantity) => Self::new(&quantity, availability),
             Err(why) => Self::unresolved(entry, why.message),
@@ -130,7 +134,7 @@ impl ListItem {
         }
     }
 
-    fn unresolved(entry: &Entry, reason: String) -> Self {
+    fn unresolved(entry: &CatalogueEntry, reason: String) -> Self {
         Self {
             name: entry.name.clone(),
             kind: entry.kind.as_str(),

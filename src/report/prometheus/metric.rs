@@ -45,7 +45,7 @@ impl ExportedMetric {
     /// Whether the two always have the same values.
     pub fn is_same_as(&self, other: &Self) -> bool {
         let (a, b) = (&self.quantity, &other.quantity);
-        a.formula == b.formula && a.bundle() == b.bundle()
+        a.formula == b.formula && a.events() == b.events()
     }
 
     /// The text of the `# HELP` line.

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use super::{baseline::Baseline, *};
 use crate::{
     model::Run,
-    registry::Registry,
+    registry::NameRegistry,
     report::text::TextOutput,
     value::{Absence, Note, Value},
 };
 
 /// A report of `instructions` and `branch-miss-ratio`.
 fn report(runs: &[[Value; 2]]) -> StatReport {
-    let registry = Registry::new(Arc::default());
+    let registry = NameRegistry::new(Arc::default());
     let column = |name: &str| {
         let mut column = registry.quantity(name).unwrap();
         column.description = "What it means, at some length".into();

@@ -5,7 +5,7 @@ use crate::{
     formula::Diagnostic,
     problem::Problem,
     registry,
-    registry::{Availability, Quantity, Registry},
+    registry::{Availability, NameRegistry, Quantity},
     session::{Catalog, Failure, warn},
     text::printable,
 };
@@ -64,7 +64,7 @@ impl ColumnOptions {
 
     fn choose(
         &self,
-        registry: &mut Registry,
+        registry: &mut NameRegistry,
         availability: &dyn Availability,
         default_view: &str,
     ) -> Result<ChosenColumns, Failure> {
@@ -115,7 +115,7 @@ impl ColumnOptions {
 /// Defines each `NAME=FORMULA`. They may name each other in any order.
 pub(crate) fn define_metrics(
     texts: &[String],
-    registry: &mut Registry,
+    registry: &mut NameRegistry,
 ) -> Result<Vec<Quantity>, Failure> {
     let mut parts: Vec<(Option<&str>, usize, &String)> = Vec::new();
     for text in texts {
@@ -150,7 +150,7 @@ fn bad_event(name: &str, why: &Diagnostic) -> Failure {
     Failure::usage(format!("{why}{advice}"))
 }
 
-fn no_view(name: &str, registry: &Registry) -> Failure {
+fn no_view(name: &str, registry: &NameRegistry) -> Failure {
     let names: Vec<_> = registry
         .views()
         .iter()

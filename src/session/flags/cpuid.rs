@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::NameOptions;
 use crate::{
     machine::CpuId,
-    registry::{Described, Registry},
+    registry::{NameRegistry, SyntheticMachine},
     session::{Catalog, Failure, warn},
     source,
     text::printable,
@@ -41,14 +41,14 @@ impl CpuidOptions {
 fn of_cpu(id: &str) -> Result<(Catalog, String), Failure> {
     let id = (id.parse::<CpuId>())
         .map_err(|why| Failure::usage(format!("--cpuid: {}", printable(&why.to_string()))))?;
-    let Some(cpu) = Described::new(&id) else {
+    let Some(cpu) = SyntheticMachine::new(&id) else {
         return Err(Failure::usage(format!(
             "--cpuid: nothing is known of {id}; name a GenuineIntel of family 6, an AuthenticAMD or an Arm MIDR"
         )));
     };
     let description = format!("{id} ({})", cpu.families().join("; "));
     let catalog = Catalog {
-        registry: Registry::new(Arc::new(cpu.machine.clone())),
+        registry: NameRegistry::new(Arc::new(cpu.machine.clone())),
         availability: Box::new(cpu),
         warnings: Vec::new(),
     };

@@ -7,7 +7,7 @@ use super::{doctor, live::LiveSource, open::TrialCache, procfs::cgroups, regions
 use super::{host::Host, meter::LinuxMeter, open::discover, tracefs::Tracefs};
 use crate::{
     machine::Machine,
-    registry::Registry,
+    registry::NameRegistry,
     source::{Backend, Bundle, Meter, OpenError, Target},
 };
 #[cfg(feature = "cli")]
@@ -34,8 +34,8 @@ impl Backend for LinuxBackend {
         self.host().machine.clone()
     }
 
-    fn registry(&self) -> Registry {
-        Registry::new(self.machine()).with_tracepoints(Tracefs::new(&self.host().roots))
+    fn registry(&self) -> NameRegistry {
+        NameRegistry::new(self.machine()).with_tracepoints(Tracefs::new(&self.host().roots))
     }
 
     fn open_meter(&self, target: &Target, bundles: &[Bundle]) -> Result<Box<dyn Meter>, OpenError> {

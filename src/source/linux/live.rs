@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     problem::Problem,
-    registry::{Account, Counting},
+    registry::{Counting, KernelStat},
     source::{Demand, Next, OpenError, Source, Target, Tick, zero_check::ZeroCheck},
     value::{Absence, Value},
 };
@@ -101,7 +101,7 @@ impl LiveSource {
         let chosen = request.open();
         let mut session =
             CounterSession::new(chosen.plan, chosen.collector, chosen.events, &self.target);
-        let throttled_time = Counting::Accounting(Account::ThrottledTime);
+        let throttled_time = Counting::Accounting(KernelStat::ThrottledTime);
         let mut events = demand.bundles.iter().flatten();
         if demand.cgroups && events.any(|event| event.counting == throttled_time) {
             session.throttles = Some(Throttles::new(&self.host.roots));
@@ -285,17 +285,17 @@ fn discard_counts(tick: &mut Tick) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::registry::Registry;
+    use crate::registry::NameRegistry;
 
     #[test]
     fn the_tick_of_a_suspend_has_no_counts_and_the_next_one_has() {
         let host = discover(&Host::running(Default::default()));
         let demand = Demand {
             bundles: vec![
-                Registry::new(host.machine.clone())
+                NameRegistry::new(host.machine.clone())
                     .quantity("user-time")
                     .unwrap()
-                    .bundle(),
+                    .events(),
             ],
             interval: Duration::from_millis(10),
             tasks: false,

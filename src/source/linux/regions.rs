@@ -26,7 +26,7 @@ use crate::{
         table,
         table::{ATTR_WORDS, Counter, MAX_COUNTERS, MAX_WORDS, Region, Table, word},
     },
-    registry::{Account, Counting, Encoding, Mode, Probe},
+    registry::{Counting, Encoding, KernelStat, Mode, Probe},
     source::{Bundle, MarkedTotals, RegionMeter, RegionTotals, Totals, zero_check::ZeroCheck},
     value::{Absence, Note, Value},
 };
@@ -233,7 +233,7 @@ impl SharedTable {
     fn refusal(&self, mapping: &EventMapping) -> Option<Problem> {
         let only_outside = match &mapping.event.counting {
             Counting::Accounting(account) => {
-                !matches!(account, Account::UserTime | Account::SystemTime)
+                !matches!(account, KernelStat::UserTime | KernelStat::SystemTime)
             }
             Counting::Powercap(_) => true,
             _ => mapping.event.is_gauge(),

@@ -84,7 +84,7 @@ impl ThreadCounters {
         let hybrid = machine.is_hybrid();
         let mut groups: Vec<(&str, Vec<ThreadCounter>)> = Vec::new();
         for (index, event) in events.iter().enumerate() {
-            if let Some(problem) = event.lack() {
+            if let Some(problem) = event.missing_reason() {
                 return Err(problem.clone());
             }
             for encoding in event.encodings() {
@@ -303,7 +303,7 @@ impl ForkRing {
             mode: Mode::User,
             ..Encoding::new(
                 "",
-                PmuKind::Free,
+                PmuKind::Software,
                 sys::PERF_TYPE_SOFTWARE,
                 sys::PERF_COUNT_SW_DUMMY.into(),
             )

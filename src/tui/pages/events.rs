@@ -186,7 +186,7 @@ impl EventsPage {
             cut_top(&mut inner, is_roomy.into());
         }
         for input in &quantity.inputs {
-            if input.event.lack().is_none() {
+            if input.event.missing_reason().is_none() {
                 let text = format!("{}: {}", input.name, encoding::summary(&input.event));
                 canvas.paragraph(&mut inner, &text, theme.dim);
             }

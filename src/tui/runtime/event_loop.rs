@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     recording::Reader,
-    registry::{Quantity, Registry, View},
+    registry::{NameRegistry, Quantity, View},
     session::{Failure, Subject, flags::user_file, warn},
     source::{Backend, Source, Tick},
     tui::{
@@ -174,7 +174,7 @@ impl<C: Console> EventLoop<C> {
     fn demand(&self) -> ScreenDemand {
         ScreenDemand {
             demand: self.app.demand(),
-            preview: self.app.preview().map(Quantity::bundle),
+            preview: self.app.preview().map(Quantity::events),
         }
     }
 
@@ -347,7 +347,7 @@ impl<C: Console> EventLoop<C> {
     fn save<E: Display>(
         &mut self,
         name: &str,
-        write: impl FnOnce(&Registry, &Path) -> Result<(), E>,
+        write: impl FnOnce(&NameRegistry, &Path) -> Result<(), E>,
     ) -> bool {
         let state = &mut self.app.state;
         let Some(path) = user_file() else {

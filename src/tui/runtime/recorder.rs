@@ -5,7 +5,7 @@ use std::{io, path::PathBuf};
 use crate::{
     files::{self, Cause},
     recording::{Columns, Header, Watched, Writer},
-    registry::{Quantity, Registry},
+    registry::{NameRegistry, Quantity},
     report::recording::stored,
     source::Tick,
     tui::state::{ScreenState, ScreenSubject},
@@ -22,7 +22,7 @@ pub(super) struct Recorder {
 
 impl Recorder {
     /// Creates the file, which must not exist. The error is a message for the user.
-    pub fn start(path: &str, state: &ScreenState, registry: &Registry) -> Result<Self, String> {
+    pub fn start(path: &str, state: &ScreenState, registry: &NameRegistry) -> Result<Self, String> {
         let file = files::create(&expand_home(path), false).map_err(|error| match error.cause {
             Cause::Exists => format!("{error}; press R and name another file"),
             _ => format!("cannot create {error}"),
@@ -47,7 +47,7 @@ impl Recorder {
         &mut self,
         tick: &Tick,
         state: &ScreenState,
-        registry: &Registry,
+        registry: &NameRegistry,
     ) -> io::Result<()> {
         let columns = definitions(state.columns.all());
         if columns != self.columns {
@@ -78,7 +78,7 @@ fn definitions(columns: &[Quantity]) -> Vec<(String, Option<String>)> {
         .collect()
 }
 
-fn recorded_columns(state: &ScreenState, registry: &Registry) -> Columns {
+fn recorded_columns(state: &ScreenState, registry: &NameRegistry) -> Columns {
     Columns::new(
         registry,
         state.columns.all(),

@@ -3,7 +3,7 @@
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use tui_input::{Input, InputRequest, backend::crossterm::to_input_request};
 
-use crate::formula::{MAX_LENGTH, Span};
+use crate::formula::{MAX_LENGTH, TextSpan};
 
 /// Input for the line that has the keyboard.
 #[derive(Clone, Copy, Debug)]
@@ -72,7 +72,7 @@ impl InputLine {
     }
 
     /// Replaces a span of the text, and leaves the cursor after the new text.
-    pub fn replace(&mut self, span: Span, new: &str) {
+    pub fn replace(&mut self, span: TextSpan, new: &str) {
         let (Some(before), Some(after)) =
             (self.text().get(..span.start), self.text().get(span.end..))
         else {

@@ -4,7 +4,7 @@
 //! whether an event can be counted. So pages ask, through `Effect::Lookup`.
 
 use crate::{
-    formula::{Diagnostic, Span},
+    formula::{Diagnostic, TextSpan},
     problem::Problem,
     registry::{Quantity, Selection},
     source::CounterUse,
@@ -83,7 +83,7 @@ pub(crate) struct FormulaCheck {
 /// Names that could stand in a span of a formula, the likeliest first.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Completions {
-    pub span: Span,
+    pub span: TextSpan,
     pub candidates: Vec<CheckedQuantity>,
 }
 

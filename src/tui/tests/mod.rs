@@ -22,7 +22,7 @@ use super::{
 use crate::{
     model::{By, Filter, Grouping, Sort, script},
     problem::Problem,
-    registry::{Availability, Event as Counted, Registry},
+    registry::{Availability, Event as Counted, NameRegistry},
     source::Tick,
 };
 
@@ -45,7 +45,7 @@ pub(super) fn lookup() -> NameLookup {
     let mut machine = script::registry().machine().as_ref().clone();
     machine.pmus[0].general_counters = Some(6);
     NameLookup::new(
-        Registry::new(Arc::new(machine)),
+        NameRegistry::new(Arc::new(machine)),
         Box::new(Only(&scene::EVENTS)),
     )
 }

@@ -10,10 +10,10 @@ use crossterm::event::{Event, KeyCode};
 use super::scene;
 use crate::tui::state::{Effect, ScreenSubject};
 
-/// The ways to the operating system. A `Registry` reads files as it resolves names, and an
+/// The ways to the operating system. A `NameRegistry` reads files as it resolves names, and an
 /// `Availability` opens events.
 const FORBIDDEN: [&str; 18] = [
-    "Registry",
+    "NameRegistry",
     "Availability",
     "NameLookup",
     "Source",
@@ -60,7 +60,7 @@ fn is_in_word(character: char) -> bool {
 #[test]
 fn the_check_tells_a_use_from_a_mere_word() {
     assert!(names("use std::{fs::File};", "fs") && names("SystemTime::now()", "now"));
-    assert!(names("registry: Registry,", "Registry"));
+    assert!(names("registry: NameRegistry,", "NameRegistry"));
     assert!(!names("let now = ratio::of(x);", "now") && !names("ratio::of(x)", "io"));
 }
 

@@ -5,7 +5,7 @@ use std::{cell::Cell, sync::Arc};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    formula::{self, Diagnostic, Expr, Names, Program, ReservedWord, Span},
+    formula::{self, Diagnostic, Expr, KnownNames, Program, ReservedWord, TextSpan},
     registry::{
         events::{encoding::Mode, error::NameError, event::Event, modifiers::Modifiers},
         metrics::{
@@ -125,7 +125,7 @@ impl<'a> QuantityBuilder<'a> {
         &self,
         name: &str,
         modifiers: &Modifiers,
-        span: Span,
+        span: TextSpan,
     ) -> Result<(Resolved<'a>, Modifiers), Diagnostic> {
         self.resolve(name, modifiers)
             .map_err(|error| diagnostic(&error, name, span).suggesting(self.suggestions(name)))
@@ -344,7 +344,7 @@ fn fault(message: impl Into<String>) -> Diagnostic {
     Diagnostic::error(0..0, message)
 }
 
-impl Names for QuantityBuilder<'_> {
+impl KnownNames for QuantityBuilder<'_> {
     fn knows(&self, name: &str) -> bool {
         self.resolve(name, &Modifiers::default()).is_ok()
     }

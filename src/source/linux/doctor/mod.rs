@@ -15,12 +15,12 @@ use crate::{
     machine::Machine,
     plan::{self, software},
     problem::{Finding, Problem},
-    registry::{Availability, Encoding, Registry},
+    registry::{Availability, Encoding, NameRegistry},
     source::{Bundle, Demand, Meter, Next, Owner, Source, Target, TaskSample},
     value::{Note, Value},
 };
 
-pub(super) fn findings(host: &Host, registry: Registry) -> Vec<Finding> {
+pub(super) fn findings(host: &Host, registry: NameRegistry) -> Vec<Finding> {
     let doctor = Doctor {
         host,
         machine: &host.machine,
@@ -61,7 +61,7 @@ fn counters(machine: &Machine) -> Result<String, Problem> {
 struct Doctor<'a> {
     host: &'a Host,
     machine: &'a Machine,
-    registry: Registry,
+    registry: NameRegistry,
     trials: TrialCache,
 }
 
@@ -71,7 +71,7 @@ impl Doctor<'_> {
             .registry
             .quantity(name)
             .map_err(|unknown| Problem::BadDefinition(unknown.message))?;
-        Ok(quantity.bundle())
+        Ok(quantity.events())
     }
 
     fn available(&self, name: &str) -> Result<(), Problem> {

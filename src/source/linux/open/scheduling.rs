@@ -68,7 +68,7 @@ impl GroupTrial for Scheduler<'_> {
         let mut watchdogs = self.watchdogs.borrow_mut();
         let attach = match leader.kind {
             PmuKind::Core => NEVER_ENABLED,
-            PmuKind::Free | PmuKind::Package => self.scope.attach(machine, leader).ok()?,
+            PmuKind::Software | PmuKind::Package => self.scope.attach(machine, leader).ok()?,
         };
         // A driver checks a group against an empty PMU, so the watchdog's event has to be in it.
         if leader.kind == PmuKind::Core && machine.nmi_watchdog {

@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use crate::{
     plan::software,
-    registry::{Account, Counting, Event, Mode},
+    registry::{Counting, Event, KernelStat, Mode},
     value::{Absence, Note, Value},
 };
 
@@ -42,10 +42,10 @@ impl ProcField {
     /// The field that is this event, or that is its fallback where it cannot be counted.
     pub fn of(event: &Event) -> Option<Self> {
         match &event.counting {
-            Counting::Accounting(Account::UserTime) => Some(Self::UserTime),
-            Counting::Accounting(Account::SystemTime) => Some(Self::SystemTime),
-            Counting::Accounting(Account::RunWait) => Some(Self::RunWait),
-            Counting::Accounting(Account::StealTime) => Some(Self::StealTime),
+            Counting::Accounting(KernelStat::UserTime) => Some(Self::UserTime),
+            Counting::Accounting(KernelStat::SystemTime) => Some(Self::SystemTime),
+            Counting::Accounting(KernelStat::RunWait) => Some(Self::RunWait),
+            Counting::Accounting(KernelStat::StealTime) => Some(Self::StealTime),
             Counting::Perf { encodings, .. } => {
                 let encoding = encodings.first().filter(|it| it.mode == Mode::Both)?;
                 let mut equivalents = SOFTWARE_EQUIVALENTS.into_iter();

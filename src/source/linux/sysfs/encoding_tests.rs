@@ -3,19 +3,19 @@
 use std::sync::Arc;
 
 use crate::{
-    registry::{Counting, Event, EventUnit, Registry},
+    registry::{Counting, Event, EventUnit, NameRegistry},
     source::linux::testing::machines::{self, Tree},
 };
 
-struct Names(Registry);
+struct Names(NameRegistry);
 
 impl Names {
     fn new(tree: &Tree) -> Self {
-        Self(Registry::new(Arc::new(tree.machine())))
+        Self(NameRegistry::new(Arc::new(tree.machine())))
     }
 
     fn events(&self, name: &str) -> Vec<Arc<Event>> {
-        self.0.quantity(name).unwrap().bundle()
+        self.0.quantity(name).unwrap().events()
     }
 
     /// Each encoding of each input, as `type:config on CPUs`.
@@ -34,7 +34,7 @@ impl Names {
     fn lack(&self, name: &str) -> String {
         self.events(name)
             .iter()
-            .find_map(|event| event.lack())
+            .find_map(|event| event.missing_reason())
             .unwrap()
             .cause()
             .clone()

@@ -86,7 +86,7 @@ mod tests {
         );
         assert!(kinds(&machine).contains(&("uncore_imc_1", PmuKind::Package, Some("0,4".into()))));
         assert!(kinds(&machine).contains(&("cpu", PmuKind::Core, None)));
-        assert!(kinds(&machine).contains(&("msr", PmuKind::Free, None)));
+        assert!(kinds(&machine).contains(&("msr", PmuKind::Software, None)));
         let power = &machine.pmu("power").unwrap().aliases;
         assert_eq!(
             power.keys().collect::<Vec<_>>(),

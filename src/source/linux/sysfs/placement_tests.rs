@@ -5,16 +5,16 @@ use std::sync::Arc;
 use crate::{
     machine::CpuSet,
     plan::{GroupPlan, NoTrial, Plan},
-    registry::{Encoding, Registry},
+    registry::{Encoding, NameRegistry},
     source::linux::testing::machines::{self, Tree},
 };
 
 /// Each group's `type:config` pairs, with the CPUs that open it.
 fn placed(tree: &Tree, columns: &[&str]) -> Vec<String> {
     let machine = Arc::new(tree.machine());
-    let registry = Registry::new(machine.clone());
+    let registry = NameRegistry::new(machine.clone());
     let bundle = |name: &&str| -> Vec<Encoding> {
-        let events = registry.quantity(name).unwrap().bundle();
+        let events = registry.quantity(name).unwrap().events();
         events
             .iter()
             .flat_map(|event| event.encodings().to_vec())

@@ -23,7 +23,7 @@ pub(super) fn read(roots: &Roots) -> Vec<Pmu> {
 fn read_pmu(roots: &Roots, folder: &Path, name: String) -> Option<Pmu> {
     let type_id = parsed(folder.join("type"))?;
     if TYPE_ONLY.contains(&name.as_str()) {
-        return Some(Pmu::bare(&name, type_id, PmuKind::Free));
+        return Some(Pmu::bare(&name, type_id, PmuKind::Software));
     }
     let core_cpus = parsed::<CpuSet>(folder.join("cpus"));
     let first_core = core_cpus.as_ref().and_then(|cpus| cpus.iter().next());
@@ -32,7 +32,7 @@ fn read_pmu(roots: &Roots, folder: &Path, name: String) -> Option<Pmu> {
     } else if let Some(readers) = parsed(folder.join("cpumask")) {
         (PmuKind::Package, Some(readers))
     } else {
-        (PmuKind::Free, None)
+        (PmuKind::Software, None)
     };
     Some(Pmu {
         type_id,

@@ -15,7 +15,7 @@ use super::machines::Tree;
 use crate::{
     machine::PmuKind,
     plan::software,
-    registry::{Encoding, Mode, Registry},
+    registry::{Encoding, Mode, NameRegistry},
     source::{
         Bundle,
         linux::{
@@ -130,10 +130,10 @@ impl FakeKernel {
 
     /// A column for each name.
     pub fn columns(&self, names: &[&str]) -> Vec<Bundle> {
-        let registry = Registry::new(self.host.machine.clone());
+        let registry = NameRegistry::new(self.host.machine.clone());
         (names
             .iter()
-            .map(|it| registry.quantity(it).unwrap().bundle()))
+            .map(|it| registry.quantity(it).unwrap().events()))
         .collect()
     }
 
