@@ -41,15 +41,15 @@ struct Cli {
 #[command(defer = true)]
 enum Command {
     /// Count one command and print its totals, like perf stat
-    Stat(Box<commands::stat::Stat>),
+    Stat(Box<commands::stat::StatOptions>),
     /// List the events and metrics that work here
-    List(commands::list::Options),
+    List(commands::list::ListOptions),
     /// Check a formula, and print the events that it needs
-    Check(commands::check::Options),
+    Check(commands::check::CheckOptions),
     /// Take the event tables for this CPU from an installed perf
-    Import(commands::import::Options),
+    Import(commands::import::ImportOptions),
     /// Say what can be counted here, what cannot, and the remedy
-    Doctor(commands::doctor::Options),
+    Doctor(commands::doctor::DoctorOptions),
     /// Store raw counts, for replay here or on another machine
     Record(Record),
     /// Show or print a recording, with any columns that its events allow
@@ -115,7 +115,7 @@ fn with_tip(mut error: clap::Error) -> clap::Error {
 
 fn dispatch(cli: Cli) -> Outcome {
     match cli.command {
-        Some(Command::Stat(stat)) => stat.run(),
+        Some(Command::Stat(options)) => commands::stat::run(&options),
         Some(Command::Record(record)) => record.run(),
         Some(Command::Replay(replay)) => replay.run(),
         Some(Command::Serve(serve)) => serve.run(),

@@ -25,7 +25,7 @@ use crate::{
 };
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct Options {
+pub(crate) struct CheckOptions {
     /// A formula, NAME = FORMULA, or the name of an event or metric
     #[arg(value_name = "FORMULA", allow_hyphen_values = true)]
     formula: String,
@@ -43,14 +43,14 @@ pub(crate) struct Options {
 }
 
 #[derive(Serialize)]
-struct Answer {
+struct CheckJson {
     #[serde(flatten)]
     item: ListItem,
     /// For a constant formula.
     value: Option<f64>,
 }
 
-pub(crate) fn run(options: &Options) -> Outcome {
+pub(crate) fn run(options: &CheckOptions) -> Outcome {
     let (mut catalog, other_cpu) = options.cpu.open()?;
     let outcome = define_metrics(&options.metric, &mut catalog.registry)
         .and_then(|_| resolve(&catalog.registry, options.formula.trim()));
@@ -117,7 +117,7 @@ fn write(
     match (format, constant(quantity)) {
         (Format::Json, value) => json::write_line(
             out,
-            &Answer {
+            &CheckJson {
                 item: item(),
                 value: value.and_then(Value::number),
             },

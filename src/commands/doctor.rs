@@ -9,13 +9,13 @@ use crate::{
 };
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct Options {
+pub(crate) struct DoctorOptions {
     /// How to print the findings
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
 
-pub(crate) fn run(options: &Options) -> Outcome {
+pub(crate) fn run(options: &DoctorOptions) -> Outcome {
     let findings = source::host().doctor();
     let out = &mut io::stdout().lock();
     let written = match options.format {

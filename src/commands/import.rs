@@ -20,18 +20,18 @@ use crate::{
 };
 
 /// perf tries many events as it lists them, which takes a while on a large server.
-const PATIENCE: Duration = Duration::from_secs(120);
+const LISTING_TIMEOUT: Duration = Duration::from_secs(120);
 
 const ALTERNATIVE: &str = "or give --event-dir a copy of Linux's tools/perf/pmu-events/arch";
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct Options {
-    /// The perf to ask
+pub(crate) struct ImportOptions {
+    /// The perf to run_perf_list
     #[arg(long, value_name = "PROGRAM", default_value = "perf")]
     perf: PathBuf,
 }
 
-pub(crate) fn run(options: &Options) -> Outcome {
+pub(crate) fn run(options: &ImportOptions) -> Outcome {
     let summary =
         import(&options.perf).map_err(|error| anyhow!("{}", printable(&format!("{error:#}"))))?;
     writeln!(io::stdout(), "{}", printable(&summary)).map_err(Failure::writing)?;
@@ -85,15 +85,15 @@ fn import(perf: &Path) -> anyhow::Result<String> {
 }
 
 /// What perf printed, and whether it then ended well.
-struct Answer {
+struct PerfOutput {
     output: String,
-    complaints: String,
+    stderr: String,
     succeeded: bool,
 }
 
-impl Answer {
-    fn first_complaint(&self) -> String {
-        let mut lines = self.complaints.lines().map(str::trim);
+impl PerfOutput {
+    fn first_error(&self) -> String {
+        let mut lines = self.stderr.lines().map(str::trim);
         let first = lines.find(|line| !line.is_empty());
         first.unwrap_or("nothing").chars().take(200).collect()
     }
@@ -102,18 +102,18 @@ impl Answer {
 /// perf's JSON, or the text of a perf that has none.
 fn listing_of(perf: &Path) -> anyhow::Result<(String, ListingFormat)> {
     let name = perf.display();
-    let json = ask(perf, ListingFormat::Json)?;
+    let json = run_perf_list(perf, ListingFormat::Json)?;
     if json.output.contains('[') && json.output.contains('{') {
         return Ok((json.output, ListingFormat::Json));
     }
-    if !json.complaints.contains("unknown switch") {
-        let said = json.first_complaint();
+    if !json.stderr.contains("unknown switch") {
+        let said = json.first_error();
         bail!("`{name} list -j` printed no JSON; it said: {said}");
     }
-    let details = ask(perf, ListingFormat::Details)?;
+    let details = run_perf_list(perf, ListingFormat::Details)?;
     // Unlike JSON, text that was cut short looks whole.
     if !details.succeeded {
-        let said = details.first_complaint();
+        let said = details.first_error();
         bail!(
             "{name} has no `list -j`, and `list --details` failed; it said: {said}. Name a newer one with --perf, {ALTERNATIVE}"
         );
@@ -121,7 +121,7 @@ fn listing_of(perf: &Path) -> anyhow::Result<(String, ListingFormat)> {
     Ok((details.output, ListingFormat::Details))
 }
 
-fn ask(perf: &Path, format: ListingFormat) -> anyhow::Result<Answer> {
+fn run_perf_list(perf: &Path, format: ListingFormat) -> anyhow::Result<PerfOutput> {
     let (name, option) = (perf.display(), format.option());
     let mut command = Command::new(perf);
     command.args(["list", option]).env("LC_ALL", "C");
@@ -137,25 +137,25 @@ fn ask(perf: &Path, format: ListingFormat) -> anyhow::Result<Answer> {
         _ => anyhow!("cannot run {name}: {error}"),
     })?;
     let output = read_in_background(child.stdout.take());
-    let complaints = read_in_background(child.stderr.take());
-    let output = output.recv_timeout(PATIENCE);
+    let stderr = read_in_background(child.stderr.take());
+    let output = output.recv_timeout(LISTING_TIMEOUT);
     // It has closed its output, or is past a limit.
-    let complaints = complaints
+    let stderr = stderr
         .recv_timeout(Duration::from_secs(1))
         .unwrap_or_default();
     let status = wait_briefly(&mut child);
     match output {
         Err(_) => bail!(
             "`{name} list {option}` did not finish in {} s",
-            PATIENCE.as_secs()
+            LISTING_TIMEOUT.as_secs()
         ),
         Ok(text) if text.len() > MAX_TABLE_BYTES => bail!(
             "`{name} list {option}` printed more than {} MiB",
             MAX_TABLE_BYTES >> 20
         ),
-        Ok(output) => Ok(Answer {
+        Ok(output) => Ok(PerfOutput {
             output,
-            complaints,
+            stderr,
             succeeded: status.is_some_and(|status| status.success()),
         }),
     }

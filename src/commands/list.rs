@@ -21,11 +21,11 @@ use crate::{
     text::printable,
 };
 
-/// So few matches show their formulas and encodings unasked.
-const FEW: usize = 12;
+/// Up to this many matches show their formulas and encodings without --verbose.
+const MAX_ITEMS_WITH_DETAILS: usize = 12;
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct Options {
+pub(crate) struct ListOptions {
     /// Only entries with all of these words in their name, topic or description
     #[arg(value_name = "KEYWORD")]
     keywords: Vec<String>,
@@ -46,7 +46,7 @@ pub(crate) struct Options {
     cpu: CpuidOptions,
 }
 
-pub(crate) fn run(options: &Options) -> Outcome {
+pub(crate) fn run(options: &ListOptions) -> Outcome {
     let (catalog, other_cpu) = options.cpu.open()?;
     let Catalog {
         registry,
@@ -102,7 +102,7 @@ pub(crate) fn run(options: &Options) -> Outcome {
 }
 
 fn write(
-    options: &Options,
+    options: &ListOptions,
     other_cpu: Option<&str>,
     items: &[ListItem],
     notes: &[String],
@@ -117,7 +117,8 @@ fn write(
                 list::write_paragraph(&mut out, &format!("For {cpu}:"), width)?;
                 writeln!(out)?;
             }
-            let with_details = options.verbose || other_cpu.is_some() || items.len() <= FEW;
+            let with_details =
+                options.verbose || other_cpu.is_some() || items.len() <= MAX_ITEMS_WITH_DETAILS;
             list::write_table(
                 &mut out,
                 items,

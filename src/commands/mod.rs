@@ -5,6 +5,7 @@ pub(crate) mod doctor;
 pub(crate) mod import;
 pub(crate) mod list;
 pub(crate) mod manual;
+mod progress;
 pub(crate) mod record;
 pub(crate) mod replay;
 pub(crate) mod serve;

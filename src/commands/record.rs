@@ -22,11 +22,12 @@ use crate::{
         flags::{ColumnOptions, NameOptions, OrderOptions, PaceOptions, RowOptions, TargetOptions},
         warn,
     },
+    source::Tick,
     text::printable,
 };
 
 /// What later formulas most often need, each group stored if it costs no column its exactness.
-const ALSO: [&[&str]; 17] = [
+const EXTRA_EVENTS: [&[&str]; 17] = [
     &["task-clock"],
     &["page-faults"],
     &["minor-faults"],
@@ -92,66 +93,108 @@ impl Record {
         };
         let mut session = Session::new(self.target.subject(), flags, By::Process)?;
         session.filter.idle |= self.idle;
-        let is_chosen = !self.columns.events.is_empty() || self.columns.view.is_some();
-        let also = if is_chosen {
-            Vec::new()
-        } else {
-            also(&session)
-        };
+        let mut extra = Vec::new();
+        if self.columns.events.is_empty() && self.columns.view.is_none() {
+            extra = extra_events(&session);
+        }
         let mut demand = session.demand();
-        demand.bundles.extend(also.iter().map(Quantity::events));
+        demand.bundles.extend(extra.iter().map(Quantity::events));
         demand.cgroups = demand.tasks;
-        let watched = match (session.subject.is_processes(), demand.tasks) {
-            (true, _) => Watched::Processes,
-            (false, true) => Watched::Machine,
-            (false, false) => Watched::Cpus,
+        let watched = if session.subject.is_processes() {
+            Watched::Processes
+        } else if demand.tasks {
+            Watched::Machine
+        } else {
+            Watched::Cpus
         };
-        let header = Header::new(session.machine.clone(), watched, session.delay);
-        let columns = Columns::new(&session.registry, &session.columns, &also);
+        let mut output = RecordingFile {
+            path: &self.output,
+            header: Header::new(session.machine.clone(), watched, session.delay),
+            columns: Columns::new(&session.registry, &session.columns, &extra),
+            open: None,
+        };
 
         let mut notices = Notices::start(&session);
-        let name = printable(&self.output.to_string_lossy()).into_owned();
-        let failed = |ticks: u64, error: io::Error| match error.kind() {
-            io::ErrorKind::BrokenPipe => Failure::ClosedPipe,
-            _ => anyhow!("cannot write {name}: {error}; it keeps {ticks} complete ticks").into(),
-        };
         // The file is touched only once the counters are open, so a wrong PID costs nothing.
         let feed = Feed::open(&*session.backend, session.subject, &demand, is_stdout)?;
-        let start = |file: File| {
-            let copy = file.try_clone().map_err(|error| failed(0, error))?;
-            let writer = Writer::start(copy, header.clone(), columns.clone());
-            Ok((file, writer.map_err(|error| failed(0, error))?))
+        let opened = if is_stdout {
+            standard_output().and_then(|file| output.start(file))
+        } else {
+            output.create(self.force)
         };
-        let opened = match is_stdout {
-            true => standard_output().and_then(start).map(Some),
-            false => match files::create(&self.output, false) {
-                // It can be written, and stays until there is a tick to take its place.
-                Err(error) if self.force && matches!(error.cause, Cause::Exists) => Ok(None),
-                file => file.map_err(not_created).and_then(start).map(Some),
-            },
-        };
-        let mut output = opened.map_err(|failure| feed.own_failure(failure))?;
+        opened.map_err(|failure| feed.own_failure(failure))?;
         let status = feed.run(session.count, &mut |tick| {
-            let (_, writer) = match &mut output {
-                Some(output) => output,
-                None => {
-                    let file = files::create(&self.output, true).map_err(not_created)?;
-                    output.insert(start(file)?)
-                }
-            };
-            (writer.tick(tick)).map_err(|error| failed(writer.ticks(), error))?;
+            output.write(tick)?;
             notices.after(tick, &session.columns);
             Ok(())
         });
-        match (&status, output) {
-            _ if is_stdout => {}
-            // An empty file does not stand in the way of the next try.
-            (Err(_), Some((file, writer))) if writer.ticks() == 0 => _ = file.set_len(0),
-            (Err(_), _) => {}
-            (Ok(_), Some((_, writer))) => warn(stored(&writer, &name)),
-            (Ok(_), None) => warn(format!("there was no tick to store; {name} is as it was")),
+        if !is_stdout {
+            output.finish(status.is_ok());
         }
         status
+    }
+}
+
+/// The file of a recording.
+struct RecordingFile<'a> {
+    path: &'a Path,
+    header: Header,
+    columns: Columns,
+    /// None while an earlier file is still in its place.
+    open: Option<(File, Writer)>,
+}
+
+impl RecordingFile<'_> {
+    fn name(&self) -> String {
+        printable(&self.path.to_string_lossy()).into_owned()
+    }
+
+    /// With `force`, an existing file stays until there is a tick to take its place.
+    fn create(&mut self, force: bool) -> Result<(), Failure> {
+        match files::create(self.path, false) {
+            Ok(file) => self.start(file),
+            Err(error) if force && matches!(error.cause, Cause::Exists) => Ok(()),
+            Err(error) => Err(not_created(error)),
+        }
+    }
+
+    fn start(&mut self, file: File) -> Result<(), Failure> {
+        let copy = file.try_clone().map_err(|error| self.failure(error))?;
+        let writer = Writer::start(copy, self.header.clone(), self.columns.clone());
+        self.open = Some((file, writer.map_err(|error| self.failure(error))?));
+        Ok(())
+    }
+
+    fn write(&mut self, tick: &Tick) -> Result<(), Failure> {
+        if self.open.is_none() {
+            self.start(files::create(self.path, true).map_err(not_created)?)?;
+        }
+        if let Some((_, writer)) = &mut self.open
+            && let Err(error) = writer.tick(tick)
+        {
+            return Err(self.failure(error));
+        }
+        Ok(())
+    }
+
+    fn failure(&self, error: io::Error) -> Failure {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            return Failure::ClosedPipe;
+        }
+        let ticks = self.open.as_ref().map_or(0, |(_, writer)| writer.ticks());
+        let name = self.name();
+        anyhow!("cannot write {name}: {error}; it keeps {ticks} complete ticks").into()
+    }
+
+    fn finish(self, succeeded: bool) {
+        let name = self.name();
+        match self.open {
+            Some((_, writer)) if succeeded => warn(stored(&writer, &name)),
+            None if succeeded => warn(format!("there was no tick to store; {name} is as it was")),
+            // An empty file does not stand in the way of the next try.
+            Some((file, writer)) if writer.ticks() == 0 => _ = file.set_len(0),
+            Some(_) | None => {}
+        }
     }
 }
 
@@ -167,18 +210,15 @@ fn not_created(error: FileError) -> Failure {
     }
 }
 
-fn also(session: &Session) -> Vec<Quantity> {
+/// Those of `EXTRA_EVENTS` that can be counted without multiplexing the columns.
+fn extra_events(session: &Session) -> Vec<Quantity> {
     let mut bundles: Vec<_> = session.columns.iter().map(Quantity::events).collect();
     // Watching processes can take each hardware counter twice.
     let times = if session.subject.is_processes() { 2 } else { 1 };
     let mut chosen = Vec::new();
-    for names in ALSO {
-        let countable = |name: &&str| {
-            let quantity = session.registry.quantity(name).ok()?;
-            quantity.availability(&*session.availability).ok()?;
-            (quantity.kind == Kind::Event).then_some(quantity)
-        };
-        let Some(group) = names.iter().map(countable).collect::<Option<Vec<_>>>() else {
+    for names in EXTRA_EVENTS {
+        let group = names.iter().map(|name| countable_event(session, name));
+        let Some(group) = group.collect::<Option<Vec<_>>>() else {
             continue;
         };
         let before = counter_use(&session.machine, &bundles).map(|it| it.used);
@@ -191,4 +231,10 @@ fn also(session: &Session) -> Vec<Quantity> {
         }
     }
     chosen
+}
+
+fn countable_event(session: &Session, name: &str) -> Option<Quantity> {
+    let quantity = session.registry.quantity(name).ok()?;
+    quantity.availability(&*session.availability).ok()?;
+    (quantity.kind == Kind::Event).then_some(quantity)
 }

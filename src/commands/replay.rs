@@ -2,21 +2,24 @@
 
 use std::{
     fs::File,
-    io::{self, IsTerminal, Write},
+    io::{self, IsTerminal},
     os::fd::AsFd,
     path::{Path, PathBuf},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use anyhow::anyhow;
 
-use super::watch::Viewing;
+use super::{progress::ProgressLine, watch::Viewing};
 use crate::{
     files::FileError,
     recording::{IndexProgress, Reader},
     session::{Failure, Outcome, Subject},
     text::printable,
 };
+
+/// A recording that loads faster than this gets no progress line.
+const PROGRESS_DELAY: Duration = Duration::from_millis(200);
 
 #[derive(Debug, clap::Args)]
 #[command(mut_arg("delay", |delay| delay.help("How long each tick stays on screen [default: as recorded]")))]
@@ -46,8 +49,17 @@ fn open(path: &Path) -> Result<Reader, Failure> {
     } else {
         File::open(path)
     };
-    let mut meter = ProgressLine::new();
-    let reader = file.and_then(|file| Reader::open(file, &mut |progress| meter.show(progress)));
+    let mut line = ProgressLine::after(PROGRESS_DELAY);
+    let reader = file.and_then(|file| {
+        Reader::open(file, &mut |IndexProgress { bytes, of }| {
+            line.show(|| {
+                format!(
+                    "pmtop: reading the recording: {} %",
+                    bytes * 100 / of.max(1)
+                )
+            });
+        })
+    });
     let name = if is_stdin {
         Path::new("standard input")
     } else {
@@ -61,39 +73,6 @@ fn open(path: &Path) -> Result<Reader, Failure> {
         .into(),
         _ => anyhow!("cannot replay {}", FileError::new(name, error)).into(),
     })
-}
-
-/// Tells a terminal how far a long load has come, and leaves nothing behind.
-struct ProgressLine {
-    due: Option<Instant>,
-    is_shown: bool,
-}
-
-impl ProgressLine {
-    const PERIOD: Duration = Duration::from_millis(200);
-
-    fn new() -> Self {
-        Self {
-            due: (io::stderr().is_terminal()).then(|| Instant::now() + Self::PERIOD),
-            is_shown: false,
-        }
-    }
-
-    fn show(&mut self, IndexProgress { bytes, of }: IndexProgress) {
-        if self.due.is_some_and(|due| due <= Instant::now()) {
-            (self.due, self.is_shown) = (Some(Instant::now() + Self::PERIOD), true);
-            let percent = bytes * 100 / of.max(1);
-            let _ = write!(io::stderr(), "\rpmtop: reading the recording: {percent} %");
-        }
-    }
-}
-
-impl Drop for ProgressLine {
-    fn drop(&mut self) {
-        if self.is_shown {
-            let _ = write!(io::stderr(), "\r\x1b[K");
-        }
-    }
 }
 
 #[cfg(test)]

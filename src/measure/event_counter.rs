@@ -121,20 +121,17 @@ impl<'r> EventCounter<'r> {
         let totals = meter.stop().totals;
         self.running = false;
         let context = totals.context(self.registry.0.machine());
-        let entry = |quantity: &Quantity| {
-            let value = totals.value(quantity, &context);
-            let problem = totals
-                .problems(quantity)
-                .next()
-                .map(|(event, problem)| format!("{event}: {problem}"));
-            Entry {
+        let mut entries = Vec::with_capacity(self.quantities.len());
+        for quantity in &self.quantities {
+            let problem = totals.problems(quantity).next();
+            entries.push(MeasuredValue {
                 name: quantity.name.clone(),
-                value,
-                problem,
-            }
-        };
+                value: totals.value(quantity, &context),
+                problem: problem.map(|(event, problem)| format!("{event}: {problem}")),
+            });
+        }
         Ok(Measurement {
-            entries: self.quantities.iter().map(entry).collect(),
+            entries,
             wall_time: Duration::from_secs_f64(totals.seconds),
         })
     }
@@ -146,12 +143,13 @@ impl<'r> EventCounter<'r> {
 /// What an [`EventCounter`] measured. Names are as they were added.
 #[derive(Clone, Debug)]
 pub struct Measurement {
-    entries: Vec<Entry>,
+    entries: Vec<MeasuredValue>,
     wall_time: Duration,
 }
 
+/// One added name's value.
 #[derive(Clone, Debug)]
-struct Entry {
+struct MeasuredValue {
     name: String,
     value: Value,
     problem: Option<String>,
@@ -200,7 +198,7 @@ impl Measurement {
         entries.map(|entry| (entry.name.as_str(), entry.value.number()))
     }
 
-    fn entry(&self, name: &str) -> Option<&Entry> {
+    fn entry(&self, name: &str) -> Option<&MeasuredValue> {
         self.entries.iter().find(|entry| entry.name == name)
     }
 }

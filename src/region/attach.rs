@@ -11,11 +11,11 @@ use std::{
     sync::atomic::{AtomicBool, AtomicPtr, Ordering},
 };
 
-use super::table::{MAGIC, Table, VARIABLE};
+use super::table::{MAGIC, RegionTable, VARIABLE};
 
 static ALONE: AtomicBool = AtomicBool::new(false);
 /// Not a `OnceLock`, which a fork could copy while another thread holds it.
-static TABLE: AtomicPtr<Table> = AtomicPtr::new(ptr::null_mut());
+static TABLE: AtomicPtr<RegionTable> = AtomicPtr::new(ptr::null_mut());
 
 /// False once the process is known to run without pmtop.
 #[inline]
@@ -23,7 +23,9 @@ pub(super) fn may_be_counted() -> bool {
     !ALONE.load(Ordering::Relaxed)
 }
 
-pub(super) fn table() -> Option<&'static Table> {
+/// The table, if pmtop offers one. The call that finds it registers `in_forked_child` to run after
+/// each fork.
+pub(super) fn table(in_forked_child: extern "C" fn()) -> Option<&'static RegionTable> {
     // SAFETY: the pointer is null, or a table that stays mapped for good.
     if let Some(table) = unsafe { TABLE.load(Ordering::Acquire).as_ref() } {
         return Some(table);
@@ -33,14 +35,14 @@ pub(super) fn table() -> Option<&'static Table> {
         return None;
     };
     // SAFETY: the handler is a function that stays for as long as it is registered.
-    unsafe { libc::pthread_atfork(None, None, Some(super::thread::forget)) };
+    unsafe { libc::pthread_atfork(None, None, Some(in_forked_child)) };
     // Of threads that race here, all use the first one's mapping.
     let ours = ptr::from_ref(table).cast_mut();
     let _ = TABLE.compare_exchange(ptr::null_mut(), ours, Ordering::AcqRel, Ordering::Acquire);
-    self::table()
+    self::table(in_forked_child)
 }
 
-fn find() -> Option<&'static Table> {
+fn find() -> Option<&'static RegionTable> {
     // SAFETY: it only reads the auxiliary vector.
     if unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
         // A setuid program must not open events of its caller's choosing.
@@ -51,7 +53,7 @@ fn find() -> Option<&'static Table> {
     let [descriptor, pmtop, device, inode] = fields?[..] else {
         return None;
     };
-    let expected = (device, inode, size_of::<Table>() as u64);
+    let expected = (device, inode, size_of::<RegionTable>() as u64);
     let number = i32::try_from(descriptor).ok()?;
     // SAFETY: the number is not negative, and is only asked what it is until that is known.
     let inherited = unsafe { BorrowedFd::borrow_raw(number) };
@@ -59,7 +61,7 @@ fn find() -> Option<&'static Table> {
         (stat.st_dev as _, stat.st_ino as _, stat.st_size as _) == expected
     };
     let mapped = if rustix::fs::fstat(inherited).is_ok_and(is_table) {
-        Table::map(inherited)
+        RegionTable::map(inherited)
     } else {
         // Something between pmtop and this program closed it, as Python's subprocess does.
         let paths = [parent_id().into(), pmtop].map(|pid| format!("/proc/{pid}/fd/{descriptor}"));
@@ -67,7 +69,7 @@ fn find() -> Option<&'static Table> {
             fs::metadata(path).is_ok_and(|file| (file.dev(), file.ino(), file.len()) == expected)
         })?;
         let file = File::options().read(true).write(true).open(path).ok()?;
-        Table::map(file.as_fd())
+        RegionTable::map(file.as_fd())
     };
     // SAFETY: it is never unmapped, and any bytes are a valid table.
     let table = unsafe { mapped.ok()?.as_ref() };

@@ -4,20 +4,23 @@ use std::{io, mem, os::fd::RawFd, sync::atomic::Ordering::Relaxed};
 
 use rustix::time::{ClockId, clock_gettime};
 
-use super::table::{ATTR_FLAGS, ATTR_WORDS, Counter, MAX_COUNTERS, Table, word};
+use super::table::{ATTR_FLAGS, ATTR_WORDS, MAX_COUNTERS, RegionTable, TableCounter, word};
 
 const ATTR_CONFIG1: usize = 7;
 const FLAG_DISABLED: u64 = 1;
 const PERF_FLAG_FD_CLOEXEC: libc::c_ulong = 8;
 
-pub(super) struct Counters {
-    table: &'static Table,
-    groups: Vec<Group>,
+/// The calling thread's groups.
+pub(super) struct MarkerCounters {
+    table: &'static RegionTable,
+    groups: Vec<MarkerGroup>,
 }
 
-/// The leader comes first. Each has its index in the table.
-struct Group(Vec<(usize, Descriptor)>);
+/// A group's counters, each with its index in the table. The leader comes first.
+struct MarkerGroup(Vec<(usize, Descriptor)>);
 
+/// A counter's descriptor.
+///
 /// A program that closes all its descriptors may then get their numbers for files of its own, so
 /// the counter's id is checked before each use.
 struct Descriptor {
@@ -35,7 +38,7 @@ impl Descriptor {
         id_of(self.number) == self.id
     }
 
-    /// Whether the buffer was filled.
+    /// Reads the counter. Returns whether that filled the buffer.
     fn read(&self, words: &mut [u64]) -> bool {
         let size = size_of_val(words);
         // SAFETY: the buffer holds that many bytes.
@@ -61,13 +64,13 @@ fn id_of(descriptor: RawFd) -> u64 {
     id
 }
 
-impl Counters {
+impl MarkerCounters {
     /// Opens what it can, and notes in the table what it cannot.
-    pub fn open(table: &'static Table) -> Self {
+    pub fn open(table: &'static RegionTable) -> Self {
         let indexed: Vec<_> = table.counters().iter().enumerate().collect();
         let groups = indexed
             .chunk_by(|(_, a), (_, b)| a.group.load(Relaxed) == b.group.load(Relaxed))
-            .filter_map(Group::open);
+            .filter_map(MarkerGroup::open);
         Self {
             table,
             groups: groups.collect(),
@@ -85,7 +88,7 @@ impl Counters {
         self.read_clocks(reading);
     }
 
-    /// A thread's event is enabled while the thread is on a CPU, which saves asking a clock.
+    /// A counter whose `time_enabled` is the thread's busy time, which saves asking a clock.
     fn busy_counter(&self) -> Option<usize> {
         let (index, _) = self.groups.first()?.0[0];
         (self.table.counters[index].cpu.load(Relaxed) == u64::MAX).then_some(index)
@@ -120,7 +123,7 @@ impl Counters {
 
     fn read_groups(&self, reading: &mut [u64]) {
         let mut answer = [0u64; 3 + MAX_COUNTERS];
-        for Group(members) in &self.groups {
+        for MarkerGroup(members) in &self.groups {
             let was_read = members[0].1.read(&mut answer[..3 + members.len()]);
             for ((index, _), count) in members.iter().zip(&answer[3..]) {
                 reading[word::counter(*index)..][..3]
@@ -138,8 +141,8 @@ impl Counters {
     }
 }
 
-impl Group {
-    fn open(counters: &[(usize, &Counter)]) -> Option<Self> {
+impl MarkerGroup {
+    fn open(counters: &[(usize, &TableCounter)]) -> Option<Self> {
         let mut members: Vec<(usize, Descriptor)> = Vec::new();
         for (index, counter) in counters {
             match open(counter, members.first().map(|(_, leader)| leader)) {
@@ -158,7 +161,7 @@ impl Group {
     }
 }
 
-fn open(counter: &Counter, leader: Option<&Descriptor>) -> io::Result<Descriptor> {
+fn open(counter: &TableCounter, leader: Option<&Descriptor>) -> io::Result<Descriptor> {
     let mut attr: [u64; ATTR_WORDS] = counter.attr.each_ref().map(|word| word.load(Relaxed));
     if counter.path[0].load(Relaxed) != 0 {
         attr[ATTR_CONFIG1] = counter.path.as_ptr() as u64;

@@ -25,6 +25,7 @@
 mod attach;
 #[cfg(target_os = "linux")]
 mod counters;
+pub(crate) mod limits;
 #[cfg(target_os = "linux")]
 pub(crate) mod table;
 #[cfg(target_os = "linux")]

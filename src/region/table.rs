@@ -12,14 +12,13 @@ use std::{
 
 use rustix::mm::{MapFlags, ProtFlags};
 
+use super::limits::MAX_REGIONS;
+
 /// Holds `DESCRIPTOR:PID:DEVICE:INODE`: where the table is open, in which process, and what it is.
 pub(crate) const VARIABLE: &str = "PMTOP_REGIONS";
 pub(crate) const MAGIC: u64 = u64::from_be_bytes(*b"pmtopr01");
 
 pub(crate) const MAX_COUNTERS: usize = 64;
-pub(crate) const MAX_REGIONS: usize = 256;
-/// Of regions open at once on one thread.
-pub(crate) const MAX_OPEN: usize = 64;
 pub(crate) const ATTR_WORDS: usize = 16;
 /// The word of an attribute that holds its one-bit fields.
 pub(crate) const ATTR_FLAGS: usize = 5;
@@ -41,8 +40,9 @@ pub(crate) mod word {
 }
 pub(crate) const MAX_WORDS: usize = word::counter(MAX_COUNTERS);
 
+/// The shared memory: what to count, and the totals of each region.
 #[repr(C)]
-pub(crate) struct Table {
+pub(crate) struct RegionTable {
     pub magic: AtomicU64,
     pub counter_count: AtomicU64,
     /// Whether readings include `getrusage`, which costs a system call.
@@ -50,8 +50,8 @@ pub(crate) struct Table {
     pub region_count: AtomicU64,
     /// Starts of regions for whose name there was no room.
     pub refused: AtomicU64,
-    pub counters: [Counter; MAX_COUNTERS],
-    /// All marked code, each stretch of it once however many regions it was in.
+    pub counters: [TableCounter; MAX_COUNTERS],
+    /// All marked code, counted once however many regions it was in.
     pub marked: Region,
     /// A hash table by name.
     pub regions: [Region; MAX_REGIONS],
@@ -59,7 +59,7 @@ pub(crate) struct Table {
 
 /// An event for each thread to open. The members of a group are neighbours.
 #[repr(C)]
-pub(crate) struct Counter {
+pub(crate) struct TableCounter {
     /// A `perf_event_attr` that asks for group reads with both times.
     pub attr: [AtomicU64; ATTR_WORDS],
     pub group: AtomicU64,
@@ -75,9 +75,10 @@ pub(crate) struct Counter {
     pub path: [AtomicU8; 512],
 }
 
+/// One name's totals, over all threads and processes.
 #[repr(C)]
 pub(crate) struct Region {
-    /// Of the whole name; 0 while the slot is free.
+    /// The hash of the whole name; 0 while the slot is free.
     pub hash: AtomicU64,
     /// How many regions were started before this one first was.
     pub order: AtomicU64,
@@ -90,7 +91,7 @@ pub(crate) struct Region {
     pub totals: [AtomicU64; MAX_WORDS],
 }
 
-impl Table {
+impl RegionTable {
     /// Maps a file that is sealed at a table's size. The caller unmaps it, or keeps it for good.
     pub fn map(file: BorrowedFd<'_>) -> io::Result<NonNull<Self>> {
         let access = ProtFlags::READ | ProtFlags::WRITE;
@@ -102,7 +103,7 @@ impl Table {
         NonNull::new(address?.cast()).ok_or_else(|| io::ErrorKind::OutOfMemory.into())
     }
 
-    pub fn counters(&self) -> &[Counter] {
+    pub fn counters(&self) -> &[TableCounter] {
         &self.counters[..MAX_COUNTERS.min(self.counter_count.load(Relaxed) as usize)]
     }
 

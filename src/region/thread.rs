@@ -8,12 +8,13 @@ use std::{
 
 use super::{
     attach,
-    counters::Counters,
-    table::{MAX_OPEN, Region, Table, word},
+    counters::MarkerCounters,
+    limits::MAX_OPEN,
+    table::{Region, RegionTable, word},
 };
 
 thread_local! {
-    static THREAD: RefCell<Option<Thread>> = const { RefCell::new(None) };
+    static THREAD: RefCell<Option<MarkedThread>> = const { RefCell::new(None) };
 }
 
 #[cold]
@@ -27,46 +28,47 @@ pub(super) fn stop(name: &str) {
 }
 
 /// Runs in a forked child, whose copies of the descriptors still count the parent.
-pub(super) extern "C" fn forget() {
+extern "C" fn forget() {
     let _ = THREAD.try_with(|thread| thread.try_borrow_mut().map(|mut thread| *thread = None));
 }
 
 /// Does nothing while the thread is ending, or inside a marker: an allocator may be marked too.
-fn with_thread(action: impl FnOnce(&mut Thread)) {
+fn with_thread(action: impl FnOnce(&mut MarkedThread)) {
     // SAFETY: it points to this thread's errno for as long as the thread lives.
     let (errno, before) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
     let _ = THREAD.try_with(|thread| {
         if let Ok(mut thread) = thread.try_borrow_mut()
-            && let Some(table) = attach::table()
+            && let Some(table) = attach::table(forget)
         {
-            action(thread.get_or_insert_with(|| Thread::new(table)));
+            action(thread.get_or_insert_with(|| MarkedThread::new(table)));
         }
     });
     // SAFETY: as above.
     unsafe { *errno = before };
 }
 
-struct Thread {
-    table: &'static Table,
-    counters: Counters,
+/// One thread's counters and open regions.
+struct MarkedThread {
+    table: &'static RegionTable,
+    counters: MarkerCounters,
     /// The first `open` are in use, oldest first.
-    frames: Vec<Frame>,
+    frames: Vec<OpenRegion>,
     open: usize,
     now: Box<[u64]>,
 }
 
 /// An open region. Each base is the reading at its start, plus what has been credited since.
-struct Frame {
+struct OpenRegion {
     region: &'static Region,
     own_base: Box<[u64]>,
     marked_base: Box<[u64]>,
 }
 
-impl Thread {
-    fn new(table: &'static Table) -> Self {
+impl MarkedThread {
+    fn new(table: &'static RegionTable) -> Self {
         // Not zeros, which the allocator could leave to fault in inside a region.
         let reading = || vec![1; word::counter(table.counters().len())].into_boxed_slice();
-        let frame = |_| Frame {
+        let frame = |_| OpenRegion {
             region: &table.marked,
             own_base: reading(),
             marked_base: reading(),
@@ -76,7 +78,7 @@ impl Thread {
             frames: (0..MAX_OPEN).map(frame).collect(),
             open: 0,
             now: reading(),
-            counters: Counters::open(table),
+            counters: MarkerCounters::open(table),
         }
     }
 
@@ -103,7 +105,7 @@ impl Thread {
         let Some(region) = self.table.region(name) else {
             return;
         };
-        let is_its = |frame: &Frame| ptr::eq(frame.region, region);
+        let is_its = |frame: &OpenRegion| ptr::eq(frame.region, region);
         let Some(position) = self.frames[..self.open].iter().rposition(is_its) else {
             region.stray_stops.fetch_add(1, Relaxed);
             return;

@@ -175,14 +175,14 @@ fn a_functions_calls_are_counted_in_threads_and_children_and_no_probe_is_left() 
     assert_eq!(value(&report, LOOKUPS), 2000.0);
     assert_within(value(&report, "each"), 10.0, 1.0);
 
-    let family = "sh -c 'sleep 0.3; marked calls 10 && marked calls 20 && marked churn 5'";
+    let tree = "sh -c 'sleep 0.3; marked calls 10 && marked calls 20 && marked churn 5'";
     assert_eq!(
-        value(&stat(&format!("-r 2 -e {LOOKUPS} -- {family}")), LOOKUPS),
+        value(&stat(&format!("-r 2 -e {LOOKUPS} -- {tree}")), LOOKUPS),
         65.0
     );
-    let attached = json_lines(&format!("{family} & {STAT} -e {LOOKUPS} -p $!"));
+    let attached = json_lines(&format!("{tree} & {STAT} -e {LOOKUPS} -p $!"));
     assert_eq!(value(&attached[0], LOOKUPS), 65.0);
-    let ticks = json_lines(&format!("pmtop --format json -e {LOOKUPS} -- {family}"));
+    let ticks = json_lines(&format!("pmtop --format json -e {LOOKUPS} -- {tree}"));
     let totals: Vec<_> = ticks.iter().map(|tick| tick["total"].clone()).collect();
     assert_eq!(sum(&totals, LOOKUPS), 65.0);
     assert_eq!(sh("cat /sys/kernel/tracing/uprobe_events"), "");

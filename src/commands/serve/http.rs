@@ -14,9 +14,9 @@ use hyper_util::rt::TokioIo;
 use tokio::{net::TcpListener, runtime, sync::watch, task::JoinHandle, time};
 
 /// Past this many, the oldest connection is dropped for the newest.
-const MOST_CONNECTIONS: usize = 64;
-const LONGEST_CONNECTION: Duration = Duration::from_secs(30);
-const MOST_HEADER_BYTES: usize = 16 << 10;
+const MAX_CONNECTIONS: usize = 64;
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_HEADER_BYTES: usize = 16 << 10;
 const TEXT_FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 /// None until the first tick, for which a request waits.
@@ -40,7 +40,7 @@ async fn accept(listener: TcpListener, page: watch::Receiver<MetricsPage>) {
         let accepted = listener.accept().await;
         connections.retain(|connection| !connection.is_finished());
         // An error mostly means that descriptors have run out, so it makes room too.
-        if (accepted.is_err() || connections.len() >= MOST_CONNECTIONS)
+        if (accepted.is_err() || connections.len() >= MAX_CONNECTIONS)
             && let Some(oldest) = connections.pop_front()
         {
             oldest.abort();
@@ -54,9 +54,9 @@ async fn accept(listener: TcpListener, page: watch::Receiver<MetricsPage>) {
         let connection = http1::Builder::new()
             .keep_alive(false)
             .half_close(true)
-            .max_buf_size(MOST_HEADER_BYTES)
+            .max_buf_size(MAX_HEADER_BYTES)
             .serve_connection(TokioIo::new(stream), service);
-        connections.push_back(tokio::spawn(time::timeout(LONGEST_CONNECTION, connection)));
+        connections.push_back(tokio::spawn(time::timeout(CONNECTION_TIMEOUT, connection)));
     }
 }
 

@@ -18,6 +18,7 @@ use crate::{
 
 const UNFIT: Value = Value::Absent(Absence::NotCounted);
 
+/// The formula of one `--fail-if`.
 pub(super) struct Condition {
     text: String,
     program: Program,

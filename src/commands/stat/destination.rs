@@ -1,7 +1,6 @@
 //! Where the report goes, and in what form.
 
 use std::{
-    env,
     fs::File,
     io::{self, Write},
     os::fd::AsFd,
@@ -10,7 +9,7 @@ use std::{
 
 use anyhow::anyhow;
 
-use super::Stat;
+use super::StatOptions;
 use crate::{
     files,
     report::{
@@ -21,11 +20,12 @@ use crate::{
     text::printable,
 };
 
+/// The place of the report.
 pub(super) enum Destination<'a> {
     StandardError,
     StandardOutput,
     Open(File),
-    /// It holds an earlier report, which stays until there is a new one.
+    /// A file that holds an earlier report, which stays until there is a new one.
     Occupied(&'a Path),
 }
 
@@ -52,7 +52,7 @@ impl<'a> Destination<'a> {
         self,
         report: &StatReport,
         baseline: Option<&Baseline>,
-        options: &Stat,
+        options: &StatOptions,
     ) -> Result<(), Failure> {
         let on_standard_error = matches!(self, Self::StandardError);
         let duplicate = |stream: &dyn AsFd| stream.as_fd().try_clone_to_owned().map(File::from);
@@ -91,8 +91,4 @@ impl<'a> Destination<'a> {
             outcome => outcome,
         }
     }
-}
-
-pub(super) fn is_dumb_terminal() -> bool {
-    env::var_os("TERM").is_some_and(|name| name == "dumb")
 }

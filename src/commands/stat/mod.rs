@@ -2,98 +2,45 @@
 
 mod conditions;
 mod destination;
-mod progress;
+mod options;
 mod runner;
 mod warnings;
 
 use std::{
-    ffi::OsString,
-    path::{Path, PathBuf},
+    io,
+    path::Path,
     process::ExitCode,
+    time::{Duration, Instant},
 };
 
-use self::{conditions::Condition, destination::Destination, progress::Progress, runner::Runner};
+pub(crate) use self::options::StatOptions;
+use self::{conditions::Condition, destination::Destination, runner::Runner};
+use super::progress::ProgressLine;
 use crate::{
     files,
-    machine::CpuSet,
     model::Run,
-    report::stat::{Coverage, StatReport, baseline::Baseline},
-    session::{
-        Catalog, Failure, Outcome,
-        flags::{ColumnOptions, Format, NameOptions, parse_cpus, parse_pid},
+    report::{
+        stat::{StatReport, baseline::Baseline},
+        text::terminal_width,
     },
+    session::{Catalog, Failure, Outcome},
     source,
     text::printable,
 };
 
+/// The exit status when a `--fail-if` holds.
 const CONDITION_FAILED: u8 = 124;
+const BAR_WIDTH: u32 = 20;
 
-#[derive(Debug, clap::Args)]
-pub(crate) struct Stat {
-    #[command(flatten)]
-    columns: ColumnOptions,
-
-    /// Count every online CPU, while COMMAND runs or until Ctrl-C
-    #[arg(short, long = "all-cpus", short_alias = 's', group = "scope")]
-    all: bool,
-
-    /// Count these CPUs, as in 0,2-5, while COMMAND runs or until Ctrl-C
-    #[arg(short = 'C', long, value_name = "LIST", value_parser = parse_cpus, conflicts_with_all = ["pid", "region"])]
-    cpu: Option<CpuSet>,
-
-    /// Count these processes and their descendants, while COMMAND runs or until they end
-    #[arg(
-        short,
-        long,
-        value_name = "PID,...",
-        value_delimiter = ',',
-        value_parser = parse_pid,
-        group = "scope"
-    )]
-    pid: Vec<u32>,
-
-    /// Count only the regions that the program has marked
-    #[arg(long, group = "scope", requires = "command")]
-    region: bool,
-
-    /// Run COMMAND this many times, and report means and their spread
-    #[arg(short, long, value_name = "N", requires = "command")]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
-    repeat: Option<u32>,
-
-    /// Refuse estimates: a multiplexed value is absent instead of scaled
-    #[arg(long)]
-    strict: bool,
-
-    /// The form of the report
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
-
-    /// Write the report here instead of to standard error; - is standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-
-    /// Compare with an earlier report in JSON
-    #[arg(long, value_name = "FILE")]
-    baseline: Option<PathBuf>,
-
-    /// Exit with 124 if this is true or cannot be computed, as in
-    /// 'instructions > 1.02 * baseline(instructions)'
-    #[arg(long, value_name = "FORMULA")]
-    fail_if: Vec<String>,
-
-    #[arg(from_global)]
-    no_color: bool,
-
-    #[command(flatten)]
-    names: NameOptions,
-
-    /// The command to run, with its arguments
-    #[arg(trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
-    command: Vec<OsString>,
+pub(crate) fn run(options: &StatOptions) -> Outcome {
+    if options.command.is_empty() {
+        stat(options)
+    } else {
+        stat(options).map_err(Failure::into_launch_failure)
+    }
 }
 
-fn stat(options: &Stat) -> Outcome {
+fn stat(options: &StatOptions) -> Outcome {
     let coverage = options.coverage()?;
     let backend = source::host();
     let mut catalog = options.names.extend(Catalog::of_host(&*backend))?;
@@ -105,14 +52,11 @@ fn stat(options: &Stat) -> Outcome {
     } = catalog;
     let (mut columns, left_out) = (columns.quantities, columns.missing);
     let baseline = options.baseline.as_deref().map(read_baseline).transpose()?;
-    let condition = |text: &String| Condition::new(text, &registry, baseline.is_some());
-    let conditions = options
-        .fail_if
-        .iter()
-        .map(condition)
-        .collect::<Result<Vec<_>, _>>()?;
-    for condition in &conditions {
+    let mut conditions = Vec::new();
+    for text in &options.fail_if {
+        let condition = Condition::new(text, &registry, baseline.is_some())?;
         condition.add_columns(&registry, &mut columns)?;
+        conditions.push(condition);
     }
     let destination = Destination::check(options.output.as_deref())?;
 
@@ -143,12 +87,16 @@ fn stat(options: &Stat) -> Outcome {
     Ok(ExitCode::from(status.or(cut_short).or(failed).unwrap_or(0)))
 }
 
-/// At least one run; and if a signal cost some of the others, the exit status for that.
+/// Makes the runs. Returns at least one, and the exit status if a signal cost some of the others.
 fn repeat(runner: &mut Runner<'_>, times: u32) -> Result<(Vec<Run>, Option<u8>), Failure> {
     let mut runs = vec![];
-    let mut progress = Progress::new(times);
+    let mut progress = ProgressLine::after(Duration::ZERO);
+    let started = Instant::now();
     for done in 0..times {
-        progress.show(done);
+        if times > 1 {
+            // Drawn between runs, so that it disturbs none.
+            progress.show(|| progress_text(done, times, started.elapsed()));
+        }
         let run = runner.run()?;
         let interruption = runner.interruption();
         // Part of a run would spoil the means of the whole ones.
@@ -168,64 +116,16 @@ fn read_baseline(path: &Path) -> Result<Baseline, Failure> {
         .map_err(|why| Failure::usage(printable(&format!("{}: {why}", path.display()))))
 }
 
-impl Stat {
-    pub fn run(&self) -> Outcome {
-        if self.command.is_empty() {
-            stat(self)
-        } else {
-            stat(self).map_err(Failure::into_launch_failure)
-        }
+/// A bar for the runs so far. It is at the right, where the command's own lines are least likely to
+/// run into it.
+fn progress_text(done: u32, total: u32, elapsed: Duration) -> String {
+    let bar = "#".repeat((BAR_WIDTH * done / total) as usize);
+    let width = BAR_WIDTH as usize;
+    let mut line = format!("[{bar:.<width$}] run {} of {total}", done + 1);
+    if let Some(each) = elapsed.checked_div(done) {
+        let left = (each * (total - done)).as_secs_f64().ceil();
+        line += &format!(", {left:.0} s left");
     }
-
-    fn coverage(&self) -> Result<Coverage, Failure> {
-        Ok(if self.region {
-            Coverage::Regions
-        } else if !self.pid.is_empty() {
-            Coverage::Processes
-        } else if self.all || self.cpu.is_some() {
-            Coverage::Cpus
-        } else if !self.command.is_empty() {
-            Coverage::Command
-        } else {
-            let ways = "give a command, as in `pmtop stat -- ls`, or -p PID, or -a for the machine";
-            return Err(Failure::usage(format!("nothing to count; {ways}")));
-        })
-    }
-
-    fn words(&self) -> Vec<String> {
-        let words = self.command.iter();
-        words
-            .map(|word| word.to_string_lossy().into_owned())
-            .collect()
-    }
-
-    fn subject(&self) -> String {
-        let shell_word = |word: String| {
-            let is_plain = |c: char| c.is_alphanumeric() || "-_./=:,+@%".contains(c);
-            if !word.is_empty() && word.chars().all(is_plain) {
-                word
-            } else {
-                format!("'{}'", word.replace('\'', r"'\''"))
-            }
-        };
-        let command = self
-            .words()
-            .into_iter()
-            .map(shell_word)
-            .collect::<Vec<_>>()
-            .join(" ");
-        let pids: Vec<_> = self.pid.iter().map(u32::to_string).collect();
-        let counted = match (&self.cpu, &pids[..]) {
-            (Some(cpus), _) => format!("CPU {cpus}"),
-            (None, [pid]) => format!("process {pid}"),
-            (None, [_, ..]) => format!("processes {}", pids.join(", ")),
-            (None, []) if self.all => "the whole machine".into(),
-            (None, []) => return command,
-        };
-        if command.is_empty() {
-            counted
-        } else {
-            format!("{counted}, during {command}")
-        }
-    }
+    let columns = terminal_width(io::stderr()).unwrap_or(0).saturating_sub(1);
+    format!("{line:>columns$}")
 }

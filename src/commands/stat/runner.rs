@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::Context as _;
 
-use super::{Stat, warnings};
+use super::{StatOptions, warnings};
 use crate::{
     model::{RegionRun, Run},
     problem::{Problem, ProblemSet},
@@ -17,7 +17,7 @@ use crate::{
 
 /// Makes the runs of one `pmtop stat`, and gathers their problems.
 pub(super) struct Runner<'a> {
-    options: &'a Stat,
+    options: &'a StatOptions,
     backend: &'a dyn Backend,
     columns: &'a [Quantity],
     bundles: Vec<Bundle>,
@@ -28,7 +28,7 @@ pub(super) struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(
-        options: &'a Stat,
+        options: &'a StatOptions,
         backend: &'a dyn Backend,
         columns: &'a [Quantity],
     ) -> Result<Self, Failure> {

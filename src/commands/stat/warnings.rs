@@ -3,7 +3,7 @@
 use crate::{
     model::Run,
     problem::{Problem, ProblemSet},
-    region::table::{MAX_OPEN, MAX_REGIONS},
+    region::limits::{MAX_OPEN, MAX_REGIONS},
     report::stat::{Coverage, StatReport},
     value::{Absence, Note, Value},
 };

@@ -17,13 +17,11 @@
 
 mod sample;
 mod span;
+mod store;
 
-use std::sync::{
-    Arc, OnceLock,
-    atomic::{AtomicUsize, Ordering::Relaxed},
-};
+use std::sync::Arc;
 
-use self::sample::{Known, Legend};
+use self::{sample::DefaultEvent, store::SampleStore};
 pub use self::{
     sample::{Report, Sample, Status},
     span::Span,
@@ -40,18 +38,16 @@ use crate::{
 ///
 /// Recording never allocates, not even on a thread's first region.
 #[derive(Debug)]
-pub struct Collector {
-    slots: Box<[OnceLock<Sample>]>,
-    offered: AtomicUsize,
-    legend: Arc<Legend>,
-    counters: Result<ThreadCounters, Problem>,
-}
+pub struct Collector(SampleStore);
 
 impl Collector {
     /// Records wall and CPU time only, and makes no perf_event call.
     pub fn new(capacity: usize) -> Self {
-        let timing_only = Problem::TimingOnly;
-        Self::assemble(capacity, Vec::new(), Err(timing_only))
+        Self(SampleStore::new(
+            capacity,
+            Vec::new(),
+            Err(Problem::TimingOnly),
+        ))
     }
 
     /// Also counts `cycles`, `instructions`, `cache-references` and `cache-misses`, as one group.
@@ -59,14 +55,16 @@ impl Collector {
     /// On a CPU that lacks the last two, samples are valid without them.
     pub fn with_counters(capacity: usize) -> Self {
         let registry = Registry::new();
-        let choose = |known: &[Known]| {
-            let names: Vec<_> = known.iter().map(|known| known.name()).collect();
-            Self::with_events(capacity, &registry, &names).ok()
-        };
-        choose(&Known::ALL)
-            .filter(|collector| collector.counters.is_ok())
-            .or_else(|| choose(&[Known::Cycles, Known::Instructions]))
-            .unwrap_or_else(|| Self::new(capacity))
+        let all = DefaultEvent::ALL.map(DefaultEvent::name);
+        match Self::with_events(capacity, &registry, &all) {
+            Ok(collector) if collector.0.counters.is_ok() => collector,
+            _ => {
+                let basic =
+                    [DefaultEvent::Cycles, DefaultEvent::Instructions].map(DefaultEvent::name);
+                Self::with_events(capacity, &registry, &basic)
+                    .unwrap_or_else(|_| Self::new(capacity))
+            }
+        }
     }
 
     /// Also counts up to 8 events of the caller's choice, as one group.
@@ -92,26 +90,12 @@ impl Collector {
         let counters = ThreadCounters::new(registry.0.machine(), &events);
         let named = names.iter().zip(&events);
         let named = named.map(|(name, event)| (name.to_string(), event.key.clone()));
-        Ok(Self::assemble(capacity, named.collect(), counters))
-    }
-
-    fn assemble(
-        capacity: usize,
-        events: Vec<(String, Arc<str>)>,
-        counters: Result<ThreadCounters, Problem>,
-    ) -> Self {
-        let user_only = counters.as_ref().is_ok_and(ThreadCounters::is_user_only);
-        Self {
-            slots: (0..capacity).map(|_| OnceLock::new()).collect(),
-            offered: AtomicUsize::new(0),
-            legend: Arc::new(Legend { events, user_only }),
-            counters,
-        }
+        Ok(Self(SampleStore::new(capacity, named.collect(), counters)))
     }
 
     /// Why this collector has no counters, with the remedy if there is one.
     pub fn problem(&self) -> Option<String> {
-        self.counters.as_ref().err().map(Problem::to_string)
+        self.0.counters.as_ref().err().map(Problem::to_string)
     }
 
     /// Runs `work` on this thread, and records one sample of it.
@@ -122,29 +106,17 @@ impl Collector {
 
     /// Starts a region, which is recorded when the span is dropped.
     pub fn enter(&self, name: &'static str) -> Span<'_> {
-        Span::start(self, name)
+        Span::start(&self.0, name)
     }
 
     /// A copy of the samples so far, in the order in which their regions ended.
     pub fn report(&self) -> Report {
-        let samples = self.slots.iter().filter_map(OnceLock::get).cloned();
-        Report {
-            samples: samples.collect(),
-            dropped: self.offered.load(Relaxed).saturating_sub(self.slots.len()),
-        }
+        self.0.report()
     }
 
     /// Forgets all samples, so that the whole capacity is free again.
     pub fn clear(&mut self) {
-        self.slots.fill_with(OnceLock::new);
-        *self.offered.get_mut() = 0;
-    }
-
-    fn record(&self, sample: Sample) {
-        if let Some(slot) = self.slots.get(self.offered.fetch_add(1, Relaxed)) {
-            // Each slot is given out once.
-            let _ = slot.set(sample);
-        }
+        self.0.clear();
     }
 }
 

@@ -46,14 +46,14 @@ impl fmt::Display for Status {
 
 /// The events of the default group.
 #[derive(Clone, Copy)]
-pub(super) enum Known {
+pub(super) enum DefaultEvent {
     Cycles,
     Instructions,
     CacheReferences,
     CacheMisses,
 }
 
-impl Known {
+impl DefaultEvent {
     pub const ALL: [Self; 4] = [
         Self::Cycles,
         Self::Instructions,
@@ -130,15 +130,15 @@ impl Sample {
 
     /// `instructions / cycles`, if the sample is valid and has both.
     pub fn instructions_per_cycle(&self) -> Option<f64> {
-        self.ratio(Known::Instructions, Known::Cycles)
+        self.ratio(DefaultEvent::Instructions, DefaultEvent::Cycles)
     }
 
     /// `cache-misses / cache-references`, 0 to 1, if the sample is valid and has both.
     pub fn cache_miss_ratio(&self) -> Option<f64> {
-        self.ratio(Known::CacheMisses, Known::CacheReferences)
+        self.ratio(DefaultEvent::CacheMisses, DefaultEvent::CacheReferences)
     }
 
-    fn ratio(&self, part: Known, whole: Known) -> Option<f64> {
+    fn ratio(&self, part: DefaultEvent, whole: DefaultEvent) -> Option<f64> {
         let whole = self.count(whole.name()).filter(|count| *count > 0)?;
         Some(self.count(part.name())? as f64 / whole as f64)
     }
@@ -149,7 +149,7 @@ mod tests {
     use super::*;
 
     fn sample(counts: Result<[u64; 8], Absence>) -> Sample {
-        let events = Known::ALL.map(|known| (known.name().to_owned(), known.name().into()));
+        let events = DefaultEvent::ALL.map(|known| (known.name().to_owned(), known.name().into()));
         Sample {
             name: "work",
             wall_time: Duration::from_millis(2),

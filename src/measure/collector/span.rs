@@ -10,7 +10,7 @@ use std::{
 
 use rustix::time::{ClockId, clock_gettime};
 
-use super::{Collector, Sample};
+use super::{Sample, store::SampleStore};
 use crate::{
     source::{ThreadCounts, ThreadReading},
     value::Absence,
@@ -28,30 +28,30 @@ thread_local! {
 #[derive(Debug)]
 #[must_use = "the region ends when its span is dropped"]
 pub struct Span<'a> {
-    collector: &'a Collector,
+    store: &'a SampleStore,
     name: &'static str,
     thread: usize,
     started: Instant,
-    own: Stopwatch,
-    included: Mutex<Share>,
+    own: ThreadStopwatch,
+    included: Mutex<ThreadShare>,
     /// Shareable between threads, but not sendable.
     on_this_thread: PhantomData<MutexGuard<'static, ()>>,
 }
 
 impl<'a> Span<'a> {
-    pub(super) fn start(collector: &'a Collector, name: &'static str) -> Self {
+    pub(super) fn start(store: &'a SampleStore, name: &'static str) -> Self {
         // A thread's first reading opens its counters, which is no part of the region's time.
-        if let Ok(counters) = &collector.counters {
+        if let Ok(counters) = &store.counters {
             counters.prepare();
         }
         Self {
-            collector,
+            store,
             name,
             thread: this_thread(),
-            included: Mutex::new(Share::NOTHING),
+            included: Mutex::new(ThreadShare::NOTHING),
             on_this_thread: PhantomData,
             started: Instant::now(),
-            own: Stopwatch::start(collector),
+            own: ThreadStopwatch::start(store),
         }
     }
 
@@ -76,10 +76,10 @@ impl<'a> Span<'a> {
         let address = ptr::from_ref(self).addr();
         // A pool may run a share on a thread that is being counted already.
         let is_counted = this_thread() == self.thread || HELPING.get() == address;
-        let _helper = (!is_counted).then(|| Helper {
+        let _helper = (!is_counted).then(|| HelperThread {
             span: self,
             helped_before: HELPING.replace(address),
-            stopwatch: Stopwatch::start(self.collector),
+            stopwatch: ThreadStopwatch::start(self.store),
         });
         work()
     }
@@ -87,7 +87,7 @@ impl<'a> Span<'a> {
 
 impl Drop for Span<'_> {
     fn drop(&mut self) {
-        let own = self.own.stop(self.collector);
+        let own = self.own.stop(self.store);
         let wall_time = self.started.elapsed();
         let all = self
             .included
@@ -95,7 +95,7 @@ impl Drop for Span<'_> {
             .unwrap_or_else(PoisonError::into_inner);
         let helpers = all.parts;
         all.add(own);
-        self.collector.record(Sample {
+        self.store.record(Sample {
             name: self.name,
             wall_time,
             cpu_time: all.cpu_time,
@@ -104,21 +104,21 @@ impl Drop for Span<'_> {
                     .then_some(counts)
                     .ok_or(Absence::Unsupported)
             }),
-            legend: self.collector.legend.clone(),
+            legend: self.store.legend.clone(),
         });
     }
 }
 
 /// Another thread at work for a span. It adds its share even if the work panics.
-struct Helper<'a> {
+struct HelperThread<'a> {
     span: &'a Span<'a>,
     helped_before: usize,
-    stopwatch: Stopwatch,
+    stopwatch: ThreadStopwatch,
 }
 
-impl Drop for Helper<'_> {
+impl Drop for HelperThread<'_> {
     fn drop(&mut self) {
-        let share = self.stopwatch.stop(self.span.collector);
+        let share = self.stopwatch.stop(self.span.store);
         HELPING.set(self.helped_before);
         let included = self.span.included.lock();
         included.unwrap_or_else(PoisonError::into_inner).add(share);
@@ -127,23 +127,23 @@ impl Drop for Helper<'_> {
 
 /// One thread's clock and counters, as they stood at a start.
 #[derive(Debug)]
-struct Stopwatch {
+struct ThreadStopwatch {
     cpu_time: Duration,
     reading: Result<ThreadReading, Absence>,
 }
 
-impl Stopwatch {
-    fn start(collector: &Collector) -> Self {
-        let counters = collector.counters.as_ref().map_err(|why| why.absence());
+impl ThreadStopwatch {
+    fn start(store: &SampleStore) -> Self {
+        let counters = store.counters.as_ref().map_err(|why| why.absence());
         Self {
             cpu_time: thread_cpu_time(),
             reading: counters.and_then(|counters| counters.read()),
         }
     }
 
-    fn stop(&self, collector: &Collector) -> Share {
-        let counters = collector.counters.as_ref().map_err(|why| why.absence());
-        Share {
+    fn stop(&self, store: &SampleStore) -> ThreadShare {
+        let counters = store.counters.as_ref().map_err(|why| why.absence());
+        ThreadShare {
             counts: counters.and_then(|counters| counters.since(&self.reading?)),
             cpu_time: thread_cpu_time().saturating_sub(self.cpu_time),
             parts: 1,
@@ -153,13 +153,13 @@ impl Stopwatch {
 
 /// What some threads did for a region.
 #[derive(Debug)]
-struct Share {
+struct ThreadShare {
     counts: Result<ThreadCounts, Absence>,
     cpu_time: Duration,
     parts: u64,
 }
 
-impl Share {
+impl ThreadShare {
     const NOTHING: Self = Self {
         counts: Ok(ThreadCounts::ZERO),
         cpu_time: Duration::ZERO,

@@ -24,7 +24,7 @@ use crate::{
     problem::Problem,
     region::{
         table,
-        table::{ATTR_WORDS, Counter, MAX_COUNTERS, MAX_WORDS, Region, Table, word},
+        table::{ATTR_WORDS, MAX_COUNTERS, MAX_WORDS, Region, RegionTable, TableCounter, word},
     },
     registry::{Counting, Encoding, KernelStat, Mode, Probe},
     source::{Bundle, MarkedTotals, RegionMeter, RegionTotals, Totals, zero_check::ZeroCheck},
@@ -49,7 +49,7 @@ pub(super) struct SharedTable {
     plan: OpenPlan,
     slots: Vec<TableSlot>,
     file: OwnedFd,
-    table: NonNull<Table>,
+    table: NonNull<RegionTable>,
     probed_files: Vec<OwnedFd>,
 }
 
@@ -68,10 +68,10 @@ impl SharedTable {
         let file = rustix::fs::memfd_create("pmtop-regions", flags)?;
         // Nobody else may reopen it through /proc, and the program may not pull it from under us.
         rustix::fs::fchmod(&file, Permissions::RUSR | Permissions::WUSR)?;
-        rustix::fs::ftruncate(&file, size_of::<Table>() as u64)?;
+        rustix::fs::ftruncate(&file, size_of::<RegionTable>() as u64)?;
         rustix::fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
         let mut meter = Self {
-            table: Table::map(file.as_fd())?,
+            table: RegionTable::map(file.as_fd())?,
             plan,
             slots,
             file,
@@ -81,7 +81,7 @@ impl SharedTable {
         Ok(meter)
     }
 
-    fn table(&self) -> &Table {
+    fn table(&self) -> &RegionTable {
         // SAFETY: it is mapped until the drop, and any bytes are a valid table.
         unsafe { self.table.as_ref() }
     }
@@ -203,7 +203,7 @@ impl SharedTable {
     }
 
     /// The table's entries for one of the plan's counters, with their indices.
-    fn slots_of(&self, counter: CounterId) -> impl Iterator<Item = (usize, &Counter)> {
+    fn slots_of(&self, counter: CounterId) -> impl Iterator<Item = (usize, &TableCounter)> {
         let slots = self.slots.iter().zip(&self.table().counters).enumerate();
         slots.filter_map(move |(index, (slot, shared))| {
             (slot.counter == counter).then_some((index, shared))
@@ -301,7 +301,7 @@ impl RegionMeter for SharedTable {
 impl Drop for SharedTable {
     fn drop(&mut self) {
         // SAFETY: it is our mapping, and no reference to it outlives `self`.
-        let _ = unsafe { rustix::mm::munmap(self.table.as_ptr().cast(), size_of::<Table>()) };
+        let _ = unsafe { rustix::mm::munmap(self.table.as_ptr().cast(), size_of::<RegionTable>()) };
     }
 }
 
@@ -327,7 +327,7 @@ fn slots(plan: &OpenPlan) -> Vec<TableSlot> {
 fn describe(
     slot: &TableSlot,
     encoding: &Encoding,
-    counter: &Counter,
+    counter: &TableCounter,
 ) -> io::Result<Option<OwnedFd>> {
     let attr = attr_words(encoding);
     for (place, word) in counter.attr.iter().zip(attr) {

@@ -1,0 +1,45 @@
+//! A line on the terminal that tells how far some work has come, and leaves nothing behind.
+
+use std::{
+    env,
+    io::{self, IsTerminal, Write},
+    time::{Duration, Instant},
+};
+
+const REDRAW_PERIOD: Duration = Duration::from_millis(100);
+const ERASE_LINE: &str = "\x1b[K";
+
+/// A progress line on standard error. It shows only on a terminal that can erase it.
+pub(super) struct ProgressLine {
+    /// When it may next be drawn; none if it never is.
+    due: Option<Instant>,
+    is_drawn: bool,
+}
+
+impl ProgressLine {
+    /// A line that stays hidden for the first `delay`.
+    pub fn after(delay: Duration) -> Self {
+        let is_dumb = env::var_os("TERM").is_some_and(|name| name == "dumb");
+        Self {
+            due: (io::stderr().is_terminal() && !is_dumb).then(|| Instant::now() + delay),
+            is_drawn: false,
+        }
+    }
+
+    /// Draws the line, if that is due.
+    pub fn show(&mut self, text: impl FnOnce() -> String) {
+        if self.due.is_some_and(|due| due <= Instant::now()) {
+            self.due = Some(Instant::now() + REDRAW_PERIOD);
+            self.is_drawn = true;
+            let _ = write!(io::stderr(), "{ERASE_LINE}{}\r", text());
+        }
+    }
+}
+
+impl Drop for ProgressLine {
+    fn drop(&mut self) {
+        if self.is_drawn {
+            let _ = write!(io::stderr(), "{ERASE_LINE}");
+        }
+    }
+}
