@@ -53,4 +53,7 @@ pub use measure::{Error, EventCounter, Inputs, Measurement, Metric, Registry, co
 #[cfg(feature = "bench")]
 #[doc(hidden)]
 pub use model::benchmark::LargeMachine;
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub use registry::benchmark::EditorLookups;
 pub use value::{Absence, Note};

@@ -4,6 +4,8 @@
 //! it: it follows definitions and formulas down to events, and has the one type that callers use,
 //! `NameRegistry`. `docs/events.md` gives the order in which a name is looked up.
 
+#[cfg(feature = "bench")]
+pub mod benchmark;
 mod events;
 mod metrics;
 mod similar;

@@ -2,7 +2,6 @@
 
 mod apple;
 mod arm;
-mod benchmark;
 mod catalogue;
 mod families;
 mod files;
