@@ -26,6 +26,16 @@ use crate::{
     source::Tick,
 };
 
+/// The events that can be counted in these tests.
+const EVENTS: [&str; 6] = [
+    "instructions",
+    "cycles",
+    "cache-references",
+    "cache-misses",
+    "page-faults",
+    "energy-pkg",
+];
+
 /// Only these events can be counted.
 struct Only(&'static [&'static str]);
 
@@ -46,7 +56,7 @@ pub(super) fn lookup() -> NameLookup {
     machine.pmus[0].general_counters = Some(6);
     NameLookup::new(
         NameRegistry::new(Arc::new(machine)),
-        Box::new(Only(&scene::EVENTS)),
+        Box::new(Only(&EVENTS)),
     )
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{TestScreen, setup};
+use super::{EVENTS, TestScreen, setup};
 use crate::{
     model::script,
     problem::Problem,
@@ -10,15 +10,6 @@ use crate::{
     tui::state::ScreenSubject,
     value::{Absence, Value},
 };
-
-pub const EVENTS: [&str; 6] = [
-    "instructions",
-    "cycles",
-    "cache-references",
-    "cache-misses",
-    "page-faults",
-    "energy-pkg",
-];
 
 const COLUMNS: [&str; 6] = [
     "cpu-percent",
