@@ -5,7 +5,8 @@ use ratatui::{
     layout::{Margin, Position, Rect},
     style::{Modifier, Style},
     widgets::{
-        Block, BorderType, Scrollbar, ScrollbarOrientation, ScrollbarState, StatefulWidget, Widget,
+        Block, BorderType, Borders, Scrollbar, ScrollbarOrientation, ScrollbarState,
+        StatefulWidget, Widget,
     },
 };
 use unicode_width::UnicodeWidthStr;
@@ -132,8 +133,20 @@ impl<'a> Canvas<'a> {
     /// Draws a frame with its title, and returns the space inside.
     pub fn frame(&mut self, area: Rect, title: &str) -> Rect {
         let theme = self.theme;
-        let block = Block::bordered().border_type(BorderType::Rounded);
-        block.border_style(theme.border).render(area, self.buffer);
+        // A `Block` restyles every cell of its area, so each edge gets a thin one of its own.
+        let mut middle = area;
+        let sides = Borders::LEFT | Borders::RIGHT;
+        for (edge, borders) in [
+            (cut_top(&mut middle, 1), sides | Borders::TOP),
+            (cut_bottom(&mut middle, 1), sides | Borders::BOTTOM),
+            (cut_left(&mut middle, 1), Borders::LEFT),
+            (cut_right(&mut middle, 1), Borders::RIGHT),
+        ] {
+            let block = Block::new()
+                .borders(borders)
+                .border_type(BorderType::Rounded);
+            block.border_style(theme.border).render(edge, self.buffer);
+        }
         if !title.is_empty() {
             self.top_edge(area).label(title, theme.title);
         }
