@@ -11,6 +11,6 @@ mod write;
 pub(crate) use self::{
     config::config_dir,
     error::{Cause, FileError},
-    read::{line_and_column, read_text},
+    read::{line_and_column, read_text, toml_message},
     write::{create, replace},
 };

@@ -73,6 +73,15 @@ fn decode(bytes: &[u8]) -> Result<String, Cause> {
     Ok(text.into_owned())
 }
 
+/// The TOML parser's message for a fault on a line, with a cause that the user could not see.
+pub(crate) fn toml_message(message: &str, line: &str) -> String {
+    // Text that is pasted from a web page has them, and they look like spaces.
+    if !line.contains('\u{a0}') {
+        return message.to_owned();
+    }
+    format!("{message}; this line has a no-break space (U+00A0), which TOML takes only in quotes")
+}
+
 /// The line and the column in characters, both from 1, of a byte offset.
 pub(crate) fn line_and_column(text: &str, offset: usize) -> (usize, usize) {
     let (mut line, mut column) = (1, 1);

@@ -142,12 +142,7 @@ pub(super) fn parse(source: &str) -> ParsedFile {
     for error in errors {
         let offset = error.span().map_or(0, |span| span.start).min(source.len());
         if !broken.contain(offset) {
-            let mut message = error.message().to_owned();
-            // Text that is pasted from a web page has them, and they look like spaces.
-            if broken.add(source, offset).contains('\u{a0}') {
-                message +=
-                    "; this line has a no-break space (U+00A0), which TOML takes only in quotes";
-            }
+            let message = crate::files::toml_message(error.message(), broken.add(source, offset));
             parsed.faults.push(FileFault::new(offset, message));
         }
         if parsed.faults.len() == MAX_FAULTS {

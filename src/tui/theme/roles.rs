@@ -6,7 +6,10 @@ use ratatui::style::{Modifier, Style};
 use toml::{Spanned, Value};
 
 use super::{depth::ColorDepth, style};
-use crate::{files::line_and_column, text::printable};
+use crate::{
+    files::{line_and_column, toml_message},
+    text::printable,
+};
 
 const BUILT_IN: [(&str, &str); 5] = [
     ("default", include_str!("../../../themes/default.toml")),
@@ -54,6 +57,13 @@ pub(crate) struct BadTheme {
 }
 
 impl BadTheme {
+    fn of_syntax(text: &str, error: &toml::de::Error) -> Self {
+        let offset = error.span().map_or(0, |span| span.start);
+        let (number, _) = line_and_column(text, offset);
+        let line = text.lines().nth(number - 1).unwrap_or_default();
+        Self::at(text, offset, &toml_message(error.message().trim(), line))
+    }
+
     fn at(text: &str, offset: usize, message: &str) -> Self {
         let (line, column) = line_and_column(text, offset);
         let message = printable(message.trim()).into_owned();
@@ -78,13 +88,8 @@ impl Theme {
 
     /// This theme with the roles that a theme file names replaced.
     pub fn overlaid(mut self, text: &str) -> Result<Self, BadTheme> {
-        let entries: BTreeMap<Spanned<String>, Value> = toml::from_str(text).map_err(|error| {
-            BadTheme::at(
-                text,
-                error.span().map_or(0, |span| span.start),
-                error.message(),
-            )
-        })?;
+        let entries: BTreeMap<Spanned<String>, Value> =
+            toml::from_str(text).map_err(|error| BadTheme::of_syntax(text, &error))?;
         for (role, value) in &entries {
             self.set(&role.get_ref().trim().to_lowercase(), value)
                 .map_err(|message| BadTheme::at(text, role.span().start, &message))?;
@@ -209,6 +214,12 @@ mod tests {
             let message = theme("default").overlaid(text).unwrap_err().to_string();
             assert!(message.starts_with(expected), "{message}");
         }
+    }
+
+    #[test]
+    fn a_no_break_space_is_named() {
+        let fault = Theme::default().overlaid("\nbad =\u{a0}'red'").unwrap_err();
+        assert!(fault.message.contains("no-break space"), "{fault}");
     }
 
     proptest! {
