@@ -8,7 +8,7 @@ use clap::{
 };
 
 use crate::{
-    commands::{self, manual, record::Record, replay::Replay, serve::Serve, watch::Watch},
+    commands::{self, manual, record::RecordCommand, replay::Replay, serve::Serve, watch::Watch},
     session::{Failure, Outcome, warn},
 };
 
@@ -51,7 +51,7 @@ enum Command {
     /// Say what can be counted here, what cannot, and the remedy
     Doctor(commands::doctor::DoctorOptions),
     /// Store raw counts, for replay here or on another machine
-    Record(Record),
+    Record(RecordCommand),
     /// Show or print a recording, with any columns that its events allow
     Replay(Replay),
     /// Expose counters and metrics to Prometheus

@@ -48,7 +48,7 @@ const EXTRA_EVENTS: [&[&str]; 17] = [
 ];
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct Record {
+pub(crate) struct RecordCommand {
     /// Where to store the recording; - is standard output
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
@@ -76,7 +76,7 @@ pub(crate) struct Record {
     pace: PaceOptions,
 }
 
-impl Record {
+impl RecordCommand {
     pub fn run(self) -> Outcome {
         let is_stdout = self.output == Path::new("-");
         if is_stdout && io::stdout().is_terminal() {
@@ -98,7 +98,7 @@ impl Record {
             extra = extra_events(&session);
         }
         let mut demand = session.demand();
-        demand.bundles.extend(extra.iter().map(Quantity::events));
+        demand.event_sets.extend(extra.iter().map(Quantity::events));
         demand.cgroups = demand.tasks;
         let watched = if session.subject.is_processes() {
             Watched::Processes
@@ -212,7 +212,7 @@ fn not_created(error: FileError) -> Failure {
 
 /// Those of `EXTRA_EVENTS` that can be counted without multiplexing the columns.
 fn extra_events(session: &Session) -> Vec<Quantity> {
-    let mut bundles: Vec<_> = session.columns.iter().map(Quantity::events).collect();
+    let mut event_sets: Vec<_> = session.columns.iter().map(Quantity::events).collect();
     // Watching processes can take each hardware counter twice.
     let times = if session.subject.is_processes() { 2 } else { 1 };
     let mut chosen = Vec::new();
@@ -221,13 +221,13 @@ fn extra_events(session: &Session) -> Vec<Quantity> {
         let Some(group) = group.collect::<Option<Vec<_>>>() else {
             continue;
         };
-        let before = counter_use(&session.machine, &bundles).map(|it| it.used);
-        bundles.push(group.iter().flat_map(Quantity::events).collect());
-        let after = counter_use(&session.machine, &bundles);
+        let before = counter_use(&session.machine, &event_sets).map(|it| it.used);
+        event_sets.push(group.iter().flat_map(Quantity::events).collect());
+        let after = counter_use(&session.machine, &event_sets);
         if after.is_none_or(|it| Some(it.used) == before || it.used * times <= it.available) {
             chosen.extend(group);
         } else {
-            bundles.pop();
+            event_sets.pop();
         }
     }
     chosen

@@ -99,8 +99,8 @@ impl<'r> EventCounter<'r> {
         let meter = match &mut self.meter {
             Some(meter) => meter,
             closed => {
-                let bundles: Vec<_> = self.quantities.iter().map(Quantity::events).collect();
-                let opened = self.registry.1.open_meter(&self.target, &bundles);
+                let event_sets: Vec<_> = self.quantities.iter().map(Quantity::events).collect();
+                let opened = self.registry.1.open_meter(&self.target, &event_sets);
                 closed.insert(opened.map_err(Error::in_target)?)
             }
         };

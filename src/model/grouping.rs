@@ -53,7 +53,7 @@ impl Grouping {
         interval: Duration,
     ) -> Demand {
         let mut demand = Demand {
-            bundles: columns.into_iter().map(Quantity::events).collect(),
+            event_sets: columns.into_iter().map(Quantity::events).collect(),
             interval,
             tasks: false,
             idle_tasks: shows_idle && !self.by.is_topology(),

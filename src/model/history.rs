@@ -117,6 +117,6 @@ impl History {
     }
 
     fn roll_up(&self, packed: &PackedTick, tick: &Tick, grouping: &Grouping) -> Table {
-        Table::roll_up_part(tick, grouping, self.cache_line_bytes, packed.collected)
+        Table::roll_up_part(tick, grouping, self.cache_line_bytes, packed.contents)
     }
 }

@@ -4,12 +4,12 @@ use std::{mem::size_of, time::Duration};
 
 use super::{
     grouping::CpuLookup,
-    roll_up::Collected,
+    roll_up::TickContents,
     row::{process_of, ran},
 };
 use crate::{
     machine::Cpu,
-    source::{CpuSample, Owner, TaskSample, Tick},
+    source::{CpuCounts, Owner, TaskCounts, Tick},
     value::Value,
 };
 
@@ -21,7 +21,7 @@ pub(super) const DESCRIPTION_BYTES: usize = 256;
 pub(super) struct PackedTick {
     /// The tick without its CPUs and tasks.
     pub rest: Tick,
-    pub collected: Collected,
+    pub contents: TickContents,
     /// Each CPU with the offset of its counts in `values`.
     cpus: Box<[(Cpu, u32)]>,
     tasks: Box<[PackedTask]>,
@@ -60,13 +60,13 @@ impl PackedTick {
                 cpus: Vec::new(),
                 tasks: Vec::new(),
                 events: tick.events.clone(),
-                whole: tick.whole.clone(),
+                total: tick.total.clone(),
                 sockets: tick.sockets.clone(),
                 throttling: tick.throttling.clone(),
                 status: tick.status.clone(),
                 ..*tick
             },
-            collected: Collected::of(tick),
+            contents: TickContents::of(tick),
             cpus,
             tasks,
             values,
@@ -85,7 +85,7 @@ impl PackedTick {
         if with_cpus {
             for (cpu, start) in &self.cpus {
                 let (busy_seconds, counts) = self.values.read(*start, events);
-                tick.cpus.push(CpuSample {
+                tick.cpus.push(CpuCounts {
                     cpu: *cpu,
                     busy_seconds,
                     counts,
@@ -95,7 +95,7 @@ impl PackedTick {
         for task in &self.tasks {
             if wanted(&task.owner, lookup.find(task.cpu)) {
                 let (busy_seconds, counts) = self.values.read(task.start, events);
-                tick.tasks.push(TaskSample {
+                tick.tasks.push(TaskCounts {
                     owner: task.owner.clone(),
                     cpu: task.cpu,
                     busy_seconds,
@@ -119,7 +119,7 @@ impl PackedTick {
             + size_of_val(&*self.tasks)
             + self.values.bytes.len()
             + size_of_val(&*self.values.tags)
-            + (tick.sockets.len() + usize::from(tick.whole.is_some()))
+            + (tick.sockets.len() + usize::from(tick.total.is_some()))
                 * tick.events.len()
                 * size_of::<Value>()
             + size_of_val(&*tick.throttling)

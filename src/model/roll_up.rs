@@ -8,21 +8,21 @@ use super::{
     cgroup,
     grouping::{CpuLookup, Grouping},
     kind::By,
-    row::{Identity, NOT_COUNTED, Row, RowKey, SpecialRow, TaskKey, UNSUPPORTED, process_of},
+    row::{Identity, NOT_COUNTED, Row, RowKey, SpecialRow, TaskIdentity, UNSUPPORTED, process_of},
     table::Table,
 };
 use crate::{
     machine::{Cpu, Machine},
     registry::{Counting, KernelStat},
-    source::{Counts, Owner, TaskSample, Tick, plausibility},
+    source::{Counts, Owner, TaskCounts, Tick, plausibility},
     value::{Note, Sum, Value},
 };
 
 impl Table {
     /// Sums a tick into the rows of a grouping, and their total.
     pub fn roll_up(tick: &Tick, grouping: &Grouping, machine: &Machine) -> Self {
-        let collected = Collected::of(tick);
-        Self::roll_up_part(tick, grouping, machine.cache_line_bytes, collected)
+        let contents = TickContents::of(tick);
+        Self::roll_up_part(tick, grouping, machine.cache_line_bytes, contents)
     }
 
     /// As `roll_up`, for a tick whose tasks were thinned out, so that it no longer shows what was
@@ -31,7 +31,7 @@ impl Table {
         tick: &Tick,
         grouping: &Grouping,
         cache_line_bytes: Option<u32>,
-        collected: Collected,
+        contents: TickContents,
     ) -> Self {
         let mut sums = RowSums::default();
         if grouping.by.is_topology() {
@@ -40,7 +40,7 @@ impl Table {
         if grouping.needs_tasks() {
             sums.add_tasks(tick, grouping);
         }
-        let unlisted = unlisted(tick, grouping, collected);
+        let unlisted = unlisted(tick, grouping, contents);
         let mut table = Self {
             time: tick.time,
             seconds: tick.seconds,
@@ -50,7 +50,7 @@ impl Table {
             rows: (sums.list.into_iter())
                 .map(|group| group.finish(&unlisted))
                 .collect(),
-            total: total(tick, grouping, collected),
+            total: total(tick, grouping, contents),
             cumulative: false,
             cache_line_bytes,
             index: sums.index,
@@ -64,7 +64,7 @@ impl Table {
             if counted.event.is_per_package() {
                 table.fill_in_packages(at, tick, grouping);
             } else if counted.event.counting == Counting::Accounting(KernelStat::ThrottledTime) {
-                table.fill_in_throttling(at, tick, grouping, collected);
+                table.fill_in_throttling(at, tick, grouping, contents);
             } else if plausibility::measures_progress(&counted.event) {
                 for row in table.each_row() {
                     row.counts[at] = plausibility::doubted(row.counts[at], row.busy_seconds);
@@ -134,9 +134,9 @@ impl Table {
         at: usize,
         tick: &Tick,
         grouping: &Grouping,
-        collected: Collected,
+        contents: TickContents,
     ) {
-        if !collected.cgroups {
+        if !contents.cgroups {
             return;
         }
         let top = grouping.cgroup.as_deref().unwrap_or("/");
@@ -189,12 +189,12 @@ fn of_nearest_ancestor(times: &FxHashMap<&str, f64>, path: &str) -> Option<f64> 
 
 /// What was collected in a tick, which tells "did not run" from "not counted".
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Collected {
+pub(super) struct TickContents {
     pub tasks: bool,
     pub cgroups: bool,
 }
 
-impl Collected {
+impl TickContents {
     pub fn of(tick: &Tick) -> Self {
         // A machine whose tasks are collected always has one, if only the idle task.
         let tasks = !tick.tasks.is_empty() || tick.cpus.is_empty();
@@ -212,15 +212,19 @@ impl Collected {
 }
 
 /// The counts of a task that the tick does not list: it did not run, or tasks were not collected.
-fn unlisted(tick: &Tick, grouping: &Grouping, collected: Collected) -> Row {
+fn unlisted(tick: &Tick, grouping: &Grouping, contents: TickContents) -> Row {
     let mut row = Row {
         key: RowKey::Special(SpecialRow::Unattributed),
         identity: Identity::Special(SpecialRow::Unattributed),
         busy_seconds: Value::ZERO,
         cpus: tick.online_cpus,
-        counts: tick.events.iter().map(|counted| counted.resting).collect(),
+        counts: tick
+            .events
+            .iter()
+            .map(|counted| counted.idle_value)
+            .collect(),
     };
-    if !collected.tasks || (grouping.needs_cgroups() && !collected.cgroups) {
+    if !contents.tasks || (grouping.needs_cgroups() && !contents.cgroups) {
         row.mark_not_counted();
     }
     row
@@ -228,19 +232,19 @@ fn unlisted(tick: &Tick, grouping: &Grouping, collected: Collected) -> Row {
 
 /// The total row: the source's own total if it has one, else the sum of the CPUs, else of the
 /// tasks.
-pub(super) fn total(tick: &Tick, grouping: &Grouping, collected: Collected) -> Row {
-    let mut row = unlisted(tick, grouping, collected);
+pub(super) fn total(tick: &Tick, grouping: &Grouping, contents: TickContents) -> Row {
+    let mut row = unlisted(tick, grouping, contents);
     row.key = RowKey::TOTAL;
     row.identity = Identity::Special(SpecialRow::Total);
     let of_cpus = !tick.cpus.is_empty() && grouping.cgroup.is_none();
     if of_cpus {
         row.cpus = tick.cpus.len() as u32;
     }
-    if let Some(whole) = &tick.whole
+    if let Some(known) = &tick.total
         && grouping.cgroup.is_none()
     {
-        row.busy_seconds = whole.busy_seconds;
-        row.counts = whole.counts.clone();
+        row.busy_seconds = known.busy_seconds;
+        row.counts = known.counts.clone();
         return row;
     }
 
@@ -273,7 +277,7 @@ pub(super) fn total(tick: &Tick, grouping: &Grouping, collected: Collected) -> R
 
 /// What a task adds to the total of event `at`, with its weight. `idle_value` is the event's
 /// count for a task that did not run.
-fn part_of_total(task: &TaskSample, at: usize, idle_value: Value) -> Option<(Value, f64)> {
+fn part_of_total(task: &TaskCounts, at: usize, idle_value: Value) -> Option<(Value, f64)> {
     let mut count = task.counts[at];
     // An owner that is no task lacks the kernel's accounting of tasks, but the total has it.
     if count == UNSUPPORTED {
@@ -297,7 +301,7 @@ fn sum(parts: impl Iterator<Item = (Value, f64)>) -> Option<Value> {
 }
 
 /// A task's weight in a `Sum`: its busy time.
-pub(super) fn weight(task: &TaskSample) -> f64 {
+pub(super) fn weight(task: &TaskCounts) -> f64 {
     task.busy_seconds.number().unwrap_or(0.0)
 }
 
@@ -369,7 +373,7 @@ impl<'a> RowSums<'a> {
 
     fn add_tasks(&mut self, tick: &'a Tick, grouping: &Grouping) {
         let cpus: CpuLookup = tick.cpus.iter().map(|part| part.cpu).collect();
-        let mut seen_processes = FxHashSet::<TaskKey>::default();
+        let mut seen_processes = FxHashSet::<TaskIdentity>::default();
         for task in &tick.tasks {
             let cpu = cpus.find(task.cpu);
             let Some(key) = grouping.key_of(&task.owner, cpu) else {

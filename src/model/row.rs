@@ -14,7 +14,7 @@ pub(super) const UNSUPPORTED: Value = Value::Absent(Absence::Unsupported);
 
 /// A PID or TID with its start time, since the number alone gets reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct TaskKey {
+pub(crate) struct TaskIdentity {
     pub id: u32,
     pub started: SystemTime,
 }
@@ -31,8 +31,8 @@ pub(crate) enum SpecialRow {
 /// The part of a row's identity that never changes, which finds the same row in another tick.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum RowKey {
-    Process(TaskKey),
-    Thread(TaskKey),
+    Process(TaskIdentity),
+    Thread(TaskIdentity),
     Name(Arc<str>),
     Cgroup(Arc<str>),
     Cpu(u32),
@@ -86,7 +86,7 @@ pub(crate) struct Row {
     pub counts: Counts,
 }
 
-impl From<&Process> for TaskKey {
+impl From<&Process> for TaskIdentity {
     fn from(process: &Process) -> Self {
         Self {
             id: process.pid,
@@ -95,7 +95,7 @@ impl From<&Process> for TaskKey {
     }
 }
 
-impl From<&Thread> for TaskKey {
+impl From<&Thread> for TaskIdentity {
     fn from(thread: &Thread) -> Self {
         Self {
             id: thread.tid,
@@ -135,7 +135,7 @@ impl RowKey {
     }
 
     /// The process or thread, if the row is exactly one.
-    pub(super) fn task(&self) -> Option<TaskKey> {
+    pub(super) fn task(&self) -> Option<TaskIdentity> {
         match self {
             Self::Process(task) | Self::Thread(task) => Some(*task),
             Self::Name(_)

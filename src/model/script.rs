@@ -9,7 +9,7 @@ use crate::{
     machine::{Cpu, Machine, Pmu, PmuKind},
     registry::{NameRegistry, Quantity},
     source::{
-        CountedEvent, CpuSample, Owner, Process, SocketSample, Status, TaskSample, Thread, Tick,
+        CountedEvent, CpuCounts, Owner, Process, SocketCounts, TaskCounts, Thread, Tick, TickStatus,
     },
     value::Value,
 };
@@ -95,7 +95,7 @@ impl Tick {
         let registry = registry();
         let events = events.iter().map(|name| CountedEvent {
             event: registry.quantity(name).unwrap().inputs[0].event.clone(),
-            resting: Value::ZERO,
+            idle_value: Value::ZERO,
             problem: None,
         });
         Self {
@@ -105,15 +105,15 @@ impl Tick {
             events: events.collect(),
             cpus: Vec::new(),
             tasks: Vec::new(),
-            whole: None,
+            total: None,
             sockets: Vec::new(),
             throttling: Vec::new(),
-            status: Status::default(),
+            status: TickStatus::default(),
         }
     }
 
     pub(crate) fn with_task(mut self, owner: Owner, cpu: u32, busy: f64, counts: &[f64]) -> Self {
-        self.tasks.push(TaskSample {
+        self.tasks.push(TaskCounts {
             owner,
             cpu: Some(cpu),
             busy_seconds: Value::exact(busy),
@@ -123,7 +123,7 @@ impl Tick {
     }
 
     pub(crate) fn with_cpu(mut self, id: u32, busy: f64, counts: &[f64]) -> Self {
-        self.cpus.push(CpuSample {
+        self.cpus.push(CpuCounts {
             cpu: cpu(id),
             busy_seconds: Value::exact(busy),
             counts: exact(counts),
@@ -133,7 +133,7 @@ impl Tick {
 
     pub(crate) fn with_socket(mut self, socket: u32, counts: &[f64]) -> Self {
         let counts = exact(counts);
-        self.sockets.push(SocketSample { socket, counts });
+        self.sockets.push(SocketCounts { socket, counts });
         self
     }
 }

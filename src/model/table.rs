@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     registry::Quantity,
-    source::{CountedEvent, Status},
+    source::{CountedEvent, TickStatus},
     value::Value,
 };
 
@@ -22,7 +22,7 @@ pub(crate) struct Table {
     pub seconds: f64,
     pub by: By,
     pub events: Arc<[CountedEvent]>,
-    pub status: Status,
+    pub status: TickStatus,
     /// The rows, in no particular order; see `Table::select`.
     pub rows: Vec<Row>,
     pub total: Row,

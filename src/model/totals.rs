@@ -12,15 +12,15 @@ use rustc_hash::FxHashMap;
 use super::{
     grouping::Grouping,
     packed::DESCRIPTION_BYTES,
-    roll_up::{Collected, add_counts, total, weight},
+    roll_up::{TickContents, add_counts, total, weight},
     row::{NOT_COUNTED, RowKey, process_of, ran},
     table::Table,
 };
 use crate::{
     machine::{Cpu, Machine},
     source::{
-        CountedEvent, Counts, CpuSample, Owner, SocketSample, Status, TaskSample, Throttling, Tick,
-        Whole,
+        CountedEvent, Counts, CpuCounts, Owner, SocketCounts, TaskCounts, Throttling, Tick,
+        TickStatus, TotalCounts,
     },
     value::{Note, Sum, Value},
 };
@@ -35,13 +35,13 @@ pub(crate) struct RunningTotals {
     time: SystemTime,
     seconds: f64,
     online_cpus: u32,
-    status: Status,
+    status: TickStatus,
     /// The latest tick's events, in whose order every accumulator has its counts.
     events: Arc<[CountedEvent]>,
     cpus: BTreeMap<u32, (Cpu, Accumulator)>,
     sockets: BTreeMap<u32, Accumulator>,
     /// The sum of each tick's own total.
-    whole: Accumulator,
+    total: Accumulator,
     tasks: FxHashMap<RowKey, (Owner, Accumulator)>,
     throttling: BTreeMap<Arc<str>, Duration>,
     /// For how long tasks were collected.
@@ -77,11 +77,11 @@ impl RunningTotals {
             time: SystemTime::UNIX_EPOCH,
             seconds: 0.0,
             online_cpus: 0,
-            status: Status::default(),
+            status: TickStatus::default(),
             events: Arc::new([]),
             cpus: BTreeMap::new(),
             sockets: BTreeMap::new(),
-            whole: Accumulator::default(),
+            total: Accumulator::default(),
             tasks: FxHashMap::default(),
             throttling: BTreeMap::new(),
             task_seconds: 0.0,
@@ -99,12 +99,12 @@ impl RunningTotals {
         self.online_cpus = tick.online_cpus;
         self.status.clone_from(&tick.status);
         self.seconds += tick.seconds;
-        let collected = Collected::of(tick);
-        if collected.tasks {
+        let contents = TickContents::of(tick);
+        if contents.tasks {
             self.task_seconds += tick.seconds;
         }
-        let total = total(tick, &Grouping::default(), collected);
-        self.whole
+        let total = total(tick, &Grouping::default(), contents);
+        self.total
             .add(total.busy_seconds, &total.counts, tick.seconds);
         for part in &tick.cpus {
             let entry = self.cpus.entry(part.cpu.id);
@@ -138,15 +138,15 @@ impl RunningTotals {
             return None;
         }
         let tick = self.as_tick();
-        let collected = Collected::of(&tick);
-        let mut table = Table::roll_up_part(&tick, grouping, self.cache_line_bytes, collected);
+        let contents = TickContents::of(&tick);
+        let mut table = Table::roll_up_part(&tick, grouping, self.cache_line_bytes, contents);
         table.cumulative = true;
         Some(table)
     }
 
     /// The totals as one long tick.
     fn as_tick(&self) -> Tick {
-        let cpus = self.cpus.values().map(|(cpu, sums)| CpuSample {
+        let cpus = self.cpus.values().map(|(cpu, sums)| CpuCounts {
             cpu: *cpu,
             busy_seconds: sums.busy_seconds.value(),
             counts: self.counts(sums),
@@ -155,7 +155,7 @@ impl RunningTotals {
             .tasks
             .values()
             .map(|(owner, sums)| self.task(owner, sums));
-        let sockets = self.sockets.iter().map(|(socket, sums)| SocketSample {
+        let sockets = self.sockets.iter().map(|(socket, sums)| SocketCounts {
             socket: *socket,
             counts: self.counts(sums),
         });
@@ -170,9 +170,9 @@ impl RunningTotals {
             events: self.events.clone(),
             cpus: cpus.collect(),
             tasks: tasks.collect(),
-            whole: Some(Whole {
-                busy_seconds: self.whole.busy_seconds.value(),
-                counts: self.counts(&self.whole),
+            total: Some(TotalCounts {
+                busy_seconds: self.total.busy_seconds.value(),
+                counts: self.counts(&self.total),
             }),
             sockets: sockets.collect(),
             throttling: throttling.collect(),
@@ -193,7 +193,7 @@ impl RunningTotals {
     }
 
     /// A task's totals, scaled up if tasks were collected for only part of the time.
-    fn task(&self, owner: &Owner, sums: &Accumulator) -> TaskSample {
+    fn task(&self, owner: &Owner, sums: &Accumulator) -> TaskCounts {
         // `Value::scaled` takes whole times, so the share is given in units of 2^-40.
         const ENABLED: u64 = 1 << 40;
         let running = (self.task_seconds / self.seconds * ENABLED as f64) as u64;
@@ -205,7 +205,7 @@ impl RunningTotals {
         for count in &mut counts {
             *count = count.zip(factor, |a, b| a * b);
         }
-        TaskSample {
+        TaskCounts {
             owner: owner.clone(),
             cpu: None,
             busy_seconds: sums.busy_seconds.value().zip(factor, |a, b| a * b),
@@ -225,7 +225,7 @@ impl RunningTotals {
             .collect();
         let all_sums = (self.cpus.values_mut().map(|(_, sums)| sums))
             .chain(self.sockets.values_mut())
-            .chain([&mut self.whole])
+            .chain([&mut self.total])
             .chain(self.tasks.values_mut().map(|(_, sums)| sums));
         for sums in all_sums {
             let mut missed = Sum::default();

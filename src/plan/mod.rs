@@ -32,18 +32,18 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// Each bundle's encodings stay in one group per PMU where they fit. `taken` general counters
+    /// Each set's encodings stay in one group per PMU where they fit. `taken` general counters
     /// of each core are left to other programs.
     pub fn new(
         machine: &Machine,
-        bundles: &[Vec<Encoding>],
+        event_sets: &[Vec<Encoding>],
         taken: u32,
         trial: &dyn GroupTrial,
     ) -> Self {
         let mut plan = Self::default();
         let mut numbered: Vec<Vec<CounterId>> = Vec::new();
-        for bundle in bundles {
-            let mut ids: Vec<CounterId> = bundle
+        for event_set in event_sets {
+            let mut ids: Vec<CounterId> = event_set
                 .iter()
                 .map(|encoding| plan.number(encoding))
                 .collect();
@@ -255,8 +255,8 @@ pub(crate) fn counters_of(machine: &Machine, pmu: &Pmu) -> (u32, u32) {
 }
 
 /// What counting these columns together would take.
-pub(crate) fn counter_use(machine: &Machine, bundles: &[Vec<Arc<Event>>]) -> Option<CounterUse> {
-    let bundles: Vec<Vec<Encoding>> = (bundles.iter())
+pub(crate) fn counter_use(machine: &Machine, event_sets: &[Vec<Arc<Event>>]) -> Option<CounterUse> {
+    let event_sets: Vec<Vec<Encoding>> = (event_sets.iter())
         .map(|events| {
             events
                 .iter()
@@ -264,7 +264,7 @@ pub(crate) fn counter_use(machine: &Machine, bundles: &[Vec<Arc<Event>>]) -> Opt
                 .collect()
         })
         .collect();
-    Plan::new(machine, &bundles, 0, &NoTrial).counter_use(machine, 0)
+    Plan::new(machine, &event_sets, 0, &NoTrial).counter_use(machine, 0)
 }
 
 #[cfg(test)]

@@ -3,24 +3,24 @@
 use super::{CounterId, GroupTrial, hardware::PmuCounters};
 use crate::registry::Encoding;
 
-/// Each counter of `bundles` ends up in exactly one group.
+/// Each counter of `event_sets` ends up in exactly one group.
 pub(super) fn pack(
     hardware: &PmuCounters,
     trial: &dyn GroupTrial,
     counters: &[Encoding],
-    bundles: &[Vec<CounterId>],
+    event_sets: &[Vec<CounterId>],
 ) -> Vec<Vec<CounterId>> {
     let fits = |first: &[CounterId], second: &[CounterId]| {
         let ids = first.iter().chain(second);
         hardware.fits(&ids.map(|id| &counters[*id]).collect::<Vec<_>>(), trial)
     };
-    let mut all = bundles.concat();
+    let mut all = event_sets.concat();
     all.sort_unstable();
     all.dedup();
     if fits(&all, &[]) {
         return vec![all];
     }
-    let mut units = join_sharing(bundles, |unit| fits(unit, &[]));
+    let mut units = join_sharing(event_sets, |unit| fits(unit, &[]));
     let choices = |id: &CounterId| hardware.choices(&counters[*id]).count_ones();
     units.sort_by_key(|unit| (unit.iter().map(choices).min(), usize::MAX - unit.len()));
 
@@ -49,14 +49,14 @@ pub(super) fn pack(
     groups
 }
 
-/// Joins bundles that share a counter, for as long as the union fits.
+/// Joins the sets that share a counter, for as long as the union fits.
 fn join_sharing(
-    bundles: &[Vec<CounterId>],
+    event_sets: &[Vec<CounterId>],
     fits: impl Fn(&[CounterId]) -> bool,
 ) -> Vec<Vec<CounterId>> {
     let mut units: Vec<Vec<CounterId>> = Vec::new();
-    for bundle in bundles.iter().filter(|bundle| !bundle.is_empty()) {
-        let mut joined = bundle.clone();
+    for event_set in event_sets.iter().filter(|event_set| !event_set.is_empty()) {
+        let mut joined = event_set.clone();
         units.retain(|unit| {
             let mut union = unit.clone();
             union.extend(joined.iter().filter(|id| !unit.contains(id)));

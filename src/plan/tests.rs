@@ -15,8 +15,8 @@ fn machine(cpu_id: &str, general: u32) -> Machine {
     }
 }
 
-fn predicted(machine: &Machine, bundles: &[Vec<Encoding>], taken: u32) -> Plan {
-    Plan::new(machine, bundles, taken, &NoTrial)
+fn predicted(machine: &Machine, event_sets: &[Vec<Encoding>], taken: u32) -> Plan {
+    Plan::new(machine, event_sets, taken, &NoTrial)
 }
 
 /// A kernel that accepts any group of up to this many events.
@@ -43,10 +43,10 @@ fn only_on(config: u64, counters: u64) -> Encoding {
     }
 }
 
-fn bundles(configs: &[&[u64]]) -> Vec<Vec<Encoding>> {
+fn event_sets(configs: &[&[u64]]) -> Vec<Vec<Encoding>> {
     configs
         .iter()
-        .map(|bundle| bundle.iter().copied().map(raw).collect())
+        .map(|event_set| event_set.iter().copied().map(raw).collect())
         .collect()
 }
 
@@ -70,7 +70,7 @@ fn groups(plan: &Plan) -> Vec<Vec<u64>> {
 fn fixed_counters_hold_seven_events_on_four_general_ones() {
     let plan = predicted(
         &skylake(),
-        &bundles(&[&[1, 2], &[3, 4], &[0xc0, 0x3c], &[0x300], &[0xc0]]),
+        &event_sets(&[&[1, 2], &[3, 4], &[0xc0, 0x3c], &[0x300], &[0xc0]]),
         0,
     );
     assert_eq!(groups(&plan), [[1, 2, 3, 4, 0x3c, 0xc0, 0x300]]);
@@ -85,7 +85,7 @@ fn fixed_counters_hold_seven_events_on_four_general_ones() {
 
 #[test]
 fn the_watchdog_keeps_a_counter() {
-    let wanted = bundles(&[&[1, 2], &[4, 5], &[6, 7]]);
+    let wanted = event_sets(&[&[1, 2], &[4, 5], &[6, 7]]);
     let mut zen = machine("AuthenticAMD-25-11", 6);
     assert_eq!(predicted(&zen, &wanted, 0).groups.len(), 1);
     zen.nmi_watchdog = true;
@@ -99,13 +99,13 @@ fn the_watchdog_keeps_a_counter() {
         ..skylake()
     };
     assert_eq!(
-        predicted(&intel, &bundles(&[&[1, 2, 3, 4, 0xc0]]), 0)
+        predicted(&intel, &event_sets(&[&[1, 2, 3, 4, 0xc0]]), 0)
             .groups
             .len(),
         1
     );
     assert_eq!(
-        predicted(&intel, &bundles(&[&[1, 2, 3, 4, 0x3c]]), 0)
+        predicted(&intel, &event_sets(&[&[1, 2, 3, 4, 0x3c]]), 0)
             .groups
             .len(),
         2
@@ -116,7 +116,7 @@ fn the_watchdog_keeps_a_counter() {
 fn ratios_stay_together_and_share_their_events() {
     let plan = predicted(
         &skylake(),
-        &bundles(&[&[1], &[2], &[3], &[4, 5], &[6, 7], &[1, 7]]),
+        &event_sets(&[&[1], &[2], &[3], &[4, 5], &[6, 7], &[1, 7]]),
         0,
     );
     assert_eq!(groups(&plan), [vec![1, 2, 6, 7], vec![3, 4, 5]]);
@@ -153,7 +153,7 @@ fn slots_leads_the_topdown_group_even_if_nobody_asked_for_it() {
         &[0x8000, 0x8300, 0x100d][..],
         &[0x8000, 0x400, 0x8300, 0x100d],
     ] {
-        let plan = predicted(&ice_lake, &bundles(&[wanted]), 0);
+        let plan = predicted(&ice_lake, &event_sets(&[wanted]), 0);
         assert_eq!(groups(&plan), [vec![0x400, 0x8000, 0x8300], vec![0x100d]]);
         assert_eq!(
             (plan.groups[0].kind, plan.leader(&plan.groups[0]).config),
@@ -166,7 +166,7 @@ fn slots_leads_the_topdown_group_even_if_nobody_asked_for_it() {
 #[test]
 fn counters_fit_twice_only_if_all_copies_have_a_place() {
     let fits = |configs: &[u64]| {
-        predicted(&skylake(), &bundles(&[configs]), 0).fits_twice(&skylake(), 0, &NoTrial)
+        predicted(&skylake(), &event_sets(&[configs]), 0).fits_twice(&skylake(), 0, &NoTrial)
     };
     assert!(fits(&[0xc0, 0x3c, 1]));
     assert!(!fits(&[0xc0, 0x3c, 1, 2]));
@@ -174,31 +174,31 @@ fn counters_fit_twice_only_if_all_copies_have_a_place() {
 
 #[test]
 fn the_kernel_overrules_the_prediction_both_ways() {
-    let wanted = bundles(&[&[1, 2], &[3, 4], &[5, 6]]);
+    let wanted = event_sets(&[&[1, 2], &[3, 4], &[5, 6]]);
     let groups_if = |size: usize| groups(&Plan::new(&skylake(), &wanted, 0, &Accepts(size)));
     assert_eq!(groups_if(2), [[1, 2], [3, 4], [5, 6]]);
     assert_eq!(groups_if(6), [[1, 2, 3, 4, 5, 6]]);
     assert!(
-        predicted(&skylake(), &bundles(&[&[1, 2, 3]]), 0).fits_twice(&skylake(), 0, &Accepts(6))
+        predicted(&skylake(), &event_sets(&[&[1, 2, 3]]), 0).fits_twice(&skylake(), 0, &Accepts(6))
     );
 }
 
 #[test]
 fn counters_that_others_hold_are_not_the_kernels_to_promise() {
-    let plan = Plan::new(&skylake(), &bundles(&[&[1, 2], &[3, 4]]), 2, &Accepts(4));
+    let plan = Plan::new(&skylake(), &event_sets(&[&[1, 2], &[3, 4]]), 2, &Accepts(4));
     assert_eq!(groups(&plan), [[1, 2], [3, 4]]);
 }
 
 #[test]
 fn amds_flops_event_takes_a_pair_of_counters() {
     let zen = machine("AuthenticAMD-25-11", 6);
-    let plan = predicted(&zen, &bundles(&[&[0x1f03, 1, 2, 4, 5]]), 0);
+    let plan = predicted(&zen, &event_sets(&[&[0x1f03, 1, 2, 4, 5]]), 0);
     let (used, available) = (6, 6);
     assert_eq!(
         plan.counter_use(&zen, 0),
         Some(CounterUse { used, available })
     );
-    let one_more = bundles(&[&[0x1f03, 1, 2, 4, 5, 6]]);
+    let one_more = event_sets(&[&[0x1f03, 1, 2, 4, 5, 6]]);
     assert_eq!(predicted(&zen, &one_more, 0).groups.len(), 2);
 }
 
@@ -222,7 +222,7 @@ proptest! {
         taken in 0..3u32,
     ) {
         // An event's code doubles as the mask of its counters.
-        let encoded: Vec<Vec<Encoding>> = wanted.iter().map(|bundle| bundle.iter().map(|code| only_on(*code, *code)).collect()).collect();
+        let encoded: Vec<Vec<Encoding>> = wanted.iter().map(|event_set| event_set.iter().map(|code| only_on(*code, *code)).collect()).collect();
         let groups = groups(&predicted(&machine("GenuineIntel-6-55-4", 4 + taken), &encoded, taken));
         let (mut placed, mut distinct) = (groups.concat(), wanted.concat());
         placed.sort_unstable();

@@ -73,10 +73,10 @@ fn tick(second: u64, events: &[&str]) -> Tick {
     };
     let counted = |name: &&str| CountedEvent {
         event: registry().quantity(name).unwrap().inputs[0].event.clone(),
-        resting: Value::ZERO,
+        idle_value: Value::ZERO,
         problem: Some(problem.clone()),
     };
-    let task = |(at, owner)| TaskSample {
+    let task = |(at, owner)| TaskCounts {
         owner,
         cpu: (at > 0).then_some(1),
         busy_seconds,
@@ -87,17 +87,17 @@ fn tick(second: u64, events: &[&str]) -> Tick {
         seconds: 1.000_4,
         online_cpus: 2,
         events: events.iter().map(counted).collect(),
-        cpus: vec![CpuSample {
+        cpus: vec![CpuCounts {
             cpu: Default::default(),
             busy_seconds,
             counts: counts(0),
         }],
         tasks: owners.into_iter().enumerate().map(task).collect(),
-        whole: Some(Whole {
+        total: Some(TotalCounts {
             busy_seconds,
             counts: counts(1),
         }),
-        sockets: vec![SocketSample {
+        sockets: vec![SocketCounts {
             socket: 1,
             counts: counts(3),
         }],
@@ -105,7 +105,7 @@ fn tick(second: u64, events: &[&str]) -> Tick {
             cgroup: "/a".into(),
             time: Duration::from_nanos(5),
         }],
-        status: Status {
+        status: TickStatus {
             kernel_mode_counted: true,
             counters: Some(CounterUse {
                 used: 5,

@@ -2,9 +2,9 @@
 
 use std::{fmt::Debug, sync::Arc};
 
-use super::{Bundle, Meter, OpenError, Target};
 #[cfg(feature = "cli")]
 use super::{Demand, RegionMeter, Source};
+use super::{EventSet, Meter, OpenError, Target};
 use crate::{machine::Machine, registry::NameRegistry};
 #[cfg(feature = "cli")]
 use crate::{problem::Finding, registry::Availability};
@@ -21,7 +21,11 @@ pub(crate) trait Backend: Debug + Send + Sync {
     fn registry(&self) -> NameRegistry;
 
     /// Opens counters that give totals between a start and a stop.
-    fn open_meter(&self, target: &Target, bundles: &[Bundle]) -> Result<Box<dyn Meter>, OpenError>;
+    fn open_meter(
+        &self,
+        target: &Target,
+        event_sets: &[EventSet],
+    ) -> Result<Box<dyn Meter>, OpenError>;
 
     /// Opens counters that give a tick each interval, and starts them.
     #[cfg(feature = "cli")]
@@ -29,7 +33,7 @@ pub(crate) trait Backend: Debug + Send + Sync {
 
     /// Prepares to count the regions that a program, yet to be launched, has marked.
     #[cfg(feature = "cli")]
-    fn open_regions(&self, bundles: &[Bundle]) -> std::io::Result<Box<dyn RegionMeter>>;
+    fn open_regions(&self, event_sets: &[EventSet]) -> std::io::Result<Box<dyn RegionMeter>>;
 
     /// Tells which events this user can count.
     #[cfg(feature = "cli")]

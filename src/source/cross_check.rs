@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::{Bundle, CpuTimes, MeterReading, Totals};
+use super::{CpuTimes, EventSet, MeterReading, Totals};
 use crate::{
     problem::Problem,
     registry::{Counting, Encoding, Event, EventUnit, KernelStat},
@@ -24,7 +24,7 @@ enum Shortfall {
 }
 
 /// `user-time` and `system-time`, which must be among the totals that are checked.
-pub(super) fn cpu_time_events() -> Bundle {
+pub(super) fn cpu_time_events() -> EventSet {
     vec![
         accounted("user-time", KernelStat::UserTime),
         accounted("system-time", KernelStat::SystemTime),
@@ -128,7 +128,7 @@ mod tests {
         let events = [faults.unwrap().events(), cpu_time_events()].concat();
         let events = events.into_iter().map(|event| CountedEvent {
             event,
-            resting: Value::ZERO,
+            idle_value: Value::ZERO,
             problem: None,
         });
         let totals = Totals {

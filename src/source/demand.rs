@@ -5,12 +5,12 @@ use std::{sync::Arc, time::Duration};
 use crate::{machine::CpuSet, registry::Event};
 
 /// The events of one column, which are counted in one group where they fit.
-pub(crate) type Bundle = Vec<Arc<Event>>;
+pub(crate) type EventSet = Vec<Arc<Event>>;
 
 /// What a source is to collect. Whatever is not demanded costs nothing.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Demand {
-    pub bundles: Vec<Bundle>,
+    pub event_sets: Vec<EventSet>,
     /// The length of a tick.
     pub interval: Duration,
     /// Counts for each task. Watched processes always have them.

@@ -29,12 +29,12 @@ pub(crate) use self::linux::{ThreadCounters, ThreadReading};
 pub(crate) use self::timing_only::{ThreadCounters, ThreadReading};
 pub(crate) use self::{
     backend::Backend,
-    demand::{Bundle, Demand, Target},
+    demand::{Demand, EventSet, Target},
     error::OpenError,
     thread_counts::ThreadCounts,
     tick::{
-        CountedEvent, Counts, CpuSample, Owner, Process, SocketSample, Status, TaskSample, Thread,
-        Throttling, Tick, Whole,
+        CountedEvent, Counts, CpuCounts, Owner, Process, SocketCounts, TaskCounts, Thread,
+        Throttling, Tick, TickStatus, TotalCounts,
     },
     totals::{CpuTimes, Meter, MeterReading, Totals},
 };

@@ -27,16 +27,16 @@ pub(crate) struct Tick {
     /// Shared between ticks until the demand or a problem changes.
     pub events: Arc<[CountedEvent]>,
     /// The watched CPUs. Empty when processes are watched.
-    pub cpus: Vec<CpuSample>,
+    pub cpus: Vec<CpuCounts>,
     /// Empty unless tasks were demanded. A thread has one entry for each CPU that it ran on.
-    pub tasks: Vec<TaskSample>,
+    pub tasks: Vec<TaskCounts>,
     /// The total, where it is known better than the sum of the CPUs or tasks would give it.
-    pub whole: Option<Whole>,
+    pub total: Option<TotalCounts>,
     /// Energy and uncore counts. Other events are `unsupported` here, as these are elsewhere.
-    pub sockets: Vec<SocketSample>,
+    pub sockets: Vec<SocketCounts>,
     /// `throttled-time`, of each cgroup with a CPU limit in which a task ran.
     pub throttling: Vec<Throttling>,
-    pub status: Status,
+    pub status: TickStatus,
 }
 
 /// An event for which a tick has counts.
@@ -44,14 +44,14 @@ pub(crate) struct Tick {
 pub(crate) struct CountedEvent {
     pub event: Arc<Event>,
     /// What a task that did not run shows: zero, or the absence that all tasks show.
-    pub resting: Value,
+    pub idle_value: Value,
     /// Why some or all of its counts are absent or fall short.
     pub problem: Option<Problem>,
 }
 
 /// One CPU's counts.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct CpuSample {
+pub(crate) struct CpuCounts {
     pub cpu: Cpu,
     pub busy_seconds: Value,
     pub counts: Counts,
@@ -59,7 +59,7 @@ pub(crate) struct CpuSample {
 
 /// One task's counts, on one CPU or on all.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct TaskSample {
+pub(crate) struct TaskCounts {
     pub owner: Owner,
     /// Known when the whole machine is sampled. The kernel's accounting of a thread is not kept
     /// per CPU, so it is shared out by busy time.
@@ -69,8 +69,8 @@ pub(crate) struct TaskSample {
     pub counts: Counts,
 }
 
-impl TaskSample {
-    /// Its busy seconds and counts, as [`Whole::of_tasks`] takes them.
+impl TaskCounts {
+    /// Its busy seconds and counts, as [`TotalCounts::of_tasks`] takes them.
     pub fn as_part(&self) -> (Value, &[Value]) {
         (self.busy_seconds, &self.counts)
     }
@@ -114,12 +114,12 @@ pub(crate) struct Process {
 
 /// The counts of everything that is watched.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Whole {
+pub(crate) struct TotalCounts {
     pub busy_seconds: Value,
     pub counts: Counts,
 }
 
-impl Whole {
+impl TotalCounts {
     /// The sum over some tasks' busy seconds and counts. Each stands for its busy time, which matters
     /// where a part is `not-counted` and is filled in from the others.
     pub fn of_tasks<'a>(events: usize, tasks: impl Iterator<Item = (Value, &'a [Value])>) -> Self {
@@ -128,7 +128,7 @@ impl Whole {
     }
 
     /// The sum over some CPUs, each of which stands for the same time.
-    pub fn of_cpus(events: usize, cpus: &[CpuSample]) -> Self {
+    pub fn of_cpus(events: usize, cpus: &[CpuCounts]) -> Self {
         Self::sum(
             events,
             cpus.iter().map(|it| (it.busy_seconds, &*it.counts, 1.0)),
@@ -162,7 +162,7 @@ impl Whole {
 
 /// One socket's energy and uncore counts.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct SocketSample {
+pub(crate) struct SocketCounts {
     pub socket: u32,
     pub counts: Counts,
 }
@@ -176,7 +176,7 @@ pub(crate) struct Throttling {
 
 /// How the counting went, for the header.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Status {
+pub(crate) struct TickStatus {
     pub kernel_mode_counted: bool,
     /// None without a core PMU.
     pub counters: Option<CounterUse>,

@@ -8,7 +8,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 #[cfg(not(target_os = "linux"))]
 pub(crate) use self::thread_counters::{ThreadCounters, ThreadReading};
 use super::{
-    Backend, Bundle, CountedEvent, CpuTimes, Meter, MeterReading, OpenError, Target, Totals,
+    Backend, CountedEvent, CpuTimes, EventSet, Meter, MeterReading, OpenError, Target, Totals,
 };
 #[cfg(feature = "cli")]
 use super::{Demand, RegionMeter, Source};
@@ -36,9 +36,9 @@ impl Backend for TimingOnly {
         NameRegistry::new(self.machine())
     }
 
-    fn open_meter(&self, _: &Target, bundles: &[Bundle]) -> Result<Box<dyn Meter>, OpenError> {
+    fn open_meter(&self, _: &Target, event_sets: &[EventSet]) -> Result<Box<dyn Meter>, OpenError> {
         Ok(Box::new(Stopwatch {
-            events: bundles.concat(),
+            events: event_sets.concat(),
             started: Instant::now(),
         }))
     }
@@ -49,7 +49,7 @@ impl Backend for TimingOnly {
     }
 
     #[cfg(feature = "cli")]
-    fn open_regions(&self, _: &[Bundle]) -> io::Result<Box<dyn RegionMeter>> {
+    fn open_regions(&self, _: &[EventSet]) -> io::Result<Box<dyn RegionMeter>> {
         Err(io::Error::other(OpenError::NeedsLinux))
     }
 
@@ -96,7 +96,7 @@ impl Meter for Stopwatch {
     fn stop(&mut self) -> MeterReading {
         let events = self.events.iter().map(|event| CountedEvent {
             event: event.clone(),
-            resting: UNSUPPORTED,
+            idle_value: UNSUPPORTED,
             problem: Some(Problem::NeedsLinux),
         });
         MeterReading {
@@ -154,7 +154,8 @@ mod thread_counters {
     }
 }
 
-#[cfg(all(test, feature = "cli"))]
+#[cfg(test)]
+#[cfg(feature = "cli")]
 mod tests {
     use std::time::Duration;
 
@@ -176,7 +177,7 @@ mod tests {
     #[test]
     fn watching_says_that_it_needs_linux() {
         let demand = Demand {
-            bundles: Vec::new(),
+            event_sets: Vec::new(),
             interval: Duration::from_secs(1),
             tasks: true,
             idle_tasks: false,

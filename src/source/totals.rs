@@ -2,7 +2,7 @@
 
 use std::{fmt::Debug, io, os::fd::BorrowedFd};
 
-use super::{CountedEvent, Counts, Tick, Whole, plausibility};
+use super::{CountedEvent, Counts, Tick, TotalCounts, plausibility};
 use crate::{
     machine::Machine,
     problem::Problem,
@@ -59,7 +59,8 @@ impl Totals {
             0 => tick.online_cpus,
             counted => counted as u32,
         };
-        let mut total = (tick.whole).unwrap_or_else(|| Whole::of_cpus(events.len(), &tick.cpus));
+        let mut total =
+            (tick.total).unwrap_or_else(|| TotalCounts::of_cpus(events.len(), &tick.cpus));
         for (index, counted) in events.iter_mut().enumerate() {
             if counted.event.is_per_package() {
                 let sockets = tick.sockets.iter().map(|socket| socket.counts[index]);

@@ -32,7 +32,7 @@ impl ZeroCheck {
                 .filter(|task| task.busy_seconds != Value::ZERO || task.owner == Owner::Idle);
             let mut counts: Vec<&mut Value> = (tasks.map(|task| &mut task.counts[at]))
                 .chain(tick.cpus.iter_mut().map(|cpu| &mut cpu.counts[at]))
-                .chain(tick.whole.iter_mut().map(|whole| &mut whole.counts[at]))
+                .chain(tick.total.iter_mut().map(|total| &mut total.counts[at]))
                 .collect();
             if self.check(event, &mut counts) {
                 silent.push(event.key.to_string());

@@ -194,10 +194,10 @@ impl NameLookup {
     /// The hardware counters that the columns use, and that they would use with one more.
     fn cost(&self, added: &Quantity, columns: &[Quantity]) -> Option<(CounterUse, CounterUse)> {
         let machine = self.registry.machine();
-        let mut bundles: Vec<_> = columns.iter().map(Quantity::events).collect();
-        let before = plan::counter_use(machine, &bundles)?;
-        bundles.push(added.events());
-        Some((before, plan::counter_use(machine, &bundles)?))
+        let mut event_sets: Vec<_> = columns.iter().map(Quantity::events).collect();
+        let before = plan::counter_use(machine, &event_sets)?;
+        event_sets.push(added.events());
+        Some((before, plan::counter_use(machine, &event_sets)?))
     }
 
     /// Names that continue the one at the cursor, or else the suggestions for the formula's fault.

@@ -11,7 +11,7 @@ use crate::{
     process::{Exit, Interruptions, LaunchOptions, Supervisor, SuspendedChild},
     registry::{Context, Quantity},
     session::Failure,
-    source::{Backend, Bundle, MeterReading, Target, Totals},
+    source::{Backend, EventSet, MeterReading, Target, Totals},
     value::Value,
 };
 
@@ -20,7 +20,7 @@ pub(super) struct Runner<'a> {
     options: &'a StatOptions,
     backend: &'a dyn Backend,
     columns: &'a [Quantity],
-    bundles: Vec<Bundle>,
+    event_sets: Vec<EventSet>,
     supervisor: Supervisor,
     problems: ProblemSet,
     refused_regions: u64,
@@ -37,7 +37,7 @@ impl<'a> Runner<'a> {
             options,
             backend,
             columns,
-            bundles: columns.iter().map(Quantity::events).collect(),
+            event_sets: columns.iter().map(Quantity::events).collect(),
             supervisor: supervisor.context("cannot catch signals")?,
             problems: ProblemSet::default(),
             refused_regions: 0,
@@ -88,7 +88,7 @@ impl<'a> Runner<'a> {
             words => Some(SuspendedChild::spawn(words, LaunchOptions::default())?),
         };
         let target = self.target(command.as_ref());
-        let mut meter = self.backend.open_meter(&target, &self.bundles)?;
+        let mut meter = self.backend.open_meter(&target, &self.event_sets)?;
         meter.start();
         let exit = match command {
             Some(command) => Some(self.run_to_exit(command)?),
@@ -119,7 +119,7 @@ impl<'a> Runner<'a> {
 
     fn count_regions(&mut self) -> Result<Run, Failure> {
         let doing = "cannot count regions";
-        let meter = self.backend.open_regions(&self.bundles).context(doing)?;
+        let meter = self.backend.open_regions(&self.event_sets).context(doing)?;
         let options = LaunchOptions {
             environment: vec![meter.variable().context(doing)?],
             passed: vec![meter.descriptor()],

@@ -4,7 +4,7 @@ mod over_time;
 mod rows;
 
 use super::{
-    row::{NOT_COUNTED, TaskKey, UNSUPPORTED},
+    row::{NOT_COUNTED, TaskIdentity, UNSUPPORTED},
     script::*,
     *,
 };
@@ -18,7 +18,7 @@ fn table(tick: &Tick, by: By) -> Table {
 }
 
 fn pid(id: u32) -> RowKey {
-    RowKey::Process(TaskKey { id, started: at(0) })
+    RowKey::Process(TaskIdentity { id, started: at(0) })
 }
 
 fn value(table: &Table, key: &RowKey, column: &str) -> Value {

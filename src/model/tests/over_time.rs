@@ -47,7 +47,7 @@ fn a_reused_pid_is_a_new_row_with_a_fresh_history() {
     ]);
     let series = |key| series(&history, &key, "faults");
     assert_eq!(series(pid(7)), [10.0, 0.0, 0.0].map(Value::exact));
-    let reused = RowKey::Process(TaskKey {
+    let reused = RowKey::Process(TaskIdentity {
         id: 7,
         started: at(3),
     });

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::*;
-use crate::source::{Throttling, Whole};
+use crate::source::{Throttling, TotalCounts};
 
 const TOTAL: &RowKey = &RowKey::TOTAL;
 
@@ -69,7 +69,7 @@ fn a_metric_of_a_lacking_event_is_absent_with_that_event_s_problem() {
     let metric = no_pmu.column("'page-faults' / cycles").unwrap();
     let mut tick = Tick::scripted(1, &["page-faults", "cycles"]);
     let events = std::sync::Arc::get_mut(&mut tick.events).unwrap();
-    events[1].resting = UNSUPPORTED;
+    events[1].idle_value = UNSUPPORTED;
     events[1].problem = Some(crate::problem::Problem::NoCorePmu { in_vm: true });
     let table = table(&tick, By::Process);
     assert_eq!(table.value(&table.total, &metric), UNSUPPORTED);
@@ -140,7 +140,7 @@ fn the_total_is_the_cpus_or_else_the_tasks_unless_the_source_knows_better() {
     tick.tasks[1].counts[1] = UNSUPPORTED;
     let totals = |tick: &Tick| table(tick, By::Process).total.counts.to_vec();
     assert_eq!(totals(&tick), [9.0, 70.0].map(Value::exact));
-    tick.whole = Some(Whole {
+    tick.total = Some(TotalCounts {
         busy_seconds: Value::ZERO,
         counts: [Value::ZERO; 2].into(),
     });

@@ -112,7 +112,7 @@ impl From<&CountedEvent> for StoredCountedEvent {
     fn from(counted: &CountedEvent) -> Self {
         Self {
             event: StoredEvent::from(&*counted.event),
-            resting: StoredCount(counted.resting),
+            resting: StoredCount(counted.idle_value),
             problem: counted.problem.as_ref().map(Into::into),
         }
     }
@@ -122,7 +122,7 @@ impl From<StoredCountedEvent> for CountedEvent {
     fn from(stored: StoredCountedEvent) -> Self {
         Self {
             event: Arc::new(stored.event.into()),
-            resting: stored.resting.0,
+            idle_value: stored.resting.0,
             problem: stored.problem.map(Into::into),
         }
     }

@@ -12,8 +12,8 @@ use super::{count::StoredCount, problem::StoredProblem, unknown::OrUnknown};
 use crate::{
     machine::Cpu,
     source::{
-        CountedEvent, CounterUse, Counts, CpuSample, Owner, Process, SocketSample, Status,
-        TaskSample, Thread, Throttling, Tick, Whole,
+        CountedEvent, CounterUse, Counts, CpuCounts, Owner, Process, SocketCounts, TaskCounts,
+        Thread, Throttling, Tick, TickStatus, TotalCounts,
     },
 };
 
@@ -159,7 +159,7 @@ struct OwnerLists {
 }
 
 impl OwnerLists {
-    fn store_task(&mut self, task: &TaskSample) -> StoredTask {
+    fn store_task(&mut self, task: &TaskCounts) -> StoredTask {
         let owner = match &task.owner {
             Owner::Thread(thread) => StoredOwner::Thread(self.thread_index(thread)),
             Owner::Process(process) => StoredOwner::Process(self.process_index(process)),
@@ -216,7 +216,7 @@ impl From<&Tick> for StoredTick {
             warnings: status.warnings.iter().map(Into::into).collect(),
             target_ended: status.target_ended,
             cpus: tick.cpus.iter().map(Into::into).collect(),
-            whole: tick.whole.as_ref().map(Into::into),
+            whole: tick.total.as_ref().map(Into::into),
             sockets: tick.sockets.iter().map(Into::into).collect(),
             throttling: tick.throttling.iter().map(Into::into).collect(),
             tasks: tasks.collect(),
@@ -226,8 +226,8 @@ impl From<&Tick> for StoredTick {
     }
 }
 
-impl From<&CpuSample> for StoredCpu {
-    fn from(counted: &CpuSample) -> Self {
+impl From<&CpuCounts> for StoredCpu {
+    fn from(counted: &CpuCounts) -> Self {
         Self {
             cpu: counted.cpu.id,
             core: counted.cpu.core,
@@ -239,8 +239,8 @@ impl From<&CpuSample> for StoredCpu {
     }
 }
 
-impl From<&Whole> for StoredTotal {
-    fn from(total: &Whole) -> Self {
+impl From<&TotalCounts> for StoredTotal {
+    fn from(total: &TotalCounts) -> Self {
         Self {
             busy_seconds: StoredCount(total.busy_seconds),
             counts: store_counts(&total.counts),
@@ -248,8 +248,8 @@ impl From<&Whole> for StoredTotal {
     }
 }
 
-impl From<&SocketSample> for StoredSocket {
-    fn from(counted: &SocketSample) -> Self {
+impl From<&SocketCounts> for StoredSocket {
+    fn from(counted: &SocketCounts) -> Self {
         Self {
             socket: counted.socket,
             counts: store_counts(&counted.counts),
@@ -285,14 +285,14 @@ impl StoredTick {
             online_cpus: self.online_cpus,
             cpus: load_each(self.cpus, |cpu| cpu.load(&events))?,
             tasks: load_each(self.tasks, |task| task.load(&threads, &processes, &events))?,
-            whole: self.whole.map(|total| total.load(&events)).transpose()?,
+            total: self.whole.map(|total| total.load(&events)).transpose()?,
             sockets: load_each(self.sockets, |socket| socket.load(&events))?,
             throttling: self
                 .throttling
                 .into_iter()
                 .map(StoredThrottling::load)
                 .collect(),
-            status: Status {
+            status: TickStatus {
                 kernel_mode_counted: self.kernel_mode_counted,
                 counters: counters.map(|(used, available)| CounterUse { used, available }),
                 warnings: self.warnings.into_iter().map(Into::into).collect(),
@@ -339,7 +339,7 @@ impl StoredTask {
         threads: &[Arc<Thread>],
         processes: &[Arc<Process>],
         events: &[CountedEvent],
-    ) -> Result<TaskSample, InconsistentTick> {
+    ) -> Result<TaskCounts, InconsistentTick> {
         let owner = match self.owner.0 {
             StoredOwner::Thread(index) => Owner::Thread(at_index(threads, index)?),
             StoredOwner::Process(index) => Owner::Process(at_index(processes, index)?),
@@ -348,7 +348,7 @@ impl StoredTask {
             StoredOwner::Unattributed | StoredOwner::Unknown => Owner::Unattributed,
             StoredOwner::ShortLived => Owner::ShortLived,
         };
-        Ok(TaskSample {
+        Ok(TaskCounts {
             owner,
             cpu: self.cpu,
             busy_seconds: self.busy_seconds.0,
@@ -358,8 +358,8 @@ impl StoredTask {
 }
 
 impl StoredCpu {
-    fn load(self, events: &[CountedEvent]) -> Result<CpuSample, InconsistentTick> {
-        Ok(CpuSample {
+    fn load(self, events: &[CountedEvent]) -> Result<CpuCounts, InconsistentTick> {
+        Ok(CpuCounts {
             cpu: Cpu {
                 id: self.cpu,
                 core: self.core,
@@ -373,8 +373,8 @@ impl StoredCpu {
 }
 
 impl StoredTotal {
-    fn load(self, events: &[CountedEvent]) -> Result<Whole, InconsistentTick> {
-        Ok(Whole {
+    fn load(self, events: &[CountedEvent]) -> Result<TotalCounts, InconsistentTick> {
+        Ok(TotalCounts {
             busy_seconds: self.busy_seconds.0,
             counts: load_counts(self.counts, events)?,
         })
@@ -382,8 +382,8 @@ impl StoredTotal {
 }
 
 impl StoredSocket {
-    fn load(self, events: &[CountedEvent]) -> Result<SocketSample, InconsistentTick> {
-        Ok(SocketSample {
+    fn load(self, events: &[CountedEvent]) -> Result<SocketCounts, InconsistentTick> {
+        Ok(SocketCounts {
             socket: self.socket,
             counts: load_counts(self.counts, events)?,
         })

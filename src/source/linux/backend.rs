@@ -8,7 +8,7 @@ use super::{host::Host, meter::LinuxMeter, open::discover, tracefs::Tracefs};
 use crate::{
     machine::Machine,
     registry::NameRegistry,
-    source::{Backend, Bundle, Meter, OpenError, Target},
+    source::{Backend, EventSet, Meter, OpenError, Target},
 };
 #[cfg(feature = "cli")]
 use crate::{
@@ -38,8 +38,12 @@ impl Backend for LinuxBackend {
         NameRegistry::new(self.machine()).with_tracepoints(Tracefs::new(&self.host().roots))
     }
 
-    fn open_meter(&self, target: &Target, bundles: &[Bundle]) -> Result<Box<dyn Meter>, OpenError> {
-        Ok(Box::new(LinuxMeter::open(self.host(), target, bundles)?))
+    fn open_meter(
+        &self,
+        target: &Target,
+        event_sets: &[EventSet],
+    ) -> Result<Box<dyn Meter>, OpenError> {
+        Ok(Box::new(LinuxMeter::open(self.host(), target, event_sets)?))
     }
 
     #[cfg(feature = "cli")]
@@ -48,8 +52,8 @@ impl Backend for LinuxBackend {
     }
 
     #[cfg(feature = "cli")]
-    fn open_regions(&self, bundles: &[Bundle]) -> std::io::Result<Box<dyn RegionMeter>> {
-        Ok(Box::new(SharedTable::open(self.host(), bundles)?))
+    fn open_regions(&self, event_sets: &[EventSet]) -> std::io::Result<Box<dyn RegionMeter>> {
+        Ok(Box::new(SharedTable::open(self.host(), event_sets)?))
     }
 
     #[cfg(feature = "cli")]

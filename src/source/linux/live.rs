@@ -102,7 +102,7 @@ impl LiveSource {
         let mut session =
             CounterSession::new(chosen.plan, chosen.collector, chosen.events, &self.target);
         let throttled_time = Counting::Accounting(KernelStat::ThrottledTime);
-        let mut events = demand.bundles.iter().flatten();
+        let mut events = demand.event_sets.iter().flatten();
         if demand.cgroups && events.any(|event| event.counting == throttled_time) {
             session.throttles = Some(Throttles::new(&self.host.roots));
         }
@@ -273,7 +273,7 @@ impl Source for LiveSource {
 fn discard_counts(tick: &mut Tick) {
     let all_counts = (tick.cpus.iter_mut().map(|it| &mut it.counts))
         .chain(tick.tasks.iter_mut().map(|it| &mut it.counts))
-        .chain(tick.whole.iter_mut().map(|it| &mut it.counts))
+        .chain(tick.total.iter_mut().map(|it| &mut it.counts))
         .chain(tick.sockets.iter_mut().map(|it| &mut it.counts));
     for count in all_counts.flatten() {
         if count.number().is_some() {
@@ -291,7 +291,7 @@ mod tests {
     fn the_tick_of_a_suspend_has_no_counts_and_the_next_one_has() {
         let host = discover(&Host::running(Default::default()));
         let demand = Demand {
-            bundles: vec![
+            event_sets: vec![
                 NameRegistry::new(host.machine.clone())
                     .quantity("user-time")
                     .unwrap()

@@ -3,7 +3,7 @@
 use std::{fmt, io, os::fd::BorrowedFd};
 
 use super::{
-    collect::{Collector, CpuCollector, InheritedCollector, InheritedTarget, watched_cpus},
+    collect::{CpuCollector, InheritedCollector, InheritedTarget, TickCollector, watched_cpus},
     exits::ExitWatch,
     host::Host,
     open::{CountOn, OpenPlan, PlanOptions},
@@ -12,7 +12,7 @@ use super::{
     wakeups,
 };
 use crate::source::{
-    Bundle, Meter, MeterReading, OpenError, Target, Totals, cross_check, zero_check::ZeroCheck,
+    EventSet, Meter, MeterReading, OpenError, Target, Totals, cross_check, zero_check::ZeroCheck,
 };
 
 /// A session whose ticks run from a start to a stop.
@@ -24,10 +24,10 @@ pub(super) struct LinuxMeter {
 }
 
 impl LinuxMeter {
-    pub fn open(host: &Host, target: &Target, bundles: &[Bundle]) -> Result<Self, OpenError> {
-        let mut bundles = bundles.to_vec();
+    pub fn open(host: &Host, target: &Target, event_sets: &[EventSet]) -> Result<Self, OpenError> {
+        let mut event_sets = event_sets.to_vec();
         if *target != Target::CallingThread {
-            bundles.push(cross_check::cpu_time_events());
+            event_sets.push(cross_check::cpu_time_events());
         }
         let tasks = match target {
             Target::Cpus(only) => {
@@ -37,7 +37,7 @@ impl LinuxMeter {
                     cpus: Some(&cpus),
                     ..PlanOptions::ON_TASKS
                 };
-                let plan = OpenPlan::new(host, &bundles, options);
+                let plan = OpenPlan::new(host, &event_sets, options);
                 let collector = CpuCollector::open(&plan, None);
                 return Ok(Self::new(plan, Box::new(collector), target, None));
             }
@@ -51,7 +51,7 @@ impl LinuxMeter {
                 InheritedTarget::Processes(NameMatcher::new(name).find(&Procfs::new(&host.roots)))
             }
         };
-        let mut plan = OpenPlan::new(host, &bundles, PlanOptions::ON_TASKS);
+        let mut plan = OpenPlan::new(host, &event_sets, PlanOptions::ON_TASKS);
         if let InheritedTarget::Processes(pids) = &tasks {
             plan.withhold_uprobes_of_older_builds(pids);
         }
@@ -61,7 +61,7 @@ impl LinuxMeter {
 
     fn new(
         plan: OpenPlan,
-        collector: Box<dyn Collector>,
+        collector: Box<dyn TickCollector>,
         target: &Target,
         tasks: Option<InheritedTarget>,
     ) -> Self {

@@ -27,7 +27,7 @@ use crate::{
         table::{ATTR_WORDS, MAX_COUNTERS, MAX_WORDS, Region, RegionTable, TableCounter, word},
     },
     registry::{Counting, Encoding, KernelStat, Mode, Probe},
-    source::{Bundle, MarkedTotals, RegionMeter, RegionTotals, Totals, zero_check::ZeroCheck},
+    source::{EventSet, MarkedTotals, RegionMeter, RegionTotals, Totals, zero_check::ZeroCheck},
     value::{Absence, Note, Value},
 };
 
@@ -54,8 +54,8 @@ pub(super) struct SharedTable {
 }
 
 impl SharedTable {
-    pub fn open(host: &Host, bundles: &[Bundle]) -> io::Result<Self> {
-        let plan = OpenPlan::new(host, bundles, PlanOptions::ON_TASKS);
+    pub fn open(host: &Host, event_sets: &[EventSet]) -> io::Result<Self> {
+        let plan = OpenPlan::new(host, event_sets, PlanOptions::ON_TASKS);
         let slots = slots(&plan);
         if slots.len() > MAX_COUNTERS {
             let message = format!(

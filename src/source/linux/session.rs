@@ -6,19 +6,19 @@ use std::{
 };
 
 use super::{
-    collect::{Collector, ReopenReason, UncoreCounters, WatchedProcesses},
+    collect::{ReopenReason, TickCollector, UncoreCounters, WatchedProcesses},
     open::OpenPlan,
     procfs::cgroups::Throttles,
 };
 use crate::{
     plan::CounterUse,
-    source::{CountedEvent, Owner, Status, Target, TaskSample, Tick},
+    source::{CountedEvent, Owner, Target, TaskCounts, Tick, TickStatus},
 };
 
 /// Everything that is open for one demand.
 pub(super) struct CounterSession {
     // Dropped before the plan, whose trials keep the closing of its counters cheap.
-    pub collector: Box<dyn Collector>,
+    pub collector: Box<dyn TickCollector>,
     pub plan: OpenPlan,
     uncore: UncoreCounters,
     /// Set if `throttled-time` is to be read.
@@ -40,7 +40,7 @@ impl CounterSession {
     /// Opens the plan's uncore counters beside the collector. `events` are the plan's.
     pub fn new(
         plan: OpenPlan,
-        collector: Box<dyn Collector>,
+        collector: Box<dyn TickCollector>,
         mut events: Vec<CountedEvent>,
         target: &Target,
     ) -> Self {
@@ -96,10 +96,10 @@ impl CounterSession {
             events: self.events.clone(),
             cpus: collected.cpus,
             tasks: collected.tasks,
-            whole: collected.whole,
+            total: collected.total,
             sockets: uncore.sockets,
             throttling,
-            status: Status {
+            status: TickStatus {
                 kernel_mode_counted: self.plan.counts_kernel_mode,
                 counters: self.counter_use,
                 warnings: collected.warnings,
@@ -119,7 +119,7 @@ impl CounterSession {
     }
 }
 
-fn cgroup_of(row: &TaskSample) -> Option<&str> {
+fn cgroup_of(row: &TaskCounts) -> Option<&str> {
     match &row.owner {
         Owner::Thread(thread) => thread.process.cgroup.as_deref(),
         Owner::Process(process) => process.cgroup.as_deref(),

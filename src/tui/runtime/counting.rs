@@ -13,7 +13,7 @@ use super::{
     event::{EventSender, LoopEvent},
     threads,
 };
-use crate::source::{Bundle, Demand, Source, Step, pump};
+use crate::source::{Demand, EventSet, Source, Step, pump};
 
 /// The first tick is no longer than this, so that figures appear at once.
 const MAX_FIRST_TICK: Duration = Duration::from_millis(250);
@@ -24,7 +24,7 @@ pub(super) struct ScreenDemand {
     pub demand: Demand,
     /// The events of a previewed quantity. A change of these alone takes effect between ticks, so
     /// that typing and browsing cut no tick short.
-    pub preview: Option<Bundle>,
+    pub preview: Option<EventSet>,
 }
 
 /// The event loop's handle on the thread. Dropping it ends the thread, and closes the source.
@@ -46,9 +46,9 @@ impl ScreenDemand {
         if let Some(preview) = &self.preview
             && !preview
                 .iter()
-                .all(|event| demand.bundles.iter().any(|it| it.contains(event)))
+                .all(|event| demand.event_sets.iter().any(|it| it.contains(event)))
         {
-            demand.bundles.push(preview.clone());
+            demand.event_sets.push(preview.clone());
         }
         demand
     }

@@ -209,7 +209,11 @@ fn short_tick(second: u64, count: f64) -> io::Result<Next> {
 }
 
 fn counts(demand: &Demand, event: &str) -> bool {
-    demand.bundles.iter().flatten().any(|it| &*it.key == event)
+    demand
+        .event_sets
+        .iter()
+        .flatten()
+        .any(|it| &*it.key == event)
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Chooses the collector that the target and this user's privileges allow.
 
 use super::{
-    collector::Collector,
+    collector::TickCollector,
     cpu::CpuCollector,
     inherited::{InheritedCollector, InheritedTarget},
     proc::ProcCollector,
@@ -34,7 +34,7 @@ pub(crate) struct CollectorRequest<'a> {
 /// An open collector, with its plan.
 pub(crate) struct ChosenCollector {
     pub plan: OpenPlan,
-    pub collector: Box<dyn Collector>,
+    pub collector: Box<dyn TickCollector>,
     /// The plan's events, with any limits of this collector.
     pub events: Vec<CountedEvent>,
 }
@@ -60,7 +60,7 @@ impl CollectorRequest<'_> {
             keep_trials: true,
             ..options
         };
-        OpenPlan::new(self.host, &self.demand.bundles, options)
+        OpenPlan::new(self.host, &self.demand.event_sets, options)
     }
 
     fn open_on_threads(&self, pids: &[u32], name: Option<&str>) -> ChosenCollector {
@@ -126,7 +126,7 @@ impl CollectorRequest<'_> {
 }
 
 impl ChosenCollector {
-    fn new(plan: OpenPlan, collector: impl Collector + 'static) -> Self {
+    fn new(plan: OpenPlan, collector: impl TickCollector + 'static) -> Self {
         Self {
             events: plan.counted_events(),
             plan,

@@ -8,14 +8,14 @@ use std::{
 use crate::{
     problem::Problem,
     source::{
-        CpuSample, Owner, TaskSample, Thread, Whole,
+        CpuCounts, Owner, TaskCounts, Thread, TotalCounts,
         linux::{open::OpenPlan, wakeups::Wakeups},
     },
     value::Value,
 };
 
 /// One way to turn an [`OpenPlan`]'s counters into rows. It opens them when it is made.
-pub(crate) trait Collector: Send {
+pub(crate) trait TickCollector: Send {
     /// Begins the first interval.
     fn start(&mut self, plan: &OpenPlan);
 
@@ -42,7 +42,7 @@ pub(crate) trait Collector: Send {
     }
 }
 
-/// What [`Collector::service`] found.
+/// What [`TickCollector::service`] found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Serviced {
     Continue,
@@ -74,9 +74,9 @@ pub(crate) enum ReopenReason {
 /// A collector's part of a tick.
 #[derive(Debug, Default)]
 pub(crate) struct Collected {
-    pub cpus: Vec<CpuSample>,
-    pub tasks: Vec<TaskSample>,
-    pub whole: Option<Whole>,
+    pub cpus: Vec<CpuCounts>,
+    pub tasks: Vec<TaskCounts>,
+    pub total: Option<TotalCounts>,
     /// The gravest first.
     pub warnings: Vec<Problem>,
     pub reopen: Option<ReopenReason>,
@@ -92,7 +92,7 @@ impl Collected {
     pub fn add_idle(&mut self, plan: &OpenPlan, threads: impl IntoIterator<Item = Arc<Thread>>) {
         let counts = plan.resolver.idle_counts(&plan.layout);
         self.tasks
-            .extend(threads.into_iter().map(|thread| TaskSample {
+            .extend(threads.into_iter().map(|thread| TaskCounts {
                 owner: Owner::Thread(thread),
                 cpu: None,
                 busy_seconds: Value::ZERO,

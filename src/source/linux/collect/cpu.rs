@@ -1,12 +1,12 @@
 //! Counting on CPUs without sampling, which costs other programs next to nothing.
 
-use super::collector::{Collected, Collector, ReopenReason};
+use super::collector::{Collected, ReopenReason, TickCollector};
 use crate::{
     machine::{Cpu, CpuSet, Machine},
     plan::GroupKind,
     problem::Problem,
     source::{
-        CpuSample, OpenError,
+        CpuCounts, OpenError,
         linux::{
             clock,
             open::{Counters, OpenPlan},
@@ -98,7 +98,7 @@ impl CpuCollector {
     }
 }
 
-impl Collector for CpuCollector {
+impl TickCollector for CpuCollector {
     fn start(&mut self, plan: &OpenPlan) {
         self.enable();
         // They have not run since the last reading, which is no sign that they have stopped.
@@ -119,9 +119,9 @@ impl Collector for CpuCollector {
 }
 
 impl CpuDeltas {
-    pub fn row(&self, plan: &OpenPlan) -> CpuSample {
+    pub fn row(&self, plan: &OpenPlan) -> CpuCounts {
         let counted = self.counted.as_ref().map_err(|absence| *absence);
-        CpuSample {
+        CpuCounts {
             cpu: self.cpu,
             busy_seconds: self.accounted.busy_seconds(),
             counts: plan.resolver.cpu_counts(counted, &self.accounted),

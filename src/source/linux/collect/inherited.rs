@@ -5,11 +5,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::collector::{Collected, Collector};
+use super::collector::{Collected, TickCollector};
 use crate::{
     problem::{Problem, Uncovered},
     source::{
-        Whole,
+        TotalCounts,
         linux::{
             clock,
             open::{Counters, OpenPlan, TaskMode, TaskOpenError, TaskOpener},
@@ -71,7 +71,7 @@ impl InheritedCollector {
     }
 }
 
-impl Collector for InheritedCollector {
+impl TickCollector for InheritedCollector {
     fn start(&mut self, plan: &OpenPlan) {
         if self.started.is_some() {
             self.stop();
@@ -108,9 +108,9 @@ impl Collector for InheritedCollector {
             collected.duration = Some(self.duration);
         }
         match &self.counters {
-            Ok(_) => collected.whole = Some(counted_total(plan, &deltas, accounted)),
+            Ok(_) => collected.total = Some(counted_total(plan, &deltas, accounted)),
             Err(problem) => {
-                collected.whole = Some(accounted_total(plan, problem.absence(), &accounted));
+                collected.total = Some(accounted_total(plan, problem.absence(), &accounted));
                 collected.warnings.push(problem.clone());
             }
         }
@@ -202,11 +202,11 @@ fn counted_total(
     plan: &OpenPlan,
     threads: &[Result<CounterDeltas, Absence>],
     mut accounted: ProcCounters,
-) -> Whole {
+) -> TotalCounts {
     let mut parts = Vec::with_capacity(threads.len());
     for deltas in threads {
         let deltas = deltas.as_ref().map_err(|absence| *absence);
-        parts.push(Whole {
+        parts.push(TotalCounts {
             busy_seconds: deltas.map_or_else(Value::Absent, CounterDeltas::seconds),
             counts: plan.resolver.task_counts(deltas, &accounted),
         });
@@ -214,18 +214,18 @@ fn counted_total(
         accounted = accounted.since(&accounted);
     }
     let parts = parts.iter().map(|part| (part.busy_seconds, &*part.counts));
-    Whole::of_tasks(plan.resolver.mappings.len(), parts)
+    TotalCounts::of_tasks(plan.resolver.mappings.len(), parts)
 }
 
 /// What the accounting alone can tell, where there are no counters for this reason.
-fn accounted_total(plan: &OpenPlan, absence: Absence, accounted: &ProcCounters) -> Whole {
+fn accounted_total(plan: &OpenPlan, absence: Absence, accounted: &ProcCounters) -> TotalCounts {
     let mut counts = plan.resolver.task_counts(Err(absence), accounted);
     for count in &mut counts {
         if count.absence() == Some(Absence::NotCounted) {
             *count = Value::Absent(absence);
         }
     }
-    Whole {
+    TotalCounts {
         busy_seconds: accounted.busy_seconds(),
         counts,
     }

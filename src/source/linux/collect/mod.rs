@@ -19,14 +19,15 @@ mod inherited;
 mod proc;
 #[cfg(feature = "cli")]
 mod switches;
-#[cfg(all(test, feature = "cli"))]
+#[cfg(test)]
+#[cfg(feature = "cli")]
 mod tests;
 #[cfg(feature = "cli")]
 mod threads;
 mod uncore;
 
 pub(crate) use self::{
-    collector::{Collector, ReopenReason, Serviced, WatchedProcesses},
+    collector::{ReopenReason, Serviced, TickCollector, WatchedProcesses},
     cpu::{CpuCollector, watched_cpus},
     inherited::{InheritedCollector, InheritedTarget},
     uncore::UncoreCounters,

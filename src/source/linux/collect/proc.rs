@@ -9,14 +9,14 @@ use std::{sync::Arc, time::Instant};
 use rustc_hash::FxHashMap;
 
 use super::{
-    collector::{Collected, Collector},
+    collector::{Collected, TickCollector},
     cpu::CpuDeltas,
 };
 use crate::{
     machine::CpuSet,
     problem::{Problem, Uncovered},
     source::{
-        Demand, Owner, Process, TaskSample, Whole,
+        Demand, Owner, Process, TaskCounts, TotalCounts,
         linux::{
             open::{Counters, OpenPlan, TaskMode, TaskOpenError, TaskOpener},
             perf::CounterDeltas,
@@ -169,7 +169,7 @@ impl ProcCollector {
         plan: &OpenPlan,
         pid: u32,
         polled: &mut PolledProcess,
-        rows: &mut Vec<TaskSample>,
+        rows: &mut Vec<TaskCounts>,
     ) -> Option<()> {
         let runtime = plan.host.calls.process_runtime(pid)?;
         let stat = self.tasks.procfs().process_stat(pid)?;
@@ -296,7 +296,7 @@ impl ProcCollector {
         owner: Owner,
         stat: &Stat,
         deltas: &PolledDeltas,
-    ) -> Option<TaskSample> {
+    ) -> Option<TaskCounts> {
         let cpu = stat.processor.map(|cpu| cpu as u32);
         if let (Some(only), Some(cpu)) = (&self.only_cpus, cpu)
             && !only.contains(cpu)
@@ -304,7 +304,7 @@ impl ProcCollector {
             return None;
         }
         let counted = deltas.counted.as_ref().map_err(|absence| *absence);
-        Some(TaskSample {
+        Some(TaskCounts {
             owner,
             cpu,
             busy_seconds: deltas.accounted.busy_seconds(),
@@ -317,15 +317,16 @@ impl ProcCollector {
         &self,
         plan: &OpenPlan,
         accounted: &MachineCounters,
-        tasks: &[TaskSample],
-    ) -> Option<Whole> {
+        tasks: &[TaskCounts],
+    ) -> Option<TotalCounts> {
         let cpus = plan.cpus.iter().map(|cpu| accounted.cpu(*cpu));
         let sum = cpus
             .reduce(|sum, cpu| sum.plus(&cpu))?
             .or(&accounted.machine);
         let mut counts = plan.resolver.cpu_counts(Err(self.reason.absence()), &sum);
         if !tasks.is_empty() {
-            let of_tasks = Whole::of_tasks(counts.len(), tasks.iter().map(TaskSample::as_part));
+            let of_tasks =
+                TotalCounts::of_tasks(counts.len(), tasks.iter().map(TaskCounts::as_part));
             for (count, of_tasks) in counts.iter_mut().zip(of_tasks.counts) {
                 // Without `/proc/schedstat`, waiting is known only from the tasks.
                 if count.absence() == Some(Absence::Unsupported) {
@@ -335,14 +336,14 @@ impl ProcCollector {
         }
         // The CPUs' times move in steps, and can fall short of the tasks' finer ones.
         let tasks_busy: f64 = tasks.iter().filter_map(|it| it.busy_seconds.number()).sum();
-        Some(Whole {
+        Some(TotalCounts {
             busy_seconds: sum.busy_seconds().map(|busy| busy.max(tasks_busy)),
             counts,
         })
     }
 }
 
-impl Collector for ProcCollector {
+impl TickCollector for ProcCollector {
     fn start(&mut self, plan: &OpenPlan) {
         for (pid, process) in &mut self.processes {
             process.runtime = plan.host.calls.process_runtime(*pid).unwrap_or(0);
@@ -365,7 +366,7 @@ impl Collector for ProcCollector {
             self.collect_tasks(plan, &mut collected);
         }
         if self.only_cpus.is_none() {
-            collected.whole = self.machine_total(plan, &accounted, &collected.tasks);
+            collected.total = self.machine_total(plan, &accounted, &collected.tasks);
         }
         if self.uncovered > 0 {
             let count = std::mem::take(&mut self.uncovered);
@@ -393,6 +394,6 @@ fn needs_counters(plan: &OpenPlan) -> bool {
     (plan.resolver.mappings.iter()).any(|it| !it.parts.is_empty() && !it.event.is_per_package())
 }
 
-fn has_row(rows: &[TaskSample], tid: u32) -> bool {
+fn has_row(rows: &[TaskCounts], tid: u32) -> bool {
     (rows.iter()).any(|row| matches!(&row.owner, Owner::Thread(thread) if thread.tid == tid))
 }

@@ -20,7 +20,7 @@ const FAULTS: &[&str] = &["page-faults"];
 
 fn watch(kernel: &FakeKernel, target: Target, names: &[&str]) -> LiveSource {
     let demand = Demand {
-        bundles: kernel.columns(names),
+        event_sets: kernel.columns(names),
         interval: Duration::ZERO,
         tasks: true,
         // So that every process is read before the first tick, however slow this machine is.
@@ -137,7 +137,7 @@ fn counters_that_do_not_fit_twice_are_shared_out_under_an_exact_total() {
     let tick = tick(&mut source);
     let quarter = Value::Number(20e6, Quality::estimated(0.25));
     assert_eq!(rows(&tick)[1], ("make", quarter));
-    assert_eq!(tick.whole.unwrap().counts[0], exact(80_000_000));
+    assert_eq!(tick.total.unwrap().counts[0], exact(80_000_000));
 }
 
 #[test]

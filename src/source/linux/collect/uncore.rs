@@ -12,7 +12,7 @@ use crate::{
     problem::Problem,
     registry::Counting,
     source::{
-        CountedEvent, CpuSample, SocketSample,
+        CountedEvent, CpuCounts, SocketCounts,
         linux::{
             open::{Counters, EventMapping, OpenPlan},
             perf::Attach,
@@ -59,15 +59,15 @@ struct PowercapZone {
 /// The counts of one interval.
 #[derive(Debug, Default)]
 pub(crate) struct UncoreCounts {
-    pub sockets: Vec<SocketSample>,
+    pub sockets: Vec<SocketCounts>,
     /// The events that each core counts for itself, by socket and core: each with its index.
     cores: BTreeMap<(u32, u32), Vec<(usize, Value)>>,
 }
 
 impl UncoreCounts {
     /// Gives each core's counts to the first of its CPUs, and zeros to the others.
-    pub fn add_to_cpus(&mut self, cpus: &mut [CpuSample]) {
-        for CpuSample { cpu, counts, .. } in cpus {
+    pub fn add_to_cpus(&mut self, cpus: &mut [CpuCounts]) {
+        for CpuCounts { cpu, counts, .. } in cpus {
             let Some(core) = self.cores.get_mut(&(cpu.socket, cpu.core)) else {
                 continue;
             };
@@ -246,7 +246,7 @@ impl SocketSums {
         *sum = sum.zip(part, |a, b| a + b);
     }
 
-    fn row(&self, socket: u32, mappings: &[EventMapping]) -> SocketSample {
+    fn row(&self, socket: u32, mappings: &[EventMapping]) -> SocketCounts {
         let mut counts = Vec::with_capacity(mappings.len());
         for (event, mapping) in mappings.iter().enumerate() {
             counts.push(match self.0.get(&(socket, event)) {
@@ -255,7 +255,7 @@ impl SocketSums {
                 None => Value::Absent(Absence::Unsupported),
             });
         }
-        SocketSample {
+        SocketCounts {
             socket,
             counts: counts.into(),
         }

@@ -16,7 +16,7 @@ use crate::{
     plan::{self, software},
     problem::{Finding, Problem},
     registry::{Availability, Encoding, NameRegistry},
-    source::{Bundle, Demand, Meter, Next, Owner, Source, Target, TaskSample},
+    source::{Demand, EventSet, Meter, Next, Owner, Source, Target, TaskCounts},
     value::{Note, Value},
 };
 
@@ -66,7 +66,7 @@ struct Doctor<'a> {
 }
 
 impl Doctor<'_> {
-    fn events(&self, name: &str) -> Result<Bundle, Problem> {
+    fn events(&self, name: &str) -> Result<EventSet, Problem> {
         let quantity = self
             .registry
             .quantity(name)
@@ -131,7 +131,7 @@ impl Doctor<'_> {
 
     fn all_tasks(&self) -> Result<String, Problem> {
         let demand = Demand {
-            bundles: Vec::new(),
+            event_sets: Vec::new(),
             interval: Duration::from_millis(20),
             tasks: true,
             idle_tasks: false,
@@ -183,7 +183,7 @@ impl Doctor<'_> {
 }
 
 /// Whether the row is of one of pmtop's own threads, and came from samples.
-fn is_own_sampled_thread(row: &TaskSample) -> bool {
+fn is_own_sampled_thread(row: &TaskCounts) -> bool {
     matches!(&row.owner, Owner::Thread(thread) if thread.process.pid == std::process::id())
         && !row.busy_seconds.has(Note::FromProc)
 }

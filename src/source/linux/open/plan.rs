@@ -13,7 +13,7 @@ use crate::{
     problem::Problem,
     registry::{Counting, Encoding, Event, Mode, Probe},
     source::{
-        Bundle, CountedEvent,
+        CountedEvent, EventSet,
         linux::{
             host::Host,
             perf::Attach,
@@ -74,7 +74,7 @@ struct TriedEvent {
 }
 
 impl OpenPlan {
-    pub fn new(host: &Host, bundles: &[Bundle], options: PlanOptions<'_>) -> Self {
+    pub fn new(host: &Host, event_sets: &[EventSet], options: PlanOptions<'_>) -> Self {
         let machine = &host.machine;
         let cpus = match options.cpus {
             Some(cpus) => cpus.to_vec(),
@@ -92,9 +92,9 @@ impl OpenPlan {
 
         let mut tried: Vec<TriedEvent> = Vec::new();
         let mut wanted = vec![Vec::from_iter(leader.iter().map(|it| it.encoding.clone()))];
-        for bundle in bundles {
+        for event_set in event_sets {
             let mut encodings = Vec::new();
-            for event in bundle {
+            for event in event_set {
                 let known = tried.iter().position(|it| it.event.key == event.key);
                 if known.is_none() {
                     tried.push(TriedEvent::new(host, scope, options, &leader, event));

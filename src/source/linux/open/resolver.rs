@@ -96,9 +96,9 @@ impl Resolver {
 
     pub fn counted_events(&self, plan: &Plan) -> Vec<CountedEvent> {
         (self.mappings.iter().zip(self.idle_counts(plan)))
-            .map(|(mapping, resting)| CountedEvent {
+            .map(|(mapping, idle_value)| CountedEvent {
                 event: mapping.event.clone(),
-                resting,
+                idle_value,
                 problem: mapping.problem.clone(),
             })
             .collect()

@@ -76,13 +76,13 @@ fn an_event_that_the_pmu_lacks_leaves_the_others_counted() {
         ..Rules::default()
     };
     let events = plan(rules, &["instructions", "cycles"], CountOn::Tasks).counted_events();
-    assert_eq!(events[0].resting, Value::Absent(Absence::Unsupported));
+    assert_eq!(events[0].idle_value, Value::Absent(Absence::Unsupported));
     assert!(matches!(
         events[0].problem,
         Some(Problem::RefusedByPmu { .. })
     ));
     assert_eq!(
-        (events[1].resting, &events[1].problem),
+        (events[1].idle_value, &events[1].problem),
         (Value::ZERO, &None)
     );
 }
@@ -91,7 +91,7 @@ fn an_event_that_the_pmu_lacks_leaves_the_others_counted() {
 fn without_kernel_mode_a_count_is_noted_user_only() {
     let plan = plan(at_level(2), &["instructions"], CountOn::Tasks);
     assert!(plan.layout.counters.iter().all(|it| it.mode == Mode::User));
-    assert!(plan.counted_events()[0].resting.has(Note::UserOnly));
+    assert!(plan.counted_events()[0].idle_value.has(Note::UserOnly));
     assert!(!plan.counts_kernel_mode);
 }
 

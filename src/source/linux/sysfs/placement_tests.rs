@@ -13,7 +13,7 @@ use crate::{
 fn placed(tree: &Tree, columns: &[&str]) -> Vec<String> {
     let machine = Arc::new(tree.machine());
     let registry = NameRegistry::new(machine.clone());
-    let bundle = |name: &&str| -> Vec<Encoding> {
+    let event_set = |name: &&str| -> Vec<Encoding> {
         let events = registry.quantity(name).unwrap().events();
         events
             .iter()
@@ -22,7 +22,7 @@ fn placed(tree: &Tree, columns: &[&str]) -> Vec<String> {
     };
     let plan = Plan::new(
         &machine,
-        &columns.iter().map(bundle).collect::<Vec<_>>(),
+        &columns.iter().map(event_set).collect::<Vec<_>>(),
         0,
         &NoTrial,
     );

@@ -17,7 +17,7 @@ use crate::{
     plan::software,
     registry::{Encoding, Mode, NameRegistry},
     source::{
-        Bundle,
+        EventSet,
         linux::{
             host::{Host, SystemCalls},
             open::discover,
@@ -129,7 +129,7 @@ impl FakeKernel {
     }
 
     /// A column for each name.
-    pub fn columns(&self, names: &[&str]) -> Vec<Bundle> {
+    pub fn columns(&self, names: &[&str]) -> Vec<EventSet> {
         let registry = NameRegistry::new(self.host.machine.clone());
         (names
             .iter()

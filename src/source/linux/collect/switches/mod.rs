@@ -17,7 +17,7 @@ use rustix::io::Errno;
 
 use self::{cpu::SampledCpu, rotation::Rotation, rows::CpuInput};
 use super::{
-    collector::{Collected, Collector, ReopenReason, Serviced},
+    collector::{Collected, ReopenReason, Serviced, TickCollector},
     cpu::CpuCollector,
 };
 use crate::{
@@ -122,7 +122,7 @@ impl SwitchCollector {
     }
 }
 
-impl Collector for SwitchCollector {
+impl TickCollector for SwitchCollector {
     fn start(&mut self, plan: &OpenPlan) {
         self.unsampled.start(plan);
         self.cpus.iter_mut().for_each(SampledCpu::start);
@@ -193,7 +193,7 @@ pub(super) fn explain_unsampled(plan: &OpenPlan, events: &mut [CountedEvent]) {
     let counters: Vec<_> = standalone.flat_map(|group| &group.members).collect();
     for (counted, mapping) in events.iter_mut().zip(&plan.resolver.mappings) {
         if mapping.parts.iter().any(|(id, _)| counters.contains(&id)) {
-            counted.resting = Value::Absent(Absence::Unsupported);
+            counted.idle_value = Value::Absent(Absence::Unsupported);
             counted.problem = Some(Problem::CannotBeSampled);
         }
     }

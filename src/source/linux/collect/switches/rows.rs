@@ -9,7 +9,7 @@ use crate::{
     plan::{CounterId, GroupKind},
     problem::Problem,
     source::{
-        CpuSample, Owner, TaskSample, Thread,
+        CpuCounts, Owner, TaskCounts, Thread,
         linux::{
             collect::{
                 collector::{Collected, ReopenReason},
@@ -114,7 +114,7 @@ pub(super) fn collect(
         let rows = CpuRows { plan, input, tick };
         let busy_seconds = rows.add_tasks(&described, time(&total), &mut collected.tasks);
         let deltas = rows.deltas(&total, RowOf::WholeCpu);
-        collected.cpus.push(CpuSample {
+        collected.cpus.push(CpuCounts {
             cpu: input.unsampled.cpu,
             busy_seconds,
             counts: (plan.resolver).cpu_counts(Ok(&deltas), &input.unsampled.accounted),
@@ -146,7 +146,7 @@ impl CpuRows<'_> {
         &self,
         described: &FxHashMap<TaskKey, DescribedTask>,
         interval: u64,
-        rows: &mut Vec<TaskSample>,
+        rows: &mut Vec<TaskCounts>,
     ) -> Value {
         // Tasks outside a PID namespace are sampled as if they were the idle task.
         let knows_idle = !self.plan.machine().access.pid_namespace;
@@ -193,9 +193,9 @@ impl CpuRows<'_> {
         counts: &OwnerCounts,
         busy_seconds: Value,
         accounted: &ProcCounters,
-    ) -> TaskSample {
+    ) -> TaskCounts {
         let deltas = self.deltas(counts, RowOf::OneOwner);
-        TaskSample {
+        TaskCounts {
             owner,
             cpu: Some(self.input.unsampled.cpu.id),
             busy_seconds,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     source::{
-        Owner, TaskSample, Thread,
+        Owner, TaskCounts, Thread,
         linux::{
             open::OpenPlan,
             procfs::{ProcCounters, ProcField, ProcFields, ProcessTree, Procfs, stat},
@@ -23,7 +23,7 @@ pub(super) fn rows(
     pids: &[u32],
     is_all_new: impl Fn(u32) -> bool,
     thread: impl Fn(u32) -> Option<Arc<Thread>>,
-) -> Vec<TaskSample> {
+) -> Vec<TaskCounts> {
     let wanted = plan.resolver.fallback_fields() | ProcFields::RUNTIME;
     let all_threads = ProcessTree::of(pids.iter().copied()).threads(procfs);
     let mut rows = Vec::new();
@@ -56,8 +56,8 @@ pub(super) fn rows(
     rows
 }
 
-fn row(plan: &OpenPlan, owner: Owner, accounted: &ProcCounters) -> TaskSample {
-    TaskSample {
+fn row(plan: &OpenPlan, owner: Owner, accounted: &ProcCounters) -> TaskCounts {
+    TaskCounts {
         owner,
         cpu: None,
         busy_seconds: accounted.busy_seconds(),

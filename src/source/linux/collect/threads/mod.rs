@@ -19,13 +19,13 @@ use self::{
     remainder::Remainder,
     thread::{ThreadOpener, WatchedThread},
 };
-use super::collector::{Collected, Collector, ReopenReason, Serviced, WatchedProcesses};
+use super::collector::{Collected, ReopenReason, Serviced, TickCollector, WatchedProcesses};
 use crate::{
     plan::{CounterId, GroupKind, GroupPlan},
     problem::{Problem, Uncovered},
     registry::Probe,
     source::{
-        Demand, Owner, TaskSample, Whole,
+        Demand, Owner, TaskCounts, TotalCounts,
         linux::{
             exits::ExitWatch,
             host::Host,
@@ -198,7 +198,7 @@ impl ThreadCollector {
     /// Gives rows, from the next tick on, to the tasks that were born in this one.
     ///
     /// If all counters had to be opened anew for that, returns rows for what no counter had seen.
-    fn add_new_tasks(&mut self, plan: &OpenPlan, activity: Activity) -> Option<Vec<TaskSample>> {
+    fn add_new_tasks(&mut self, plan: &OpenPlan, activity: Activity) -> Option<Vec<TaskCounts>> {
         let new_threads = self.find_new_threads(activity);
         let new_matches = self.add_name_matches();
         if new_matches.is_empty() && (!self.has_inherited_only || new_threads.is_empty()) {
@@ -289,7 +289,7 @@ impl ThreadCollector {
     }
 }
 
-impl Collector for ThreadCollector {
+impl TickCollector for ThreadCollector {
     fn start(&mut self, _plan: &OpenPlan) {
         if !std::mem::take(&mut self.awaits_exec) {
             self.threads.values_mut().for_each(WatchedThread::enable);
@@ -318,7 +318,7 @@ impl Collector for ThreadCollector {
                 continue;
             }
             let own = deltas.own.as_ref().map_err(|absence| *absence);
-            let row = TaskSample {
+            let row = TaskCounts {
                 owner: Owner::Thread(thread.task.thread.clone()),
                 cpu: None,
                 busy_seconds: own.map_or(deltas.accounted.busy_seconds(), CounterDeltas::seconds),
@@ -347,7 +347,7 @@ impl Collector for ThreadCollector {
         }
         if self.has_inherited_only && inherited.time > 0 {
             uncounted.push(short_lived_row(plan, &inherited));
-            collected.whole = Some(exact_total(plan, &uncounted, &collected.tasks));
+            collected.total = Some(exact_total(plan, &uncounted, &collected.tasks));
         }
         collected.warnings = self.warnings();
         // An orphan that was never seen with its parent shows only by running. So unless the root
@@ -405,8 +405,8 @@ fn own_groups(plan: &OpenPlan) -> Vec<GroupPlan> {
     groups
 }
 
-fn short_lived_row(plan: &OpenPlan, deltas: &CounterDeltas) -> TaskSample {
-    TaskSample {
+fn short_lived_row(plan: &OpenPlan, deltas: &CounterDeltas) -> TaskCounts {
+    TaskCounts {
         owner: Owner::ShortLived,
         cpu: None,
         busy_seconds: deltas.seconds(),
@@ -416,10 +416,11 @@ fn short_lived_row(plan: &OpenPlan, deltas: &CounterDeltas) -> TaskSample {
 
 /// The total, which is exact even where the `rows` are shared out. Events with counters are summed
 /// from `by_counters`: the inherited counts, and the rows that those lack.
-fn exact_total(plan: &OpenPlan, by_counters: &[TaskSample], rows: &[TaskSample]) -> Whole {
+fn exact_total(plan: &OpenPlan, by_counters: &[TaskCounts], rows: &[TaskCounts]) -> TotalCounts {
     let mappings = &plan.resolver.mappings;
-    let mut total = Whole::of_tasks(mappings.len(), by_counters.iter().map(TaskSample::as_part));
-    let of_rows = Whole::of_tasks(mappings.len(), rows.iter().map(TaskSample::as_part));
+    let mut total =
+        TotalCounts::of_tasks(mappings.len(), by_counters.iter().map(TaskCounts::as_part));
+    let of_rows = TotalCounts::of_tasks(mappings.len(), rows.iter().map(TaskCounts::as_part));
     for (event, mapping) in mappings.iter().enumerate() {
         if mapping.parts.is_empty() {
             total.counts[event] = of_rows.counts[event];
