@@ -42,6 +42,7 @@ pub(crate) struct CheckOptions {
     cpu: CpuidOptions,
 }
 
+/// The answer with `--format json`.
 #[derive(Serialize)]
 struct CheckJson {
     #[serde(flatten)]

@@ -84,9 +84,9 @@ pub(crate) fn run(options: &ListOptions) -> Outcome {
             "{tracepoints} tracepoints are left out; `pmtop list tracepoints` shows them."
         ));
     }
-    if let Some(problem) = registry
-        .tracepoint_problem()
-        .filter(|_| options.all && words.is_empty())
+    if options.all
+        && words.is_empty()
+        && let Some(problem) = registry.tracepoint_problem()
     {
         notes.push(format!("No tracepoints are listed: {problem}."));
     }

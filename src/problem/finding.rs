@@ -2,13 +2,15 @@
 
 use super::Problem;
 
+/// One thing that the doctor looked at, and what it found.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Finding {
-    /// Scripts rely on it.
+    /// A fixed word, on which scripts rely.
     pub name: &'static str,
     pub verdict: Verdict,
 }
 
+/// The outcome of one of the doctor's checks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Verdict {
     /// Neither good nor bad.

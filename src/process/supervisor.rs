@@ -43,6 +43,7 @@ pub(crate) struct Supervisor {
     stop_requests: PipeReader,
 }
 
+/// What the signal handler shares with the rest of the program.
 #[derive(Debug)]
 struct HandlerState {
     interruptions: Interruptions,

@@ -2,6 +2,7 @@
 
 use crate::value::Absence;
 
+/// One thread's counts between two readings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct ThreadCounts {
     /// By the index of the event, with zeros after the last.

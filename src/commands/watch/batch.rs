@@ -10,11 +10,10 @@ use crate::{
 };
 
 pub(super) fn run(session: Session, format: Format) -> Outcome {
-    let clash = session
-        .columns
-        .iter()
-        .find(|column| csv::has_heading(session.grouping.by, &column.name));
-    if let Some(column) = clash.filter(|_| format == Format::Csv) {
+    if format == Format::Csv
+        && let Some(column) =
+            (session.columns.iter()).find(|it| csv::has_heading(session.grouping.by, &it.name))
+    {
         return Err(Failure::usage(format!(
             "CSV has a heading {} of its own; give the column another name",
             column.name

@@ -62,6 +62,7 @@ struct PolledProcess {
     threads: Option<FxHashMap<u32, PolledThread>>,
 }
 
+/// A thread as of the last tick in which it ran.
 struct PolledThread {
     task: Task,
     /// Or why it has none.

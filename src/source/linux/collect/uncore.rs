@@ -47,6 +47,7 @@ struct UncoreGroup {
     counters: Result<Counters, Problem>,
 }
 
+/// An energy counter in `/sys/class/powercap`.
 #[derive(Debug)]
 struct PowercapZone {
     zone: EnergyZone,

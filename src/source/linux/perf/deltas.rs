@@ -122,6 +122,7 @@ pub(crate) struct GroupState {
     pub last: Reading,
 }
 
+/// One counter of an open group.
 #[derive(Clone, Copy, Debug)]
 struct GroupMember {
     counter: CounterId,

@@ -54,6 +54,7 @@ impl Task {
     }
 }
 
+/// What is known of one thread.
 #[derive(Debug)]
 struct ThreadEntry {
     ids: TaskIds,
@@ -73,6 +74,7 @@ struct ThreadEntry {
     born_in: Option<u64>,
 }
 
+/// What is known of one process.
 #[derive(Debug)]
 struct ProcessEntry {
     /// What ticks hold of it, shared between them until something changes.
