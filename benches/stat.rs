@@ -2,7 +2,8 @@
 //!
 //!     cargo bench --bench stat
 //!
-//! It needs `perf` and `cc`, and a machine that is otherwise quiet.
+//! It needs `perf` and `cc`, and a machine that is otherwise quiet. `PMTOP_PEER` can name another
+//! build of pmtop, whose `stat` is then timed too.
 
 #![allow(clippy::print_stdout, clippy::unwrap_used)]
 
@@ -47,9 +48,10 @@ mod linux {
         figures[figures.len() / 2]
     }
 
-    /// The commands take turns, so that a change in the machine's load meets them all alike.
+    /// The commands run in rotation, so that a change in the machine's load meets them all alike.
     pub fn start_up() {
-        let commands = [
+        let peer = env::var("PMTOP_PEER");
+        let mut commands = vec![
             ("true alone", vec!["true"]),
             (
                 "pmtop stat",
@@ -68,7 +70,17 @@ mod linux {
                 vec!["perf", "stat", "--", "true"],
             ),
         ];
-        let mut times = commands.each_ref().map(|_| Vec::new());
+        if let Ok(peer) = &peer {
+            commands.push((
+                "the peer's stat",
+                vec![peer, "stat", "-e", EVENTS, "--", "true"],
+            ));
+            commands.push((
+                "the peer's stat, default events",
+                vec![peer, "stat", "--", "true"],
+            ));
+        }
+        let mut times = vec![Vec::new(); commands.len()];
         for _ in 0..RUNS {
             for ((_, words), times) in commands.iter().zip(&mut times) {
                 let started = Instant::now();
@@ -85,9 +97,9 @@ mod linux {
                 times.push(started.elapsed().as_secs_f64() * 1e3);
             }
         }
-        let times = times.map(median);
+        let times = times.into_iter().map(median).collect::<Vec<_>>();
         println!("Running `true` with {EVENTS}; median of {RUNS} runs");
-        for ((name, _), milliseconds) in commands.iter().zip(times) {
+        for ((name, _), milliseconds) in commands.iter().zip(&times) {
             println!("  {name:40} {milliseconds:8.2} ms");
         }
         let shares = [times[1] / times[2], times[3] / times[4]];
