@@ -187,8 +187,8 @@ impl Value {
         }
     }
 
-    /// `coverage`, unless it was counted throughout and is an estimate for another reason.
-    pub fn partial_coverage(self) -> Option<f32> {
+    /// The share of the time that was counted, if it is below 1.
+    pub fn multiplexed_coverage(self) -> Option<f32> {
         self.coverage().filter(|share| *share < 1.0)
     }
 

@@ -67,7 +67,8 @@ impl Table {
                 table.fill_in_throttling(at, tick, grouping, contents);
             } else if plausibility::measures_progress(&counted.event) {
                 for row in table.each_row() {
-                    row.counts[at] = plausibility::doubted(row.counts[at], row.busy_seconds);
+                    row.counts[at] =
+                        plausibility::noted_if_suspect(row.counts[at], row.busy_seconds);
                 }
             }
         }

@@ -187,7 +187,7 @@ impl Identity {
         Some(path)
     }
 
-    /// How many processes a row of one name sums.
+    /// The number of processes in a row of `--by name`.
     pub fn process_count(&self) -> Option<usize> {
         let Self::Name { processes, .. } = self else {
             return None;

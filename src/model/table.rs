@@ -42,8 +42,8 @@ impl Table {
         self.rows.get(*self.index.get(key)?)
     }
 
-    /// The counts of any row: true zeros for a task that did not run, and `not-counted` for one
-    /// that was not born yet or not looked for. Only a listed row has its identity.
+    /// The row with this key. One that is not in the table has no name or user. It has zeros if its
+    /// task did not run, and is `not-counted` if that started later or was not collected.
     pub fn counts_of(&self, key: &RowKey) -> Row {
         if let Some(row) = self.row(key) {
             return row.clone();

@@ -68,7 +68,7 @@ impl MarkLegend {
         if let Some(at) = ABSENCES.iter().position(|(it, ..)| Some(*it) == absence) {
             self.has_absence[at] = true;
         }
-        if let Some(coverage) = value.partial_coverage() {
+        if let Some(coverage) = value.multiplexed_coverage() {
             self.min_coverage = Some(self.min_coverage.unwrap_or(coverage).min(coverage));
         }
     }

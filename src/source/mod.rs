@@ -1,4 +1,4 @@
-//! Where counts come from, and the only module, with `process`, that knows the operating system.
+//! Where counts come from. Nothing above this module and `process` knows the operating system.
 //!
 //! [`host`] gives the [`Backend`] of the system that pmtop runs on. It opens a [`Source`] of ticks,
 //! or a [`Meter`] of totals, on a [`Target`].

@@ -5,7 +5,7 @@ use crate::{
     value::{Note, Value},
 };
 
-/// The least busy time over which a count can be doubted.
+/// The least busy time over which a count can be called suspect.
 const MIN_BUSY_SECONDS: f64 = 0.1;
 /// The fewest instructions or cycles in a busy second that are credible.
 const MIN_CREDIBLE_RATE: f64 = 1e6;
@@ -30,7 +30,7 @@ pub(crate) fn measures_progress(event: &Event) -> bool {
 }
 
 /// The count of such an event, noted `suspect` if it is too small for the busy time.
-pub(crate) fn doubted(count: Value, busy_seconds: Value) -> Value {
+pub(crate) fn noted_if_suspect(count: Value, busy_seconds: Value) -> Value {
     if let (Some(number), Some(busy)) = (count.number(), busy_seconds.number())
         && busy >= MIN_BUSY_SECONDS
         && number < busy * MIN_CREDIBLE_RATE

@@ -92,7 +92,7 @@ impl Totals {
             return Value::Absent(Absence::NotCounted);
         };
         if plausibility::measures_progress(event) {
-            plausibility::doubted(self.counts[index], self.busy_seconds)
+            plausibility::noted_if_suspect(self.counts[index], self.busy_seconds)
         } else {
             self.counts[index]
         }

@@ -1,4 +1,5 @@
-//! The one table of keys, from which dispatch, the help page, the footer and the manual all read.
+//! The one table of keys, from which dispatch, the help page and the footer read. A test holds the
+//! manual against it.
 
 use std::fmt;
 

@@ -287,7 +287,7 @@ impl NameLookup {
         for _ in views {
             at = wrapping_step(at, step, views.len());
             let name = &views[at].name;
-            // That view holds the default columns of `pmtop stat`.
+            // The `stat` view is for `pmtop stat`, and not for the screen.
             if name != "stat"
                 && let Some(selection) = self.registry.select(name, availability)
                 && selection

@@ -88,7 +88,7 @@ fn three_percent_more_instructions_fail_a_condition_and_one_percent_passes() {
 }
 
 #[test]
-fn a_region_has_its_own_instructions_also_when_events_take_turns() {
+fn a_region_has_its_own_instructions_also_when_events_are_multiplexed() {
     guest_only!();
     let exact = stat("--region -e instructions:u,ipc -- marked spin 10000000");
     assert_within(value(&exact["regions"][0], "instructions:u"), 2e7, 0.01);

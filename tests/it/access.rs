@@ -6,7 +6,7 @@ use crate::support::{
     Running, assert_within, can_count_cpus, can_count_own_tasks, compile,
     namespace::{can_unshare, unshared},
     pmtop, require,
-    ticks::{Json, Stream, complaint, counted, parse, rows, ticks, typed},
+    ticks::{Json, Stream, counted, error_output, parse, rows, ticks, typed},
     workers::Workers,
 };
 
@@ -16,7 +16,7 @@ fn under(wrapper: &mut Command, words: &str) -> std::process::Output {
         .args(words.split(' '))
         .output()
         .unwrap();
-    assert!(output.status.success(), "{}", complaint(&output));
+    assert!(output.status.success(), "{}", error_output(&output));
     output
 }
 
@@ -28,7 +28,7 @@ fn under_a_seccomp_filter_rows_come_from_proc_with_the_reason() {
         let run = |words: &str| under(Command::new(&refuse).arg(errno.to_string()), words);
         let output = run("--format json -n 2 -d 0.5 -e faults,cpu-percent");
         let doctor = String::from_utf8(run("doctor").stdout).unwrap();
-        for said in [complaint(&output), doctor] {
+        for said in [error_output(&output), doctor] {
             assert!(
                 said.contains("container or sandbox") && !said.contains("perf_event_paranoid"),
                 "{said}"
@@ -104,7 +104,7 @@ fn without_a_pmu_the_default_columns_have_numbers_and_one_line_says_why() {
             && total.as_object().unwrap().values().all(Json::is_number),
         "{total}"
     );
-    let said = complaint(&output);
+    let said = error_output(&output);
     assert_eq!(
         said.lines()
             .filter(|line| line.contains(counters["detail"].as_str().unwrap()))
@@ -137,9 +137,9 @@ fn an_event_that_is_refused_leaves_the_others_running() {
         );
         assert_eq!(ticks[0]["total"]["notes"]["msr/tsc/u"][0], "unsupported");
         assert!(
-            complaint(&output).contains("cannot tell user from kernel mode"),
+            error_output(&output).contains("cannot tell user from kernel mode"),
             "{}",
-            complaint(&output)
+            error_output(&output)
         );
     }
 }
@@ -154,9 +154,9 @@ fn in_a_pid_namespace_outside_tasks_are_not_called_idle() {
         let script = "$PMTOP --format json -n 5 -d 0.5 -e faults | { read -r first; $LOAD faults 3000; cat; }";
         let output = unshared(flags, script).output().unwrap();
         assert!(
-            complaint(&output).contains("outside this PID namespace"),
+            error_output(&output).contains("outside this PID namespace"),
             "{}",
-            complaint(&output)
+            error_output(&output)
         );
         let ticks = parse(&output);
         assert!(

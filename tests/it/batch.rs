@@ -253,7 +253,7 @@ fn wrong_flags_and_targets_are_named() {
         ("-- /", 126, "cannot be run"),
     ] {
         let output = typed(words).output().unwrap();
-        let said = complaint(&output);
+        let said = error_output(&output);
         assert!(
             output.status.code() == Some(status) && said.contains(named),
             "{words}: {output:?}"
@@ -275,7 +275,7 @@ fn a_command_ends_pmtop_with_its_status_beside_valid_data() {
             .output()
             .unwrap();
         assert_eq!(output.status.code(), Some(status));
-        assert!(complaint(&output).contains("greeting"));
+        assert!(error_output(&output).contains("greeting"));
         assert!((1..100).contains(&parse(&output).len()));
     }
 }
@@ -302,7 +302,7 @@ fn a_closed_pipe_ends_the_output_quietly() {
         let (_, closed) = std::io::pipe().unwrap();
         let output = typed(&words).stdout(closed).output().unwrap();
         assert!(
-            output.status.success() && !complaint(&output).contains("pipe"),
+            output.status.success() && !error_output(&output).contains("pipe"),
             "{output:?}"
         );
     }
@@ -312,7 +312,10 @@ fn a_closed_pipe_ends_the_output_quietly() {
 fn a_full_disk_is_an_error() {
     for words in in_each_format() {
         let output = typed(&words).stdout(full_disk()).output().unwrap();
-        assert!(complaint(&output).contains("No space left"), "{output:?}");
+        assert!(
+            error_output(&output).contains("No space left"),
+            "{output:?}"
+        );
         assert_eq!(output.status.code(), Some(1));
     }
     let output = typed("-- true").stdout(full_disk()).output().unwrap();
@@ -334,8 +337,8 @@ fn a_column_cannot_double_a_heading_of_the_csv() {
     let output = typed("--format csv -n 1 -m pid=1").output().unwrap();
     assert_eq!(output.status.code(), Some(2));
     assert!(
-        complaint(&output).contains("heading pid"),
+        error_output(&output).contains("heading pid"),
         "{}",
-        complaint(&output)
+        error_output(&output)
     );
 }

@@ -113,3 +113,12 @@ fn the_licence_check_refuses_agpl_unless_there_is_a_choice() {
     assert!(!passes("MIT AND AGPL-3.0-or-later"));
     assert!(!passes(""));
 }
+
+#[test]
+fn every_command_takes_no_color() {
+    for command in "stat list check doctor record replay serve import".split(' ') {
+        let mut pmtop = crate::support::pmtop();
+        let output = pmtop.args([command, "--no-color", "--help"]).output();
+        assert!(output.unwrap().status.success(), "{command}");
+    }
+}

@@ -63,7 +63,7 @@ fn a_formula_is_checked_against_the_recorded_events() {
         .output()
         .unwrap();
     assert!(
-        complaint(&output).contains("alignment-faults: not in the recording"),
+        error_output(&output).contains("alignment-faults: not in the recording"),
         "{output:?}"
     );
     assert_eq!(parse(&output)[0]["total"]["notes"]["x"][0], "not-counted");
@@ -155,7 +155,7 @@ fn every_complete_tick_survives_a_full_disk() {
         in_namespace("\"$0\" record -d 10ms --idle -o disk/r; echo $?; cp disk/r r").unwrap();
     let kept = stored_ticks(&folder.path().join("r"));
     assert!(
-        complaint(&output).contains(&format!("keeps {kept} complete ticks")),
+        error_output(&output).contains(&format!("keeps {kept} complete ticks")),
         "{output:?}"
     );
     assert_eq!(output.stdout, b"1\n");
@@ -176,7 +176,7 @@ fn a_file_is_overwritten_only_by_a_forced_run_that_starts() {
             .output()
             .unwrap()
     };
-    assert!(complaint(&record("")).contains("--force"));
+    assert!(error_output(&record("")).contains("--force"));
     assert_eq!(record("-- touch ran").status.code(), Some(125));
     assert_eq!(record("--force -p 2147483647").status.code(), Some(1));
     assert_eq!(record("--force -e nonsense").status.code(), Some(2));
@@ -198,7 +198,7 @@ fn what_is_no_recording_is_refused_by_name() {
         ("/", "directory"),
     ] {
         let output = typed("replay").arg(path).output().unwrap();
-        let said = complaint(&output);
+        let said = error_output(&output);
         assert!(
             output.status.code() == Some(1) && said.contains(path) && said.contains(cause),
             "{said}"

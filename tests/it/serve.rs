@@ -42,7 +42,7 @@ fn slow_clients_hold_up_nobody() {
 #[test]
 fn unbounded_series_are_refused() {
     let output = typed("serve --listen 0 --by process").output().unwrap();
-    assert!(output.status.code() == Some(2) && complaint(&output).contains("without bound"));
+    assert!(output.status.code() == Some(2) && error_output(&output).contains("without bound"));
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn a_taken_port_is_refused() {
     let output = typed(&format!("serve --listen {}", taken.local_addr().unwrap()))
         .output()
         .unwrap();
-    assert!(output.status.code() == Some(1) && complaint(&output).contains("in use"));
+    assert!(output.status.code() == Some(1) && error_output(&output).contains("in use"));
 }
 
 #[test]

@@ -9,14 +9,14 @@ use crate::{
         number::grouped,
         stat::{
             StatReport,
-            baseline::{Baseline, doubt},
+            baseline::{Baseline, unreliable_note},
         },
     },
     session::Failure,
     value::{Absence, Value},
 };
 
-const UNFIT: Value = Value::Absent(Absence::NotCounted);
+const UNUSABLE: Value = Value::Absent(Absence::NotCounted);
 
 /// The formula of one `--fail-if`.
 pub(super) struct Condition {
@@ -55,7 +55,7 @@ impl Condition {
     /// Why the report does not pass, if it does not.
     pub fn failure(&self, report: &StatReport, baseline: Option<&Baseline>) -> Option<String> {
         let names = self.program.names();
-        let (figures, objections) = (RefCell::new(Vec::new()), RefCell::new(Vec::new()));
+        let (figures, refusals) = (RefCell::new(Vec::new()), RefCell::new(Vec::new()));
         let note = |label: String, outcome: Result<f64, String>| {
             let (mut list, entry, value) = match outcome {
                 Ok(number) => {
@@ -66,16 +66,21 @@ impl Condition {
                         Value::exact(number),
                     )
                 }
-                Err(objection) => (objections.borrow_mut(), objection, UNFIT),
+                Err(refusal) => (refusals.borrow_mut(), refusal, UNUSABLE),
             };
             if !list.contains(&entry) {
                 list.push(entry);
             }
             value
         };
-        let now = |name: &str| report.value(name).unwrap_or(UNFIT);
+        let now = |name: &str| report.value(name).unwrap_or(UNUSABLE);
         let verdict = self.program.evaluate_against(
-            &|index| note(names[index].clone(), fit(&names[index], now(&names[index]))),
+            &|index| {
+                note(
+                    names[index].clone(),
+                    usable(&names[index], now(&names[index])),
+                )
+            },
             &|index| {
                 let name = &names[index];
                 let baseline = baseline.ok_or_else(|| "there is no baseline".to_owned());
@@ -86,7 +91,7 @@ impl Condition {
         let (outcome, mut reasons) = match verdict {
             Value::Number(0.0, _) => return None,
             Value::Number(..) => ("is true", figures.into_inner()),
-            UNFIT => ("cannot be computed", objections.into_inner()),
+            UNUSABLE => ("cannot be computed", refusals.into_inner()),
             Value::Absent(_) => (
                 "cannot be computed, as it divides by zero",
                 figures.into_inner(),
@@ -97,10 +102,10 @@ impl Condition {
     }
 }
 
-fn fit(name: &str, value: Value) -> Result<f64, String> {
-    match (value, doubt(&value.remarks())) {
+fn usable(name: &str, value: Value) -> Result<f64, String> {
+    match (value, unreliable_note(&value.remarks())) {
         (Value::Number(number, _), None) => Ok(number),
-        (Value::Number(..), Some(doubt)) => Err(format!("{name} is {doubt}")),
+        (Value::Number(..), Some(note)) => Err(format!("{name} is {note}")),
         (Value::Absent(absence), _) => Err(format!("{name} is {}", absence.as_str())),
     }
 }

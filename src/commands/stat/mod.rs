@@ -41,7 +41,7 @@ pub(crate) fn run(options: &StatOptions) -> Outcome {
 }
 
 fn stat(options: &StatOptions) -> Outcome {
-    let coverage = options.coverage()?;
+    let scope = options.scope()?;
     let backend = source::host();
     let mut catalog = options.names.extend(Catalog::of_host(&*backend))?;
     let columns = options.columns.resolve(&mut catalog, "stat")?;
@@ -68,7 +68,7 @@ fn stat(options: &StatOptions) -> Outcome {
         subject: options.subject(),
         repeated: options.repeat.is_some(),
         warnings,
-        ..StatReport::new(coverage, columns, &runs)
+        ..StatReport::new(scope, columns, &runs)
     };
     report.warnings.extend(warnings::about(&report, &runs));
     let other_command = baseline.as_ref().and_then(|it| it.warning(&report));

@@ -4,7 +4,7 @@ use std::{ffi::OsString, path::PathBuf};
 
 use crate::{
     machine::CpuSet,
-    report::stat::Coverage,
+    report::stat::StatScope,
     session::{
         Failure,
         flags::{ColumnOptions, Format, NameOptions, parse_cpus, parse_pid},
@@ -78,15 +78,15 @@ pub(crate) struct StatOptions {
 
 impl StatOptions {
     /// Whose work is counted.
-    pub(super) fn coverage(&self) -> Result<Coverage, Failure> {
+    pub(super) fn scope(&self) -> Result<StatScope, Failure> {
         Ok(if self.region {
-            Coverage::Regions
+            StatScope::Regions
         } else if !self.pid.is_empty() {
-            Coverage::Processes
+            StatScope::Processes
         } else if self.all || self.cpu.is_some() {
-            Coverage::Cpus
+            StatScope::Cpus
         } else if !self.command.is_empty() {
-            Coverage::Command
+            StatScope::Command
         } else {
             let ways = "give a command, as in `pmtop stat -- ls`, or -p PID, or -a for the machine";
             return Err(Failure::usage(format!("nothing to count; {ways}")));

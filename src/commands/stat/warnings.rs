@@ -4,7 +4,7 @@ use crate::{
     model::Run,
     problem::{Problem, ProblemSet},
     region::limits::{MAX_OPEN, MAX_REGIONS},
-    report::stat::{Coverage, StatReport},
+    report::stat::{StatReport, StatScope},
     value::{Absence, Note, Value},
 };
 
@@ -26,10 +26,8 @@ pub(super) fn refused_regions(starts: u64) -> Option<String> {
 pub(super) fn about(report: &StatReport, runs: &[Run]) -> Vec<String> {
     let mut warnings = Vec::new();
     let any = |holds: fn(Value) -> bool| report.values.iter().any(|it| holds(it.mean));
-    if any(|it| it.partial_coverage().is_some() || it.absence() == Some(Absence::Multiplexed)) {
-        warnings.push(
-            "events took turns on the counters; choose fewer with -e for exact counts".into(),
-        );
+    if any(|it| it.multiplexed_coverage().is_some() || it.absence() == Some(Absence::Multiplexed)) {
+        warnings.push("events were multiplexed; choose fewer with -e for exact counts".into());
     }
     if any(|it| it.has(Note::Suspect)) {
         warnings.push("suspect counts are too few for the CPU time that was used".into());
@@ -47,7 +45,7 @@ pub(super) fn about(report: &StatReport, runs: &[Run]) -> Vec<String> {
         )),
         _ => {}
     }
-    if report.coverage == Coverage::Regions && report.regions.is_empty() {
+    if report.scope == StatScope::Regions && report.regions.is_empty() {
         warnings.push(
             "no region was started; mark code with pmtop_start() from pmtop.h or with \
              pmtop::region, and keep PMTOP_REGIONS in the program's environment"

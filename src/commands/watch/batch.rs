@@ -32,11 +32,11 @@ pub(super) fn run(session: Session, format: Format) -> Outcome {
         notices.after(tick, &session.columns);
         had_rows |= !rows.rows.is_empty();
         let order = rows.select(&session.filter, sort, &session.columns);
-        let sheet = TickReport::new(&rows, &order, &session.columns);
+        let report = TickReport::new(&rows, &order, &session.columns);
         let written = match format {
-            Format::Table => table::write(&mut out, &sheet),
-            Format::Csv => csv::write(&mut out, &sheet, is_first),
-            Format::Json => json::write(&mut out, &sheet),
+            Format::Table => table::write(&mut out, &report),
+            Format::Csv => csv::write(&mut out, &report, is_first),
+            Format::Json => json::write(&mut out, &report),
         };
         is_first = false;
         written.and_then(|()| out.flush()).map_err(Failure::writing)

@@ -137,7 +137,8 @@ pub(super) fn with_signals_blocked<T>(fork: impl FnOnce() -> T) -> T {
 
 /// The environment as the kernel laid it out, if glibc has filtered it.
 ///
-/// When pmtop's file has a capability, glibc unlists `LD_LIBRARY_PATH`, `TMPDIR` and others. The
+/// When pmtop's file has a capability, glibc removes `LD_LIBRARY_PATH`, `TMPDIR` and others from
+/// `environ`. The
 /// command has no such privilege, and may need them.
 fn unfiltered_environment(count: c_int, arguments: *const *const c_char) -> Option<Vec<OsString>> {
     // SAFETY: glibc, and only glibc, passes `main`'s arguments to initialisers. The kernel puts

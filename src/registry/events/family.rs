@@ -143,7 +143,7 @@ impl Family {
     }
 
     /// This file, then those that it extends, then its uncore's.
-    pub fn lineage(&'static self) -> impl Iterator<Item = &'static Self> {
+    pub fn with_ancestors(&'static self) -> impl Iterator<Item = &'static Self> {
         let cores =
             std::iter::successors(Some(self), |child| named(child.header.extends.as_deref()?));
         // The limit ends a circle of files that extend each other.
@@ -163,7 +163,7 @@ impl Family {
 
     /// The first version of Linux that has a PMU on these CPUs, where a file says.
     pub fn since(&'static self, pmu: &str) -> Option<Version> {
-        let mut entries = self.lineage().flat_map(|file| &file.header.since);
+        let mut entries = self.with_ancestors().flat_map(|file| &file.header.since);
         let (_, version) = entries.find(|(start, _)| pmu.starts_with(*start))?;
         kernel::version(version)
     }
@@ -178,7 +178,7 @@ pub(crate) fn named(file: &str) -> Option<&'static Family> {
 pub(crate) fn of(id: &CpuId, core_type: &str) -> Option<&'static Family> {
     ALL.iter()
         .filter(|family| family.is_for_core_type(core_type) && family.serves(id))
-        .max_by_key(|family| family.lineage().count())
+        .max_by_key(|family| family.with_ancestors().count())
 }
 
 /// The core type that a PMU counts on. A hybrid CPU with only its P-cores on calls its PMU `cpu`;
@@ -220,7 +220,7 @@ pub(crate) fn table(machine: &Machine) -> EventTable {
 fn add_events(table: &mut EventTable, family: &'static Family, pmu: &str) {
     let topic: Arc<str> = family.header.name.as_str().into();
     let mut lacking = Vec::new();
-    for file in family.lineage() {
+    for file in family.with_ancestors() {
         for (name, event) in &file.contents().events {
             if lacking.contains(&name) {
                 continue;
@@ -241,7 +241,7 @@ fn add_events(table: &mut EventTable, family: &'static Family, pmu: &str) {
 
 fn add_formulas(table: &mut EventTable, family: &'static Family, pmu: &str, machine: &Machine) {
     let mut counts = BTreeMap::new();
-    for contents in family.lineage().map(Family::contents) {
+    for contents in family.with_ancestors().map(Family::contents) {
         if machine.smt {
             for (name, formula) in &contents.counts_with_smt {
                 counts.entry(name).or_insert(formula);

@@ -32,7 +32,7 @@ pub(super) fn for_absent_pmu(machine: &Machine, pmu: &str) -> Option<DriverRemed
     // On a hybrid CPU the P-cores' file describes what the cores share.
     let family = family::of(id, "cpu_core")?;
     let uses_powercap = family
-        .lineage()
+        .with_ancestors()
         .any(|file| !file.header.powercap.is_empty());
     let module = match pmu {
         "power" if uses_powercap => "intel_rapl_msr",
@@ -66,6 +66,6 @@ pub(super) fn for_absent_pmu(machine: &Machine, pmu: &str) -> Option<DriverRemed
 /// Whether the CPU's files describe the PMU, or the CPU is an Intel one that has no file to say.
 fn may_have(family: &'static Family, id: &CpuId, pmu: &str) -> bool {
     let is_unlisted_intel = id.is_intel() && family.header.extends.is_none();
-    let mut described = family.lineage().flat_map(Family::pmus);
+    let mut described = family.with_ancestors().flat_map(Family::pmus);
     described.any(|(name, _)| name == pmu) || is_unlisted_intel && !pmu.starts_with("amd_")
 }

@@ -161,7 +161,7 @@ impl<'a, 'n> EventSearch<'a, 'n> {
     /// A name that other machines have is no typing error, and resolves as missing here.
     fn on_other_machines(&self) -> Option<FoundEvent<'a>> {
         let name = self.name;
-        // Vendors have metrics with some of the well-known names.
+        // A vendor's metric of the same name wins, and so is not reported as a missing event.
         let mut problem = if well_known::description(name).is_some()
             && self.tables.vendor().metrics.find(name).is_empty()
         {

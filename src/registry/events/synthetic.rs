@@ -37,7 +37,7 @@ impl SyntheticMachine {
         let mut energy_zones = Vec::new();
         for core in core_pmu_names(id) {
             let family = family::of(id, core)?;
-            for (name, description) in family.lineage().flat_map(Family::pmus) {
+            for (name, description) in family.with_ancestors().flat_map(Family::pmus) {
                 let (name, kind) = match name {
                     "cpu" => (core, PmuKind::Core),
                     "msr" => ("msr", PmuKind::Software),
@@ -51,14 +51,18 @@ impl SyntheticMachine {
                     pmus.push(pmu(name, type_id, kind, description));
                 }
             }
-            let energy = family.lineage().flat_map(|family| &family.header.powercap);
+            let energy = family
+                .with_ancestors()
+                .flat_map(|family| &family.header.powercap);
             energy_zones.extend(energy.map(|event| EnergyZone {
                 event: event.clone(),
                 socket: 0,
                 counter: PathBuf::new(),
                 wraps_at: u64::MAX,
             }));
-            let mut lists = family.lineage().map(|family| &family.header.generic[..]);
+            let mut lists = family
+                .with_ancestors()
+                .map(|family| &family.header.generic[..]);
             generic.insert(
                 core.to_owned(),
                 lists.find(|list| !list.is_empty()).unwrap_or_default(),

@@ -4,7 +4,7 @@ use serde_json::Number;
 
 use super::{
     json::StatJson,
-    report::{Coverage, StatReport},
+    report::{StatReport, StatScope},
 };
 use crate::{
     report::{figures::Figures, json::SCHEMA},
@@ -73,11 +73,11 @@ impl Baseline {
         {
             return Err(format!("{name} had another formula in the baseline"));
         }
-        if let Some(doubt) = doubt(notes) {
-            return Err(format!("{name} is {doubt} in the baseline"));
+        if let Some(note) = unreliable_note(notes) {
+            return Err(format!("{name} is {note} in the baseline"));
         }
         let remarks = now.remarks();
-        if now.number().is_some() && doubt(&remarks).is_none() && remarks != notes {
+        if now.number().is_some() && unreliable_note(&remarks).is_none() && remarks != notes {
             let (is, was) = (words(&remarks), words(notes));
             return Err(format!("{name} is {is} here, but {was} in the baseline"));
         }
@@ -87,7 +87,7 @@ impl Baseline {
     /// Fails if the baseline counted something else, or its command failed in another way.
     fn check_run(&self, report: &StatReport) -> Result<(), String> {
         if let Some(scope) = self.0.scope
-            && scope != report.coverage
+            && scope != report.scope
         {
             return Err(format!("the baseline counted {}", in_words(scope)));
         }
@@ -109,21 +109,21 @@ impl Baseline {
     }
 }
 
-fn in_words(scope: Coverage) -> &'static str {
+fn in_words(scope: StatScope) -> &'static str {
     match scope {
-        Coverage::Command => "a whole command",
-        Coverage::Regions => "marked regions",
-        Coverage::Processes => "running processes",
-        Coverage::Cpus => "whole CPUs",
+        StatScope::Command => "a whole command",
+        StatScope::Regions => "marked regions",
+        StatScope::Processes => "running processes",
+        StatScope::Cpus => "whole CPUs",
     }
 }
 
 /// The note, if any, that makes a number unfit to pass a test on.
-pub(crate) fn doubt(notes: &[impl AsRef<str>]) -> Option<&'static str> {
-    let mut doubts = [Note::Suspect, Note::Estimated]
+pub(crate) fn unreliable_note(notes: &[impl AsRef<str>]) -> Option<&'static str> {
+    let mut unreliable = [Note::Suspect, Note::Estimated]
         .map(Note::as_str)
         .into_iter();
-    doubts.find(|doubt| notes.iter().any(|note| note.as_ref() == *doubt))
+    unreliable.find(|word| notes.iter().any(|note| note.as_ref() == *word))
 }
 
 fn words(notes: &[impl AsRef<str>]) -> String {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
 
-use super::report::{Coverage, StatReport};
+use super::report::{StatReport, StatScope};
 use crate::{
     model::{RegionMean, RunMean},
     registry::Kind,
@@ -23,7 +23,7 @@ pub(super) struct StatJson {
     pub schema: u64,
     #[serde(default)]
     pub command: Vec<String>,
-    pub scope: Option<Coverage>,
+    pub scope: Option<StatScope>,
     pub exit_status: Option<u8>,
     pub seconds: f64,
     #[serde(skip_deserializing)]
@@ -84,13 +84,13 @@ pub(crate) fn write(out: &mut impl Write, report: &StatReport) -> io::Result<()>
         }
     }
     let mut regions = None;
-    if report.coverage == Coverage::Regions {
+    if report.scope == StatScope::Regions {
         regions = Some(report.regions.iter().map(|it| region(report, it)).collect());
     }
     let json = StatJson {
         schema: SCHEMA,
         command: report.command.clone(),
-        scope: Some(report.coverage),
+        scope: Some(report.scope),
         exit_status: report.exit_status,
         // NaN is written as null.
         seconds: wall.mean.number().unwrap_or(f64::NAN),

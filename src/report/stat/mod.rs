@@ -8,4 +8,4 @@ pub(crate) mod table;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::report::{Coverage, StatReport};
+pub(crate) use self::report::{StatReport, StatScope};

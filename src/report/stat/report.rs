@@ -11,7 +11,7 @@ use crate::{
 /// Whose work the counts are: the `scope` of the JSON report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Coverage {
+pub(crate) enum StatScope {
     Command,
     Regions,
     Processes,
@@ -22,7 +22,7 @@ pub(crate) enum Coverage {
 #[derive(Clone, Debug)]
 pub(crate) struct StatReport {
     pub command: Vec<String>,
-    pub coverage: Coverage,
+    pub scope: StatScope,
     /// What was counted, for people: `all CPUs`, `process 42`.
     pub subject: String,
     pub columns: Vec<Quantity>,
@@ -44,11 +44,11 @@ pub(crate) struct StatReport {
 
 impl StatReport {
     /// `runs` is not empty. What the figures cannot tell is left for the caller to fill in.
-    pub fn new(coverage: Coverage, columns: Vec<Quantity>, runs: &[Run]) -> Self {
+    pub fn new(scope: StatScope, columns: Vec<Quantity>, runs: &[Run]) -> Self {
         let mut statuses = runs.iter().filter_map(|run| run.exit_status);
         Self {
             command: Vec::new(),
-            coverage,
+            scope,
             subject: String::new(),
             columns,
             repeated: false,

@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::{
     baseline::Baseline,
-    report::{Coverage, StatReport},
+    report::{StatReport, StatScope},
 };
 use crate::{
     model::{Align, Change, RegionMean, RunMean},
@@ -52,9 +52,9 @@ pub(crate) fn write(
         comparison.add_figures(&mut grid, &region.values, Some(region));
     }
     // A lone region is all the marked code there is.
-    if report.coverage != Coverage::Regions || report.regions.len() > 1 {
+    if report.scope != StatScope::Regions || report.regions.len() > 1 {
         grid.blank();
-        if report.coverage == Coverage::Regions {
+        if report.scope == StatScope::Regions {
             grid.text(1, GridCell::styled("all marked code", BOLD));
         }
         comparison.add_figures(&mut grid, &report.values, None);
@@ -231,11 +231,13 @@ fn notes(value: Value) -> String {
     let Value::Number(_, quality) = value else {
         return String::new();
     };
-    let words = quality.notes().map(|note| match value.partial_coverage() {
-        Some(coverage) if note == Note::Estimated => {
-            format!("estimated from {:.0} %", percent_covered(coverage))
-        }
-        _ => note.as_str().to_owned(),
-    });
+    let words = quality
+        .notes()
+        .map(|note| match value.multiplexed_coverage() {
+            Some(coverage) if note == Note::Estimated => {
+                format!("estimated from {:.0} %", percent_covered(coverage))
+            }
+            _ => note.as_str().to_owned(),
+        });
     words.collect::<Vec<_>>().join(", ")
 }

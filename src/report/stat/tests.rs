@@ -29,7 +29,7 @@ fn report(runs: &[[Value; 2]]) -> StatReport {
         subject: "make".into(),
         repeated: runs.len() > 1,
         ..StatReport::new(
-            Coverage::Command,
+            StatScope::Command,
             columns,
             &runs.iter().map(run).collect::<Vec<_>>(),
         )

@@ -20,7 +20,7 @@ use rustix::{
 use super::{
     host::Host,
     open::trials::{self, AcceptedEncoding},
-    perf::{Attach, leader_attr, open_path},
+    perf::{Attach, leader_attr, max_read_skew, open_path},
 };
 use crate::{
     machine::{Machine, PmuKind},
@@ -35,8 +35,6 @@ const MAX_GROUPS: usize = 4;
 const MAX_EVENTS: usize = ThreadCounts::MAX_EVENTS;
 /// How many sets one thread can have open.
 const MAX_SETS: usize = 8;
-/// Groups of different core types are read one after another, so their times differ a little.
-const HYBRID_SLACK_NANOSECONDS: u64 = 20_000;
 
 /// Rises in each forked child, where the counters that it copied still count its parent.
 static FORKS: AtomicU64 = AtomicU64::new(0);
@@ -162,8 +160,9 @@ impl ThreadCounters {
         for (count, start) in counts.iter_mut().zip(start.counts) {
             *count = rise(*count, start)?;
         }
-        let slack = HYBRID_SLACK_NANOSECONDS * (self.0.len() as u64).saturating_sub(1);
-        if rise(now.running, start.running)? + slack < rise(now.enabled, start.enabled)? {
+        let enabled = rise(now.enabled, start.enabled)?;
+        let skew = max_read_skew(enabled) * (self.0.len() as u64).saturating_sub(1);
+        if rise(now.running, start.running)? + skew < enabled {
             return Err(Absence::Multiplexed);
         }
         let births = now.births - start.births;

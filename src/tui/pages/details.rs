@@ -392,7 +392,7 @@ fn count_text(value: Value, unit: &Unit, room: u16) -> String {
         _ => number::cell(value, unit),
     };
     text.extend(marks::mark(value));
-    if let Some(share) = value.partial_coverage() {
+    if let Some(share) = value.multiplexed_coverage() {
         text += &format!(" ({:.0}% counted)", marks::percent_covered(share));
     }
     text

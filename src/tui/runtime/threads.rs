@@ -18,7 +18,7 @@ use signal_hook::{
 use super::event::{EventSender, LoopEvent};
 use crate::tui::terminal;
 
-/// The context of a failure to start a thread.
+/// The error message for a thread that cannot be started.
 pub(super) const NO_THREAD: &str = "cannot start a thread";
 
 /// Starts a thread that is never joined. Its failure or panic ends the screen.

@@ -27,7 +27,8 @@ pub(crate) enum Click {
 }
 
 impl Tab {
-    /// The tabs in their order. Only a launched command has output.
+    /// The tabs in their order. Only a launched command has output. It stays last, so that the
+    /// others keep their digits.
     pub fn all(with_output: bool) -> &'static [Self] {
         let all = &[
             Self::Table(By::Process),
@@ -37,10 +38,9 @@ impl Tab {
             Self::Events,
             Self::Output,
         ];
-        if with_output {
-            all
-        } else {
-            &all[..all.len() - 1]
+        match all {
+            [others @ .., Self::Output] if !with_output => others,
+            _ => all,
         }
     }
 

@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use super::bars::{Scale, bar};
 use crate::tui::canvas::Canvas;
 
-/// CPUs stand in groups of this many, so that one can be counted off.
+/// CPUs are drawn in groups of this many, which makes one easier to find.
 const GROUP: usize = 8;
 
 /// A strip of one bar for each CPU, fitted into a number of lines.

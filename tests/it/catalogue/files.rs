@@ -114,7 +114,7 @@ fn a_mean_latency_makes_an_estimate_that_blames_no_multiplexing() {
     let said = ran.out + &ran.err;
     assert!(said.contains("15") && said.contains("estimated"), "{said}");
     assert!(
-        !said.contains("estimated from") && !said.contains("multiplex") && !said.contains("turns"),
+        !said.contains("estimated from") && !said.contains("multiplex"),
         "{said}"
     );
 }

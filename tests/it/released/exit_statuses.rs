@@ -1,6 +1,6 @@
 //! The exit statuses that the manual promises.
 
-use super::{complaint, in_fixtures};
+use super::{error_output, in_fixtures};
 
 /// The commands that launch what follows them.
 const LAUNCHERS: [&str; 3] = ["-b -d 0.05 --", "record -o - -d 0.05 --", "stat --"];
@@ -12,7 +12,7 @@ fn assert_status(words: &str, more: &[&str], status: i32) {
         output.status.code(),
         Some(status),
         "pmtop {words} {more:?}: {}",
-        complaint(&output)
+        error_output(&output)
     );
 }
 

@@ -14,7 +14,7 @@ use std::{
     process::Command,
 };
 
-use crate::support::ticks::{Json, complaint, typed};
+use crate::support::ticks::{Json, error_output, typed};
 
 fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/released")
@@ -34,7 +34,7 @@ fn stdout_of(command: &mut Command) -> String {
     assert!(
         output.status.success(),
         "{command:?}: {}",
-        complaint(&output)
+        error_output(&output)
     );
     String::from_utf8(output.stdout).unwrap()
 }

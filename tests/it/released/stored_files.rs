@@ -7,7 +7,7 @@ use std::{
     sync::OnceLock,
 };
 
-use super::{Json, complaint, fixtures, in_fixtures, json_of, stdout_of};
+use super::{Json, error_output, fixtures, in_fixtures, json_of, stdout_of};
 use crate::support::{assert_within, can_count_kernel_mode, load, pty::Pty, require};
 
 /// What the release printed for each recording and kind of row, and the words that print it.
@@ -122,7 +122,12 @@ fn the_baseline_still_judges_a_run() {
             .args(["faults", faults])
             .output()
             .unwrap();
-        assert_eq!(output.status.code(), Some(status), "{}", complaint(&output));
+        assert_eq!(
+            output.status.code(),
+            Some(status),
+            "{}",
+            error_output(&output)
+        );
     }
 }
 

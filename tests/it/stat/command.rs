@@ -23,8 +23,17 @@ fn shell(flags: &str, script: &str) -> Command {
 #[track_caller]
 fn assert_refused(command: &mut Command, status: i32, words: &str) {
     let output = command.output().unwrap();
-    assert_eq!(output.status.code(), Some(status), "{}", complaint(&output));
-    assert!(complaint(&output).contains(words), "{}", complaint(&output));
+    assert_eq!(
+        output.status.code(),
+        Some(status),
+        "{}",
+        error_output(&output)
+    );
+    assert!(
+        error_output(&output).contains(words),
+        "{}",
+        error_output(&output)
+    );
     assert!(output.stdout.is_empty(), "the command ran");
 }
 
@@ -141,7 +150,7 @@ fn the_command_sees_the_surroundings_that_pmtop_was_given() {
                 .args(look.iter().map(|word| std::ffi::OsStr::from_bytes(word)))
                 .output();
             let output = output.unwrap();
-            assert!(output.status.success(), "{}", complaint(&output));
+            assert!(output.status.success(), "{}", error_output(&output));
             output.stdout.escape_ascii().to_string()
         };
         let alone = seen(&[]);
@@ -214,7 +223,7 @@ fn an_interruption_ends_counting_without_a_command() {
     wait_until_counting(child.id());
     kill_process(Pid::from_child(&child), Signal::INT).unwrap();
     let output = child.wait_with_output().unwrap();
-    assert!(output.status.success() && complaint(&output).contains("wall time"));
+    assert!(output.status.success() && error_output(&output).contains("wall time"));
 }
 
 #[test]
@@ -260,4 +269,12 @@ fn on_a_terminal_there_is_a_progress_bar_and_ctrl_c_prints_the_report() {
         shown.contains("wall time") && shown.contains("\x1b[1m"),
         "{shown:?}"
     );
+}
+
+#[test]
+fn a_cpu_or_pid_that_cannot_exist_is_a_wrong_flag() {
+    for words in ["stat -C 65535", "stat -C 65535 -- true", "stat -p 0"] {
+        let output = crate::support::ticks::typed(words).output().unwrap();
+        assert_eq!(output.status.code(), Some(2), "{words}");
+    }
 }

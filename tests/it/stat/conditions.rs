@@ -36,7 +36,7 @@ fn a_regression_fails_and_a_like_run_passes() {
     // The baseline may be replaced by the run that is compared with it.
     let output = run("-o base", "faults 10500").output().unwrap();
     assert_eq!(output.status.code(), Some(124));
-    assert!(complaint(&output).starts_with("pmtop: failed: page-faults>1.02"));
+    assert!(error_output(&output).starts_with("pmtop: failed: page-faults>1.02"));
     report(&mut run("", "faults 10500"), 0);
 }
 

@@ -15,7 +15,7 @@ fn faults_agree_with_perf_stat_over_threads_and_children() {
         let mut perf = Command::new("perf");
         perf.args(["stat", "-x,", "-e", "page-faults", "--"])
             .arg(load());
-        let perf = complaint(&perf.args(work.split(' ')).output().unwrap());
+        let perf = error_output(&perf.args(work.split(' ')).output().unwrap());
         let line = perf
             .lines()
             .find(|line| line.contains("page-faults"))
@@ -58,7 +58,7 @@ fn the_table_goes_to_standard_error_with_separators_and_descriptions() {
         .args(["faults", "12000"])
         .output()
         .unwrap();
-    let table = complaint(&output);
+    let table = error_output(&output);
     let line = table
         .lines()
         .find(|line| line.contains("page-faults"))

@@ -16,7 +16,7 @@ use tempfile::TempDir;
 
 use crate::support::{
     is_root,
-    ticks::{Json, complaint, typed},
+    ticks::{Json, error_output, typed},
 };
 
 /// `pmtop stat` with a JSON report; the flags and the arguments hold no spaces.
@@ -32,7 +32,7 @@ fn stat(flags: &str, program: impl AsRef<Path>, arguments: &str) -> Command {
 #[track_caller]
 fn report(command: &mut Command, status: i32) -> Json {
     let output = command.output().unwrap();
-    let said = complaint(&output);
+    let said = error_output(&output);
     assert_eq!(output.status.code(), Some(status), "{said}");
     serde_json::from_str(said.lines().last().unwrap()).unwrap_or_else(|_| panic!("{said}"))
 }
@@ -95,7 +95,7 @@ impl Ordinary {
             let output = self
                 .as_user(&stat("-e cpu-migrations", "true", ""))
                 .output();
-            output.is_ok_and(|output| complaint(&output).contains(r#""notes":{}"#))
+            output.is_ok_and(|output| error_output(&output).contains(r#""notes":{}"#))
         }
     }
 

@@ -235,7 +235,7 @@ fn names_stay_text_and_too_many_are_said_to_be() {
     );
     let shown = |format: &str| {
         let mut command = typed(&format!("stat --region -e faults --format {format} --"));
-        complaint(&command.arg(marked()).args(["names", "1"]).output().unwrap())
+        error_output(&command.arg(marked()).args(["names", "1"]).output().unwrap())
     };
     assert!(shown("table").contains(r#"region =\x1b[2J,"0: 1 call"#));
     let csv = shown("csv");

@@ -28,11 +28,11 @@ pub fn parse(output: &Output) -> Vec<Json> {
 #[track_caller]
 pub fn ticks(command: &mut Command) -> Vec<Json> {
     let output = command.output().unwrap();
-    assert!(output.status.success(), "{}", complaint(&output));
+    assert!(output.status.success(), "{}", error_output(&output));
     parse(&output)
 }
 
-pub fn complaint(output: &Output) -> String {
+pub fn error_output(output: &Output) -> String {
     String::from_utf8_lossy(&output.stderr).into_owned()
 }
 

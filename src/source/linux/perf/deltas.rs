@@ -191,13 +191,17 @@ fn time_on_core_type(
     }
     let ran_here = time_running_on(groups, times, core_type);
     let share = (u128::from(enabled) * u128::from(ran_here) / u128::from(ran_anywhere)) as u64;
-    // The groups are read one after another, so their times never quite agree.
-    let skew = enabled / 1000;
-    if share <= running + skew {
+    if share <= running + max_read_skew(enabled) {
         running
     } else {
         share
     }
+}
+
+/// How far the times of two core types' groups can differ because they are read one after another.
+pub(crate) fn max_read_skew(enabled: u64) -> u64 {
+    const MIN_NANOSECONDS: u64 = 20_000;
+    (enabled / 1000).max(MIN_NANOSECONDS)
 }
 
 /// The time for which some group of this core type ran. Multiplexed groups run one after another,

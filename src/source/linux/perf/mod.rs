@@ -13,7 +13,7 @@ mod uprobe;
 
 pub(crate) use self::{
     attr::{Attach, leader_attr},
-    deltas::{CounterDeltas, GroupState, STARVATION_TIMEOUT, core_type_of},
+    deltas::{CounterDeltas, GroupState, STARVATION_TIMEOUT, core_type_of, max_read_skew},
     group::{CounterGroup, Group, GroupError, MAX_MEMBERS, Reading},
     uprobe::open_path,
 };
