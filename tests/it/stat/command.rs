@@ -195,6 +195,8 @@ fn the_command_gets_no_capability_and_its_whole_environment() {
 
 #[test]
 fn a_forwarded_signal_ends_the_runs_with_a_report() {
+    // Under nohup pmtop would inherit an ignored SIGHUP. A caught one is reset by exec.
+    signal_hook::flag::register(libc::SIGHUP, Default::default()).unwrap();
     for (signal, status) in [(Signal::TERM, 143), (Signal::HUP, 129)] {
         let mut command = shell("-r 5", "echo ready; exec sleep 60");
         let mut child = command
