@@ -53,15 +53,18 @@ pub enum Note {
     MachineWide,
     /// Too few instructions or cycles for the busy time to be believed.
     Suspect,
+    /// Part of the count may be missing, so the true value is at least this.
+    Partial,
 }
 
 impl Note {
-    const ALL: [Self; 5] = [
+    const ALL: [Self; 6] = [
         Self::Estimated,
         Self::UserOnly,
         Self::FromProc,
         Self::MachineWide,
         Self::Suspect,
+        Self::Partial,
     ];
 
     /// The word that reports use, such as `user-only`.
@@ -72,6 +75,7 @@ impl Note {
             Self::FromProc => "from-proc",
             Self::MachineWide => "machine-wide",
             Self::Suspect => "suspect",
+            Self::Partial => "partial",
         }
     }
 
@@ -208,6 +212,18 @@ impl Value {
         }
     }
 
+    /// This value where a larger input would not make it larger, as in a quotient with a `partial`
+    /// divisor. It is then no lower bound, but an estimate.
+    pub fn without_bound(self) -> Self {
+        match self {
+            Self::Number(number, mut quality) if quality.has(Note::Partial) => {
+                quality.notes &= !Note::Partial.bit();
+                Self::Number(number, quality.with(Note::Estimated))
+            }
+            other => other,
+        }
+    }
+
     pub fn map(self, change: impl FnOnce(f64) -> f64) -> Self {
         match self {
             Self::Number(number, quality) => Self::new(change(number), quality),
@@ -238,9 +254,9 @@ impl Value {
 
 /// Adds up one event's counts over parts: threads, CPUs or ticks.
 ///
-/// A part that was `not-counted` is filled in at the others' rate, which makes the sum an
-/// estimate, unless the others are too small a share to stand for it. Any other absent part makes
-/// the sum absent.
+/// A part that was `not-counted` makes the sum `partial`. If the event is multiplexed, the part is
+/// filled in at the others' rate instead, unless they are too small a share to stand for it. Any
+/// other absent part makes the sum absent.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Sum {
     total: f64,
@@ -251,6 +267,8 @@ pub(crate) struct Sum {
     covered_time: f64,
     /// The time of the parts that were `not-counted`.
     missed_time: f64,
+    /// The event was added while the sum was running.
+    began_late: bool,
     absence: Option<Absence>,
 }
 
@@ -258,9 +276,19 @@ impl Sum {
     /// The share of the time that must have been counted, if the event is multiplexed. Which parts
     /// are missed is then chance, so a few can stand for the rest.
     const MIN_SHARE_MULTIPLEXED: f64 = 0.25;
-    /// The same otherwise. The missed parts then tend to be unlike the others: a parent waits
-    /// while its children work.
-    const MIN_SHARE: f64 = 0.75;
+    /// The same for an event that was added late. What came before it can be unlike the rest.
+    const MIN_SHARE_BEGAN_LATE: f64 = 0.75;
+
+    /// The sum of an event that was not yet counted for this much time. That is filled in, since
+    /// formulas divide the sum by others that have all the time.
+    pub fn beginning_after(time: f64) -> Self {
+        let mut sum = Self {
+            began_late: true,
+            ..Self::default()
+        };
+        sum.add(Value::Absent(Absence::NotCounted), time);
+        sum
+    }
 
     /// Adds a part that stands for `time`, in any one unit: a task's busy time or a CPU's interval.
     pub fn add(&mut self, part: Value, time: f64) {
@@ -289,21 +317,26 @@ impl Sum {
             notes: self.notes,
             coverage: 1.0,
         };
-        let min_share = if quality.has(Note::Estimated) {
-            Self::MIN_SHARE_MULTIPLEXED
-        } else {
-            Self::MIN_SHARE
-        };
-        if self.missed_time > 0.0 || quality.has(Note::Estimated) {
-            quality = quality.merge(Quality::estimated((self.covered_time / time) as f32));
+        let is_multiplexed = quality.has(Note::Estimated);
+        let estimate = Quality::estimated((self.covered_time / time) as f32);
+        if is_multiplexed {
+            quality = quality.merge(estimate);
         }
         if self.missed_time == 0.0 {
-            Value::new(self.total, quality)
-        } else if self.counted_time < min_share * time {
-            Value::Absent(Absence::NotCounted)
-        } else {
-            Value::new(self.total * time / self.counted_time, quality)
+            return Value::new(self.total, quality);
         }
+        let min_share = if is_multiplexed {
+            Self::MIN_SHARE_MULTIPLEXED
+        } else if self.began_late || self.counted_time == 0.0 {
+            Self::MIN_SHARE_BEGAN_LATE
+        } else {
+            return Value::new(self.total, quality.with(Note::Partial));
+        };
+        if self.counted_time < min_share * time {
+            return Value::Absent(Absence::NotCounted);
+        }
+        let filled_in = self.total * time / self.counted_time;
+        Value::new(filled_in, quality.merge(estimate))
     }
 }
 
@@ -350,15 +383,27 @@ mod tests {
     }
 
     #[test]
-    fn a_sum_fills_in_parts_that_were_not_counted() {
+    fn a_sum_that_lacks_a_part_is_a_lower_bound() {
         let missed = Value::Absent(Absence::NotCounted);
         assert_eq!(
-            sum(&[(Value::exact(30.0), 3.0), (missed, 1.0)]),
-            Value::Number(40.0, Quality::estimated(0.75))
+            sum(&[(Value::exact(30.0), 1.0), (missed, 9.0)]),
+            Value::exact(30.0).noted(Note::Partial)
         );
         assert_eq!(sum(&[(missed, 1.0)]), missed);
-        assert_eq!(sum(&[(Value::ZERO, 0.0), (missed, 1.0)]), missed);
-        assert_eq!(sum(&[(Value::exact(30.0), 1.0), (missed, 1.0)]), missed);
+    }
+
+    #[test]
+    fn a_sum_that_began_late_is_filled_in_once_it_has_most_of_the_time() {
+        let mut sum = Sum::beginning_after(1.0);
+        sum.add(Value::exact(10.0), 1.0);
+        assert_eq!(sum.value(), Value::Absent(Absence::NotCounted));
+        sum.add(Value::exact(20.0), 2.0);
+        assert_eq!(sum.value(), Value::Number(40.0, Quality::estimated(0.75)));
+    }
+
+    #[test]
+    fn a_multiplexed_sum_fills_in_parts_that_were_not_counted() {
+        let missed = Value::Absent(Absence::NotCounted);
         let multiplexed = Value::scaled(15.0, 2, 1);
         assert_eq!(
             sum(&[(multiplexed, 1.0), (missed, 1.0)]),

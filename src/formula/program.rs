@@ -13,10 +13,10 @@ use super::{
     expr::{Expr, Function, Operator, Precedence},
     reserved::ReservedWord,
 };
-use crate::value::{Absence, Quality, Value};
+use crate::value::{Absence, Note, Quality, Value};
 
 const VARIABLES: [char; 8] = ['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h'];
-/// Stands for the next variable in a [`PartialStage`].
+/// Stands for the next variable in a [`PendingStage`].
 const BLANK: &str = "#";
 /// Programs of up to this many stages keep their results on the stack.
 const MAX_INLINE_STAGES: usize = 8;
@@ -42,11 +42,20 @@ enum StageOperand {
     Stage(usize),
 }
 
+/// An operand of arithmetic.
+#[derive(Clone, Copy, Debug)]
+struct ArithmeticOperand {
+    source: StageOperand,
+    /// It is not subtracted, negated, divided by or compared, so a lower bound of it can give one
+    /// of the result.
+    keeps_bound: bool,
+}
+
 /// One step of a program.
 #[derive(Clone, Debug)]
 enum Stage {
-    Arithmetic(Node, Vec<StageOperand>),
-    Function(fn(f64, f64) -> f64, [StageOperand; 2]),
+    Arithmetic(Node, Vec<ArithmeticOperand>),
+    Function(fn(f64, f64) -> f64, [ArithmeticOperand; 2]),
     /// A condition and its two branches.
     Choice([StageOperand; 3]),
 }
@@ -112,47 +121,97 @@ impl Stage {
     fn evaluate(&self, value: impl Fn(StageOperand) -> Value) -> Value {
         match self {
             Self::Arithmetic(tree, operands) => {
-                let mut variables = Variables(array::from_fn(|_| evalexpr::Value::Empty));
-                let mut all = Value::Number(0.0, Quality::EXACT);
-                for (variable, operand) in variables.0.iter_mut().zip(operands) {
-                    all = all.zip(value(*operand), |_, number| {
-                        *variable = evalexpr::Value::Float(number);
-                        0.0
-                    });
-                }
-                all.map(|_| match tree.eval_with_context(&variables) {
-                    // Adding zero turns -0 into 0.
-                    Ok(evalexpr::Value::Float(number)) => number + 0.0,
-                    Ok(evalexpr::Value::Boolean(holds)) => f64::from(holds),
-                    _ => f64::NAN,
-                })
+                evaluate_with_bound(operands, &value, |values| arithmetic(tree, values))
             }
-            Self::Function(function, [a, b]) => {
-                value(*a).zip(value(*b), |a, b| function(a, b) + 0.0)
-            }
+            Self::Function(function, operands) => evaluate_with_bound(operands, &value, |values| {
+                values[0].zip(values[1], |a, b| function(a, b) + 0.0)
+            }),
             Self::Choice([condition, then, otherwise]) => {
                 let condition = value(*condition);
-                match condition.number() {
+                let result = match condition.number() {
                     None => condition,
                     Some(0.0) => condition.zip(value(*otherwise), |_, taken| taken),
                     Some(_) => condition.zip(value(*then), |_, taken| taken),
+                };
+                if condition.has(Note::Partial) {
+                    result.without_bound()
+                } else {
+                    result
                 }
             }
         }
     }
 }
 
-/// Arithmetic that is not yet a stage: text with a blank for each operand.
-struct PartialStage {
-    text: String,
-    operands: Vec<StageOperand>,
+/// A tree's value, with these values as its variables.
+fn arithmetic(tree: &Node, values: &[Value]) -> Value {
+    let mut variables = Variables(array::from_fn(|_| evalexpr::Value::Empty));
+    let mut all = Value::Number(0.0, Quality::EXACT);
+    for (variable, value) in variables.0.iter_mut().zip(values) {
+        all = all.zip(*value, |_, number| {
+            *variable = evalexpr::Value::Float(number);
+            0.0
+        });
+    }
+    all.map(|_| match tree.eval_with_context(&variables) {
+        // Adding zero turns -0 into 0.
+        Ok(evalexpr::Value::Float(number)) => number + 0.0,
+        Ok(evalexpr::Value::Boolean(holds)) => f64::from(holds),
+        _ => f64::NAN,
+    })
 }
 
-impl From<StageOperand> for PartialStage {
+/// Applies `operation` to the operands' values. The result is a lower bound only if it rises with
+/// each operand that is one.
+fn evaluate_with_bound(
+    operands: &[ArithmeticOperand],
+    value: impl Fn(StageOperand) -> Value,
+    operation: impl Fn(&[Value]) -> Value,
+) -> Value {
+    let mut values = [UNDEFINED; VARIABLES.len()];
+    for (slot, operand) in values.iter_mut().zip(operands) {
+        *slot = value(operand.source);
+    }
+    let result = operation(&values[..operands.len()]);
+    if !result.has(Note::Partial) {
+        return result;
+    }
+    for (at, operand) in operands.iter().enumerate() {
+        if !values[at].has(Note::Partial) {
+            continue;
+        }
+        // Only the numbers tell whether it is multiplied by a negative one.
+        let mut raised = values;
+        raised[at] = values[at].map(|number| number + number.abs() + 1.0);
+        if !operand.keeps_bound || operation(&raised[..operands.len()]).number() < result.number() {
+            return result.without_bound();
+        }
+    }
+    result
+}
+
+/// Arithmetic that is not yet a stage: text with a blank for each operand.
+struct PendingStage {
+    text: String,
+    operands: Vec<ArithmeticOperand>,
+}
+
+impl PendingStage {
+    fn drop_bounds(&mut self) {
+        for operand in &mut self.operands {
+            operand.keeps_bound = false;
+        }
+    }
+}
+
+impl From<StageOperand> for PendingStage {
     fn from(operand: StageOperand) -> Self {
         Self {
             text: BLANK.into(),
-            operands: vec![operand],
+            operands: vec![ArithmeticOperand {
+                source: operand,
+                keeps_bound: true,
+            }],
         }
     }
 }
@@ -168,17 +227,20 @@ struct Compiler {
 
 impl Compiler {
     fn operand(&mut self, expr: &Expr) -> StageOperand {
-        let partial = self.partial(expr);
-        self.seal(partial)
+        let pending = self.pending(expr);
+        self.seal(pending)
     }
 
-    fn partial(&mut self, expr: &Expr) -> PartialStage {
+    fn pending(&mut self, expr: &Expr) -> PendingStage {
         match expr {
             Expr::Number(number) => StageOperand::Constant(Value::exact(*number)).into(),
             Expr::Name { name, .. } => self.input(name).into(),
-            Expr::Negate(operand) => PartialStage {
+            Expr::Negate(operand) => PendingStage {
                 text: format!("(-{BLANK})"),
-                operands: vec![self.operand(operand)],
+                operands: vec![ArithmeticOperand {
+                    source: self.operand(operand),
+                    keeps_bound: false,
+                }],
             },
             Expr::Chain(first, rest) => {
                 self.chain(first, rest.iter().map(|(operator, next)| (*operator, next)))
@@ -203,10 +265,10 @@ impl Compiler {
         &mut self,
         first: &Expr,
         rest: impl Iterator<Item = (Operator, &'a Expr)>,
-    ) -> PartialStage {
-        let first = self.partial(first);
+    ) -> PendingStage {
+        let first = self.pending(first);
         rest.fold(first, |left, (operator, right)| {
-            let right = self.partial(right);
+            let right = self.pending(right);
             self.join(left, operator, right)
         })
     }
@@ -215,10 +277,10 @@ impl Compiler {
     /// there would otherwise vanish into a finite result, as in `1 / (1 / 0)`.
     fn join(
         &mut self,
-        mut left: PartialStage,
+        mut left: PendingStage,
         operator: Operator,
-        mut right: PartialStage,
-    ) -> PartialStage {
+        mut right: PendingStage,
+    ) -> PendingStage {
         let compares = operator.precedence() == Precedence::Comparison;
         let is_full = left.operands.len() + right.operands.len() > VARIABLES.len();
         if compares || is_full {
@@ -226,6 +288,12 @@ impl Compiler {
         }
         if compares || is_full || operator == Operator::Divide {
             right = self.seal(right).into();
+        }
+        if compares {
+            left.drop_bounds();
+        }
+        if compares || matches!(operator, Operator::Subtract | Operator::Divide) {
+            right.drop_bounds();
         }
         left.text = format!("({} {} {})", left.text, operator.symbol(), right.text);
         left.operands.append(&mut right.operands);
@@ -236,42 +304,56 @@ impl Compiler {
         left
     }
 
-    fn call(&mut self, function: Function, arguments: &[Expr]) -> PartialStage {
+    fn call(&mut self, function: Function, arguments: &[Expr]) -> PendingStage {
         match (function, arguments) {
             (Function::Sum, [first, rest @ ..]) => {
                 self.chain(first, rest.iter().map(|next| (Operator::Add, next)))
             }
-            (Function::Min, [first, rest @ ..]) => self.fold(f64::min, first, rest),
-            (Function::Max, [first, rest @ ..]) => self.fold(f64::max, first, rest),
+            (Function::Min, [first, rest @ ..]) => self.fold(f64::min, [true; 2], first, rest),
+            (Function::Max, [first, rest @ ..]) => self.fold(f64::max, [true; 2], first, rest),
             (Function::Ratio, [a, b @ ..]) => {
-                self.fold(|a, b| if b == 0.0 { 0.0 } else { a / b }, a, b)
+                let ratio = |a, b| if b == 0.0 { 0.0 } else { a / b };
+                self.fold(ratio, [true, false], a, b)
             }
-            (Function::Mod, [a, b @ ..]) => self.fold(|a, b| a.trunc() % b.trunc(), a, b),
-            (Function::Abs, [x]) => self.fold(|x, _| x.abs(), x, &[Expr::Number(0.0)]),
+            (Function::Mod, [a, b @ ..]) => {
+                self.fold(|a, b| a.trunc() % b.trunc(), [false; 2], a, b)
+            }
+            (Function::Abs, [x]) => self.fold(|x, _| x.abs(), [false; 2], x, &[Expr::Number(0.0)]),
             (Function::If, [condition, then, otherwise]) => {
                 let operands = [condition, then, otherwise].map(|expr| self.operand(expr));
                 self.push(Stage::Choice(operands)).into()
             }
             (Function::Rate, [x]) => {
-                let (x, seconds) = (self.partial(x), self.input(ReservedWord::Seconds.name()));
+                let (x, seconds) = (self.pending(x), self.input(ReservedWord::Seconds.name()));
                 self.join(x, Operator::Divide, seconds.into())
             }
             (Function::Baseline, [x]) => {
                 let outside = mem::replace(&mut self.in_baseline, true);
-                let partial = self.partial(x);
+                let pending = self.pending(x);
                 self.in_baseline = outside;
-                partial
+                pending
             }
             // The parsers refuse any other number of arguments.
             _ => StageOperand::Constant(UNDEFINED).into(),
         }
     }
 
-    fn fold(&mut self, function: fn(f64, f64) -> f64, first: &Expr, rest: &[Expr]) -> PartialStage {
+    /// `keeps_bounds` says of the function's two arguments whether it rises with them.
+    fn fold(
+        &mut self,
+        function: fn(f64, f64) -> f64,
+        keeps_bounds: [bool; 2],
+        first: &Expr,
+        rest: &[Expr],
+    ) -> PendingStage {
         let mut left = self.operand(first);
         for next in rest {
-            let right = self.operand(next);
-            left = self.push(Stage::Function(function, [left, right]));
+            let sources = [left, self.operand(next)];
+            let operands = array::from_fn(|at| ArithmeticOperand {
+                source: sources[at],
+                keeps_bound: keeps_bounds[at],
+            });
+            left = self.push(Stage::Function(function, operands));
         }
         left.into()
     }
@@ -281,10 +363,10 @@ impl Compiler {
         StageOperand::Stage(self.stages.len() - 1)
     }
 
-    /// Makes a stage of partial arithmetic, unless it is a lone operand already.
-    fn seal(&mut self, PartialStage { mut text, operands }: PartialStage) -> StageOperand {
+    /// Makes a stage of pending arithmetic, unless it is a lone operand already.
+    fn seal(&mut self, PendingStage { mut text, operands }: PendingStage) -> StageOperand {
         if text == BLANK {
-            return operands[0];
+            return operands[0].source;
         }
         for variable in &VARIABLES[..operands.len()] {
             text = text.replacen(BLANK, variable.encode_utf8(&mut [0; 4]), 1);

@@ -18,6 +18,7 @@ pub(crate) struct Column<'a> {
     pub(super) seconds: f64,
     pub(super) cache_line_bytes: Option<u32>,
     pub(super) cumulative: bool,
+    pub(super) strict: bool,
 }
 
 /// A value with the counts that went into it.
@@ -46,8 +47,9 @@ impl<'a> Column<'a> {
     /// An event's count over the interval, or a metric's value.
     pub fn count(&self, row: &Row) -> Value {
         let context = self.context(row);
-        self.quantity
-            .evaluate(&|input| self.input(row, input), &context)
+        let value = (self.quantity).evaluate(&|input| self.input(row, input), &context);
+        // A formula can make an estimate of counts that are none.
+        if self.strict { value.strict() } else { value }
     }
 
     pub fn breakdown(&self, row: &Row) -> Breakdown<'a> {

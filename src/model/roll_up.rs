@@ -52,6 +52,7 @@ impl Table {
                 .collect(),
             total: total(tick, grouping, contents),
             cumulative: false,
+            strict: grouping.strict,
             cache_line_bytes,
             index: sums.index,
             unlisted,

@@ -28,6 +28,8 @@ pub(crate) struct Table {
     pub total: Row,
     /// Whether events show their counts, as totals since the start do, instead of rates.
     pub cumulative: bool,
+    /// Whether estimates are withheld.
+    pub(super) strict: bool,
     pub(super) cache_line_bytes: Option<u32>,
     pub(super) index: FxHashMap<RowKey, usize>,
     /// The counts of any row that is not in `rows`.
@@ -69,6 +71,7 @@ impl Table {
             seconds: self.seconds,
             cache_line_bytes: self.cache_line_bytes,
             cumulative: self.cumulative,
+            strict: self.strict,
         }
     }
 

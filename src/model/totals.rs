@@ -199,7 +199,7 @@ impl RunningTotals {
         let running = (self.task_seconds / self.seconds * ENABLED as f64) as u64;
         let mut factor = Value::scaled(1.0, ENABLED, running);
         if sums.partial {
-            factor = factor.noted(Note::Estimated);
+            factor = factor.noted(Note::Partial);
         }
         let mut counts = self.counts(sums);
         for count in &mut counts {
@@ -228,10 +228,11 @@ impl RunningTotals {
             .chain([&mut self.total])
             .chain(self.tasks.values_mut().map(|(_, sums)| sums));
         for sums in all_sums {
-            let mut missed = Sum::default();
-            if self.seconds > 0.0 {
-                missed.add(NOT_COUNTED, sums.time);
-            }
+            let missed = if self.seconds > 0.0 {
+                Sum::beginning_after(sums.time)
+            } else {
+                Sum::default()
+            };
             let counts = old_indices
                 .iter()
                 .map(|old| old.map_or(missed, |at| sums.counts[at]));

@@ -1,10 +1,14 @@
-//! The marks and words that tell a value's quality in a table. All of them are ASCII.
+//! The marks and words that tell a value's quality in a table.
 
 use crate::value::{Absence, Note, Value};
 
-/// Each note's mark and what it means. The gravest comes first, since a cell has room for one. No
-/// mark is a letter, which would read as a unit or a prefix.
-pub(crate) const MARKS: [(Note, char, &str); 5] = [
+/// The mark of a `partial` number. It stands before the figure, and so beside any other mark.
+pub(crate) const AT_LEAST: char = '≥';
+
+/// Each note's mark and what it means. The gravest comes first, since a cell has room for one after
+/// its figure. No mark is a letter, which would read as a unit or a prefix.
+pub(crate) const MARKS: [(Note, char, &str); 6] = [
+    (Note::Partial, AT_LEAST, "partial: at least this much"),
     (Note::Suspect, '?', "suspect: too few for the busy time"),
     (
         Note::Estimated,
@@ -34,10 +38,22 @@ pub(crate) const ABSENCES: [(Absence, &str, &str); 6] = [
     (Absence::Undefined, "-", "a division by zero"),
 ];
 
-/// The mark of a number's gravest note.
+/// The mark that follows a figure: that of its gravest note.
 pub(crate) fn mark(value: Value) -> Option<char> {
-    let (_, mark, _) = MARKS.iter().find(|(note, ..)| value.has(*note))?;
+    let mut following = MARKS.iter().filter(|(_, mark, _)| *mark != AT_LEAST);
+    let (_, mark, _) = following.find(|(note, ..)| value.has(*note))?;
     Some(*mark)
+}
+
+/// A value's figure, behind `≥` if the value is `partial`.
+pub(crate) fn with_bound(value: Value, figure: String) -> String {
+    if !value.has(Note::Partial) {
+        figure
+    } else if figure.starts_with('<') {
+        figure.replacen("<0.01", "≥0.0", 1)
+    } else {
+        format!("{AT_LEAST}{figure}")
+    }
 }
 
 /// The word that stands in a cell for an absent value. It has at most 7 characters.
@@ -61,8 +77,8 @@ pub(crate) struct MarkLegend {
 
 impl MarkLegend {
     pub fn add(&mut self, value: Value) {
-        if let Some(at) = MARKS.iter().position(|(note, ..)| value.has(*note)) {
-            self.has_mark[at] = true;
+        for ((note, sign, _), occurs) in MARKS.into_iter().zip(&mut self.has_mark) {
+            *occurs |= value.has(note) && (sign == AT_LEAST || Some(sign) == mark(value));
         }
         let absence = value.absence();
         if let Some(at) = ABSENCES.iter().position(|(it, ..)| Some(*it) == absence) {

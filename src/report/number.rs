@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::marks::absent;
+use super::marks::{absent, with_bound};
 use crate::{
     model::{Change, is_rate},
     registry::{Kind, Quantity, Unit},
@@ -12,7 +12,7 @@ use crate::{
 /// A value's figure, or the word for its absence. Its `mark` is not included.
 pub(crate) fn cell(value: Value, unit: &Unit) -> String {
     match value {
-        Value::Number(number, _) => figure(number, unit),
+        Value::Number(number, _) => with_bound(value, figure(number, unit)),
         Value::Absent(absence) => absent(absence).to_owned(),
     }
 }
@@ -23,7 +23,7 @@ pub(crate) fn cell_of(value: Value, quantity: &Quantity) -> String {
         Some(number @ 1.0..10.0)
             if quantity.kind == Kind::Metric && quantity.unit == Unit::None =>
         {
-            digits(number, false)
+            with_bound(value, digits(number, false))
         }
         _ => cell(value, &quantity.unit),
     }

@@ -249,3 +249,32 @@ fn the_name_at_the_cursor_is_found_for_completion() {
     assert_eq!([at(7), at(10), at(13)], [Some("page-f"); 3]);
     assert_eq!(at(text.len()), Some("msr/ts"));
 }
+
+#[test]
+fn a_partial_count_gives_a_lower_bound_only_where_the_formula_rises_with_it() {
+    let names = FakeNames::exactly(&[("faults", 20.0), ("cs", 5.0)]);
+    for (formula, note) in [
+        ("faults + cs", Note::Partial),
+        ("100 * faults / cs - 1", Note::Partial),
+        ("max(faults, cs)", Note::Partial),
+        ("ratio(faults, cs)", Note::Partial),
+        ("if(cs > 1, faults, 0)", Note::Partial),
+        ("cs / faults", Note::Estimated),
+        ("0 / faults", Note::Estimated),
+        ("cs - faults", Note::Estimated),
+        ("cs / (1 + faults)", Note::Estimated),
+        ("ratio(cs, faults)", Note::Estimated),
+        ("-faults", Note::Estimated),
+        ("faults * (1 - cs)", Note::Estimated),
+        ("faults > cs", Note::Estimated),
+        ("if(faults, cs, 0)", Note::Estimated),
+        ("faults / faults", Note::Estimated),
+    ] {
+        let program = Program::compile(&parse(formula, &names).unwrap());
+        let value = program.evaluate(&|index| match &*program.names()[index] {
+            "faults" => Value::exact(20.0).noted(Note::Partial),
+            _ => Value::exact(5.0),
+        });
+        assert_eq!(value.remarks(), [note.as_str()], "{formula}");
+    }
+}

@@ -16,7 +16,12 @@ pub(super) struct StoredCount(pub Value);
 #[derive(Serialize, Deserialize)]
 struct StoredNotedCount {
     value: f64,
+    /// Only the notes of the first release, whose reader refuses any other. `suspect` stands in
+    /// for later ones.
     notes: Vec<StoredNote>,
+    /// The true notes, where they differ.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    all_notes: Option<Vec<StoredNote>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     coverage: Option<f32>,
 }
@@ -42,6 +47,7 @@ enum StoredNote {
     FromProc,
     MachineWide,
     Suspect,
+    Partial,
     #[serde(other)]
     Unknown,
 }
@@ -53,11 +59,18 @@ impl Serialize for StoredCount {
             Value::Number(value, quality) => (value, quality),
         };
         if quality.notes().next().is_some() {
-            let noted = StoredNotedCount {
+            let mut noted = StoredNotedCount {
                 value,
                 notes: quality.notes().map(Into::into).collect(),
+                all_notes: None,
                 coverage: self.0.coverage(),
             };
+            if quality.has(Note::Partial) {
+                let first_notes = quality.with(Note::Suspect).notes();
+                let first_notes = first_notes.filter(|note| *note != Note::Partial);
+                let first_notes = first_notes.map(Into::into).collect();
+                noted.all_notes = Some(std::mem::replace(&mut noted.notes, first_notes));
+            }
             noted.serialize(out)
         } else if value as u64 as f64 == value {
             (value as u64).serialize(out)
@@ -106,7 +119,8 @@ impl<'de> Visitor<'de> for CountVisitor {
             Some(coverage @ 0.0..=1.0) => Quality::estimated(coverage),
             Some(_) => return Err(de::Error::custom("a coverage outside 0..1")),
         };
-        let notes = noted.notes.into_iter().map(Note::from);
+        let notes = noted.all_notes.unwrap_or(noted.notes);
+        let notes = notes.into_iter().map(Note::from);
         Ok(Value::new(noted.value, notes.fold(quality, Quality::with)))
     }
 }
@@ -147,6 +161,7 @@ impl From<Note> for StoredNote {
             Note::FromProc => Self::FromProc,
             Note::MachineWide => Self::MachineWide,
             Note::Suspect => Self::Suspect,
+            Note::Partial => Self::Partial,
         }
     }
 }
@@ -159,6 +174,7 @@ impl From<StoredNote> for Note {
             StoredNote::FromProc => Self::FromProc,
             StoredNote::MachineWide => Self::MachineWide,
             StoredNote::Suspect => Self::Suspect,
+            StoredNote::Partial => Self::Partial,
             // Whatever the note says, the number must not pass for an exact one.
             StoredNote::Unknown => Self::Suspect,
         }

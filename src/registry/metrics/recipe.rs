@@ -146,7 +146,7 @@ impl RecipeStep {
                 let pairs = self.weighted_pairs(values);
                 let products = sum(pairs.map(|(value, weight)| value.zip(weight, |a, b| a * b)));
                 let weights = sum(self.weighted_pairs(values).map(|(_, weight)| weight));
-                products.zip(weights, |a, b| a / b)
+                products.zip(weights, |a, b| a / b).without_bound()
             }
             Operation::SumOfActive => {
                 let pairs = self.weighted_pairs(values);
@@ -179,7 +179,8 @@ fn sum(values: impl Iterator<Item = Value>) -> Value {
     values.fold(Value::ZERO, |sum, part| sum.zip(part, |a, b| a + b))
 }
 
-/// Runs a metric's Rust code if no input is absent. The result has the notes of all inputs.
+/// Runs a metric's Rust code if no input is absent. The result has the notes of all inputs, but is
+/// not known to be a lower bound if one of them is.
 fn calculate(
     calculation: &Calculation,
     inputs: impl Iterator<Item = Value>,
@@ -191,7 +192,7 @@ fn calculate(
         numbers.extend(input.number());
         combined = combined.zip(input, |_, _| 0.0);
     }
-    combined.map(|_| calculation(&numbers, context).unwrap_or(f64::NAN))
+    (combined.without_bound()).map(|_| calculation(&numbers, context).unwrap_or(f64::NAN))
 }
 
 impl fmt::Debug for Operation {

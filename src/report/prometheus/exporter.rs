@@ -119,34 +119,50 @@ impl Exporter {
         LatestCounts { table, rows }
     }
 
-    /// Writes the time that each counter lacks, and the time that was measured.
+    /// Writes the time in which each counter fell short, and the time that was measured.
     fn write_times(&self, page: &mut String) {
-        let mut missed = Vec::new();
+        let (mut missed, mut partial) = (Vec::new(), Vec::new());
         for row in self.store.rows.values() {
             for (metric, counter) in self.metrics.iter().zip(&row.counters) {
-                if counter.sum.is_some() && counter.missed_seconds > 0.0 {
-                    let labels = row.labels.clone().with("counter", &metric.full_name());
-                    missed.push((labels, counter.missed_seconds));
+                for (list, time) in [
+                    (&mut missed, counter.missed),
+                    (&mut partial, counter.partial),
+                ] {
+                    if counter.sum.is_some() && time.seconds > 0.0 {
+                        let labels = row.labels.clone().with("counter", &metric.full_name());
+                        list.push((labels, time.seconds));
+                    }
                 }
             }
         }
-        let help = "The time that a counter lacks, since its value was absent";
-        write_metric(
-            page,
-            "missed_seconds_total",
-            MetricType::Counter,
-            help,
-            missed,
-        );
-        let measured = [(Labels::default(), self.store.seconds)];
-        let help = "The time over which the counters were read";
-        write_metric(
-            page,
-            "measured_seconds_total",
-            MetricType::Counter,
-            help,
-            measured,
-        );
+        let mut overall = Vec::new();
+        if self.store.partial_total.seconds > 0.0 {
+            overall.push((Labels::default(), self.store.partial_total.seconds));
+        }
+        for (name, help, series) in [
+            (
+                "missed_seconds_total",
+                "The time that a counter lacks, since its value was absent",
+                missed,
+            ),
+            (
+                "partial_seconds_total",
+                "The time for which a counter has only a lower bound",
+                partial,
+            ),
+            (
+                "overall_partial_seconds_total",
+                "The time for which all series of some counter together are only a lower bound",
+                overall,
+            ),
+            (
+                "measured_seconds_total",
+                "The time over which the counters were read",
+                vec![(Labels::default(), self.store.seconds)],
+            ),
+        ] {
+            write_metric(page, name, MetricType::Counter, help, series);
+        }
     }
 }
 

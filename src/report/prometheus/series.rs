@@ -6,7 +6,7 @@ use super::exposition::Labels;
 use crate::{
     model::{By, Column, Row, RowKey, Table},
     report::field,
-    value::Value,
+    value::{Note, Value},
 };
 
 /// A cgroup in which nothing has run for this long is forgotten.
@@ -19,6 +19,8 @@ pub(super) struct SeriesStore {
     pub rows: BTreeMap<RowKey, RowCounters>,
     /// The time that has been measured so far.
     pub seconds: f64,
+    /// The ticks in which the total of some counter was a lower bound.
+    pub partial_total: TickTime,
     metrics: usize,
     max_cgroups: usize,
 }
@@ -36,10 +38,27 @@ pub(super) struct RowCounters {
 pub(super) struct RunningCount {
     /// The count so far, once there has been one.
     pub sum: Option<f64>,
-    /// The length of the ticks that the sum lacks.
-    pub missed_seconds: f64,
-    /// When the latest such tick ended. Several rows can add to one series in a tick.
-    missed_until: f64,
+    /// The ticks that the sum lacks.
+    pub missed: TickTime,
+    /// The ticks of which the sum has only a lower bound.
+    pub partial: TickTime,
+}
+
+/// The length of some ticks. Each counts once, although several rows can add to one series in it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct TickTime {
+    pub seconds: f64,
+    /// When the latest of them ended.
+    until: f64,
+}
+
+impl TickTime {
+    fn add(&mut self, seconds: f64, now: f64) {
+        if self.until < now {
+            self.seconds += seconds;
+            self.until = now;
+        }
+    }
 }
 
 impl SeriesStore {
@@ -47,6 +66,7 @@ impl SeriesStore {
         Self {
             rows: BTreeMap::new(),
             seconds: 0.0,
+            partial_total: TickTime::default(),
             metrics,
             max_cgroups,
         }
@@ -82,6 +102,21 @@ impl SeriesStore {
                 series.counters[*at].add(column.count(row), table.seconds, self.seconds);
             }
         }
+        // A row that the table lacks may have run unseen.
+        for (key, series) in &mut self.rows {
+            if series.seen_at < self.seconds && By::of(key) == Some(table.by) {
+                let row = table.counts_of(key);
+                for (at, column) in counters {
+                    if column.count(&row).has(Note::Partial) {
+                        (series.counters[*at].partial).add(table.seconds, self.seconds);
+                    }
+                }
+            }
+        }
+        let total = |(_, column): &(usize, Column<'_>)| column.count(&table.total);
+        if counters.iter().map(total).any(|it| it.has(Note::Partial)) {
+            self.partial_total.add(table.seconds, self.seconds);
+        }
     }
 }
 
@@ -90,9 +125,11 @@ impl RunningCount {
     fn add(&mut self, count: Value, seconds: f64, now: f64) {
         if let Some(count) = count.number() {
             *self.sum.get_or_insert(0.0) += count.max(0.0);
-        } else if self.missed_until < now {
-            self.missed_seconds += seconds;
-            self.missed_until = now;
+        } else {
+            self.missed.add(seconds, now);
+        }
+        if count.has(Note::Partial) {
+            self.partial.add(seconds, now);
         }
     }
 }

@@ -120,7 +120,7 @@ fn in_words(scope: StatScope) -> &'static str {
 
 /// The note, if any, that makes a number unfit to pass a test on.
 pub(crate) fn unreliable_note(notes: &[impl AsRef<str>]) -> Option<&'static str> {
-    let mut unreliable = [Note::Suspect, Note::Estimated]
+    let mut unreliable = [Note::Partial, Note::Suspect, Note::Estimated]
         .map(Note::as_str)
         .into_iter();
     unreliable.find(|word| notes.iter().any(|note| note.as_ref() == *word))

@@ -12,7 +12,7 @@ use crate::{
     model::{Align, Change, RegionMean, RunMean},
     registry::{Better, Kind, Quantity, Unit},
     report::{
-        marks::percent_covered,
+        marks::{percent_covered, with_bound},
         number::{self, ChangeFormat, grouped},
         text::{Grid, GridCell, GridColumn, TextOutput},
     },
@@ -112,7 +112,7 @@ impl Comparison<'_> {
                     } else {
                         BOLD
                     };
-                    (GridCell::styled(figure, style), unit)
+                    (GridCell::styled(with_bound(value, figure), style), unit)
                 }
                 Value::Absent(absence) => (GridCell::styled(absence.as_str(), DIM), ""),
             };

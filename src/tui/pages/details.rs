@@ -388,7 +388,9 @@ fn meaning(row: SpecialRow) -> &'static str {
 /// A count with its mark and coverage. It has every digit if a line has `room` for that.
 fn count_text(value: Value, unit: &Unit, room: u16) -> String {
     let mut text = match value.number() {
-        Some(count) if *unit == Unit::None && room >= 60 => number::grouped(count, 0),
+        Some(count) if *unit == Unit::None && room >= 60 => {
+            marks::with_bound(value, number::grouped(count, 0))
+        }
         _ => number::cell(value, unit),
     };
     text.extend(marks::mark(value));
