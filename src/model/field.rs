@@ -129,9 +129,10 @@ impl IdField {
         }
     }
 
-    /// A row's value for this field. A special row, such as the total, has none.
+    /// A row's value for this field. A special row, such as the total, has none, but ended children
+    /// have their parent's name and user.
     pub fn get(self, identity: &Identity) -> Option<FieldValue<'_>> {
-        if identity.special().is_some() {
+        if matches!(identity, Identity::Special(_)) {
             return None;
         }
         let value = match self {

@@ -92,8 +92,9 @@ impl Grouping {
         let Some(top) = &self.cgroup else {
             return true;
         };
-        let path = process_of(owner).and_then(|process| process.cgroup.as_deref());
-        path.is_some_and(|path| cgroup::contains(top, path))
+        owner
+            .cgroup()
+            .is_some_and(|path| cgroup::contains(top, path))
     }
 
     /// The row that gets an owner's counts on a CPU, unless this grouping leaves them out.
@@ -119,13 +120,12 @@ impl Grouping {
             },
             (By::Socket, _) => RowKey::Socket(cpu?.socket),
             (By::Node, _) => RowKey::Node(cpu?.node),
-            (By::Thread, _) | (By::Process | By::Name | By::Cgroup, None) => {
-                RowKey::of_owner(owner)
-            }
+            (By::Thread, _) | (By::Process | By::Name, None) => RowKey::of_owner(owner),
             (By::Process, Some(process)) => RowKey::Process((&**process).into()),
             (By::Name, Some(process)) => RowKey::Name(process.name.clone()),
-            (By::Cgroup, Some(process)) => match &process.cgroup {
+            (By::Cgroup, _) => match owner.cgroup() {
                 Some(path) => RowKey::Cgroup(self.cgroup_row(path)),
+                None if matches!(owner, Owner::Idle | Owner::ShortLived) => RowKey::of_owner(owner),
                 None => RowKey::Special(SpecialRow::Unattributed),
             },
         };

@@ -182,7 +182,7 @@ impl By {
             RowKey::Core { .. } => Some(Self::Core),
             RowKey::Socket(_) => Some(Self::Socket),
             RowKey::Node(_) => Some(Self::Node),
-            RowKey::Special(_) => None,
+            RowKey::EndedChildren(_) | RowKey::Special(_) => None,
         }
     }
 

@@ -9,6 +9,7 @@ mod history;
 mod kind;
 mod order;
 mod packed;
+mod quality;
 mod roll_up;
 mod row;
 mod runs;

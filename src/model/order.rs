@@ -8,7 +8,7 @@ use super::{
     row::{Identity, Row, RowKey},
     table::Table,
 };
-use crate::{registry::Quantity, value::Value};
+use crate::{registry::Quantity, source::Process, value::Value};
 
 /// The conditions that a row has to meet to be shown.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -137,14 +137,18 @@ fn id(row: &Row) -> Option<&RowKey> {
 
 /// Whether `text`, which is in lower case, is in one of a row's names, or is its PID or TID.
 fn mentions(identity: &Identity, text: &str) -> bool {
-    let process = identity.process();
+    let process = identity.process().or(identity.parent());
     let name = identity.name();
     let names = [
         Some(&*name),
         identity.user(),
         process.map(|process| &*process.name),
+        process.and_then(|process| process.full_name.as_deref()),
         identity.cgroup(),
     ];
+    if process.is_some_and(|it| it.full_name.is_none() && may_be_cut_from(&it.name, text)) {
+        return true;
+    }
     if names
         .into_iter()
         .flatten()
@@ -157,4 +161,9 @@ fn mentions(identity: &Identity, text: &str) -> bool {
         identity.thread().map(|thread| thread.tid),
     ];
     text.parse().is_ok_and(|id| ids.contains(&Some(id)))
+}
+
+/// Whether a task's name may be what the kernel has left of `text`, which is in lower case.
+fn may_be_cut_from(name: &str, text: &str) -> bool {
+    name.len() == Process::MAX_NAME_BYTES && text.starts_with(&name.to_lowercase())
 }

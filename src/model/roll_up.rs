@@ -14,7 +14,7 @@ use super::{
 use crate::{
     machine::{Cpu, Machine},
     registry::{Counting, KernelStat},
-    source::{Counts, Owner, TaskCounts, Tick, plausibility},
+    source::{Counts, Owner, TaskCounts, Tick},
     value::{Note, Sum, Value},
 };
 
@@ -37,7 +37,7 @@ impl Table {
         if grouping.by.is_topology() {
             sums.add_cpus(tick, grouping);
         }
-        if grouping.needs_tasks() {
+        if grouping.needs_tasks() && (contents.cgroups || !grouping.needs_cgroups()) {
             sums.add_tasks(tick, grouping);
         }
         let unlisted = unlisted(tick, grouping, contents);
@@ -61,31 +61,18 @@ impl Table {
             // A CPU that is not listed was offline.
             table.unlisted.mark_not_counted();
         }
+        table.note_quality(tick, grouping);
         for (at, counted) in tick.events.iter().enumerate() {
             if counted.event.is_per_package() {
                 table.fill_in_packages(at, tick, grouping);
             } else if counted.event.counting == Counting::Accounting(KernelStat::ThrottledTime) {
                 table.fill_in_throttling(at, tick, grouping, contents);
-            } else if plausibility::measures_progress(&counted.event) {
-                for row in table.each_row() {
-                    row.counts[at] =
-                        plausibility::noted_if_suspect(row.counts[at], row.busy_seconds);
-                }
             }
         }
         if grouping.strict {
-            for row in table.each_row() {
-                row.busy_seconds = row.busy_seconds.strict();
-                for count in &mut row.counts {
-                    *count = count.strict();
-                }
-            }
+            table.withhold_estimates();
         }
         table
-    }
-
-    fn each_row(&mut self) -> impl Iterator<Item = &mut Row> {
-        self.rows.iter_mut().chain([&mut self.total])
     }
 
     /// Gives the counts of event `at`, an energy or uncore event, to the sockets and the total.
@@ -112,6 +99,7 @@ impl Table {
                 | RowKey::Cpu(_)
                 | RowKey::Core { .. }
                 | RowKey::Node(_)
+                | RowKey::EndedChildren(_)
                 | RowKey::Special(_) => {
                     row.counts[at] = UNSUPPORTED;
                     continue;
@@ -144,8 +132,17 @@ impl Table {
         let top = grouping.cgroup.as_deref().unwrap_or("/");
         let mut of_cgroups = FxHashMap::<&str, f64>::default();
         let mut of_rows = FxHashMap::<Arc<str>, f64>::default();
+        // The rows with a cgroup whose files cannot be reached.
+        let mut unreadable = FxHashSet::default();
         for limit in &tick.throttling {
-            let nanoseconds = limit.time.as_nanos() as f64;
+            let Some(time) = limit.time else {
+                if cgroup::contains(top, &limit.cgroup) {
+                    let row = RowKey::Cgroup(grouping.cgroup_row(&limit.cgroup));
+                    unreadable.extend([row, RowKey::TOTAL]);
+                }
+                continue;
+            };
+            let nanoseconds = time.as_nanos() as f64;
             of_cgroups.insert(&limit.cgroup, nanoseconds);
             if cgroup::contains(top, &limit.cgroup) {
                 *of_rows
@@ -169,7 +166,13 @@ impl Table {
                 continue;
             };
             let time = beneath.or_else(|| of_nearest_ancestor(&of_cgroups, path));
-            row.counts[at] = time.map_or(unthrottled, Value::exact);
+            let is_whole = !unreadable.contains(&row.key);
+            row.counts[at] = match time {
+                Some(time) if is_whole => Value::exact(time),
+                Some(time) => Value::exact(time).noted(Note::Partial),
+                None if is_whole => unthrottled,
+                None => NOT_COUNTED,
+            };
         }
     }
 }
@@ -225,6 +228,7 @@ fn unlisted(tick: &Tick, grouping: &Grouping, contents: TickContents) -> Row {
             .iter()
             .map(|counted| counted.idle_value)
             .collect(),
+        has_ended: false,
     };
     if !contents.tasks || (grouping.needs_cgroups() && !contents.cgroups) {
         row.mark_not_counted();
@@ -242,36 +246,28 @@ pub(super) fn total(tick: &Tick, grouping: &Grouping, contents: TickContents) ->
     if of_cpus {
         row.cpus = tick.cpus.len() as u32;
     }
-    if let Some(known) = &tick.total
-        && grouping.cgroup.is_none()
-    {
-        row.busy_seconds = known.busy_seconds;
-        row.counts = known.counts.clone();
-        return row;
-    }
-
-    let tasks = tick
-        .tasks
-        .iter()
-        .filter(|task| grouping.in_scope(&task.owner));
-    let busy_seconds = if of_cpus {
-        sum(tick.cpus.iter().map(|cpu| (cpu.busy_seconds, 1.0)))
-    } else {
-        sum(tasks.clone().map(|task| (task.busy_seconds, 1.0)))
+    // The source's own total is of every task, and so of no use for a cgroup.
+    let known = tick.total.as_ref().filter(|_| grouping.cgroup.is_none());
+    let tasks = (tick.tasks.iter()).filter(|task| grouping.in_scope(&task.owner));
+    let busy_seconds = match known {
+        Some(known) => Some(known.busy_seconds),
+        None if of_cpus => sum(tick.cpus.iter().map(|cpu| (cpu.busy_seconds, 1.0))),
+        None => sum(tasks.clone().map(|task| (task.busy_seconds, 1.0))),
     };
     row.busy_seconds = busy_seconds.unwrap_or(row.busy_seconds);
     for (at, count) in row.counts.iter_mut().enumerate() {
         let idle_value = *count;
-        let of_tasks = tasks
-            .clone()
-            .filter_map(|task| part_of_total(task, at, idle_value));
-        *count = if of_cpus {
-            match sum(tick.cpus.iter().map(|cpu| (cpu.counts[at], 1.0))) {
-                None | Some(UNSUPPORTED) => sum(of_tasks).unwrap_or(UNSUPPORTED),
-                Some(count) => count,
-            }
-        } else {
-            sum(of_tasks).unwrap_or(idle_value)
+        let of_tasks = (tasks.clone()).filter_map(|task| part_of_total(task, at, idle_value));
+        let of_machine = match known {
+            Some(known) => Some(known.counts[at]),
+            None if of_cpus => sum(tick.cpus.iter().map(|cpu| (cpu.counts[at], 1.0))),
+            None => None,
+        };
+        *count = match of_machine {
+            None => sum(of_tasks).unwrap_or(idle_value),
+            // Without `/proc/schedstat`, waiting is known only from the tasks.
+            Some(UNSUPPORTED) => sum(of_tasks).unwrap_or(UNSUPPORTED),
+            Some(count) => count,
         };
     }
     row
@@ -287,7 +283,7 @@ fn part_of_total(task: &TaskCounts, at: usize, idle_value: Value) -> Option<(Val
             Owner::Idle | Owner::Unattributed => return None,
             Owner::ShortLived if weight(task) == 0.0 => return None,
             Owner::ShortLived if idle_value != UNSUPPORTED => count = NOT_COUNTED,
-            Owner::ShortLived | Owner::Thread(_) | Owner::Process(_) => {}
+            Owner::ShortLived | Owner::EndedChildren(_) | Owner::Thread(_) | Owner::Process(_) => {}
         }
     }
     Some((count, weight(task)))
@@ -319,11 +315,12 @@ struct RowSum<'a> {
     identity: Identity,
     cpus: u32,
     busy_seconds: Sum,
-    counts: PartialCounts<'a>,
+    counts: CountsSoFar<'a>,
+    has_ended: bool,
 }
 
 /// A row's counts so far. Most rows have one part, and so need no sums.
-enum PartialCounts<'a> {
+enum CountsSoFar<'a> {
     Empty,
     /// The counts of the only part, and its weight.
     One(&'a Counts, f64),
@@ -347,7 +344,8 @@ impl<'a> RowSums<'a> {
                     identity: identity(entry.key(), owner, cpu)?,
                     cpus,
                     busy_seconds: Sum::default(),
-                    counts: PartialCounts::Empty,
+                    counts: CountsSoFar::Empty,
+                    has_ended: false,
                 });
                 *entry.insert(self.list.len() - 1)
             }
@@ -385,6 +383,11 @@ impl<'a> RowSums<'a> {
                 continue;
             };
             row.add(task.busy_seconds, &task.counts, weight(task));
+            if let Owner::Thread(thread) = &task.owner
+                && row.key.task().is_some_and(|it| it.id == thread.tid)
+            {
+                row.has_ended = thread.has_ended;
+            }
             if let Identity::Name {
                 user, processes, ..
             } = &mut row.identity
@@ -420,6 +423,12 @@ fn identity(key: &RowKey, owner: &Owner, cpu: Option<Cpu>) -> Option<Identity> {
         &RowKey::Core { socket, core } => Identity::Core { socket, core },
         RowKey::Socket(socket) => Identity::Socket(*socket),
         RowKey::Node(node) => Identity::Node(*node),
+        RowKey::EndedChildren(_) => {
+            let Owner::EndedChildren(parent) = owner else {
+                return None;
+            };
+            Identity::EndedChildren(parent.clone())
+        }
         RowKey::Special(row) => Identity::Special(*row),
     };
     Some(identity)
@@ -436,22 +445,22 @@ impl<'a> RowSum<'a> {
     fn add(&mut self, busy_seconds: Value, counts: &'a Counts, weight: f64) {
         self.busy_seconds.add(busy_seconds, 1.0);
         match &mut self.counts {
-            PartialCounts::Empty => self.counts = PartialCounts::One(counts, weight),
-            PartialCounts::One(first, first_weight) => {
+            CountsSoFar::Empty => self.counts = CountsSoFar::One(counts, weight),
+            CountsSoFar::One(first, first_weight) => {
                 let mut sums: Box<[Sum]> = vec![Sum::default(); counts.len()].into();
                 add_counts(&mut sums, first, *first_weight);
                 add_counts(&mut sums, counts, weight);
-                self.counts = PartialCounts::Many(sums);
+                self.counts = CountsSoFar::Many(sums);
             }
-            PartialCounts::Many(sums) => add_counts(sums, counts, weight),
+            CountsSoFar::Many(sums) => add_counts(sums, counts, weight),
         }
     }
 
     fn finish(self, unlisted: &Row) -> Row {
         let (busy_seconds, counts) = match self.counts {
-            PartialCounts::Empty => (unlisted.busy_seconds, unlisted.counts.clone()),
-            PartialCounts::One(counts, _) => (self.busy_seconds.value(), counts.clone()),
-            PartialCounts::Many(sums) => (
+            CountsSoFar::Empty => (unlisted.busy_seconds, unlisted.counts.clone()),
+            CountsSoFar::One(counts, _) => (self.busy_seconds.value(), counts.clone()),
+            CountsSoFar::Many(sums) => (
                 self.busy_seconds.value(),
                 sums.iter().map(Sum::value).collect(),
             ),
@@ -462,6 +471,7 @@ impl<'a> RowSum<'a> {
             busy_seconds,
             cpus: self.cpus,
             counts,
+            has_ended: self.has_ended,
         }
     }
 }

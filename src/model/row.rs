@@ -6,7 +6,7 @@ use super::cgroup;
 use crate::{
     machine::Cpu,
     source::{Counts, Owner, Process, Thread},
-    value::{Absence, Value},
+    value::{Absence, Note, Value},
 };
 
 pub(super) const NOT_COUNTED: Value = Value::Absent(Absence::NotCounted);
@@ -36,9 +36,14 @@ pub(crate) enum RowKey {
     Name(Arc<str>),
     Cgroup(Arc<str>),
     Cpu(u32),
-    Core { socket: u32, core: u32 },
+    Core {
+        socket: u32,
+        core: u32,
+    },
     Socket(u32),
     Node(u32),
+    /// The ended children of this process.
+    EndedChildren(TaskIdentity),
     Special(SpecialRow),
 }
 
@@ -62,6 +67,8 @@ pub(crate) enum Identity {
     },
     Socket(u32),
     Node(u32),
+    /// The ended children of this process, which are `short-lived` and go by its name and user.
+    EndedChildren(Arc<Process>),
     Special(SpecialRow),
 }
 
@@ -84,6 +91,8 @@ pub(crate) struct Row {
     pub cpus: u32,
     /// One count for each of the table's events.
     pub counts: Counts,
+    /// It is one thread or process, and that has exited.
+    pub has_ended: bool,
 }
 
 impl From<&Process> for TaskIdentity {
@@ -127,11 +136,12 @@ impl RowKey {
             Owner::Idle => Self::Special(SpecialRow::Idle),
             Owner::Unattributed => Self::Special(SpecialRow::Unattributed),
             Owner::ShortLived => Self::Special(SpecialRow::ShortLived),
+            Owner::EndedChildren(parent) => Self::EndedChildren((&**parent).into()),
         }
     }
 
     pub fn is_special(&self) -> bool {
-        matches!(self, Self::Special(_))
+        matches!(self, Self::Special(_) | Self::EndedChildren(_))
     }
 
     /// The process or thread, if the row is exactly one.
@@ -144,6 +154,7 @@ impl RowKey {
             | Self::Core { .. }
             | Self::Socket(_)
             | Self::Node(_)
+            | Self::EndedChildren(_)
             | Self::Special(_) => None,
         }
     }
@@ -151,10 +162,26 @@ impl RowKey {
 
 impl Identity {
     pub fn special(&self) -> Option<SpecialRow> {
-        let Self::Special(row) = self else {
+        if let Self::Special(row) = self {
+            return Some(*row);
+        }
+        self.parent().map(|_| SpecialRow::ShortLived)
+    }
+
+    /// The process whose ended children the row stands for.
+    pub fn parent(&self) -> Option<&Arc<Process>> {
+        let Self::EndedChildren(parent) = self else {
             return None;
         };
-        Some(*row)
+        Some(parent)
+    }
+
+    /// What tables show in place of a special row's name.
+    pub fn special_label(&self) -> Option<Cow<'_, str>> {
+        match self.parent() {
+            Some(parent) => Some(format!("{}'s children", parent.name).into()),
+            None => Some(self.special()?.name().into()),
+        }
     }
 
     /// The row's process, or the process of the row's thread.
@@ -168,6 +195,7 @@ impl Identity {
             | Self::Core { .. }
             | Self::Socket(_)
             | Self::Node(_)
+            | Self::EndedChildren(_)
             | Self::Special(_) => None,
         }
     }
@@ -199,7 +227,7 @@ impl Identity {
         if let Self::Name { user, .. } = self {
             return user.as_deref();
         }
-        self.process()?.user.as_deref()
+        self.process().or(self.parent())?.user.as_deref()
     }
 
     pub(super) fn location(&self) -> Location {
@@ -228,6 +256,7 @@ impl Identity {
             | Self::Thread(_)
             | Self::Name { .. }
             | Self::Cgroup(_)
+            | Self::EndedChildren(_)
             | Self::Special(_) => nowhere,
         }
     }
@@ -235,7 +264,7 @@ impl Identity {
     /// What people call the row: `postgres`, `docker 3f4e5a6b7c8d`, `cpu 3`, `idle`.
     pub fn name(&self) -> Cow<'_, str> {
         match self {
-            Self::Process(process) => Cow::Borrowed(&process.name),
+            Self::Process(process) | Self::EndedChildren(process) => Cow::Borrowed(&process.name),
             Self::Thread(thread) => Cow::Borrowed(&thread.name),
             Self::Name { name, .. } => Cow::Borrowed(name),
             Self::Cgroup(path) => cgroup::readable(path).into(),
@@ -268,10 +297,12 @@ impl Row {
     }
 }
 
-/// Whether a task with these counts was on a CPU or counted anything.
+/// Whether a task with these counts was, or may have been, on a CPU, or counted anything.
 pub(super) fn ran(busy_seconds: Value, counts: &[Value]) -> bool {
     let mut numbers = counts.iter().filter_map(|count| count.number());
-    busy_seconds.number() != Some(0.0) || numbers.any(|number| number != 0.0)
+    busy_seconds.number() != Some(0.0)
+        || busy_seconds.has(Note::Partial)
+        || numbers.any(|number| number != 0.0)
 }
 
 /// The process that an owner is or belongs to.
@@ -279,6 +310,6 @@ pub(super) fn process_of(owner: &Owner) -> Option<&Arc<Process>> {
     match owner {
         Owner::Thread(thread) => Some(&thread.process),
         Owner::Process(process) => Some(process),
-        Owner::Idle | Owner::Unattributed | Owner::ShortLived => None,
+        Owner::Idle | Owner::Unattributed | Owner::ShortLived | Owner::EndedChildren(_) => None,
     }
 }

@@ -60,6 +60,7 @@ pub(crate) fn process(pid: u32, name: &str) -> Process {
         pid,
         started: at(0),
         name: name.into(),
+        full_name: None,
         user: Some("app".into()),
         cgroup: None,
     }
@@ -71,6 +72,7 @@ pub(crate) fn thread(tid: u32, process: Process) -> Owner {
         started: process.started,
         name: process.name.clone(),
         process: Arc::new(process),
+        has_ended: false,
     }))
 }
 

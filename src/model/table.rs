@@ -58,6 +58,11 @@ impl Table {
         row
     }
 
+    /// The rows and the total.
+    pub(super) fn each_row(&mut self) -> impl Iterator<Item = &mut Row> {
+        self.rows.iter_mut().chain([&mut self.total])
+    }
+
     /// Binds a quantity to this table's events, to evaluate it for many rows.
     pub fn column<'a>(&'a self, quantity: &'a Quantity) -> Column<'a> {
         let indices = quantity.inputs.iter().map(|input| {

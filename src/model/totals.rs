@@ -13,14 +13,14 @@ use super::{
     grouping::Grouping,
     packed::DESCRIPTION_BYTES,
     roll_up::{TickContents, add_counts, total, weight},
-    row::{NOT_COUNTED, RowKey, process_of, ran},
+    row::{NOT_COUNTED, RowKey, ran},
     table::Table,
 };
 use crate::{
     machine::{Cpu, Machine},
     source::{
         CountedEvent, Counts, CpuCounts, Owner, SocketCounts, TaskCounts, Throttling, Tick,
-        TickStatus, TotalCounts,
+        TickStatus, TotalCounts, UnattributedWork, reconcile::MissingCounts,
     },
     value::{Note, Sum, Value},
 };
@@ -43,7 +43,7 @@ pub(crate) struct RunningTotals {
     /// The sum of each tick's own total.
     total: Accumulator,
     tasks: FxHashMap<RowKey, (Owner, Accumulator)>,
-    throttling: BTreeMap<Arc<str>, Duration>,
+    throttling: BTreeMap<Arc<str>, Option<Duration>>,
     /// For how long tasks were collected.
     task_seconds: f64,
     /// When tasks were last folded away.
@@ -97,7 +97,9 @@ impl RunningTotals {
         }
         self.time = tick.time;
         self.online_cpus = tick.online_cpus;
+        let unattributed = self.status.unattributed.max(tick.status.unattributed);
         self.status.clone_from(&tick.status);
+        self.status.unattributed = unattributed;
         self.seconds += tick.seconds;
         let contents = TickContents::of(tick);
         if contents.tasks {
@@ -122,11 +124,13 @@ impl RunningTotals {
             }
         }
         for limit in &tick.throttling {
-            let time = self.throttling.entry(limit.cgroup.clone()).or_default();
-            *time = time.saturating_add(limit.time);
+            let entry = self.throttling.entry(limit.cgroup.clone());
+            let time = entry.or_insert(Some(Duration::ZERO));
+            *time = time.zip(limit.time).map(|(a, b)| a.saturating_add(b));
         }
         if self.throttling.len() > Self::MAX_THROTTLED_CGROUPS {
-            self.throttling.retain(|_, time| !time.is_zero());
+            self.throttling
+                .retain(|_, time| *time > Some(Duration::ZERO));
         }
         self.fold();
     }
@@ -137,7 +141,11 @@ impl RunningTotals {
         if self.seconds == 0.0 || grouping.needs_cpus_of_tasks() {
             return None;
         }
-        let tick = self.as_tick();
+        let mut tick = self.as_tick();
+        if tick.status.unattributed == UnattributedWork::OfAnyTask {
+            // Also the tasks that had no row in the ticks which lost counts.
+            MissingCounts::unattributed(&tick).mark_tasks(&mut tick.tasks);
+        }
         let contents = TickContents::of(&tick);
         let mut table = Table::roll_up_part(&tick, grouping, self.cache_line_bytes, contents);
         table.cumulative = true;
@@ -254,7 +262,7 @@ impl RunningTotals {
             (owner.clone(), sums)
         });
         // The latest name counts, but a cgroup is not forgotten when cgroups are no longer read.
-        if has_cgroup(owner) || !has_cgroup(known) {
+        if owner.cgroup().is_some() || known.cgroup().is_none() {
             known.clone_from(owner);
         }
         sums
@@ -272,7 +280,7 @@ impl RunningTotals {
         // Well below the limit, so that folding is rare.
         while self.tasks.len() > max_tasks * 3 / 4 {
             let mut least_busy: Vec<_> = (self.tasks.iter())
-                .filter(|(key, _)| !key.is_special())
+                .filter(|(key, _)| !matches!(key, RowKey::Special(_)))
                 .map(|(key, (_, sums))| (sums.time, key.clone()))
                 .collect();
             least_busy.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.1.cmp(&b.1)));
@@ -283,9 +291,11 @@ impl RunningTotals {
                 };
                 let coarser = match owner {
                     Owner::Thread(thread) => Owner::Process(thread.process.clone()),
-                    Owner::Process(_) | Owner::Idle | Owner::Unattributed | Owner::ShortLived => {
-                        Owner::ShortLived
-                    }
+                    Owner::Process(_)
+                    | Owner::EndedChildren(_)
+                    | Owner::Idle
+                    | Owner::Unattributed
+                    | Owner::ShortLived => Owner::ShortLived,
                 };
                 let counts: Counts = sums.counts.iter().map(Sum::value).collect();
                 self.sums_of(&coarser)
@@ -295,10 +305,6 @@ impl RunningTotals {
         self.tasks.shrink_to(max_tasks);
         self.folded = Some(self.time);
     }
-}
-
-fn has_cgroup(owner: &Owner) -> bool {
-    process_of(owner).is_some_and(|process| process.cgroup.is_some())
 }
 
 impl Accumulator {

@@ -157,7 +157,9 @@ impl Problem {
                 "see it per CPU, or under -p",
             ),
             Self::LostSamples(count) => remedied(
-                format!("{count} samples were lost, and their counts are unattributed"),
+                format!(
+                    "{count} samples were lost; their counts are unattributed, and the rows partial"
+                ),
                 "watch fewer CPUs with -C, or one process with -p",
             ),
             Self::SamplingCost { percent } => remedied(
@@ -167,6 +169,37 @@ impl Problem {
             Self::PidNamespace => remedied(
                 "tasks outside this PID namespace cannot be seen or told from idle time",
                 "run in the host's namespace (--pid=host, hostPID)",
+            ),
+            Self::CgroupNamespace => remedied(
+                "paths that start with /.. lie outside this cgroup namespace, which hides their top",
+                "run in the host's namespace (--cgroupns=host, or nsenter -t 1 -C)",
+            ),
+            Self::HiddenProcesses => remedied(
+                "/proc is mounted with hidepid, and hides other users' processes",
+                "run with sudo",
+            )
+            .or("join the group of its gid= option; for a service, set ProtectProc=default"),
+            Self::ForeignProc => remedied(
+                "/proc is missing or shows another PID namespace, so tasks' names and times are \
+                 unknown",
+                "mount this namespace's own, as unshare --mount-proc does",
+            ),
+            Self::ProcSubset => remedied(
+                "/proc has no stat file, so the CPUs' own times are unknown",
+                "mount it without subset=pid; for a service, set ProcSubset=all",
+            ),
+            Self::RewrittenProc => remedied(
+                "/proc/stat is replaced, as by lxcfs, so CPUs' times and numbers may be the \
+                 container's and not the machine's",
+                "run on the host, or unmount /proc/stat in a mount namespace of your own",
+            ),
+            Self::UnseenDescendants { orphan: Some(pid) } => remedied(
+                format!("process {pid} may be a descendant whose parent ended, and is not counted"),
+                "watch it with -p or --follow; only counters can follow an orphan",
+            ),
+            Self::UnseenDescendants { orphan: None } => remedied(
+                "/proc loses the last counts of a process that no watched parent waits for",
+                "counters would have them; see pmtop doctor",
             ),
             Self::ForeignSampleIds => remedied(
                 "another program samples context switches, and this kernel then numbers tasks as \

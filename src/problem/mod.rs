@@ -126,6 +126,15 @@ pub(crate) enum Problem {
         percent: u32,
     },
     PidNamespace,
+    CgroupNamespace,
+    HiddenProcesses,
+    ForeignProc,
+    ProcSubset,
+    RewrittenProc,
+    UnseenDescendants {
+        /// A live process that may be one.
+        orphan: Option<u32>,
+    },
     ForeignSampleIds,
     IsolatedCpus(CpuSet),
     ReadOnOtherCpus(CpuSet),
@@ -254,6 +263,7 @@ impl Problem {
             | Self::SyscallBlocked(_)
             | Self::ForeignTask { .. }
             | Self::PrivilegedExec
+            | Self::HiddenProcesses
             | Self::UnprivilegedMarkedProgram
             | Self::PowercapNeedsRoot
             | Self::TracefsNotMounted { .. }
@@ -266,6 +276,11 @@ impl Problem {
             | Self::LostSamples(_)
             | Self::SamplingCost { .. }
             | Self::ForeignSampleIds
+            | Self::CgroupNamespace
+            | Self::ForeignProc
+            | Self::ProcSubset
+            | Self::RewrittenProc
+            | Self::UnseenDescendants { .. }
             | Self::ReadOnOtherCpus(_)
             | Self::GuestsExcluded
             | Self::Suspended
@@ -302,6 +317,7 @@ impl Problem {
             Self::LostSamples(_)
             | Self::SamplingCost { .. }
             | Self::ForeignTask { .. }
+            | Self::UnseenDescendants { .. }
             | Self::OutOfDescriptors(Uncovered::Threads { .. }) => {
                 discriminant(self) == discriminant(other)
             }

@@ -81,6 +81,25 @@ impl Child {
         }
     }
 
+    /// Reaps pmtop's other children as they end, until the command has exited.
+    pub(super) fn reap_others_until_exit(&self) {
+        loop {
+            // SAFETY: all zeros is a valid siginfo.
+            let mut info: libc::siginfo_t = unsafe { mem::zeroed() };
+            let options = libc::WEXITED | libc::WNOWAIT;
+            // SAFETY: the pointer is to a live siginfo, whose PID a successful call sets.
+            let ended = unsafe {
+                (libc::waitid(libc::P_ALL, 0, &mut info, options) == 0).then(|| info.si_pid())
+            };
+            match ended.and_then(Pid::from_raw) {
+                Some(pid) if pid == self.pid => return,
+                Some(orphan) => drop(waitid(WaitId::Pid(orphan), WaitIdOptions::EXITED)),
+                None if io::Error::last_os_error().kind() == io::ErrorKind::Interrupted => {}
+                None => return,
+            }
+        }
+    }
+
     /// Waits until the command has exited, and reaps it.
     pub fn reap(self) -> io::Result<Exit> {
         let mut status = 0;

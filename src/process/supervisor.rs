@@ -110,9 +110,10 @@ impl Supervisor {
         }
     }
 
-    /// Waits until the supervised command has exited, and reaps it.
+    /// Waits until the supervised command has exited, and reaps it. Orphans that have become
+    /// pmtop's children are reaped as they end.
     pub fn reap(&self, child: Child) -> io::Result<Exit> {
-        child.exit_waiter()();
+        child.reap_others_until_exit();
         // Once it is reaped, its PID may be another process's.
         self.state.child.store(0, SeqCst);
         child.reap()

@@ -50,6 +50,7 @@ fn tick(second: u64, events: &[&str]) -> Tick {
         pid: 7,
         started: time,
         name: "\x1b[2J\n\"".into(),
+        full_name: Some("whole".into()),
         user: None,
         cgroup: Some("/a".into()),
     });
@@ -58,13 +59,15 @@ fn tick(second: u64, events: &[&str]) -> Tick {
         started: time,
         name: "w".into(),
         process: process.clone(),
+        has_ended: true,
     });
     let owners = [
         Owner::Thread(thread),
-        Owner::Process(process),
+        Owner::Process(process.clone()),
         Owner::Idle,
         Owner::Unattributed,
         Owner::ShortLived,
+        Owner::EndedChildren(process),
     ];
     let problem = Problem::Recorded {
         absence: Absence::Unsupported,
@@ -101,10 +104,16 @@ fn tick(second: u64, events: &[&str]) -> Tick {
             socket: 1,
             counts: counts(3),
         }],
-        throttling: vec![Throttling {
-            cgroup: "/a".into(),
-            time: Duration::from_nanos(5),
-        }],
+        throttling: vec![
+            Throttling {
+                cgroup: "/a".into(),
+                time: Some(Duration::from_nanos(5)),
+            },
+            Throttling {
+                cgroup: "/../b".into(),
+                time: None,
+            },
+        ],
         status: TickStatus {
             kernel_mode_counted: true,
             counters: Some(CounterUse {
@@ -113,6 +122,7 @@ fn tick(second: u64, events: &[&str]) -> Tick {
             }),
             warnings: vec![problem],
             target_ended: true,
+            unattributed: crate::source::UnattributedWork::OfUnlistedTasks,
         },
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::{text::printable, value::Value};
+use crate::{text::distinct, value::Value};
 
 /// One record of a CSV file, built cell by cell.
 #[derive(Default)]
@@ -11,11 +11,11 @@ pub(super) struct CsvRecord(Vec<String>);
 impl CsvRecord {
     /// Adds text, in a form that neither a terminal nor a spreadsheet will act on.
     pub fn text(&mut self, text: impl AsRef<str>) -> &mut Self {
-        let text = printable(text.as_ref());
+        let text = distinct(text.as_ref());
         if text.trim_start().starts_with(['=', '+', '-', '@']) {
             self.0.push(format!("'{text}"));
         } else {
-            self.0.push(text.into_owned());
+            self.0.push(text);
         }
         self
     }

@@ -5,6 +5,9 @@ use crate::value::{Absence, Note, Value};
 /// The mark of a `partial` number. It stands before the figure, and so beside any other mark.
 pub(crate) const AT_LEAST: char = '≥';
 
+/// What the screen shows for a count that is missing because its task has exited, and its meaning.
+pub(crate) const ENDED: (&str, &str) = ("ended", "the task exited before it could be read");
+
 /// Each note's mark and what it means. The gravest comes first, since a cell has room for one after
 /// its figure. No mark is a letter, which would read as a unit or a prefix.
 pub(crate) const MARKS: [(Note, char, &str); 6] = [

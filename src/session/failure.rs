@@ -65,6 +65,7 @@ impl From<OpenError> for Failure {
             OpenError::NoCpus { .. } | OpenError::OfflineCpus { .. } => Self::usage(error),
             OpenError::NeedsLinux
             | OpenError::NoProcess(_)
+            | OpenError::HiddenProcess(_)
             | OpenError::NotAProcess { .. }
             | OpenError::NoProcfs => Self::Runtime(error.into()),
         }

@@ -11,7 +11,7 @@ use anyhow::Context;
 
 use super::{Failure, Outcome, Subject, warn};
 use crate::{
-    process::{Child, Interruptions, LaunchOptions, Supervisor, SuspendedChild, Termination},
+    process::{Interruptions, LaunchOptions, Supervisor, SuspendedChild, Termination},
     source::{Backend, Demand, Source, Step, Target, Tick, pump},
 };
 
@@ -83,13 +83,13 @@ impl Feed {
             return (self.follow(command, count, handler)).map_err(Failure::into_launch_failure);
         }
         let supervisor = catch_signals()?;
-        self.deliver(count, Some(supervisor.stop_requested()), None, handler)?;
+        self.deliver(count, Some(supervisor.stop_requested()), handler)?;
         Ok(ExitCode::SUCCESS)
     }
 
     /// A damaged tick is reported and left out, and makes the status 1.
     fn replay(&mut self, count: Option<u64>, handler: TickHandler<'_>) -> Outcome {
-        let delivered = self.deliver(count, None, None, handler)?;
+        let delivered = self.deliver(count, None, handler)?;
         if delivered.reached_end && self.source.ends_mid_tick() {
             warn("the recording was cut short; its incomplete last tick is left out");
         } else if delivered.ticks == 0 && !delivered.has_damage {
@@ -109,7 +109,7 @@ impl Feed {
         let child = command.release()?;
         supervisor.supervise(&child);
         let stop = supervisor.stop_requested();
-        let delivered = self.deliver(count, Some(stop), Some(&child), handler);
+        let delivered = self.deliver(count, Some(stop), handler);
         if delivered.as_ref().is_ok_and(|it| it.reached_end) {
             let exit = supervisor.reap(child);
             return Ok(exit.context("cannot wait for the command")?.code().into());
@@ -123,13 +123,9 @@ impl Feed {
         &mut self,
         count: Option<u64>,
         stop: Option<BorrowedFd<'_>>,
-        child: Option<&Child>,
         handler: TickHandler<'_>,
     ) -> Result<Delivered, Failure> {
         let mut delivered = Delivered::default();
-        // A command may leave descendants behind, which would keep the source going. So the first
-        // tick that begins after its exit is the last.
-        let mut is_last = child.is_some_and(Child::has_exited);
         let stopped = pump(&mut *self.source, stop, |_, step| match step {
             Step::Interrupted => Break(Ok(())),
             Step::Damaged(error) => {
@@ -142,11 +138,10 @@ impl Feed {
                     return Break(Err(failure));
                 }
                 delivered.ticks += 1;
-                delivered.reached_end = is_last;
-                if is_last || Some(delivered.ticks) == count {
+                delivered.reached_end = tick.status.target_ended && !self.is_recording;
+                if Some(delivered.ticks) == count {
                     return Break(Ok(()));
                 }
-                is_last = child.is_some_and(Child::has_exited);
                 Continue(())
             }
         });

@@ -27,7 +27,7 @@ use self::{
 };
 use crate::{
     machine::Machine,
-    model::{By, Filter, Grouping, Sort, SortBy},
+    model::{By, Filter, Grouping, Sort, SortBy, cgroup},
     problem::Problem,
     recording::{Reader, Watched},
     registry::{Availability, NameRegistry, Quantity},
@@ -173,7 +173,7 @@ fn grouping(
     } else {
         by
     };
-    let grouping = rows.grouping(default_by)?;
+    let mut grouping = rows.grouping(default_by)?;
     if subject.is_processes() && grouping.by.is_topology() {
         return Err(Failure::usage(format!(
             "--by {} needs the whole machine: watched processes are not counted per CPU; use --by thread, process, name or cgroup",
@@ -185,15 +185,39 @@ fn grouping(
             "this recording has no tasks; use --by cpu, core, socket or node, without --cgroup",
         ));
     }
-    // A misspelt path would otherwise pass for a cgroup in which nothing runs.
-    if let Some(path) = &grouping.cgroup
+    if let Some(path) = &mut grouping.cgroup
         && !matches!(subject, Subject::Recording(_))
         && backend.lacks_cgroup(path)
     {
-        return Err(Failure::usage(format!(
-            "there is no cgroup {}; pmtop --by cgroup --format csv -n 1 lists those that are busy",
-            printable(path)
-        )));
+        *path = occupied_cgroup(backend, path)?;
     }
     Ok(grouping)
+}
+
+/// The cgroup that is meant by a path which no mounted hierarchy has: one of a hierarchy that is
+/// not mounted, or the short name that a table shows. A misspelt path is an error, since it would
+/// pass for a cgroup in which nothing runs.
+fn occupied_cgroup(backend: &dyn Backend, typed: &str) -> Result<String, Failure> {
+    let occupied = backend.occupied_cgroups();
+    if occupied.iter().any(|path| cgroup::contains(typed, path)) {
+        return Ok(typed.to_owned());
+    }
+    let name = typed.trim_start_matches('/');
+    let named: Vec<_> = occupied
+        .iter()
+        .filter(|it| cgroup::readable(it) == name)
+        .collect();
+    let typed = printable(typed);
+    match named[..] {
+        [only] => Ok(only.to_string()),
+        [] => Err(Failure::usage(format!(
+            "there is no cgroup {typed}; pmtop --by cgroup --format csv -n 1 lists those that are busy"
+        ))),
+        [first, second, ..] => Err(Failure::usage(format!(
+            "several cgroups are called {}; give a path, such as {} or {}",
+            printable(name),
+            printable(first),
+            printable(second)
+        ))),
+    }
 }

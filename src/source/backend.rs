@@ -43,6 +43,10 @@ pub(crate) trait Backend: Debug + Send + Sync {
     #[cfg(feature = "cli")]
     fn lacks_cgroup(&self, path: &str) -> bool;
 
+    /// The paths of the cgroups that have a process now.
+    #[cfg(feature = "cli")]
+    fn occupied_cgroups(&self) -> Vec<Arc<str>>;
+
     /// Runs the checks of `pmtop doctor`.
     #[cfg(feature = "cli")]
     fn doctor(&self) -> Vec<Finding>;

@@ -43,7 +43,11 @@ fn accounted(key: &str, stat: KernelStat) -> Arc<Event> {
 /// is compared only `for_processes`, since nothing can take counters off a CPU.
 pub(super) fn check(mut totals: Totals, for_processes: bool) -> MeterReading {
     let events = cpu_time_events();
-    let [user, system] = [0, 1].map(|index| totals.count(&events[index]).map(|ns| ns / 1e9));
+    let [user, system] = [0, 1].map(|index| match totals.count(&events[index]) {
+        // Reports give these times without notes.
+        time if time.has(Note::Partial) => Value::Absent(Absence::NotCounted),
+        time => time.map(|nanoseconds| nanoseconds / 1e9),
+    });
     let shortfall = if for_processes {
         shortfall(totals.busy_seconds, user.zip(system, |a, b| a + b))
     } else {
@@ -55,6 +59,9 @@ pub(super) fn check(mut totals: Totals, for_processes: bool) -> MeterReading {
     for (counted, count) in totals.events.iter_mut().zip(&mut totals.counts) {
         if counted.event.encodings().iter().any(Encoding::is_stale) {
             *count = Value::Absent(Absence::NotCounted);
+        }
+        if count.has(Note::Partial) {
+            counted.problem.get_or_insert(Problem::AccountingGone);
         }
         let Some(problem) = problem_of(&counted.event, *count, shortfall) else {
             continue;
@@ -79,12 +86,17 @@ pub(super) fn check(mut totals: Totals, for_processes: bool) -> MeterReading {
     }
 }
 
+/// Whether counters saw less time than they do when all is well, which is to miss the end of each
+/// process.
+pub(super) fn counters_fall_short(counted_seconds: f64, accounted_seconds: f64) -> bool {
+    accounted_seconds > 2.0 * counted_seconds + TOLERANCE_SECONDS
+}
+
 fn shortfall(counted_seconds: Value, accounted_seconds: Value) -> Option<Shortfall> {
     let counted = counted_seconds.number()?;
     let accounted = accounted_seconds.number()?;
-    // Even when all is well, counters miss the end of each process, and the accounting misses the
-    // time that a hypervisor steals.
-    if accounted > 2.0 * counted + TOLERANCE_SECONDS {
+    // Even when all is well, the accounting misses the time that a hypervisor steals.
+    if counters_fall_short(counted, accounted) {
         Some(Shortfall::OfCounters)
     } else if counted > 1.25 * accounted + TOLERANCE_SECONDS {
         Some(Shortfall::OfAccounting)

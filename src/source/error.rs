@@ -17,6 +17,8 @@ pub(crate) enum OpenError {
     OfflineCpus { missing: CpuSet, online: CpuSet },
     #[error("there is no process {0}; find its id with ps or pgrep")]
     NoProcess(u32),
+    #[error("process {0} cannot be seen: {why}", why = Problem::HiddenProcesses)]
+    HiddenProcess(u32),
     #[error("{tid} is a thread of process {pid}; watch {pid} instead")]
     NotAProcess { tid: u32, pid: u32 },
     #[error(

@@ -10,6 +10,7 @@ mod error;
 #[cfg(target_os = "linux")]
 mod linux;
 pub(crate) mod plausibility;
+pub(crate) mod reconcile;
 #[cfg(feature = "cli")]
 mod regions;
 #[cfg(feature = "cli")]
@@ -34,7 +35,7 @@ pub(crate) use self::{
     thread_counts::ThreadCounts,
     tick::{
         CountedEvent, Counts, CpuCounts, Owner, Process, SocketCounts, TaskCounts, Thread,
-        Throttling, Tick, TickStatus, TotalCounts,
+        Throttling, Tick, TickStatus, TotalCounts, UnattributedWork,
     },
     totals::{CpuTimes, Meter, MeterReading, Totals},
 };

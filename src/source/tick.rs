@@ -10,7 +10,7 @@ use crate::{
     plan::CounterUse,
     problem::Problem,
     registry::Event,
-    value::{Absence, Sum, Value},
+    value::{Absence, Note, Sum, Value},
 };
 
 /// One value for each of `Tick::events`, in that order and in the event's unit.
@@ -70,6 +70,16 @@ pub(crate) struct TaskCounts {
 }
 
 impl TaskCounts {
+    /// The row of an owner that may have run, and of whose counts nothing is known.
+    pub fn unknown(owner: Owner, idle_counts: &[Value]) -> Self {
+        Self {
+            owner,
+            cpu: None,
+            busy_seconds: Value::ZERO.noted(Note::Partial),
+            counts: (idle_counts.iter().map(|it| it.noted(Note::Partial))).collect(),
+        }
+    }
+
     /// Its busy seconds and counts, as [`TotalCounts::of_tasks`] takes them.
     pub fn as_part(&self) -> (Value, &[Value]) {
         (self.busy_seconds, &self.counts)
@@ -88,6 +98,19 @@ pub(crate) enum Owner {
     Unattributed,
     /// Threads and children of the watched processes before, or without, getting a row.
     ShortLived,
+    /// What this process's children did unseen, as its accounting shows once it has waited for them.
+    EndedChildren(Arc<Process>),
+}
+
+impl Owner {
+    /// The cgroup in which its counts arose, if that is known.
+    pub fn cgroup(&self) -> Option<&Arc<str>> {
+        match self {
+            Self::Thread(thread) => thread.process.cgroup.as_ref(),
+            Self::Process(process) | Self::EndedChildren(process) => process.cgroup.as_ref(),
+            Self::Idle | Self::Unattributed | Self::ShortLived => None,
+        }
+    }
 }
 
 /// A thread. `tid` and `started` identify it; the rest can change from tick to tick.
@@ -98,6 +121,8 @@ pub(crate) struct Thread {
     /// As the task set it, so it may hold control characters.
     pub name: Arc<str>,
     pub process: Arc<Process>,
+    /// It has exited, and the kernel no longer has its accounting.
+    pub has_ended: bool,
 }
 
 /// A process. `pid` and `started` identify it; the rest can change from tick to tick.
@@ -106,10 +131,17 @@ pub(crate) struct Process {
     pub pid: u32,
     pub started: SystemTime,
     pub name: Arc<str>,
+    /// The whole name, where the kernel has cut `name` short and the rest is known.
+    pub full_name: Option<Arc<str>>,
     /// The login name, or the number if it has none.
     pub user: Option<Arc<str>>,
     /// Its path in the cgroup hierarchy, from `/`, when cgroups were demanded.
     pub cgroup: Option<Arc<str>>,
+}
+
+impl Process {
+    /// The kernel keeps this many bytes of a task's name.
+    pub const MAX_NAME_BYTES: usize = 15;
 }
 
 /// The counts of everything that is watched.
@@ -171,7 +203,20 @@ pub(crate) struct SocketCounts {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Throttling {
     pub cgroup: Arc<str>,
-    pub time: Duration,
+    /// None if the cgroup lies outside what is mounted here.
+    pub time: Option<Duration>,
+}
+
+/// Whose work a tick's `unattributed` counts may be.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum UnattributedWork {
+    /// Nobody's who could have a row: it is too little to matter, or outside this PID namespace.
+    #[default]
+    OfNobody,
+    /// That of tasks without rows, which sums by name or cgroup therefore lack.
+    OfUnlistedTasks,
+    /// That of any task, with a row or without.
+    OfAnyTask,
 }
 
 /// How the counting went, for the header.
@@ -185,4 +230,5 @@ pub(crate) struct TickStatus {
     pub warnings: Vec<Problem>,
     /// Every watched process has ended, so this is the last tick with their counts.
     pub target_ended: bool,
+    pub unattributed: UnattributedWork,
 }

@@ -59,6 +59,11 @@ impl Backend for TimingOnly {
     }
 
     #[cfg(feature = "cli")]
+    fn occupied_cgroups(&self) -> Vec<Arc<str>> {
+        Vec::new()
+    }
+
+    #[cfg(feature = "cli")]
     fn lacks_cgroup(&self, _: &str) -> bool {
         false
     }

@@ -30,7 +30,7 @@ pub(super) fn run(session: Session, format: Format) -> Outcome {
     let outcome = feed.run(session.count, &mut |tick| {
         let rows = Table::roll_up(tick, &session.grouping, &session.machine);
         notices.after(tick, &session.columns);
-        had_rows |= !rows.rows.is_empty();
+        had_rows |= !rows.rows.is_empty() || rows.total.ran();
         let order = rows.select(&session.filter, sort, &session.columns);
         let report = TickReport::new(&rows, &order, &session.columns);
         let written = match format {

@@ -182,7 +182,7 @@ fn pods() -> Tick {
     for (cgroup, time) in [("/pods/a/web", 5), ("/pods/a/log", 6), ("/pods/b", 7)] {
         tick.throttling.push(Throttling {
             cgroup: cgroup.into(),
-            time: Duration::from_nanos(time),
+            time: Some(Duration::from_nanos(time)),
         });
     }
     tick

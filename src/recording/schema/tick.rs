@@ -13,7 +13,7 @@ use crate::{
     machine::Cpu,
     source::{
         CountedEvent, CounterUse, Counts, CpuCounts, Owner, Process, SocketCounts, TaskCounts,
-        Thread, Throttling, Tick, TickStatus, TotalCounts,
+        Thread, Throttling, Tick, TickStatus, TotalCounts, UnattributedWork,
     },
 };
 
@@ -44,14 +44,28 @@ pub(in crate::recording) struct StoredTick {
     warnings: Vec<StoredProblem>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     target_ended: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unattributed: Option<StoredUnattributed>,
     cpus: Vec<StoredCpu>,
     #[serde(skip_serializing_if = "Option::is_none")]
     whole: Option<StoredTotal>,
     sockets: Vec<StoredSocket>,
     throttling: Vec<StoredThrottling>,
+    /// The cgroups whose throttling could not be read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    throttling_unknown: Vec<Arc<str>>,
     processes: Vec<StoredProcess>,
     threads: Vec<StoredThread>,
     tasks: Vec<StoredTask>,
+}
+
+/// Whose work the `unattributed` counts may be.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum StoredUnattributed {
+    UnlistedTasks,
+    #[serde(other)]
+    AnyTask,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -87,6 +101,8 @@ struct StoredProcess {
     pid: u32,
     started_ns: u64,
     name: Arc<str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    full_name: Option<Arc<str>>,
     user: Option<Arc<str>>,
     cgroup: Option<Arc<str>>,
 }
@@ -97,11 +113,17 @@ struct StoredThread {
     started_ns: u64,
     name: Arc<str>,
     process: usize,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    ended: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 struct StoredTask {
     owner: OrUnknown<StoredOwner>,
+    /// The process whose ended children a `short-lived` owner is. It is no variant of the owner,
+    /// which the first release would refuse.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cpu: Option<u32>,
     busy_seconds: StoredCount,
@@ -165,10 +187,15 @@ impl OwnerLists {
             Owner::Process(process) => StoredOwner::Process(self.process_index(process)),
             Owner::Idle => StoredOwner::Idle,
             Owner::Unattributed => StoredOwner::Unattributed,
-            Owner::ShortLived => StoredOwner::ShortLived,
+            Owner::ShortLived | Owner::EndedChildren(_) => StoredOwner::ShortLived,
         };
+        let mut parent = None;
+        if let Owner::EndedChildren(process) = &task.owner {
+            parent = Some(self.process_index(process));
+        }
         StoredTask {
             owner: OrUnknown(owner),
+            parent,
             cpu: task.cpu,
             busy_seconds: StoredCount(task.busy_seconds),
             counts: store_counts(&task.counts),
@@ -181,6 +208,7 @@ impl OwnerLists {
                 pid: process.pid,
                 started_ns: nanoseconds(process.started),
                 name: process.name.clone(),
+                full_name: process.full_name.clone(),
                 user: process.user.clone(),
                 cgroup: process.cgroup.clone(),
             });
@@ -196,6 +224,7 @@ impl OwnerLists {
                 started_ns: nanoseconds(thread.started),
                 name: thread.name.clone(),
                 process,
+                ended: thread.has_ended,
             });
             self.threads.len() - 1
         })
@@ -207,6 +236,17 @@ impl From<&Tick> for StoredTick {
         let mut lists = OwnerLists::default();
         let tasks = tick.tasks.iter().map(|task| lists.store_task(task));
         let status = &tick.status;
+        let (mut throttling, mut throttling_unknown) = (Vec::new(), Vec::new());
+        for Throttling { cgroup, time } in &tick.throttling {
+            let cgroup = cgroup.clone();
+            match time {
+                Some(time) => throttling.push(StoredThrottling {
+                    cgroup,
+                    nanoseconds: time.as_nanos() as u64,
+                }),
+                None => throttling_unknown.push(cgroup),
+            }
+        }
         Self {
             time_ns: nanoseconds(tick.time),
             seconds: tick.seconds,
@@ -215,10 +255,16 @@ impl From<&Tick> for StoredTick {
             counters: status.counters.map(|usage| (usage.used, usage.available)),
             warnings: status.warnings.iter().map(Into::into).collect(),
             target_ended: status.target_ended,
+            unattributed: match status.unattributed {
+                UnattributedWork::OfNobody => None,
+                UnattributedWork::OfUnlistedTasks => Some(StoredUnattributed::UnlistedTasks),
+                UnattributedWork::OfAnyTask => Some(StoredUnattributed::AnyTask),
+            },
             cpus: tick.cpus.iter().map(Into::into).collect(),
             whole: tick.total.as_ref().map(Into::into),
             sockets: tick.sockets.iter().map(Into::into).collect(),
-            throttling: tick.throttling.iter().map(Into::into).collect(),
+            throttling,
+            throttling_unknown,
             tasks: tasks.collect(),
             processes: lists.processes,
             threads: lists.threads,
@@ -257,15 +303,6 @@ impl From<&SocketCounts> for StoredSocket {
     }
 }
 
-impl From<&Throttling> for StoredThrottling {
-    fn from(throttling: &Throttling) -> Self {
-        Self {
-            cgroup: throttling.cgroup.clone(),
-            nanoseconds: throttling.time.as_nanos() as u64,
-        }
-    }
-}
-
 impl StoredTick {
     /// The tick, once all that the model relies on has been checked.
     pub fn into_tick(self, events: Arc<[CountedEvent]>) -> Result<Tick, InconsistentTick> {
@@ -279,6 +316,11 @@ impl StoredTick {
             .collect();
         let threads = load_each(self.threads, |thread| thread.load(&processes))?;
         let counters = self.counters;
+        let mut throttling =
+            Vec::from_iter(self.throttling.into_iter().map(StoredThrottling::load));
+        for cgroup in self.throttling_unknown {
+            throttling.push(Throttling { cgroup, time: None });
+        }
         Ok(Tick {
             time: system_time(self.time_ns),
             seconds: self.seconds,
@@ -287,16 +329,17 @@ impl StoredTick {
             tasks: load_each(self.tasks, |task| task.load(&threads, &processes, &events))?,
             total: self.whole.map(|total| total.load(&events)).transpose()?,
             sockets: load_each(self.sockets, |socket| socket.load(&events))?,
-            throttling: self
-                .throttling
-                .into_iter()
-                .map(StoredThrottling::load)
-                .collect(),
+            throttling,
             status: TickStatus {
                 kernel_mode_counted: self.kernel_mode_counted,
                 counters: counters.map(|(used, available)| CounterUse { used, available }),
                 warnings: self.warnings.into_iter().map(Into::into).collect(),
                 target_ended: self.target_ended,
+                unattributed: match self.unattributed {
+                    None => UnattributedWork::OfNobody,
+                    Some(StoredUnattributed::UnlistedTasks) => UnattributedWork::OfUnlistedTasks,
+                    Some(StoredUnattributed::AnyTask) => UnattributedWork::OfAnyTask,
+                },
             },
             events,
         })
@@ -316,6 +359,7 @@ impl StoredProcess {
             pid: self.pid,
             started: system_time(self.started_ns),
             name: self.name,
+            full_name: self.full_name,
             user: self.user,
             cgroup: self.cgroup,
         })
@@ -329,6 +373,7 @@ impl StoredThread {
             started: system_time(self.started_ns),
             name: self.name,
             process: at_index(processes, self.process)?,
+            has_ended: self.ended,
         }))
     }
 }
@@ -346,7 +391,10 @@ impl StoredTask {
             StoredOwner::Idle => Owner::Idle,
             // The counts of an unknown owner are still part of the total.
             StoredOwner::Unattributed | StoredOwner::Unknown => Owner::Unattributed,
-            StoredOwner::ShortLived => Owner::ShortLived,
+            StoredOwner::ShortLived => match self.parent {
+                Some(index) => Owner::EndedChildren(at_index(processes, index)?),
+                None => Owner::ShortLived,
+            },
         };
         Ok(TaskCounts {
             owner,
@@ -394,7 +442,7 @@ impl StoredThrottling {
     fn load(self) -> Throttling {
         Throttling {
             cgroup: self.cgroup,
-            time: Duration::from_nanos(self.nanoseconds),
+            time: Some(Duration::from_nanos(self.nanoseconds)),
         }
     }
 }

@@ -76,6 +76,9 @@ fn row_json<'a>(report: &TickReport<'_>, row: &'a Row) -> RowJson<'a> {
             fields.insert(field.key(), value);
         }
     }
+    if let Some(parent) = row.identity.parent() {
+        fields.insert("ppid", parent.pid.into());
+    }
     RowJson {
         kind: report.kind(row),
         fields,

@@ -55,8 +55,8 @@ fn cells(report: &TickReport<'_>, row: &Row, legend: &mut MarkLegend) -> Vec<Gri
     for (id, _) in report.table.by.kind().in_batch {
         cells.push(GridCell::plain(field::text(*id, &row.identity)));
     }
-    if let (Some(special), Some(last)) = (row.identity.special(), cells.last_mut()) {
-        *last = GridCell::plain(format!("({})", special.name()));
+    if let (Some(special), Some(last)) = (row.identity.special_label(), cells.last_mut()) {
+        *last = GridCell::plain(format!("({special})"));
     }
     for column in &report.columns {
         let value = column.value(row);

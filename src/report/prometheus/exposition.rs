@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::text::printable;
+use crate::text::distinct;
 
 /// What every metric's name starts with.
 pub(super) const PREFIX: &str = "pmtop_";
@@ -53,5 +53,5 @@ pub(super) fn write_metric(
 }
 
 fn escape(text: &str) -> String {
-    printable(text).replace('\\', "\\\\")
+    distinct(text).replace('\\', "\\\\")
 }

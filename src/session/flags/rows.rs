@@ -60,11 +60,13 @@ impl RowOptions {
             Some(_) => By::Cgroup,
             None => usual,
         });
-        if self
+        // From inside a cgroup namespace, the paths of other cgroups start with `/..`.
+        let below_top = self
             .cgroup
             .as_deref()
-            .is_some_and(|path| path.split('/').any(|part| part == ".."))
-        {
+            .unwrap_or_default()
+            .trim_start_matches("/..");
+        if below_top.split('/').any(|part| part == "..") {
             return Err(Failure::usage("--cgroup takes a path without `..`"));
         }
         Ok(Grouping {

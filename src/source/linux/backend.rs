@@ -3,7 +3,13 @@
 use std::sync::{Arc, OnceLock};
 
 #[cfg(feature = "cli")]
-use super::{doctor, live::LiveSource, open::TrialCache, procfs::cgroups, regions::SharedTable};
+use super::{
+    doctor,
+    live::LiveSource,
+    open::TrialCache,
+    procfs::{Procfs, cgroups},
+    regions::SharedTable,
+};
 use super::{host::Host, meter::LinuxMeter, open::discover, tracefs::Tracefs};
 use crate::{
     machine::Machine,
@@ -64,6 +70,11 @@ impl Backend for LinuxBackend {
     #[cfg(feature = "cli")]
     fn lacks_cgroup(&self, path: &str) -> bool {
         cgroups::is_missing(&self.host().roots, path)
+    }
+
+    #[cfg(feature = "cli")]
+    fn occupied_cgroups(&self) -> Vec<Arc<str>> {
+        Vec::from_iter(cgroups::occupied(&Procfs::new(&self.host().roots)))
     }
 
     #[cfg(feature = "cli")]

@@ -5,6 +5,8 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
+use super::roots::{field, text};
+
 fn read(clock: libc::clockid_t) -> Option<u64> {
     let mut time = libc::timespec::default();
     // SAFETY: the pointer is to a timespec that lives across the call.
@@ -17,8 +19,19 @@ pub(super) fn monotonic() -> u64 {
 }
 
 /// The clock of samples' timestamps. NTP does not slew it, so it keeps pace with `time_enabled`.
+/// A time namespace shifts it for programs but not for samples, so that is undone.
 pub(super) fn raw() -> u64 {
-    read(libc::CLOCK_MONOTONIC_RAW).unwrap_or(0)
+    static OFFSET: OnceLock<i64> = OnceLock::new();
+    let offset = OFFSET.get_or_init(|| namespace_offset().unwrap_or(0));
+    (read(libc::CLOCK_MONOTONIC_RAW).unwrap_or(0)).saturating_sub_signed(*offset)
+}
+
+/// The nanoseconds that this time namespace adds to the monotonic clocks.
+fn namespace_offset() -> Option<i64> {
+    let offsets = text("/proc/self/timens_offsets")?;
+    let mut words = field(&offsets, "monotonic")?.split_whitespace();
+    let seconds: i64 = words.next()?.parse().ok()?;
+    Some(seconds * 1_000_000_000 + words.next()?.parse::<i64>().ok()?)
 }
 
 /// The time since boot of a recent moment on the `raw` clock.

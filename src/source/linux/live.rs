@@ -9,11 +9,11 @@ use std::{
 
 use super::{
     clock,
-    collect::{ReopenReason, Serviced, choice::CollectorRequest, watched_cpus},
+    collect::{ReopenReason, Serviced, WatchedProcesses, choice::CollectorRequest, watched_cpus},
     heap::HeapTrimmer,
     host::Host,
     open::{MAX_TAKEN, discover},
-    procfs::{Procfs, cgroups::Throttles, check_pids},
+    procfs::{Procfs, cgroups::Throttles, check_pids, limits_of_view},
     session::{CounterSession, FinishedTick},
     sysfs::online_cpus,
     wakeups,
@@ -51,7 +51,11 @@ impl Yielded {
 pub(super) struct LiveSource {
     host: Host,
     target: Target,
+    /// The target is a child that has yet to reach its exec.
+    awaits_exec: bool,
     demand: Demand,
+    /// What `/proc` hides from this demand.
+    limits: Vec<Problem>,
     /// None once the watched processes have ended.
     session: Option<CounterSession>,
     yielded: Option<Yielded>,
@@ -76,7 +80,9 @@ impl LiveSource {
         let mut live = Self {
             host: host.clone(),
             target: target.clone(),
+            awaits_exec: matches!(target, Target::Child(_)),
             demand: demand.clone(),
+            limits: Vec::new(),
             session: None,
             yielded: None,
             scheduled: Instant::now(),
@@ -89,14 +95,15 @@ impl LiveSource {
         Ok(live)
     }
 
-    /// `known_pids` are the processes that the last session had found.
-    fn open_session(&self, demand: &Demand, known_pids: Option<&[u32]>) -> CounterSession {
+    /// `known` are the processes that the last session has found.
+    fn open_session(&self, demand: &Demand, known: Option<&WatchedProcesses>) -> CounterSession {
         let request = CollectorRequest {
             host: &self.host,
             target: &self.target,
             demand,
             yielded: self.yielded.map(|yielded| yielded.counters),
-            known_pids,
+            known,
+            awaits_exec: self.awaits_exec,
         };
         let chosen = request.open();
         let mut session =
@@ -104,17 +111,17 @@ impl LiveSource {
         let throttled_time = Counting::Accounting(KernelStat::ThrottledTime);
         let mut events = demand.event_sets.iter().flatten();
         if demand.cgroups && events.any(|event| event.counting == throttled_time) {
-            session.throttles = Some(Throttles::new(&self.host.roots));
+            session.throttles = Some(Throttles::start(&self.host.roots));
         }
         session
     }
 
     /// Closes the counters, and opens and starts new ones.
     fn reopen(&mut self) {
-        let known_pids = self.session.as_ref().map(|old| old.watched().pids);
+        let known = self.session.as_ref().map(CounterSession::watched);
         // The old counters go first, to make room. Their plan keeps tracepoints registered meanwhile.
         let _old_plan = self.session.take().map(|old| old.plan);
-        let mut session = self.open_session(&self.demand, known_pids.as_deref());
+        let mut session = self.open_session(&self.demand, known.as_ref());
         session.start();
         self.install(session);
     }
@@ -122,6 +129,15 @@ impl LiveSource {
     fn install(&mut self, session: CounterSession) {
         if session.plan.contended && self.yielded.is_none() {
             self.yielded = Some(Yielded::from_now(0));
+        }
+        let (roots, access) = (&self.host.roots, &self.host.machine.access);
+        match self.target {
+            Target::Cpus(_) => self.limits = limits_of_view(roots, access, self.demand.tasks),
+            Target::Named(_) => {
+                self.limits = limits_of_view(roots, access, true);
+                self.limits.retain(|it| *it == Problem::HiddenProcesses);
+            }
+            Target::Processes(_) | Target::Child(_) | Target::CallingThread => {}
         }
         self.scheduled = session.began;
         self.session = Some(session);
@@ -135,7 +151,7 @@ impl LiveSource {
         self.demand = demand.clone();
         let has_ended = self.session.is_none();
         match successor {
-            Some(next) if !has_ended || !next.watched().pids.is_empty() => self.install(next),
+            Some(next) if !has_ended => self.install(next),
             _ if !has_ended => self.reopen(),
             _ => {}
         }
@@ -146,11 +162,11 @@ impl LiveSource {
     /// Opens a session beside the current one, and switches counting over to it. None if there are
     /// too few descriptors for both, or if a child has yet to reach its exec.
     fn start_successor(&mut self, demand: &Demand) -> Option<CounterSession> {
-        if matches!(self.target, Target::Child(_)) {
+        if self.awaits_exec {
             return None;
         }
-        let known_pids = self.session.as_ref()?.watched().pids;
-        let mut successor = self.open_session(demand, Some(&known_pids));
+        let known = self.session.as_ref()?.watched();
+        let mut successor = self.open_session(demand, Some(&known));
         if successor.watched().lack_counters {
             return None;
         }
@@ -186,6 +202,7 @@ impl LiveSource {
         if has_rival || self.yielded.is_some() {
             warnings.push(Problem::counters_in_use(machine));
         }
+        warnings.extend_from_slice(&self.limits);
         if self.target == Target::Cpus(None) && !machine.isolated.is_empty() {
             warnings.push(Problem::IsolatedCpus(machine.isolated.clone()));
         }
@@ -203,11 +220,8 @@ impl LiveSource {
 
     /// Opens the counters anew, or closes them for good, if the tick calls for it.
     fn prepare_next_tick(&mut self, tick: &Tick, reason: Option<ReopenReason>) {
-        if let Target::Child(pid) = self.target
-            && tick.tasks.iter().any(|row| row.busy_seconds != Value::ZERO)
-        {
-            // It is past its exec, so counters can no longer wait for that.
-            self.target = Target::Processes(vec![pid]);
+        if tick.tasks.iter().any(|row| row.busy_seconds != Value::ZERO) {
+            self.awaits_exec = false;
         }
         if tick.status.target_ended {
             self.session = None;

@@ -1,19 +1,27 @@
 //! Totals between a start and a stop, which are one tick without rows for tasks.
 
-use std::{fmt, io, os::fd::BorrowedFd};
+use std::{
+    fmt, io,
+    os::fd::BorrowedFd,
+    time::{Duration, Instant},
+};
 
 use super::{
     collect::{CpuCollector, InheritedCollector, InheritedTarget, TickCollector, watched_cpus},
     exits::ExitWatch,
     host::Host,
     open::{CountOn, OpenPlan, PlanOptions},
-    procfs::{NameMatcher, Procfs, check_pids},
+    perf::DescendantWatch,
+    procfs::{NameMatcher, ProcessTree, Procfs, check_pids},
     session::CounterSession,
-    wakeups,
+    wakeups::{self, Wakeups},
 };
 use crate::source::{
     EventSet, Meter, MeterReading, OpenError, Target, Totals, cross_check, zero_check::ZeroCheck,
 };
+
+/// How often to look whether the descendants of the counted processes have ended too.
+const DESCENDANTS_POLL_PERIOD: Duration = Duration::from_millis(50);
 
 /// A session whose ticks run from a start to a stop.
 pub(super) struct LinuxMeter {
@@ -89,12 +97,32 @@ impl Meter for LinuxMeter {
     }
 
     fn wait_for_end(&mut self, interrupt: BorrowedFd<'_>) -> io::Result<()> {
-        let mut exits = ExitWatch::new(self.pids().unwrap_or_default().iter().copied());
-        while self.pids().is_none() || !exits.is_empty() {
-            if wakeups::wait(&exits.wakeups(), Some(interrupt))? {
+        let Some(pids) = self.pids() else {
+            while !wakeups::wait(&Wakeups::default(), Some(interrupt))? {}
+            return Ok(());
+        };
+        let procfs = Procfs::new(&self.session.plan.host.roots);
+        let mut exits = ExitWatch::new(pids.iter().copied());
+        let mut tree = ProcessTree::of(pids.iter().copied());
+        let mut threads = tree.threads(&procfs);
+        threads.sort_by_key(|ids| !ids.is_main_thread());
+        let mut descendants = DescendantWatch::default();
+        descendants.add(threads.iter().map(|ids| ids.tid), false);
+        while !exits.is_empty() || descendants.is_alive() || tree.is_alive(&procfs) {
+            let mut wakeups = exits.wakeups();
+            if exits.is_empty() || descendants.is_empty() {
+                wakeups
+                    .deadline
+                    .get_or_insert(Instant::now() + DESCENDANTS_POLL_PERIOD);
+            }
+            if wakeups::wait(&wakeups, Some(interrupt))? {
                 break;
             }
             exits.poll();
+            if exits.is_empty() || descendants.is_empty() {
+                // A child is known only if it is seen before its parent ends.
+                tree.refresh(&procfs);
+            }
         }
         Ok(())
     }

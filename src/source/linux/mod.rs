@@ -6,12 +6,14 @@
 //! | `procfs/`, `sysfs/` | What the kernel's files say of tasks and of the machine |
 //! | `open/` | Trials and scheduling: from wanted events to counters that are known to run |
 //! | `tasks/` | The table of threads and processes |
+//! | `accounts/` | Processes' own totals, from which ended threads and children are worked out |
 //! | `collect/` | The collectors, each a way to turn counters into a tick's rows |
 //!
 //! A `session` is one collector with its counters. `live` takes a tick from it each interval, and
 //! `meter` takes a single one.
 #![allow(unsafe_code)]
 
+mod accounts;
 mod backend;
 mod clock;
 mod collect;

@@ -1,6 +1,7 @@
 //! One collector with all its open counters, from which ticks are taken.
 
 use std::{
+    path::Path,
     sync::Arc,
     time::{Instant, SystemTime},
 };
@@ -12,7 +13,8 @@ use super::{
 };
 use crate::{
     plan::CounterUse,
-    source::{CountedEvent, Owner, Target, TaskCounts, Tick, TickStatus},
+    problem::Problem,
+    source::{CountedEvent, Target, Tick, TickStatus, reconcile::reconcile},
 };
 
 /// Everything that is open for one demand.
@@ -79,17 +81,21 @@ impl CounterSession {
         let mut uncore = self.uncore.read_delta(&self.plan);
         let mut collected = self.collector.collect(&self.plan);
         uncore.add_to_cpus(&mut collected.cpus);
+        let ended = collected.ended.unwrap_or(ended);
         let duration = collected.duration.unwrap_or(ended - self.began);
         self.began = ended;
-        if let Some(resumed) = collected.resumed {
-            self.began = resumed;
-            self.uncore.read_delta(&self.plan);
-        }
+        let cgroups = (collected.tasks.iter()).filter_map(|row| row.owner.cgroup().map(|it| &**it));
         let throttling = match &mut self.throttles {
-            Some(throttles) => throttles.read_delta(collected.tasks.iter().filter_map(cgroup_of)),
+            Some(throttles) => throttles.read_delta(cgroups.clone()),
             None => Vec::new(),
         };
-        let tick = Tick {
+        if cgroups
+            .into_iter()
+            .any(|path| Path::new(path).starts_with("/.."))
+        {
+            collected.warnings.push(Problem::CgroupNamespace);
+        }
+        let mut tick = Tick {
             time,
             seconds: duration.as_secs_f64(),
             online_cpus: self.plan.machine().cpus.len() as u32,
@@ -104,8 +110,12 @@ impl CounterSession {
                 counters: self.counter_use,
                 warnings: collected.warnings,
                 target_ended: collected.target_ended,
+                unattributed: collected.unattributed,
             },
         };
+        if let Some(independent) = &collected.independent {
+            reconcile(&mut tick, independent);
+        }
         FinishedTick {
             tick,
             ended,
@@ -116,13 +126,5 @@ impl CounterSession {
     /// The processes that its collector has found; none if it counts on CPUs.
     pub fn watched(&self) -> WatchedProcesses {
         self.collector.watched().unwrap_or_default()
-    }
-}
-
-fn cgroup_of(row: &TaskCounts) -> Option<&str> {
-    match &row.owner {
-        Owner::Thread(thread) => thread.process.cgroup.as_deref(),
-        Owner::Process(process) => process.cgroup.as_deref(),
-        Owner::Idle | Owner::Unattributed | Owner::ShortLived => None,
     }
 }

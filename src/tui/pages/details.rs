@@ -356,6 +356,10 @@ fn facts(state: &ScreenState, identity: &Identity) -> Vec<String> {
             "core {} · socket {} · node {}",
             cpu.core, cpu.socket, cpu.node
         )),
+        Identity::EndedChildren(parent) => facts.push(format!(
+            "what the children of PID {} did between the last tick and their end",
+            parent.pid
+        )),
         Identity::Special(row) => facts.push(meaning(*row).to_owned()),
         Identity::Process(_)
         | Identity::Name { .. }

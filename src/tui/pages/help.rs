@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 
 use super::page::{Page, Placement, Response, SCROLL_AND_BACK};
 use crate::{
-    report::marks::{ABSENCES, MARKS},
+    report::marks::{ABSENCES, ENDED, MARKS},
     tui::{
         canvas::{Canvas, equal_part, inside},
         keymap::{Action, KeyMode, SECTIONS},
@@ -125,7 +125,10 @@ fn sections() -> Vec<Vec<HelpLine>> {
     let marks = MARKS.map(|(_, mark, meaning)| (mark, meaning));
     sections.push(section("Beside a figure", marks.into_iter().chain(signs)));
     let absences = ABSENCES.map(|(_, word, meaning)| (word, meaning));
-    sections.push(section("In place of a figure", absences));
+    sections.push(section(
+        "In place of a figure",
+        absences.into_iter().chain([ENDED]),
+    ));
     sections
 }
 

@@ -78,6 +78,7 @@ pub fn tick(second: u64) -> Tick {
             started: process.started,
             name: name.into(),
             process: Arc::new(process),
+            has_ended: false,
         }));
         tick = tick.with_task(thread, cpu, busy, &counts);
         tick = tick.with_cpu(cpu, busy, &counts);

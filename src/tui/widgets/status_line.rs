@@ -10,7 +10,7 @@ use super::{
 use crate::{
     model::By,
     registry::Quantity,
-    report::marks::MarkLegend,
+    report::marks::{ENDED, MarkLegend},
     tui::{
         canvas::{Canvas, width},
         state::ScreenState,
@@ -23,6 +23,7 @@ use crate::{
 pub(crate) struct CellLegend {
     marks: MarkLegend,
     has_alarm: bool,
+    pub has_ended: bool,
 }
 
 impl CellLegend {
@@ -37,6 +38,9 @@ impl CellLegend {
             .marks(|percent| format!("estimated, ≥{percent:.0}% counted"));
         if self.has_alarm {
             entries.push(format!("{ALARMING} past its threshold"));
+        }
+        if self.has_ended {
+            entries.push(format!("{}: {}", ENDED.0, ENDED.1));
         }
         for (absence, word, meaning) in self.marks.absences() {
             if absence != Absence::Undefined {

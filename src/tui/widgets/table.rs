@@ -17,12 +17,12 @@ use super::{
 use crate::{
     model::{Align, BaselineLevel, Column, IdField, Identity, Row, RowKey, SortBy, Table},
     registry::Quantity,
-    report::{field, number},
+    report::{field, marks, number},
     tui::{
         canvas::{Canvas, Pen, cut_top, inside, padded},
         state::{Click, RowList, ScreenState, ScreenSubject},
     },
-    value::Value,
+    value::{Absence, Value},
 };
 
 /// Rows' levels in the baseline, one for each column.
@@ -197,6 +197,17 @@ impl TableWidget<'_> {
         }
         for ((at, cells), column) in self.layout.columns.iter().zip(columns) {
             let (value, quantity) = (column.value(row), column.quantity);
+            if row.has_ended && value.absence() == Some(Absence::NotCounted) {
+                legend.has_ended = true;
+                let change = match self.layout.content {
+                    CellContent::Both => CHANGE_WIDTH,
+                    CellContent::Values | CellContent::Changes => 0,
+                };
+                let style = pen.theme.dim;
+                pen.right(marks::ENDED.0, cells - change - 1, style)
+                    .skip(change + 1);
+                continue;
+            }
             legend.add(value, quantity);
             match self.layout.content {
                 CellContent::Values => cell::value(pen, value, quantity, *cells, usual),
@@ -249,8 +260,8 @@ fn write_aligned(pen: &mut Pen, field: IdField, text: &str, cells: u16, style: S
 
 /// The text of the field that names a row.
 fn label_text(label: IdField, identity: &Identity) -> Cow<'_, str> {
-    if let Some(special) = identity.special() {
-        special.name().into()
+    if let Some(special) = identity.special_label() {
+        special
     } else if let Some(processes @ 2..) = identity.process_count() {
         format!("{} ×{processes}", identity.name()).into()
     } else {

@@ -1,7 +1,7 @@
 //! Chooses the collector that the target and this user's privileges allow.
 
 use super::{
-    collector::TickCollector,
+    collector::{TickCollector, WatchedProcesses},
     cpu::CpuCollector,
     inherited::{InheritedCollector, InheritedTarget},
     proc::ProcCollector,
@@ -27,8 +27,10 @@ pub(crate) struct CollectorRequest<'a> {
     pub demand: &'a Demand,
     /// Set if another program uses the hardware counters, to the number that it has pinned.
     pub yielded: Option<u32>,
-    /// The processes that a predecessor had found, which replace the target's own.
-    pub known_pids: Option<&'a [u32]>,
+    /// The processes that a predecessor has found.
+    pub known: Option<&'a WatchedProcesses>,
+    /// The target is a child that has yet to reach its exec.
+    pub awaits_exec: bool,
 }
 
 /// An open collector, with its plan.
@@ -65,8 +67,10 @@ impl CollectorRequest<'_> {
 
     fn open_on_threads(&self, pids: &[u32], name: Option<&str>) -> ChosenCollector {
         let roots = RootProcesses {
-            pids: self.known_pids.unwrap_or(pids),
-            from_exec: matches!(self.target, Target::Child(_)),
+            pids,
+            is_command: matches!(self.target, Target::Child(_)),
+            from_exec: self.awaits_exec,
+            known: self.known,
             name,
         };
         let cpus: Vec<u32> = self.host.machine.housekeeping_cpus().collect();

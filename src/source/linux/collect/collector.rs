@@ -8,8 +8,9 @@ use std::{
 use crate::{
     problem::Problem,
     source::{
-        CpuCounts, Owner, TaskCounts, Thread, TotalCounts,
-        linux::{open::OpenPlan, wakeups::Wakeups},
+        CpuCounts, Owner, TaskCounts, Thread, TotalCounts, UnattributedWork,
+        linux::{open::OpenPlan, perf::DescendantWatch, procfs::ProcessTree, wakeups::Wakeups},
+        reconcile::IndependentTotal,
     },
     value::Value,
 };
@@ -51,9 +52,10 @@ pub(crate) enum Serviced {
 }
 
 /// The processes that a collector has found.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct WatchedProcesses {
-    pub pids: Vec<u32>,
+    pub tree: ProcessTree,
+    pub descendants: DescendantWatch,
     /// Some of their threads have no counters.
     pub lack_counters: bool,
 }
@@ -77,14 +79,17 @@ pub(crate) struct Collected {
     pub cpus: Vec<CpuCounts>,
     pub tasks: Vec<TaskCounts>,
     pub total: Option<TotalCounts>,
+    /// What the rows of tasks are held against. Every collector that has such rows gives it.
+    pub independent: Option<IndependentTotal>,
+    pub unattributed: UnattributedWork,
     /// The gravest first.
     pub warnings: Vec<Problem>,
     pub reopen: Option<ReopenReason>,
     pub target_ended: bool,
     /// The length of the interval, if the collector has timed it more closely than its caller can.
     pub duration: Option<Duration>,
-    /// When counting resumed, if it paused after this interval.
-    pub resumed: Option<Instant>,
+    /// When the interval ended, if the collector went on counting for it after it was called.
+    pub ended: Option<Instant>,
 }
 
 impl Collected {

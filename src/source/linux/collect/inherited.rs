@@ -5,12 +5,15 @@
 
 use std::time::{Duration, Instant};
 
+use rustix::process::{WaitId, WaitIdOptions, getpid, set_child_subreaper, waitid};
+
 use super::collector::{Collected, TickCollector};
 use crate::{
     problem::{Problem, Uncovered},
     source::{
         TotalCounts,
         linux::{
+            accounts::TreeMeter,
             clock,
             open::{Counters, OpenPlan, TaskMode, TaskOpenError, TaskOpener},
             perf::{Attach, CounterDeltas},
@@ -19,7 +22,7 @@ use crate::{
             },
         },
     },
-    value::{Absence, Value},
+    value::{Absence, Note, Value},
 };
 
 /// The tasks that an [`InheritedCollector`] counts.
@@ -39,6 +42,8 @@ pub(crate) struct InheritedCollector {
     /// would be too small.
     counters: Result<Vec<Counters>, Problem>,
     accounted_at_start: ProcCounters,
+    /// For running processes, from a start to the next `collect`.
+    tree: Option<TreeMeter>,
     /// None while it is stopped.
     started: Option<Instant>,
     duration: Duration,
@@ -46,8 +51,14 @@ pub(crate) struct InheritedCollector {
 
 impl InheritedCollector {
     pub fn open(plan: &OpenPlan, target: InheritedTarget) -> Self {
+        let counters = open_counters(plan, &target);
+        if counters.is_err() && matches!(target, InheritedTarget::Child(_)) {
+            // An orphan's accounting would otherwise go to init.
+            let _ = set_child_subreaper(Some(getpid()));
+        }
         Self {
-            counters: open_counters(plan, &target),
+            counters,
+            tree: None,
             target,
             accounted_at_start: ProcCounters::default(),
             started: None,
@@ -55,7 +66,7 @@ impl InheritedCollector {
         }
     }
 
-    /// The totals so far of what the kernel accounts for the whole target.
+    /// The totals so far of what the kernel accounts for the calling thread or the child.
     fn read_accounting(&self, plan: &OpenPlan) -> ProcCounters {
         let wanted = match self.counters {
             Ok(_) => plan.resolver.proc_fields(),
@@ -64,9 +75,14 @@ impl InheritedCollector {
         match &self.target {
             _ if wanted.is_empty() => ProcCounters::default(),
             InheritedTarget::CallingThread => calling_thread_accounting(plan, wanted),
-            InheritedTarget::Processes(pids) => tree_accounting(plan, pids),
+            InheritedTarget::Processes(_) => ProcCounters::default(),
             // It is known only once the child has been reaped.
-            InheritedTarget::Child(_) => ProcCounters::of_rusage(libc::RUSAGE_CHILDREN),
+            InheritedTarget::Child(_) if self.counters.is_ok() => {
+                ProcCounters::of_rusage(libc::RUSAGE_CHILDREN)
+            }
+            InheritedTarget::Child(pid) => {
+                ProcCounters::of_rusage(libc::RUSAGE_CHILDREN).plus(&orphans_accounting(plan, *pid))
+            }
         }
     }
 }
@@ -78,6 +94,9 @@ impl TickCollector for InheritedCollector {
             self.collect(plan);
         }
         self.accounted_at_start = self.read_accounting(plan);
+        if let InheritedTarget::Processes(pids) = &self.target {
+            self.tree = Some(TreeMeter::start(&plan.host, pids, self.counters.is_err()));
+        }
         self.started = Some(Instant::now());
         if !matches!(self.target, InheritedTarget::Child(_)) {
             self.counters
@@ -102,7 +121,11 @@ impl TickCollector for InheritedCollector {
             .map(|counters| counters.read_delta(plan))
             .collect();
         let totals = self.read_accounting(plan);
-        let accounted = totals.since(&std::mem::replace(&mut self.accounted_at_start, totals));
+        let mut accounted = totals.since(&std::mem::replace(&mut self.accounted_at_start, totals));
+        let mut shortfall = None;
+        if let Some(tree) = self.tree.take() {
+            (accounted, shortfall) = tree.finish();
+        }
         let mut collected = Collected::default();
         if self.started.is_none() {
             collected.duration = Some(self.duration);
@@ -112,6 +135,13 @@ impl TickCollector for InheritedCollector {
             Err(problem) => {
                 collected.total = Some(accounted_total(plan, problem.absence(), &accounted));
                 collected.warnings.push(problem.clone());
+            }
+        }
+        if let (Some(problem), Some(total)) = (shortfall, &mut collected.total) {
+            plan.resolver.note_accounting_partial(&mut total.counts);
+            if self.counters.is_err() {
+                total.busy_seconds = total.busy_seconds.noted(Note::Partial);
+                collected.warnings.insert(0, problem);
             }
         }
         collected
@@ -177,22 +207,31 @@ fn calling_thread_accounting(plan: &OpenPlan, wanted: ProcFields) -> ProcCounter
     totals.or(&Procfs::new(&plan.host.roots).thread_counters(ids, wanted, None))
 }
 
-/// Times and faults only: switches and waiting are kept per thread, and are gone when it ends.
-/// Nothing is known once one of `pids` is gone.
-fn tree_accounting(plan: &OpenPlan, pids: &[u32]) -> ProcCounters {
+/// The totals of the live orphans that pmtop has got from its command, and of their descendants.
+fn orphans_accounting(plan: &OpenPlan, command: u32) -> ProcCounters {
     let procfs = Procfs::new(&plan.host.roots);
-    let mut tree = ProcessTree::of(pids.iter().copied());
-    tree.refresh(&procfs);
-    if !pids.iter().all(|pid| tree.members().contains(pid)) {
-        return ProcCounters::default();
-    }
     let mut sum = ProcCounters::ZERO;
-    for stat in tree
-        .members()
-        .iter()
-        .filter_map(|it| procfs.process_stat(*it))
-    {
-        sum = sum.plus(&stat::counters_with_children(&stat));
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    if waitid(WaitId::All, options).is_err() {
+        return sum;
+    }
+    let mut tree = ProcessTree::of([std::process::id()]);
+    tree.refresh(&procfs);
+    for &pid in tree.members() {
+        if ![std::process::id(), command].contains(&pid)
+            && let Some(stat) = procfs.process_stat(pid)
+        {
+            let mut totals = stat::counters(&stat);
+            totals[ProcField::Runtime] = plan.host.calls.process_runtime(pid);
+            let threads = procfs
+                .threads(pid)
+                .map(|ids| procfs.thread_counters(ids, ProcFields::SWITCHES, None));
+            totals[ProcField::Switches] =
+                Some(threads.filter_map(|it| it[ProcField::Switches]).sum());
+            for part in [totals, stat::counters_of_children(&stat)] {
+                sum = sum.plus(&part.or(&ProcCounters::ZERO));
+            }
+        }
     }
     sum
 }

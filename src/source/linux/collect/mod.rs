@@ -8,7 +8,8 @@
 //! | `threads` | On the threads of some processes | Those threads |
 //! | `inherited` | On the same, with inherited counters only | One total |
 //!
-//! `uncore` counts beside any of them, and `choice` picks the one for a live source.
+//! `uncore` counts beside any of them, and `choice` picks the one for a live source. Each that has
+//! rows for tasks also gives a total that is independent of them, for `source::reconcile`.
 
 #[cfg(feature = "cli")]
 pub(crate) mod choice;

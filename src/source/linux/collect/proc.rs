@@ -16,29 +16,36 @@ use crate::{
     machine::CpuSet,
     problem::{Problem, Uncovered},
     source::{
-        Demand, Owner, Process, TaskCounts, TotalCounts,
+        Demand, Owner, Process, TaskCounts, TotalCounts, UnattributedWork,
         linux::{
+            accounts::{CountFrom, ProcessAccounts, ProcessState},
             open::{Counters, OpenPlan, TaskMode, TaskOpenError, TaskOpener},
             perf::CounterDeltas,
             procfs::{
                 CpuAccounting, MachineCounters, ProcCounters, ProcField, ProcFields, TaskIds,
+                cgroups::CgroupUsage,
                 stat::{self, Stat},
             },
             tasks::{SEED_BUDGET, Task, TaskTable},
         },
+        reconcile::IndependentTotal,
     },
     value::Absence,
 };
 
-/// A process's CPU time and its threads' are read at different moments, and move at scheduler ticks.
-/// So they may differ by this much.
-const RUNTIME_TOLERANCE_NANOSECONDS: u64 = 10_000_000;
+/// The CPUs' times move in steps and include interrupts, so they can exceed all tasks' by this many
+/// seconds and this share of themselves.
+const TOLERANCE_SECONDS: f64 = 0.025;
+const TOLERANCE_SHARE: f64 = 0.02;
 
 /// The collector of the process and CPU tables for a user who may not count on CPUs.
 pub(super) struct ProcCollector {
     tasks: TaskTable,
+    accounts: ProcessAccounts,
     processes: FxHashMap<u32, PolledProcess>,
     accounting: CpuAccounting,
+    /// Set if processes have their cgroups.
+    cgroup_usage: Option<CgroupUsage>,
     wanted: ProcFields,
     with_tasks: bool,
     with_idle_tasks: bool,
@@ -51,15 +58,12 @@ pub(super) struct ProcCollector {
     reason: Problem,
 }
 
-/// A process as of the last tick.
+/// A process as of the last tick in which it ran. It has nothing until it is first read.
 #[derive(Default)]
 struct PolledProcess {
-    /// The CPU time of all its threads, past and present.
-    runtime: u64,
-    /// Its own `stat`, which includes ended threads.
-    totals: ProcCounters,
-    /// None until they have been read. Until then the process has one row.
-    threads: Option<FxHashMap<u32, PolledThread>>,
+    description: Option<Arc<Process>>,
+    last_cpu: Option<u32>,
+    threads: FxHashMap<u32, PolledThread>,
 }
 
 /// A thread as of the last tick in which it ran.
@@ -81,7 +85,9 @@ impl ProcCollector {
         let watches_all = plan.cpus.len() == plan.machine().cpus.len();
         let mut collector = Self {
             tasks: TaskTable::new(&plan.host.roots, demand.cgroups),
+            accounts: ProcessAccounts::new(&plan.host),
             processes: FxHashMap::default(),
+            cgroup_usage: demand.cgroups.then(|| CgroupUsage::start(&plan.host.roots)),
             accounting: CpuAccounting::start(&plan.host.roots, wanted),
             wanted,
             with_tasks: demand.tasks,
@@ -112,8 +118,12 @@ impl ProcCollector {
         pids.sort_by_cached_key(|pid| !self.is_own(plan, *pid));
         for pid in pids {
             let mut process = PolledProcess::default();
-            if self.with_idle_tasks || began.elapsed() < SEED_BUDGET {
-                self.read_process(plan, pid, &mut process, &mut Vec::new());
+            if !self.with_idle_tasks && began.elapsed() >= SEED_BUDGET {
+                self.accounts.insert_unread(pid);
+            } else if let Some(stat) = self.accounts.insert(pid, CountFrom::Now) {
+                self.read_threads(plan, &stat, &mut process);
+            } else {
+                continue;
             }
             self.processes.insert(pid, process);
         }
@@ -125,81 +135,135 @@ impl ProcCollector {
 
     fn collect_tasks(&mut self, plan: &OpenPlan, collected: &mut Collected) {
         self.tasks.next_tick();
-        let mut before = std::mem::take(&mut self.processes);
-        for pid in self.tasks.procfs().pids() {
-            let Some(runtime) = plan.host.calls.process_runtime(pid) else {
-                continue;
-            };
-            let mut process = match before.remove(&pid) {
-                Some(known) if known.runtime <= runtime => known,
-                // Less time than before means that the number has been reused.
-                Some(ended) => {
-                    self.forget(ended.threads);
-                    PolledProcess::newborn()
+        let idle_counts = plan.resolver.idle_counts(&plan.layout);
+        for (pid, mut process) in std::mem::take(&mut self.processes) {
+            match self.accounts.poll(pid) {
+                ProcessState::Idle => {
+                    self.add_idle(plan, &process, collected.tasks.len(), collected)
                 }
-                None => PolledProcess::newborn(),
-            };
-            let first_row = collected.tasks.len();
-            if runtime != process.runtime {
-                self.read_process(plan, pid, &mut process, &mut collected.tasks);
-            }
-            if self.with_idle_tasks {
-                let threads = process.threads.iter().flat_map(FxHashMap::values);
-                let idle: Vec<_> = (threads.map(|polled| polled.task.thread.clone()))
-                    .filter(|thread| !has_row(&collected.tasks[first_row..], thread.tid))
-                    .collect();
-                collected.add_idle(plan, idle);
+                ProcessState::Ran(stat) => self.add_rows(plan, &stat, &mut process, collected),
+                ProcessState::Gone { is_complete } => {
+                    if let Some(ended) = process.description
+                        && !is_complete
+                        && self.watches(process.last_cpu)
+                    {
+                        // Its last counts are in its parent's totals.
+                        let row = TaskCounts::unknown(Owner::Process(ended), &idle_counts);
+                        collected.tasks.push(row);
+                    }
+                    self.forget(process.threads);
+                    continue;
+                }
             }
             self.processes.insert(pid, process);
         }
-        for ended in before.into_values() {
-            self.forget(ended.threads);
+        for pid in self.tasks.procfs().pids() {
+            if !self.processes.contains_key(&pid)
+                && let Some(stat) = self.accounts.insert(pid, CountFrom::Birth)
+            {
+                let mut process = PolledProcess {
+                    description: Some(self.tasks.describe_process(pid, &stat)),
+                    ..PolledProcess::default()
+                };
+                self.add_rows(plan, &stat, &mut process, collected);
+                self.processes.insert(pid, process);
+            }
         }
         self.renew_budget(plan);
     }
 
-    fn forget(&mut self, threads: Option<FxHashMap<u32, PolledThread>>) {
-        for thread in threads.into_iter().flat_map(FxHashMap::into_values) {
+    fn forget(&mut self, threads: FxHashMap<u32, PolledThread>) {
+        for thread in threads.into_values() {
             self.tasks.forget(thread.task.key);
         }
     }
 
-    /// Adds the rows of a process that has run. None if it is gone.
-    fn read_process(
+    /// Adds the rows of a process that has run.
+    fn add_rows(
         &mut self,
         plan: &OpenPlan,
-        pid: u32,
-        polled: &mut PolledProcess,
-        rows: &mut Vec<TaskCounts>,
-    ) -> Option<()> {
-        let runtime = plan.host.calls.process_runtime(pid)?;
-        let stat = self.tasks.procfs().process_stat(pid)?;
-        let process = self.tasks.describe_process(pid, &stat);
-        let totals = stat::counters(&stat);
-        // What its threads do not explain is the work of threads that have ended.
-        let mut remainder = totals.since(&polled.totals);
-        remainder[ProcField::Runtime] = Some(runtime.saturating_sub(polled.runtime));
-        polled.totals = totals;
-        polled.runtime = runtime;
-        let uncounted = if self.is_own(plan, pid) {
+        stat: &Stat,
+        process: &mut PolledProcess,
+        collected: &mut Collected,
+    ) {
+        let (pid, first_row) = (stat.pid as u32, collected.tasks.len());
+        // Threads that were never read have no last totals, so the process has one row at first.
+        let was_read = process.description.is_some();
+        for (task, cpu, deltas) in self.read_threads(plan, stat, process) {
+            if was_read && self.accounts.show(task.ids(), &deltas.accounted) {
+                let row = self.row(plan, Owner::Thread(task.thread), cpu, &deltas);
+                collected.tasks.extend(row);
+            }
+        }
+        let rest = if was_read {
+            self.accounts.take_ended_threads(pid)
+        } else {
+            Some(self.accounts.take_unshown(pid))
+        };
+        if let (Some(accounted), Some(description)) = (rest, &process.description) {
+            let counted = Err(self.uncounted(plan, pid));
+            let owner = Owner::Process(description.clone());
+            let row = self.row(
+                plan,
+                owner,
+                process.last_cpu,
+                &PolledDeltas { counted, accounted },
+            );
+            collected.tasks.extend(row);
+        }
+        self.add_idle(plan, process, first_row, collected);
+    }
+
+    /// If they are wanted, adds rows for the threads that have none from `first_row` on.
+    fn add_idle(
+        &self,
+        plan: &OpenPlan,
+        process: &PolledProcess,
+        first_row: usize,
+        collected: &mut Collected,
+    ) {
+        if self.with_idle_tasks {
+            let threads = process.threads.values().map(|it| it.task.thread.clone());
+            let idle: Vec<_> = threads
+                .filter(|thread| !has_row(&collected.tasks[first_row..], thread.tid))
+                .collect();
+            collected.add_idle(plan, idle);
+        }
+    }
+
+    /// Why a process's tasks have no counters' counts, when they have none.
+    fn uncounted(&self, plan: &OpenPlan, pid: u32) -> Absence {
+        if self.is_own(plan, pid) {
             Absence::NotCounted
         } else {
             Absence::PermissionDenied
-        };
+        }
+    }
 
-        let had_threads = polled.threads.is_some();
-        let mut before = polled.threads.take().unwrap_or_default();
-        let threads = polled.threads.insert(FxHashMap::default());
+    /// Brings a process's threads up to date. Returns those that ran, each with its last CPU.
+    fn read_threads(
+        &mut self,
+        plan: &OpenPlan,
+        stat: &Stat,
+        polled: &mut PolledProcess,
+    ) -> Vec<(Task, Option<u32>, PolledDeltas)> {
+        let pid = stat.pid as u32;
+        let process = self.tasks.describe_process(pid, stat);
+        polled.description = Some(process.clone());
+        polled.last_cpu = last_cpu(stat);
+        let uncounted = self.uncounted(plan, pid);
+        let mut before = std::mem::take(&mut polled.threads);
         let all_ids = if stat.num_threads == 1 {
             vec![TaskIds::main_thread(pid)]
         } else {
             self.tasks.procfs().threads(pid).collect()
         };
+        let mut ran = Vec::new();
         for ids in all_ids {
             if let Some(known) = before.get(&ids.tid)
                 && !self.has_run(&known.task)
             {
-                threads.extend(before.remove_entry(&ids.tid));
+                polled.threads.extend(before.remove_entry(&ids.tid));
                 continue;
             }
             let Some(stat) = self.tasks.procfs().thread_stat(ids) else {
@@ -207,22 +271,70 @@ impl ProcCollector {
             };
             let known = before.remove(&ids.tid);
             let (thread, deltas) = self.read_thread(plan, &process, &stat, known, uncounted);
-            if had_threads {
-                remainder = remainder.since(&deltas.accounted);
-                let owner = Owner::Thread(thread.task.thread.clone());
-                rows.extend(self.row(plan, owner, &stat, &deltas));
-            }
-            threads.insert(ids.tid, thread);
+            ran.push((thread.task.clone(), last_cpu(&stat), deltas));
+            polled.threads.insert(ids.tid, thread);
         }
-        self.forget(Some(before));
-        if !had_threads || remainder[ProcField::Runtime] > Some(RUNTIME_TOLERANCE_NANOSECONDS) {
-            let deltas = PolledDeltas {
-                counted: Err(uncounted),
-                accounted: remainder,
+        self.forget(before);
+        ran
+    }
+
+    /// Adds a row for each process whose children did something unseen. `busy_seconds` is the
+    /// machine's, which such rows cannot exceed unless they hold a hidden child's earlier life.
+    fn add_ended_children(
+        &mut self,
+        plan: &OpenPlan,
+        busy_seconds: f64,
+        rows: &mut Vec<TaskCounts>,
+    ) {
+        let mut by_parent = self.accounts.ended_children().by_parent;
+        by_parent.sort_by_key(|(_, unseen)| unseen[ProcField::Runtime]);
+        let mut room = busy_seconds * (1.0 + TOLERANCE_SHARE) - seconds(rows.iter());
+        let mut in_cgroups = self.unseen_in_cgroups(rows);
+        for (pid, accounted) in by_parent {
+            let Some(PolledProcess {
+                description: Some(parent),
+                last_cpu,
+                ..
+            }) = self.processes.get(&pid)
+            else {
+                continue;
             };
-            rows.extend(self.row(plan, Owner::Process(process), &stat, &deltas));
+            let mut parent = parent.clone();
+            let busy = accounted.busy_seconds().number().unwrap_or(0.0);
+            if !take_time(&mut room, busy) {
+                continue;
+            }
+            if let Some(cgroup) = &parent.cgroup
+                && !in_cgroups
+                    .get_mut(cgroup)
+                    .is_some_and(|room| take_time(room, busy))
+            {
+                // The children may have moved to other cgroups.
+                Arc::make_mut(&mut parent).cgroup = None;
+            }
+            let counted = Err(self.uncounted(plan, pid));
+            let deltas = PolledDeltas { counted, accounted };
+            rows.extend(self.row(plan, Owner::EndedChildren(parent), *last_cpu, &deltas));
         }
-        Some(())
+    }
+
+    /// The busy seconds that cgroups have beyond their rows, where that is known.
+    fn unseen_in_cgroups(&mut self, rows: &[TaskCounts]) -> FxHashMap<Arc<str>, f64> {
+        let Some(usage) = &mut self.cgroup_usage else {
+            return FxHashMap::default();
+        };
+        let mut unseen = FxHashMap::<Arc<str>, f64>::default();
+        for row in rows {
+            if let Some(cgroup) = row.owner.cgroup() {
+                *unseen.entry(cgroup.clone()).or_default() -= seconds([row]);
+            }
+        }
+        unseen.retain(|cgroup, seconds| {
+            let used = usage.read_delta(cgroup);
+            *seconds += used.unwrap_or_default().as_secs_f64();
+            used.is_some()
+        });
+        unseen
     }
 
     /// False only if the thread's CPU time is known not to have risen.
@@ -257,13 +369,18 @@ impl ProcCollector {
         if totals[ProcField::Runtime].is_none() {
             totals[ProcField::Runtime] = Some(stat::from_clock_ticks(stat.utime + stat.stime));
         }
-        let deltas = PolledDeltas {
-            counted: match &mut counters {
-                Ok(counters) => counters.read_delta(plan),
-                Err(absence) => Err(*absence),
-            },
-            accounted: self.tasks.update_totals(task.key, totals),
+        let mut counted = match &mut counters {
+            Ok(counters) => counters.read_delta(plan),
+            Err(absence) => Err(*absence),
         };
+        let accounted = self.tasks.update_totals(task.key, totals);
+        if let (Ok(open), Ok(deltas), false) = (&mut counters, &mut counted, stat::is_exiting(stat))
+            && open.are_detached(plan, deltas, accounted[ProcField::Runtime])
+        {
+            counters = Err(Absence::NotCounted);
+            counted = Err(Absence::NotCounted);
+        }
+        let deltas = PolledDeltas { counted, accounted };
         if needs_counters(plan) && matches!(counters, Err(Absence::NotCounted)) {
             counters = self.open_counters(plan, task.ids());
         }
@@ -290,18 +407,22 @@ impl ProcCollector {
         }
     }
 
+    fn watches(&self, cpu: Option<u32>) -> bool {
+        match (&self.only_cpus, cpu) {
+            (Some(only), Some(cpu)) => only.contains(cpu),
+            _ => true,
+        }
+    }
+
     /// None for a task that ran last on a CPU which is not watched.
     fn row(
         &self,
         plan: &OpenPlan,
         owner: Owner,
-        stat: &Stat,
+        cpu: Option<u32>,
         deltas: &PolledDeltas,
     ) -> Option<TaskCounts> {
-        let cpu = stat.processor.map(|cpu| cpu as u32);
-        if let (Some(only), Some(cpu)) = (&self.only_cpus, cpu)
-            && !only.contains(cpu)
-        {
+        if !self.watches(cpu) {
             return None;
         }
         let counted = deltas.counted.as_ref().map_err(|absence| *absence);
@@ -314,41 +435,42 @@ impl ProcCollector {
     }
 
     /// The machine's total, which has the switches and faults that the kernel does not keep per CPU.
-    fn machine_total(
-        &self,
-        plan: &OpenPlan,
-        accounted: &MachineCounters,
-        tasks: &[TaskCounts],
-    ) -> Option<TotalCounts> {
+    fn machine_total(&self, plan: &OpenPlan, accounted: &MachineCounters) -> Option<TotalCounts> {
         let cpus = plan.cpus.iter().map(|cpu| accounted.cpu(*cpu));
         let sum = cpus
             .reduce(|sum, cpu| sum.plus(&cpu))?
             .or(&accounted.machine);
-        let mut counts = plan.resolver.cpu_counts(Err(self.reason.absence()), &sum);
-        if !tasks.is_empty() {
-            let of_tasks =
-                TotalCounts::of_tasks(counts.len(), tasks.iter().map(TaskCounts::as_part));
-            for (count, of_tasks) in counts.iter_mut().zip(of_tasks.counts) {
-                // Without `/proc/schedstat`, waiting is known only from the tasks.
-                if count.absence() == Some(Absence::Unsupported) {
-                    *count = of_tasks;
-                }
-            }
-        }
-        // The CPUs' times move in steps, and can fall short of the tasks' finer ones.
-        let tasks_busy: f64 = tasks.iter().filter_map(|it| it.busy_seconds.number()).sum();
         Some(TotalCounts {
-            busy_seconds: sum.busy_seconds().map(|busy| busy.max(tasks_busy)),
-            counts,
+            busy_seconds: sum.busy_seconds(),
+            counts: plan.resolver.cpu_counts(Err(self.reason.absence()), &sum),
         })
+    }
+
+    /// Adds the rows of tasks, and the total that they are held against.
+    fn add_tasks(&mut self, plan: &OpenPlan, collected: &mut Collected) {
+        let of_cpus = || TotalCounts::of_cpus(plan.resolver.mappings.len(), &collected.cpus);
+        let total = collected.total.clone().unwrap_or_else(of_cpus);
+        let busy_seconds = total.busy_seconds.number().unwrap_or(f64::INFINITY);
+        self.collect_tasks(plan, collected);
+        self.add_ended_children(plan, busy_seconds, &mut collected.tasks);
+        if let Some(total) = &mut collected.total {
+            // The CPUs' times move in steps, and can fall short of the tasks' finer ones.
+            let of_tasks = seconds(&collected.tasks);
+            total.busy_seconds = total.busy_seconds.map(|busy| busy.max(of_tasks));
+        }
+        if !plan.machine().access.pid_namespace {
+            collected.unattributed = UnattributedWork::OfUnlistedTasks;
+        }
+        collected.independent = Some(IndependentTotal {
+            total,
+            tolerance_seconds: TOLERANCE_SECONDS + TOLERANCE_SHARE * busy_seconds,
+            rest: Owner::Unattributed,
+        });
     }
 }
 
 impl TickCollector for ProcCollector {
-    fn start(&mut self, plan: &OpenPlan) {
-        for (pid, process) in &mut self.processes {
-            process.runtime = plan.host.calls.process_runtime(*pid).unwrap_or(0);
-        }
+    fn start(&mut self, _plan: &OpenPlan) {
         self.accounting.read_delta();
     }
 
@@ -363,11 +485,11 @@ impl TickCollector for ProcCollector {
             };
             collected.cpus.push(deltas.row(plan));
         }
-        if self.with_tasks {
-            self.collect_tasks(plan, &mut collected);
-        }
         if self.only_cpus.is_none() {
-            collected.total = self.machine_total(plan, &accounted, &collected.tasks);
+            collected.total = self.machine_total(plan, &accounted);
+        }
+        if self.with_tasks {
+            self.add_tasks(plan, &mut collected);
         }
         if self.uncovered > 0 {
             let count = std::mem::take(&mut self.uncovered);
@@ -379,15 +501,24 @@ impl TickCollector for ProcCollector {
     }
 }
 
-impl PolledProcess {
-    /// One that was born in this tick, so that all it has ever done belongs to the tick.
-    fn newborn() -> Self {
-        Self {
-            runtime: 0,
-            totals: ProcCounters::ZERO,
-            threads: Some(FxHashMap::default()),
-        }
+fn last_cpu(stat: &Stat) -> Option<u32> {
+    stat.processor.map(|cpu| cpu as u32)
+}
+
+/// The busy time of some rows together.
+fn seconds<'a>(rows: impl IntoIterator<Item = &'a TaskCounts>) -> f64 {
+    rows.into_iter()
+        .filter_map(|row| row.busy_seconds.number())
+        .sum()
+}
+
+/// Takes so many seconds out of `room`, unless they clearly do not fit.
+fn take_time(room: &mut f64, seconds: f64) -> bool {
+    let fits = seconds <= *room + TOLERANCE_SECONDS;
+    if fits {
+        *room -= seconds;
     }
+    fits
 }
 
 /// Whether some event is counted on threads, and not taken from `/proc`.

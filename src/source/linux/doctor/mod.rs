@@ -10,6 +10,7 @@ use super::{
     meter::LinuxMeter,
     open::{TrialCache, trials},
     perf::Attach,
+    procfs::limits_of_view,
 };
 use crate::{
     machine::Machine,
@@ -143,8 +144,13 @@ impl Doctor<'_> {
             return Err(Problem::NoSamples);
         };
         let is_sampled = tick.tasks.iter().any(is_own_sampled_thread);
-        let mut warnings = tick.status.warnings.into_iter();
-        match warnings.find(|warning| !is_sampled || *warning == Problem::PidNamespace) {
+        let mut problems = limits_of_view(&self.host.roots, &self.machine.access, true);
+        if !is_sampled {
+            // A user is told first of what hides even `/proc`'s part.
+            problems.retain(|it| *it != Problem::PidNamespace);
+            problems.extend(tick.status.warnings);
+        }
+        match problems.into_iter().next() {
             Some(problem) => Err(problem),
             None => Ok(format!(
                 "task switches are sampled on {} of {} CPUs",

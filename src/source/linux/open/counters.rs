@@ -10,6 +10,9 @@ use crate::{
     value::Absence,
 };
 
+/// A running thread's accounting lags its counters by up to a scheduler tick.
+const MAX_ACCOUNTING_LAG_NANOSECONDS: u64 = 10_000_000;
+
 /// Some of a plan's groups, open on one task or CPU, and read as changes since the last reading.
 #[derive(Debug)]
 pub(crate) struct Counters {
@@ -89,5 +92,23 @@ impl Counters {
             state.last = reading;
         }
         Ok(deltas)
+    }
+
+    /// Whether the kernel has taken the counters off their thread, which it does silently at some
+    /// execs. `runtime` is the thread's accounted time, read after `deltas`. If the thread has run on
+    /// since those, this adds to them.
+    pub fn are_detached(
+        &mut self,
+        plan: &OpenPlan,
+        deltas: &mut CounterDeltas,
+        runtime: Option<u64>,
+    ) -> bool {
+        let Some(runtime) = runtime.filter(|runtime| *runtime > 2 * deltas.time) else {
+            return false;
+        };
+        if let Ok(more) = self.read_delta(plan) {
+            deltas.add(&more);
+        }
+        deltas.time == 0 || runtime > 2 * deltas.time + MAX_ACCOUNTING_LAG_NANOSECONDS
     }
 }

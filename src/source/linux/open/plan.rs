@@ -144,15 +144,6 @@ impl OpenPlan {
         &self.host.machine
     }
 
-    /// The event that every plan has, unless it is `blocked`: `task-clock` on tasks, whose
-    /// `time_enabled` is their busy time, and `context-switches` on CPUs, which samples them.
-    pub fn software_leader(&self) -> Option<&Encoding> {
-        match self.blocked {
-            Some(_) => None,
-            None => self.layout.counters.first(),
-        }
-    }
-
     /// The groups that a task opens.
     pub fn task_groups(&self) -> impl Iterator<Item = &GroupPlan> + Clone {
         (self.layout.groups.iter()).filter(|group| group.kind != GroupKind::Package)

@@ -89,6 +89,15 @@ impl Resolver {
         values.collect()
     }
 
+    /// Notes `partial` those of a task's counts that came from the accounting.
+    pub fn note_accounting_partial(&self, counts: &mut [Value]) {
+        for (mapping, count) in self.mappings.iter().zip(counts) {
+            if mapping.event.encodings().is_empty() || count.has(Note::FromProc) {
+                *count = count.noted(Note::Partial);
+            }
+        }
+    }
+
     /// The counts of a task that did not run.
     pub fn idle_counts(&self, plan: &Plan) -> Counts {
         self.task_counts(Ok(&CounterDeltas::empty(plan)), &ProcCounters::ZERO)

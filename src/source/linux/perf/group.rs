@@ -183,7 +183,7 @@ impl GroupError {
     }
 }
 
-fn read_words(counter: &Counter, words: &mut [u64]) -> io::Result<()> {
+pub(super) fn read_words(counter: &Counter, words: &mut [u64]) -> io::Result<()> {
     let mut bytes = [0; (MAX_MEMBERS + 3) * 8];
     let bytes = &mut bytes[..words.len() * 8];
     if rustix::io::read(descriptor(counter), &mut *bytes)? != bytes.len() {

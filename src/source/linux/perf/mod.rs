@@ -2,6 +2,7 @@
 
 mod attr;
 mod deltas;
+mod descendants;
 mod group;
 #[cfg(feature = "cli")]
 pub(crate) mod records;
@@ -14,6 +15,7 @@ mod uprobe;
 pub(crate) use self::{
     attr::{Attach, leader_attr},
     deltas::{CounterDeltas, GroupState, STARVATION_TIMEOUT, core_type_of, max_read_skew},
+    descendants::DescendantWatch,
     group::{CounterGroup, Group, GroupError, MAX_MEMBERS, Reading},
     uprobe::open_path,
 };

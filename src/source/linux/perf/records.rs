@@ -1,7 +1,8 @@
 //! The records in a ring buffer, decoded from their words without allocating.
 
 use perf_event_open_sys::bindings::{
-    PERF_RECORD_COMM, PERF_RECORD_EXIT, PERF_RECORD_FORK, PERF_RECORD_LOST, PERF_RECORD_SAMPLE,
+    PERF_RECORD_CGROUP, PERF_RECORD_COMM, PERF_RECORD_EXIT, PERF_RECORD_FORK, PERF_RECORD_LOST,
+    PERF_RECORD_SAMPLE,
 };
 
 use crate::source::linux::procfs::TaskIds;
@@ -37,6 +38,8 @@ pub(crate) enum Record<'a> {
     Exit(TaskIds),
     /// A task's new name, padded with zeros.
     Name(TaskIds, [u8; 16]),
+    /// A new cgroup's id, and its path, padded with zeros.
+    Cgroup(u64, &'a [u64]),
     /// The number of records for which the ring buffer had no room.
     Lost(u64),
 }
@@ -91,6 +94,7 @@ pub(super) fn decode(kind: u32, words: &[u64], with_cgroup: bool) -> Option<Reco
             }
             Record::Name(ids(*task), name)
         }
+        (PERF_RECORD_CGROUP, [id, path @ .., _, _, _]) => Record::Cgroup(*id, path),
         (PERF_RECORD_LOST, [_event, lost, ..]) => Record::Lost(*lost),
         _ => return None,
     })

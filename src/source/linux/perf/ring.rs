@@ -29,7 +29,7 @@ const ONESHOT_DELAY_NANOSECONDS: u64 = 10_000;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct RingOptions {
     pub bytes: usize,
-    /// `PERF_SAMPLE_CGROUP`.
+    /// `PERF_SAMPLE_CGROUP` and `PERF_RECORD_CGROUP`.
     pub with_cgroup: bool,
     /// Nanoseconds between the checkpoints of hardware groups, where they have any.
     pub checkpoint_period: Option<u64>,
@@ -264,7 +264,7 @@ impl SampledGroup {
             }
             builder.sample(SampleFlag::READ);
             if index == 0 {
-                builder.comm(true).task(true);
+                builder.comm(true).task(true).cgroup(options.with_cgroup);
             } else {
                 // On Linux 6.12 all samples of one switch have the same `PERF_SAMPLE_IDENTIFIER`, so
                 // groups are told apart by `PERF_FORMAT_ID`. Group 0 is the one without, which

@@ -109,6 +109,11 @@ impl ProcCounters {
         self.zip(other, u64::saturating_add)
     }
 
+    /// The smaller of each field.
+    pub fn min(&self, other: &Self) -> Self {
+        self.zip(other, u64::min)
+    }
+
     /// Each field times `share`.
     pub fn share(&self, share: f64) -> Self {
         Self(
@@ -150,6 +155,10 @@ impl ProcCounters {
         counters[ProcField::Switches] = Some((usage.ru_nvcsw + usage.ru_nivcsw) as u64);
         counters.set_faults(usage.ru_minflt as u64, usage.ru_majflt as u64);
         counters
+    }
+
+    pub fn has_faults(&self) -> bool {
+        self[ProcField::Faults] > Some(0)
     }
 
     pub fn busy_seconds(&self) -> Value {

@@ -6,15 +6,18 @@
 pub(crate) mod cgroups;
 mod counters;
 mod cpus;
+mod mounts;
 mod names;
 mod process_tree;
 mod reader;
 pub(crate) mod stat;
+mod visibility;
 
 pub(crate) use self::{
     counters::{ProcCounters, ProcField, ProcFields},
     cpus::{CpuAccounting, MachineCounters},
-    names::NameMatcher,
+    names::{NameMatcher, full_name},
     process_tree::{ProcessTree, check_pids},
     reader::{Procfs, TaskIds, own_tid},
+    visibility::limits_of_view,
 };

@@ -1,16 +1,36 @@
-//! Finds the processes that have a name, without reading every process each tick.
+//! Processes' names, which the kernel cuts short, and the search for those that have one.
+
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::{
     reader::{Procfs, TaskIds},
-    stat,
+    stat::{self, Stat},
 };
+use crate::source::Process;
 
-/// The kernel keeps this many bytes of a task's name.
-const MAX_NAME_BYTES: usize = 15;
 /// A process mostly takes its name just after its birth, so an older one is checked this seldom.
 const TICKS_BETWEEN_CHECKS: u32 = 5;
+
+/// The whole of a process's `name`, if the kernel may have cut that short and the process's
+/// arguments or program have the rest.
+pub(crate) fn full_name(procfs: &Procfs, pid: u32, name: &str) -> Option<Arc<str>> {
+    if name.len() < Process::MAX_NAME_BYTES {
+        return None;
+    }
+    // The cut may have split a character.
+    let kept = name.trim_end_matches(char::REPLACEMENT_CHARACTER);
+    for path in procfs.program_paths(pid) {
+        let file = path.rsplit('/').next().unwrap_or_default();
+        if let Some(rest) = file.strip_prefix(kept) {
+            // Servers write their state after their name, and the kernel adds " (deleted)".
+            let rest = rest.split([' ', ':']).next().unwrap_or_default();
+            return Some(format!("{kept}{rest}").into());
+        }
+    }
+    None
+}
 
 /// The search of `--follow`.
 pub(crate) struct NameMatcher {
@@ -34,8 +54,6 @@ impl NameMatcher {
 
     /// The processes with the name, among those that are due for a check. To be called once a tick.
     pub fn find(&mut self, procfs: &Procfs) -> Vec<u32> {
-        let name = self.name.as_bytes();
-        let name = String::from_utf8_lossy(&name[..name.len().min(MAX_NAME_BYTES)]);
         let ages = std::mem::take(&mut self.ages);
         let own_pid = std::process::id();
         let mut found = Vec::new();
@@ -46,12 +64,22 @@ impl NameMatcher {
                 || pid.wrapping_add(age).is_multiple_of(TICKS_BETWEEN_CHECKS);
             if is_due
                 && let Some(stat) = procfs.thread_stat(TaskIds::main_thread(pid))
-                && stat.comm == name
-                && !stat::has_ended(&stat)
+                && !stat::process_has_ended(&stat)
+                && self.matches(procfs, &stat)
             {
                 found.push(pid);
             }
         }
         found
+    }
+
+    fn matches(&self, procfs: &Procfs, stat: &Stat) -> bool {
+        let name = self.name.as_bytes();
+        let kept = &name[..name.len().min(Process::MAX_NAME_BYTES)];
+        if stat.comm != String::from_utf8_lossy(kept) {
+            return false;
+        }
+        kept == name
+            || full_name(procfs, stat.pid as u32, &stat.comm).is_none_or(|it| *it == self.name)
     }
 }

@@ -3,9 +3,8 @@
 use std::{
     fs::{self, File},
     io::Read,
-    os::unix::fs::MetadataExt,
+    os::unix::fs::{DirEntryExt, MetadataExt},
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use procfs::{
@@ -14,11 +13,13 @@ use procfs::{
 };
 
 use super::{
-    cgroups,
     counters::{ProcCounters, ProcField, ProcFields},
     stat::{self, Stat},
 };
 use crate::source::linux::roots::{Roots, field, text};
+
+/// A script's path follows its interpreter's, and at most one option from its `#!` line.
+const MAX_INTERPRETER_ARGUMENTS: usize = 3;
 
 /// A thread's process id and thread id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,23 +69,29 @@ impl Procfs {
         parse(&buffer[..length])
     }
 
-    /// The names in a folder that are numbers.
-    fn numbers(&self, folder: &str) -> Vec<u32> {
+    /// The names in a folder that are numbers, each with its inode's.
+    fn numbers(&self, folder: &str) -> Vec<(u32, u64)> {
         let Some(Ok(entries)) = self.path(folder).map(fs::read_dir) else {
             return Vec::new();
         };
         (entries.flatten())
-            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+            .filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.ino())))
             .collect()
     }
 
     pub fn pids(&self) -> Vec<u32> {
+        self.numbers("").into_iter().map(|(pid, _)| pid).collect()
+    }
+
+    /// Each process's id, and the inode number of its folder. That changes when the id is reused,
+    /// and now and then when it is not.
+    pub fn pids_with_inodes(&self) -> Vec<(u32, u64)> {
         self.numbers("")
     }
 
     pub fn threads(&self, pid: u32) -> impl Iterator<Item = TaskIds> + use<> {
         let tids = self.numbers(&format!("{pid}/task"));
-        tids.into_iter().map(move |tid| TaskIds { pid, tid })
+        tids.into_iter().map(move |(tid, _)| TaskIds { pid, tid })
     }
 
     /// The latest id given to a task. While it stays the same, none has been born.
@@ -177,10 +184,26 @@ impl Procfs {
         Some(fs::metadata(self.path(&pid.to_string())?).ok()?.uid())
     }
 
-    pub fn cgroup(&self, pid: u32) -> Option<Arc<str>> {
-        self.read(&format!("{pid}/cgroup"), |bytes| {
-            cgroups::path_in(&String::from_utf8_lossy(bytes)).map(Arc::from)
-        })
+    /// Gives a thread's `cgroup` file to `parse`.
+    pub fn cgroup<T>(&self, ids: TaskIds, parse: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+        self.read(&format!("{}/task/{}/cgroup", ids.pid, ids.tid), parse)
+    }
+
+    /// The first arguments of a process, and the path of its program if this user may see that.
+    pub(super) fn program_paths(&self, pid: u32) -> Vec<String> {
+        let arguments = self.read(&format!("{pid}/cmdline"), |bytes| {
+            let arguments = bytes
+                .split(|byte| *byte == 0)
+                .take(MAX_INTERPRETER_ARGUMENTS);
+            Some(Vec::from_iter(
+                arguments.map(|it| String::from_utf8_lossy(it).into_owned()),
+            ))
+        });
+        let mut paths = arguments.unwrap_or_default();
+        if let Some(Ok(program)) = self.path(&format!("{pid}/exe")).map(fs::read_link) {
+            paths.push(program.to_string_lossy().into_owned());
+        }
+        paths
     }
 }
 

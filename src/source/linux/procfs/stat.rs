@@ -53,14 +53,24 @@ pub(crate) fn counters(stat: &Stat) -> ProcCounters {
     counters
 }
 
-/// A process's times and faults, with those of the children that it has waited for.
-pub(crate) fn counters_with_children(stat: &Stat) -> ProcCounters {
-    let user = from_clock_ticks(stat.utime.saturating_add_signed(stat.cutime));
-    let system = from_clock_ticks(stat.stime.saturating_add_signed(stat.cstime));
+/// The times and faults of the children that a process has waited for.
+pub(crate) fn counters_of_children(stat: &Stat) -> ProcCounters {
+    let user = from_clock_ticks(stat.cutime.unsigned_abs());
+    let system = from_clock_ticks(stat.cstime.unsigned_abs());
     let mut counters = ProcCounters::default();
     counters[ProcField::UserTime] = Some(user);
     counters[ProcField::SystemTime] = Some(system);
     counters[ProcField::Runtime] = Some(user + system);
-    counters.set_faults(stat.minflt + stat.cminflt, stat.majflt + stat.cmajflt);
+    counters.set_faults(stat.cminflt, stat.cmajflt);
     counters
+}
+
+/// Whether all of a process's threads have ended. Its main thread can be a zombie long before.
+pub(crate) fn process_has_ended(stat: &Stat) -> bool {
+    has_ended(stat) && stat.num_threads <= 1
+}
+
+/// Whether the kernel reaps the process's children at once, and drops their accounting.
+pub(crate) fn ignores_children(stat: &Stat) -> bool {
+    stat.sigignore >> (libc::SIGCHLD - 1) & 1 == 1
 }

@@ -5,13 +5,17 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{TaskKey, TaskTable};
+use super::{HIDDEN_NAME, TaskKey, TaskTable, UNKNOWN_NAME};
 use crate::source::{
     Thread,
-    linux::procfs::{
-        ProcCounters, ProcField, ProcFields, TaskIds,
-        cgroups::CgroupIds,
-        stat::{self, Stat},
+    linux::{
+        clock,
+        procfs::{
+            ProcCounters, ProcField, ProcFields, TaskIds,
+            cgroups::{CgroupIds, Membership},
+            full_name,
+            stat::{self, Stat},
+        },
     },
 };
 
@@ -82,6 +86,7 @@ impl TaskTable {
         process.is_described = true;
         process.user_read_in = Some(self.tick);
         let shared = Arc::make_mut(&mut process.shared);
+        shared.full_name = full_name(&self.procfs, ids.pid, &name);
         shared.name = name;
         shared.started = started;
         if user.is_some() {
@@ -100,23 +105,42 @@ impl TaskTable {
             if let Some(stat) = &stat {
                 self.describe_from(key, stat);
             }
-            if self.procfs.is_usable() && stat.is_none_or(|stat| stat::has_ended(&stat)) {
-                self.mark_ended(key);
+            match (stat, ids) {
+                (Some(stat), _) if !stat::has_ended(&stat) => {}
+                (None, Some(ids)) if self.is_hidden(ids.pid) => self.name_hidden(key),
+                _ => self.mark_ended(key),
             }
         }
         let entry = self.threads.get(&key)?;
         let process = entry.process;
-        let live_pid = match ids {
-            Some(ids) if !entry.has_ended => Some(ids.pid),
-            _ => None,
-        };
-        if let Some(pid) = live_pid {
-            self.refresh_user(process, pid);
+        let live_ids = ids.filter(|_| !entry.has_ended);
+        if let Some(ids) = live_ids {
+            self.refresh_user(process, ids.pid);
         }
         if self.with_cgroups {
-            self.refresh_cgroup(process, live_pid, sampled_cgroup);
+            self.refresh_cgroup(process, live_ids, sampled_cgroup);
         }
         self.thread(key)
+    }
+
+    /// Whether a process exists that `/proc` does not show.
+    fn is_hidden(&self, pid: u32) -> bool {
+        self.procfs.thread_stat(TaskIds::main_thread(pid)).is_none()
+            && clock::process_runtime(pid).is_some()
+    }
+
+    /// Calls a thread and its process hidden, unless records have named them.
+    fn name_hidden(&mut self, key: TaskKey) {
+        let Some(entry) = self.threads.get_mut(&key) else {
+            return;
+        };
+        entry.name.get_or_insert_with(|| HIDDEN_NAME.into());
+        entry.shared = None;
+        if let Some(process) = self.processes.get_mut(&entry.process)
+            && &*process.shared.name == UNKNOWN_NAME
+        {
+            Arc::make_mut(&mut process.shared).name = HIDDEN_NAME.into();
+        }
     }
 
     fn refresh_user(&mut self, key: TaskKey, pid: u32) -> Option<()> {
@@ -134,23 +158,31 @@ impl TaskTable {
     }
 
     /// A live process's cgroup comes from `/proc`, and an ended one's from its last sample.
-    fn refresh_cgroup(&mut self, key: TaskKey, live_pid: Option<u32>, sampled: Option<u64>) {
+    fn refresh_cgroup(&mut self, key: TaskKey, live: Option<TaskIds>, sampled: Option<u64>) {
         let Some(process) = self.processes.get_mut(&key) else {
             return;
         };
-        if process.cgroup_read_in == Some(self.tick) {
+        if live.is_some() && process.cgroup_read_in == Some(self.tick) {
             return;
         }
-        let mut cgroup = live_pid.and_then(|pid| self.procfs.cgroup(pid));
-        if cgroup.is_some() {
+        let membership =
+            live.and_then(|ids| Membership::of(&self.procfs, ids.pid, || Some(ids.tid)));
+        let cgroup = if let Some(membership) = membership {
             process.cgroup_read_in = Some(self.tick);
+            process.sampled_cgroup = membership.sampled;
+            Some(membership.shown)
         } else if let (Some(id), Some(ids)) = (sampled, &mut self.cgroup_ids)
             && id != CgroupIds::ROOT
         {
-            cgroup = ids.path(id);
+            let path = ids.path(id);
+            if path.is_some() && path == process.sampled_cgroup {
+                // It has not moved, and the path that is shown may be of another hierarchy.
+                return;
+            }
+            path
         } else {
             return;
-        }
+        };
         if cgroup != process.shared.cgroup {
             Arc::make_mut(&mut process.shared).cgroup = cgroup;
         }

@@ -3,13 +3,16 @@
 use std::sync::Arc;
 
 use super::{TaskKey, TaskTable};
-use crate::source::{
-    Process, Thread,
-    linux::{
-        clock,
-        perf::records::IDLE_ID,
-        procfs::{ProcCounters, TaskIds},
+use crate::{
+    source::{
+        Process, Thread,
+        linux::{
+            clock,
+            perf::records::IDLE_ID,
+            procfs::{ProcCounters, TaskIds},
+        },
     },
+    text::lossless,
 };
 
 /// A table with fewer threads than this is too small for eviction to matter.
@@ -24,6 +27,7 @@ impl TaskTable {
             return;
         }
         // The child may be gone by the end of the tick, and then what it inherited is all there is.
+        let parent_pid = parent.pid;
         let parent = self.describe_parent(parent);
         let inherited = parent.as_ref().map(|parent| Process {
             name: parent.name.clone(),
@@ -38,6 +42,18 @@ impl TaskTable {
             entry.name = parent.map(|parent| parent.name.clone());
             entry.totals = ProcCounters::ZERO;
             entry.born_in = Some(self.tick);
+        }
+        let parent = (self.by_pid.get(&parent_pid)).and_then(|key| self.processes.get(key));
+        let sampled_cgroup = parent.and_then(|parent| parent.sampled_cgroup.clone());
+        if let Some(process) = self.processes.get_mut(&key) {
+            process.sampled_cgroup = sampled_cgroup;
+        }
+    }
+
+    /// Takes the id and the path of a new cgroup.
+    pub fn add_cgroup(&mut self, id: u64, path: &[u8]) {
+        if let Some(ids) = &mut self.cgroup_ids {
+            ids.created(id, lossless(path));
         }
     }
 

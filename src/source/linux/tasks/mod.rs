@@ -17,7 +17,7 @@ use std::{
 use rustc_hash::FxHashMap;
 
 use super::{
-    procfs::{ProcCounters, Procfs, TaskIds, cgroups::CgroupIds},
+    procfs::{ProcCounters, Procfs, TaskIds, cgroups::CgroupIds, full_name},
     roots::Roots,
 };
 use crate::source::{Process, Thread};
@@ -26,6 +26,8 @@ use crate::source::{Process, Thread};
 pub(crate) const SEED_BUDGET: Duration = Duration::from_millis(25);
 /// The name of a task that ended before anything could be read about it.
 const UNKNOWN_NAME: &str = "(ended)";
+/// The name of a live task that `/proc` does not show.
+const HIDDEN_NAME: &str = "(hidden)";
 
 /// The identity of one thread, which no later thread with its id shares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -84,6 +86,8 @@ struct ProcessEntry {
     /// The ticks in which its user and its cgroup were last read.
     user_read_in: Option<u64>,
     cgroup_read_in: Option<u64>,
+    /// Its path in the hierarchy to which samples refer, which need not be the one that is shown.
+    sampled_cgroup: Option<Arc<str>>,
     /// Its name and start time have been read.
     is_described: bool,
 }
@@ -113,11 +117,7 @@ impl TaskTable {
         Self {
             procfs: Procfs::new(roots),
             with_cgroups,
-            cgroup_ids: if with_cgroups {
-                CgroupIds::new(roots)
-            } else {
-                None
-            },
+            cgroup_ids: None,
             user_names: HashMap::new(),
             by_tid: FxHashMap::default(),
             by_pid: FxHashMap::default(),
@@ -127,6 +127,14 @@ impl TaskTable {
             ended_before: Vec::new(),
             last_key: 0,
             tick: 0,
+        }
+    }
+
+    /// The same for a collector that samples, whose records and samples name cgroups by their ids.
+    pub fn for_samples(roots: &Roots, with_cgroups: bool) -> Self {
+        Self {
+            cgroup_ids: with_cgroups.then(|| CgroupIds::new(roots)),
+            ..Self::new(roots, with_cgroups)
         }
     }
 
@@ -181,13 +189,6 @@ impl TaskTable {
         }
     }
 
-    pub fn forget_all(&mut self) {
-        self.by_tid.clear();
-        self.by_pid.clear();
-        self.threads.clear();
-        self.processes.clear();
-    }
-
     /// Adds a thread, which takes its id from any earlier one. A process that is new too starts with
     /// the name, user and cgroup of `parent`.
     fn add(&mut self, ids: TaskIds, started: SystemTime, parent: Option<&Process>) -> TaskKey {
@@ -234,7 +235,9 @@ impl TaskTable {
         if ids.is_main_thread()
             && let Some(process) = self.processes.get_mut(&entry.process)
         {
-            Arc::make_mut(&mut process.shared).name = name;
+            let shared = Arc::make_mut(&mut process.shared);
+            shared.full_name = full_name(&self.procfs, ids.pid, &name);
+            shared.name = name;
             // An exec can change the user too.
             process.user_read_in = None;
         }
@@ -245,6 +248,7 @@ impl TaskTable {
             && !entry.has_ended
         {
             entry.has_ended = true;
+            entry.shared = None;
             self.ended_now.push(key);
         }
     }
@@ -265,6 +269,7 @@ impl TaskTable {
                 started: entry.started,
                 name: entry.name.clone().unwrap_or_else(|| UNKNOWN_NAME.into()),
                 process: process.clone(),
+                has_ended: entry.has_ended,
             }));
         }
         entry.shared.clone()
@@ -296,6 +301,7 @@ impl ProcessEntry {
                 pid,
                 started,
                 name: UNKNOWN_NAME.into(),
+                full_name: None,
                 user: None,
                 cgroup: None,
             },
@@ -305,6 +311,7 @@ impl ProcessEntry {
             threads: 0,
             user_read_in: None,
             cgroup_read_in: None,
+            sampled_cgroup: None,
             is_described: false,
         }
     }

@@ -7,6 +7,8 @@ use crate::source::{
     Process, Thread,
     linux::procfs::{
         TaskIds,
+        cgroups::Membership,
+        full_name,
         stat::{self, Stat},
     },
 };
@@ -14,17 +16,37 @@ use crate::source::{
 impl TaskTable {
     /// A process as it is now. `stat` is the process's own, or its main thread's.
     pub fn describe_process(&mut self, pid: u32, stat: &Stat) -> Arc<Process> {
+        let name = stat::name(stat);
         Arc::new(Process {
             pid,
             started: stat::started(stat),
-            name: stat::name(stat),
+            full_name: full_name(&self.procfs, pid, &name),
+            name,
             user: self.read_user(pid),
-            cgroup: if self.with_cgroups {
-                self.procfs.cgroup(pid)
-            } else {
-                None
-            },
+            cgroup: self.read_cgroup(pid, stat),
         })
+    }
+
+    fn read_cgroup(&self, pid: u32, stat: &Stat) -> Option<Arc<str>> {
+        if !self.with_cgroups {
+            return None;
+        }
+        let alive = || {
+            if !stat::is_exiting(stat) {
+                return Some(pid);
+            }
+            let mut others = self.procfs.threads(pid).map(|ids| ids.tid);
+            others.find(|tid| *tid != pid)
+        };
+        match Membership::of(&self.procfs, pid, alive) {
+            Some(membership) => Some(membership.shown),
+            None => self
+                .processes
+                .get(self.by_pid.get(&pid)?)?
+                .shared
+                .cgroup
+                .clone(),
+        }
     }
 
     /// A process as it is in this tick. It is read only if none of its threads has been observed yet.
@@ -53,6 +75,7 @@ impl TaskTable {
             started: stat::started(stat),
             name: stat::name(stat),
             process: process.clone(),
+            has_ended: stat::has_ended(stat),
         });
         let known_process = self
             .by_pid

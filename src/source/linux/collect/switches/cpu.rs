@@ -182,6 +182,10 @@ impl SampledCpu {
             }
             Some(Record::Fork { child, parent }) => tasks.fork(child, parent, time),
             Some(Record::Name(ids, name)) => tasks.rename(ids, &name),
+            Some(Record::Cgroup(id, path)) => {
+                let bytes = path.iter().flat_map(|word| word.to_ne_bytes());
+                tasks.add_cgroup(id, &Vec::from_iter(bytes.take_while(|byte| *byte != 0)));
+            }
             Some(Record::Exit(ids)) => self.last_exit = tasks.exit(ids).map(|key| (ids, key)),
             Some(Record::Lost(count)) => {
                 self.attribution.lose_records();

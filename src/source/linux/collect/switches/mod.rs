@@ -24,7 +24,7 @@ use crate::{
     plan::GroupKind,
     problem::{Problem, Uncovered},
     source::{
-        CountedEvent, Demand,
+        CountedEvent, Demand, UnattributedWork,
         linux::{
             clock,
             open::OpenPlan,
@@ -66,7 +66,7 @@ impl SwitchCollector {
     /// out of group 0, which the kernel would otherwise multiplex along with them.
     pub fn open(plan: &OpenPlan, demand: &Demand, is_sharing: bool) -> Result<Self, Problem> {
         let cpus = open_cpus(plan, demand.cgroups, is_sharing).map_err(cannot_sample)?;
-        let mut tasks = TaskTable::new(&plan.host.roots, demand.cgroups);
+        let mut tasks = TaskTable::for_samples(&plan.host.roots, demand.cgroups);
         let budget = if demand.idle_tasks {
             Duration::MAX
         } else {
@@ -146,6 +146,7 @@ impl TickCollector for SwitchCollector {
         let mut collected = rows::collect(plan, &inputs, &ran, &mut self.tasks);
         if self.lost_records > 0 {
             let lost = std::mem::take(&mut self.lost_records);
+            collected.unattributed = UnattributedWork::OfAnyTask;
             collected.warnings.insert(0, Problem::LostSamples(lost));
             self.tasks.resync_after_loss(|key| ran.contains_key(&key));
             if self.with_idle_tasks {

@@ -9,7 +9,7 @@ use crate::{
     plan::{CounterId, GroupKind},
     problem::Problem,
     source::{
-        CpuCounts, Owner, TaskCounts, Thread,
+        CpuCounts, Owner, TaskCounts, Thread, TotalCounts, UnattributedWork,
         linux::{
             collect::{
                 collector::{Collected, ReopenReason},
@@ -20,6 +20,7 @@ use crate::{
             procfs::{ProcCounters, ProcField},
             tasks::{TaskKey, TaskTable},
         },
+        reconcile::IndependentTotal,
     },
     value::{Absence, Note, Quality, Value},
 };
@@ -28,6 +29,9 @@ use crate::{
 const SECONDS_PER_SWITCH: f64 = 1e-6;
 /// The share of the CPUs above which the cost of sampling gets a warning.
 const MAX_SILENT_COST: f64 = 0.02;
+
+/// The rows are parts of the CPUs' own readings, so they can differ from those only by rounding.
+const ROUNDING_SECONDS: f64 = 1e-6;
 
 /// All that is known of one CPU's tick.
 pub(super) struct CpuInput<'a> {
@@ -108,9 +112,14 @@ pub(super) fn collect(
                 ..input.unsampled
             };
             collected.cpus.push(stopped.row(plan));
+            collected.unattributed = UnattributedWork::OfAnyTask;
             continue;
         };
         let total = sum(tick.owners.values(), input.groups);
+        let unnamed = tick.owners.get(&SampleOwner::Unattributed).map_or(0, time);
+        if tick.has_foreign_tids || !is_negligible(unnamed, time(&total)) {
+            collected.unattributed = UnattributedWork::OfAnyTask;
+        }
         let rows = CpuRows { plan, input, tick };
         let busy_seconds = rows.add_tasks(&described, time(&total), &mut collected.tasks);
         let deltas = rows.deltas(&total, RowOf::WholeCpu);
@@ -126,9 +135,11 @@ pub(super) fn collect(
     if (inputs.iter().flat_map(|it| &it.tick)).any(|tick| tick.has_foreign_tids) {
         collected.warnings.push(Problem::ForeignSampleIds);
     }
-    if plan.machine().access.pid_namespace {
-        collected.warnings.push(Problem::PidNamespace);
-    }
+    collected.independent = Some(IndependentTotal {
+        total: TotalCounts::of_cpus(plan.resolver.mappings.len(), &collected.cpus),
+        tolerance_seconds: ROUNDING_SECONDS,
+        rest: Owner::Unattributed,
+    });
     (collected.warnings).extend(cost_warning(switches, cpu_seconds));
     collected
 }
@@ -277,10 +288,15 @@ fn sum<'a>(
     total
 }
 
+/// Whether time with no known task is no more than exits and the ends of ticks always leave.
+fn is_negligible(unnamed: u64, interval: u64) -> bool {
+    unnamed <= interval / 200
+}
+
 /// The busy part of the time that has no known task, which may have been idle. A little is called
 /// busy; for more, the kernel's accounting of the CPU decides.
 fn unnamed_busy(unnamed: u64, interval: u64, named: u64, accounted: &ProcCounters) -> Value {
-    if unnamed <= interval / 200 {
+    if is_negligible(unnamed, interval) {
         return seconds(unnamed);
     }
     match accounted[ProcField::Runtime] {

@@ -5,57 +5,61 @@
 //! and child exactly once. Each thread also gets plain counters, which give its row. The difference
 //! is the `short-lived` row. Where the hardware has too few counters for both, hardware events get
 //! only the inherited ones, which are opened anew whenever there are new threads.
+//!
+//! A process that cannot have counters is taken from `/proc`, with its ended threads and children.
 
-mod first_tick;
+mod processes;
 mod remainder;
+mod rows;
 mod thread;
+mod watched;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
-use self::{
-    remainder::Remainder,
-    thread::{ThreadOpener, WatchedThread},
-};
+use self::{processes::ProcessCoverage, rows::TickRows, watched::WatchedTasks};
 use super::collector::{Collected, ReopenReason, Serviced, TickCollector, WatchedProcesses};
 use crate::{
-    plan::{CounterId, GroupKind, GroupPlan},
-    problem::{Problem, Uncovered},
-    registry::Probe,
+    problem::Problem,
     source::{
-        Demand, Owner, TaskCounts, TotalCounts,
+        Demand, Owner, TotalCounts, cross_check,
         linux::{
+            accounts::CountFrom,
             exits::ExitWatch,
             host::Host,
-            open::{OpenPlan, TaskMode, TaskOpenError, TaskOpener},
-            perf::CounterDeltas,
-            procfs::{NameMatcher, ProcCounters, ProcessTree, Procfs, TaskIds, stat},
-            tasks::TaskTable,
+            open::{OpenPlan, TaskOpenError},
+            perf::DescendantWatch,
+            procfs::{NameMatcher, ProcessTree, Procfs, TaskIds, stat::Stat},
             wakeups::Wakeups,
         },
+        reconcile::IndependentTotal,
     },
+    value::{Absence, Value},
 };
 
-const BREAKPOINT_REGISTERS: usize = 4;
 /// The most processes whose end cuts a tick short. Each takes a descriptor.
 const MAX_AWAITED_EXITS: usize = 16;
+/// Times that are read one after another differ by up to this much.
+const TOLERANCE_NANOSECONDS: u64 = 10_000_000;
 
 /// The processes from which the watched tree grows.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub(super) struct RootProcesses<'a> {
     pub pids: &'a [u32],
+    /// They are a launched command, with whose exit the counting ends.
+    pub is_command: bool,
     /// They wait before their exec.
     pub from_exec: bool,
     /// Any process of this name joins them.
     pub name: Option<&'a str>,
+    /// What a predecessor has found to descend from them.
+    pub known: Option<&'a WatchedProcesses>,
 }
 
 impl RootProcesses<'_> {
-    /// Those that exist now, without their descendants.
+    /// Those that exist now, and their known descendants.
     pub fn present(&self, host: &Host) -> Vec<u32> {
         let mut pids = self.pids.to_vec();
+        pids.extend(self.known.iter().flat_map(|known| known.tree.members()));
         if let Some(name) = self.name {
             pids.extend(NameMatcher::new(name).find(&Procfs::new(&host.roots)));
         }
@@ -65,297 +69,260 @@ impl RootProcesses<'_> {
 
 /// The collector of `-p`, `--follow` and `-- COMMAND`.
 pub(super) struct ThreadCollector {
-    tasks: TaskTable,
-    tree: ProcessTree,
+    watched: WatchedTasks,
     matcher: Option<NameMatcher>,
-    /// By thread id.
-    threads: BTreeMap<u32, WatchedThread>,
-    /// Ended threads, whose inherited counters may still be counting their descendants.
-    ancestors: Vec<WatchedThread>,
-    /// The groups that each thread has for itself.
-    own_groups: Vec<GroupPlan>,
-    /// Some events have inherited counters only.
-    has_inherited_only: bool,
-    short_lived: Remainder,
+    /// Follows every descendant, also one that is lost when the counters are opened anew.
+    descendants: DescendantWatch,
+    /// The nanoseconds that `descendants` has beyond the inherited counters, and no row has shown.
+    unseen_time: i64,
     exits: ExitWatch,
     /// The root processes have ended since the last tick.
     roots_ended: bool,
+    is_command: bool,
     /// The counters are yet to enable themselves at an exec.
     awaits_exec: bool,
     is_stopped: bool,
-    /// The latest task id on the machine, as of the last tick.
+    /// The latest task id on the machine, as of the last search for new tasks.
     last_pid: Option<u32>,
 }
 
-/// What a tick's counters show of the tasks that have no rows yet.
-#[derive(Clone, Copy)]
-struct Activity {
-    any_thread_ran: bool,
-    short_lived_ran: bool,
+/// What a search for new tasks has found.
+#[derive(Default)]
+struct NewTasks {
+    /// The new processes outside the tree.
+    others: Vec<Stat>,
+    /// The followed processes that descend from no watched one.
+    roots: Vec<u32>,
+    /// Some task has no inherited counters, or its hardware events have no others.
+    need_counters: bool,
 }
 
 impl ThreadCollector {
     pub fn open(plan: &OpenPlan, roots: RootProcesses<'_>, demand: &Demand) -> Self {
-        let own_groups = own_groups(plan);
-        let awaited = match roots.name {
-            Some(_) => &[],
-            None => roots.pids,
-        };
-        let mut collector = Self {
-            tasks: TaskTable::new(&plan.host.roots, demand.cgroups),
+        let known = roots.known.cloned().unwrap_or_else(|| WatchedProcesses {
             tree: ProcessTree::of(roots.pids.iter().copied()),
-            matcher: roots.name.map(NameMatcher::new),
-            threads: BTreeMap::new(),
-            ancestors: Vec::new(),
-            has_inherited_only: TaskOpener::descriptors_for(&own_groups)
-                < TaskOpener::descriptors_for(plan.task_groups()),
-            own_groups,
-            short_lived: Remainder::default(),
-            exits: ExitWatch::new(awaited.iter().copied().take(MAX_AWAITED_EXITS)),
+            ..WatchedProcesses::default()
+        });
+        let mut watched = WatchedTasks::new(plan, known.tree, demand.cgroups);
+        let procfs = watched.tasks.procfs().clone();
+        let mut matcher = roots.name.map(NameMatcher::new);
+        let matches = matcher
+            .as_mut()
+            .map(|it| it.find(&procfs))
+            .unwrap_or_default();
+        watched.tree.refresh(&procfs);
+        watched.tree.extend(matches.iter().copied());
+        for pid in roots.pids.iter().chain(&matches) {
+            watched.processes.orphans.add(*pid);
+        }
+        let counters = watched.open_counters(plan, roots.from_exec);
+        watched.install(plan, counters);
+        let mut descendants = known.descendants;
+        if descendants.is_empty() {
+            descendants.add(watched.inheriting_tids(), roots.from_exec);
+        }
+        let awaited = (roots.pids.iter().copied()).filter(|it| watched.tree.members().contains(it));
+        Self {
+            exits: ExitWatch::new(awaited.take(MAX_AWAITED_EXITS)),
+            watched,
+            matcher,
+            descendants,
+            unseen_time: 0,
             roots_ended: false,
+            is_command: roots.is_command,
             awaits_exec: roots.from_exec,
             is_stopped: false,
             last_pid: None,
-        };
-        if roots.from_exec {
-            let mode = TaskMode {
-                inherit: true,
-                from_exec: true,
-            };
-            let threads: Vec<_> = roots
-                .pids
-                .iter()
-                .copied()
-                .map(TaskIds::main_thread)
-                .collect();
-            collector.threads = collector.open_threads(plan, &threads, mode);
-        } else {
-            collector.add_name_matches();
-            collector.attach(plan);
         }
-        collector
     }
 
-    fn open_threads(
-        &mut self,
-        plan: &OpenPlan,
-        threads: &[TaskIds],
-        mode: TaskMode,
-    ) -> BTreeMap<u32, WatchedThread> {
-        let mut opener = ThreadOpener::new(plan, &self.own_groups, mode, threads.len());
-        (threads.iter())
-            .filter_map(|ids| Some((ids.tid, opener.open(&mut self.tasks, *ids)?)))
-            .collect()
-    }
-
-    /// Gives every thread disabled inherited counters of its own, in place of all earlier ones.
-    fn attach(&mut self, plan: &OpenPlan) {
-        self.threads.clear();
-        self.ancestors.clear();
-        self.short_lived = Remainder::default();
-        let mode = TaskMode {
-            inherit: true,
-            from_exec: false,
-        };
-        let mut tree = std::mem::take(&mut self.tree);
-        self.threads = tree.attach(&self.tasks.procfs().clone(), |threads| {
-            self.tasks.forget_all();
-            self.open_threads(plan, threads, mode)
-        });
-        self.tree = tree;
-    }
-
-    /// Adds the processes with the followed name to the tree, and returns those that were new.
-    fn add_name_matches(&mut self) -> Vec<u32> {
-        let Some(matcher) = &mut self.matcher else {
-            return Vec::new();
-        };
-        let mut matches = matcher.find(self.tasks.procfs());
-        matches.retain(|pid| self.tree.insert(*pid));
-        matches
-    }
-
-    /// The live threads of the tree that have no rows. `/proc` is searched only if there can be any.
-    fn find_new_threads(&mut self, activity: Activity) -> Vec<TaskIds> {
-        let procfs = self.tasks.procfs();
+    /// Gives rows to the tasks that were born in this tick. `/proc` is searched only if there can
+    /// be any.
+    fn add_new_tasks(&mut self, plan: &OpenPlan, rows: &mut TickRows<'_>) -> NewTasks {
+        let mut found = NewTasks::default();
+        let procfs = self.watched.tasks.procfs().clone();
+        // Before the tree is refreshed, so that a match whose parent is watched is known as its child.
+        if let Some(matcher) = self.matcher.as_mut().filter(|_| !self.is_stopped) {
+            found.roots = matcher.find(&procfs);
+        }
         let last_pid = procfs.last_pid();
         let any_births = last_pid.is_none() || last_pid != self.last_pid;
+        let any_ran = rows.any_thread_ran
+            || self
+                .watched
+                .processes
+                .by_pid
+                .values()
+                .any(|it| it.has_changed);
+        let is_member = |pid: &u32| self.watched.tree.members().contains(pid);
+        if !(rows.short_lived_time > 0
+            || (any_ran && any_births)
+            || !found.roots.iter().all(is_member))
+        {
+            return NewTasks::default();
+        }
         self.last_pid = last_pid;
-        let may_have_grown = activity.short_lived_ran
-            || (activity.any_thread_ran && any_births)
-            || self.threads.is_empty();
-        if !may_have_grown {
-            return Vec::new();
+        found.others = self.watched.tree.refresh(&procfs);
+        let orphans = self.orphans_among(plan, &found.others, rows.short_lived_time);
+        self.watched.tree.extend(orphans);
+        (self.watched).add_processes(&ProcessCoverage::Counters, true, CountFrom::Birth);
+        let threads = self.watched.new_threads();
+        let any_covered = (self.watched).add_threads(plan, rows, &threads, CountFrom::Birth);
+
+        found
+            .roots
+            .retain(|pid| !self.watched.tree.members().contains(pid));
+        for pid in &found.roots {
+            self.add_root(plan, rows, *pid);
         }
-        let mut threads = self.tree.threads(procfs);
-        threads.retain(|ids| {
-            !self.threads.contains_key(&ids.tid)
-                && (procfs.thread_stat(*ids)).is_some_and(|it| !stat::has_ended(&it))
-        });
-        threads
+        found.need_counters =
+            !found.roots.is_empty() || (any_covered && self.watched.has_inherited_only);
+        found
     }
 
-    /// Gives rows, from the next tick on, to the tasks that were born in this one.
-    ///
-    /// If all counters had to be opened anew for that, returns rows for what no counter had seen.
-    fn add_new_tasks(&mut self, plan: &OpenPlan, activity: Activity) -> Option<Vec<TaskCounts>> {
-        let new_threads = self.find_new_threads(activity);
-        let new_matches = self.add_name_matches();
-        if new_matches.is_empty() && (!self.has_inherited_only || new_threads.is_empty()) {
-            self.add_threads(plan, &new_threads);
-            return None;
+    /// The new processes that are taken for orphans of the tree: they have a member's name and a
+    /// reaper for a parent, and the counters have seen as much time without a row.
+    fn orphans_among(&self, plan: &OpenPlan, born: &[Stat], short_lived_time: u64) -> Vec<u32> {
+        let processes = &self.watched.processes;
+        let mut orphans = Vec::new();
+        for stat in born.iter().filter(|it| processes.orphans.may_be_orphan(it)) {
+            if (processes.by_pid.values()).any(|it| *it.description.name == stat.comm) {
+                orphans.push(stat.pid as u32);
+            }
         }
-        self.attach(plan);
-        let mut unseen = Vec::new();
-        if let Some(matcher) = &self.matcher
-            && !new_matches.is_empty()
-        {
-            // A process that matches the name may be a reparented child of a watched one. Inherited
-            // counters have then put its work in the `short-lived` row already.
-            unseen = first_tick::rows(
-                plan,
-                self.tasks.procfs(),
-                &new_matches,
-                |pid| !activity.short_lived_ran && matcher.is_newborn(pid),
-                |tid| Some(self.threads.get(&tid)?.task.thread.clone()),
-            );
+        let runtimes = orphans
+            .iter()
+            .filter_map(|pid| plan.host.calls.process_runtime(*pid));
+        let fits = runtimes.sum::<u64>() <= 2 * short_lived_time + TOLERANCE_NANOSECONDS;
+        if short_lived_time == 0 || !fits || !self.descendants.is_alive() {
+            orphans.clear();
         }
-        self.start(plan);
-        Some(unseen)
+        orphans
     }
 
-    /// Gives counters of their own to threads that inherited counters already cover.
-    fn add_threads(&mut self, plan: &OpenPlan, new_threads: &[TaskIds]) {
-        let any_inherited =
-            (self.threads.values().chain(&self.ancestors)).any(WatchedThread::has_inherited);
-        let uncounted_pids: BTreeSet<u32> = (self.threads.values())
-            .filter(|thread| thread.open_error().is_some())
-            .map(|thread| thread.task.ids().pid)
-            .collect();
-        let mode = TaskMode {
-            inherit: false,
-            from_exec: false,
+    /// Adds a process with the followed name, whose tick so far comes from `/proc`. That has its
+    /// whole life, which is the tick's share only if it is newborn and no counter has seen it.
+    fn add_root(&mut self, plan: &OpenPlan, rows: &mut TickRows<'_>, pid: u32) {
+        let watched = &mut self.watched;
+        let stat = watched
+            .tasks
+            .procfs()
+            .thread_stat(TaskIds::main_thread(pid));
+        let may_be_covered = rows.short_lived_time > 0
+            && stat.is_some_and(|it| watched.processes.orphans.may_be_orphan(&it));
+        let from = match &self.matcher {
+            Some(matcher) if matcher.is_newborn(pid) && !may_be_covered => CountFrom::Birth,
+            _ => CountFrom::Now,
         };
-        for (tid, mut thread) in self.open_threads(plan, new_threads, mode) {
-            if thread.open_error().is_none() {
-                thread.enable();
-            } else if any_inherited && !uncounted_pids.contains(&thread.task.ids().pid) {
-                // It stays in the `short-lived` row, where its creator's counters put it.
-                self.tasks.forget(thread.task.key);
-                continue;
-            } else {
-                // Its creator has no counters either, so nothing has accounted for it so far.
-                (self.tasks).update_totals(thread.task.key, ProcCounters::ZERO);
-            }
-            self.threads.insert(tid, thread);
-        }
+        watched.tree.extend([pid]);
+        watched.processes.orphans.add(pid);
+        watched.add_processes(
+            &ProcessCoverage::Accounting(TaskOpenError::Ended),
+            false,
+            from,
+        );
+        let mut threads = watched.new_threads();
+        threads.retain(|ids| {
+            let process = watched.processes.by_pid.get(&ids.pid);
+            process.is_some_and(|it| it.coverage != ProcessCoverage::Counters)
+        });
+        watched.add_threads(plan, rows, &threads, from);
     }
 
-    /// Takes the rows from threads that have ended, and keeps their inherited counters.
-    fn retire_ended_threads(&mut self) {
-        for (_, thread) in self.threads.extract_if(.., |_, thread| thread.has_ended) {
-            self.tasks.forget(thread.task.key);
-            if thread.has_inherited() {
-                self.ancestors.push(thread);
-            }
+    /// The busy time that the tree is known to have had, by what does not depend on its counters.
+    /// `watched_time` is that of `descendants`.
+    fn independent_total(
+        &mut self,
+        plan: &OpenPlan,
+        rows: &TickRows<'_>,
+        watched_time: u64,
+        ended_children_seconds: f64,
+    ) -> IndependentTotal {
+        let mut busy_seconds = rows.busy_seconds();
+        if cross_check::counters_fall_short(busy_seconds, ended_children_seconds) {
+            busy_seconds = ended_children_seconds;
         }
-    }
-
-    fn warnings(&self) -> Vec<Problem> {
-        let mut warnings = Vec::new();
-        let mut uncovered = 0;
-        for error in self.threads.values().filter_map(WatchedThread::open_error) {
-            match error {
-                TaskOpenError::Refused(problem) if warnings.is_empty() => {
-                    warnings.push(problem.clone());
-                }
-                TaskOpenError::OutOfDescriptors => uncovered += 1,
-                TaskOpenError::Refused(_) | TaskOpenError::Ended => {}
-            }
+        // The two are read a moment apart, which shows with the other sign in the next tick.
+        let carried = self.unseen_time.max(-(watched_time as i64));
+        self.unseen_time = carried + watched_time as i64 - rows.inherited.time as i64;
+        if self.unseen_time > (TOLERANCE_NANOSECONDS + watched_time / 50) as i64 {
+            busy_seconds += std::mem::take(&mut self.unseen_time) as f64 / 1e9;
         }
-        if uncovered > 0 {
-            warnings.push(Problem::OutOfDescriptors(Uncovered::Threads {
-                count: uncovered,
-                of: Some(self.threads.len()),
-            }));
+        let unknown = Value::Absent(Absence::NotCounted);
+        IndependentTotal {
+            total: TotalCounts {
+                busy_seconds: Value::exact(busy_seconds),
+                counts: vec![unknown; plan.resolver.mappings.len()].into(),
+            },
+            tolerance_seconds: TOLERANCE_NANOSECONDS as f64 / 2e9,
+            rest: Owner::ShortLived,
         }
-        if let Some(matcher) = &self.matcher
-            && self.threads.is_empty()
-        {
-            let name = matcher.name.clone();
-            warnings.push(Problem::WaitingFor { name });
-        }
-        warnings
     }
 }
 
 impl TickCollector for ThreadCollector {
     fn start(&mut self, _plan: &OpenPlan) {
         if !std::mem::take(&mut self.awaits_exec) {
-            self.threads.values_mut().for_each(WatchedThread::enable);
+            self.watched.enable();
         }
+        self.descendants.read_delta();
     }
 
     fn collect(&mut self, plan: &OpenPlan) -> Collected {
-        self.tasks.next_tick();
-        let mut collected = Collected::default();
-        let mut inherited = CounterDeltas::empty(&plan.layout);
-        let mut in_rows = CounterDeltas::empty(&plan.layout);
-        // The rows whose work no inherited counter has seen.
-        let mut uncounted = Vec::new();
-        let mut any_thread_ran = false;
-        for thread in self.threads.values_mut().chain(&mut self.ancestors) {
-            let had_ended = thread.has_ended;
-            let deltas = thread.read_delta(plan, &mut self.tasks);
-            any_thread_ran |= deltas.has_run();
-            if let Some(deltas) = &deltas.inherited {
-                inherited.add(deltas);
-                if deltas.starved {
-                    collected.reopen = Some(ReopenReason::Starved);
-                }
-            }
-            if had_ended {
-                continue;
-            }
-            let own = deltas.own.as_ref().map_err(|absence| *absence);
-            let row = TaskCounts {
-                owner: Owner::Thread(thread.task.thread.clone()),
-                cpu: None,
-                busy_seconds: own.map_or(deltas.accounted.busy_seconds(), CounterDeltas::seconds),
-                counts: plan.resolver.task_counts(own, &deltas.accounted),
-            };
-            match own {
-                Ok(own) => in_rows.add(own),
-                Err(_) => uncounted.push(row.clone()),
-            }
-            collected.tasks.push(row);
-        }
-        let short_lived = self.short_lived.next(&inherited, &in_rows);
-        let activity = Activity {
-            any_thread_ran,
-            short_lived_ran: short_lived.is_some(),
-        };
-        (collected.tasks).extend(short_lived.map(|deltas| short_lived_row(plan, &deltas)));
-
-        self.retire_ended_threads();
-        if !self.is_stopped
-            && let Some(unseen) = self.add_new_tasks(plan, activity)
-        {
-            collected.resumed = Some(Instant::now());
-            uncounted.extend_from_slice(&unseen);
-            collected.tasks.extend(unseen);
-        }
-        if self.has_inherited_only && inherited.time > 0 {
-            uncounted.push(short_lived_row(plan, &inherited));
-            collected.total = Some(exact_total(plan, &uncounted, &collected.tasks));
-        }
-        collected.warnings = self.warnings();
-        // An orphan that was never seen with its parent shows only by running. So unless the root
-        // processes have just ended, the target ends with a tick in which nothing unknown ran.
+        // Asked first, so that what has ended has also had its last reading.
         let roots_ended = self.exits.poll() | std::mem::take(&mut self.roots_ended);
-        collected.target_ended = self.matcher.is_none()
-            && self.threads.is_empty()
-            && (roots_ended || !activity.short_lived_ran);
+        let has_descendants = self.descendants.is_alive();
+        let watched_time = self.descendants.read_delta();
+
+        let mut collected = Collected::default();
+        let mut rows = TickRows::new(plan);
+        self.watched.tasks.next_tick();
+        self.watched.read(plan, &mut rows, false);
+        let mut is_miscounting = false;
+        if self.watched.rows_exceed_inherited() {
+            // A second reading tells that from a pause between the reads of the first.
+            self.watched.read(plan, &mut rows, true);
+            is_miscounting = self.watched.rows_exceed_inherited();
+        }
+        if is_miscounting {
+            self.watched.disown(&mut rows);
+            rows.note_lost(Owner::ShortLived);
+        }
+        let found = self.add_new_tasks(plan, &mut rows);
+        let mut new_counters = None;
+        if (found.need_counters || is_miscounting) && !self.is_stopped {
+            new_counters = Some(self.watched.switch_counters(plan, &mut rows));
+            collected.ended = Some(Instant::now());
+        }
+        let ended_children_seconds = self.watched.processes.finish_tick(&mut rows, &found.others);
+        if let Some(counters) = new_counters {
+            self.watched.install(plan, counters);
+        }
+        let independent = self.independent_total(plan, &rows, watched_time, ended_children_seconds);
+        collected.independent = Some(independent);
+        if !has_descendants && !found.roots.is_empty() {
+            self.descendants.add(self.watched.inheriting_tids(), false);
+        }
+
+        collected.reopen = rows.is_starved.then_some(ReopenReason::Starved);
+        collected.warnings = self.watched.warnings();
+        collected.warnings.append(&mut rows.warnings);
+        collected.target_ended = match &self.matcher {
+            Some(matcher) => {
+                if self.watched.is_empty() {
+                    let name = matcher.name.clone();
+                    collected.warnings.push(Problem::WaitingFor { name });
+                }
+                false
+            }
+            None if self.is_command => self.exits.is_empty(),
+            // An orphan beyond what `descendants` follows shows only by running.
+            None => {
+                let is_quiet = roots_ended || rows.short_lived_time == 0;
+                self.watched.is_empty() && !has_descendants && is_quiet
+            }
+        };
+        (collected.tasks, collected.total) = rows.finish(self.watched.has_inherited_only);
         collected
     }
 
@@ -373,58 +340,15 @@ impl TickCollector for ThreadCollector {
     }
 
     fn stop(&mut self) {
-        (self.threads.values_mut().chain(&mut self.ancestors)).for_each(WatchedThread::disable);
+        self.watched.disable();
         self.is_stopped = true;
     }
 
     fn watched(&self) -> Option<WatchedProcesses> {
         Some(WatchedProcesses {
-            pids: self.tree.members().iter().copied().collect(),
-            lack_counters: self.threads.values().any(|it| it.open_error().is_some()),
+            tree: self.watched.tree.clone(),
+            descendants: self.descendants.clone(),
+            lack_counters: self.watched.lacks_counters(),
         })
     }
-}
-
-/// The groups that a thread can have for itself beside inherited copies of them all.
-fn own_groups(plan: &OpenPlan) -> Vec<GroupPlan> {
-    let breakpoints: Vec<CounterId> = (plan.layout.counters.iter().enumerate())
-        .filter(|(_, counter)| matches!(counter.probe, Some(Probe::Breakpoint { .. })))
-        .map(|(id, _)| id)
-        .collect();
-    let hardware_fits = plan.fits_twice();
-    let mut groups = Vec::new();
-    for group in plan.task_groups() {
-        let mut group = group.clone();
-        if breakpoints.len() * 2 > BREAKPOINT_REGISTERS {
-            group.members.retain(|id| !breakpoints.contains(id));
-        }
-        if !group.members.is_empty() && (group.kind == GroupKind::Software || hardware_fits) {
-            groups.push(group);
-        }
-    }
-    groups
-}
-
-fn short_lived_row(plan: &OpenPlan, deltas: &CounterDeltas) -> TaskCounts {
-    TaskCounts {
-        owner: Owner::ShortLived,
-        cpu: None,
-        busy_seconds: deltas.seconds(),
-        counts: (plan.resolver).task_counts(Ok(deltas), &ProcCounters::default()),
-    }
-}
-
-/// The total, which is exact even where the `rows` are shared out. Events with counters are summed
-/// from `by_counters`: the inherited counts, and the rows that those lack.
-fn exact_total(plan: &OpenPlan, by_counters: &[TaskCounts], rows: &[TaskCounts]) -> TotalCounts {
-    let mappings = &plan.resolver.mappings;
-    let mut total =
-        TotalCounts::of_tasks(mappings.len(), by_counters.iter().map(TaskCounts::as_part));
-    let of_rows = TotalCounts::of_tasks(mappings.len(), rows.iter().map(TaskCounts::as_part));
-    for (event, mapping) in mappings.iter().enumerate() {
-        if mapping.parts.is_empty() {
-            total.counts[event] = of_rows.counts[event];
-        }
-    }
-    total
 }

@@ -37,6 +37,11 @@ impl Remainder {
             ..*total
         })
     }
+
+    /// The nanoseconds by which the parts have exceeded the totals so far.
+    pub fn deficit(&self) -> u64 {
+        self.carried_time.min(0).unsigned_abs()
+    }
 }
 
 /// Adds a difference to what is carried, and gives out what is above zero if the remainder has run.

@@ -1,6 +1,6 @@
 //! The counters of one watched thread.
 
-use rustix::io::Errno;
+use std::sync::Arc;
 
 use super::remainder::{Remainder, share_out};
 use crate::{
@@ -9,13 +9,20 @@ use crate::{
     source::{
         Process,
         linux::{
+            accounts::CountFrom,
             open::{Counters, OpenPlan, TaskMode, TaskOpenError, TaskOpener},
-            perf::{Attach, CounterDeltas},
+            perf::CounterDeltas,
             procfs::{ProcCounters, ProcField, ProcFields, TaskIds, stat},
             tasks::{Task, TaskTable},
         },
     },
     value::Absence,
+};
+
+/// For a thread's own counters alone, from now on.
+pub(super) const ALONE: TaskMode = TaskMode {
+    inherit: false,
+    from_exec: false,
 };
 
 /// Opens the counters of several threads alike.
@@ -29,20 +36,26 @@ pub(super) struct ThreadOpener<'a> {
     opener: TaskOpener,
 }
 
+/// A thread's counters.
+pub(super) struct CounterPair {
+    /// These count the thread with all that it creates, and so outlive it. A thread born later has
+    /// none: it is within its creator's.
+    pub inherited: Option<Counters>,
+    pub own: Result<Counters, TaskOpenError>,
+}
+
 /// A watched thread, with its counters.
 pub(super) struct WatchedThread {
     pub task: Task,
-    pub has_ended: bool,
-    /// These count the thread with all that it creates, and so outlive it. A thread born later has
-    /// none: it is within its creator's.
-    inherited: Option<Counters>,
-    own: Result<Counters, TaskOpenError>,
+    pub counters: CounterPair,
     /// What the inherited counters have beyond its own.
     descendants: Remainder,
-    /// It was exiting when last seen, so its counters may have stopped before it was gone.
-    is_exiting: bool,
-    /// Its process as it was when the counters were last known to be attached.
-    attached_as: Option<std::sync::Arc<Process>>,
+    /// It is new or was exiting, so it may be gone although its counters have not moved.
+    may_be_gone: bool,
+    /// Its own counters have counted something.
+    has_counted: bool,
+    /// Its process as it was when this user was last known to be allowed to count it.
+    allowed_as: Option<Arc<Process>>,
 }
 
 /// One thread's tick.
@@ -50,15 +63,18 @@ pub(super) struct ThreadDeltas {
     pub own: Result<CounterDeltas, Absence>,
     pub inherited: Option<CounterDeltas>,
     pub accounted: ProcCounters,
+    pub attachment: Attachment,
 }
 
-impl ThreadDeltas {
-    pub fn has_run(&self) -> bool {
-        match &self.own {
-            Ok(own) => own.time > 0,
-            Err(_) => self.accounted[ProcField::Runtime] > Some(0),
-        }
-    }
+/// Whether a thread's own counters saw all of its tick.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Attachment {
+    Whole,
+    /// It has become off limits, as by a setuid exec, which takes the counters off. So does a
+    /// `prctl` that leaves them on.
+    OffLimits,
+    /// Another thread has exec'd and taken its id. That one has counters from now on.
+    Replaced,
 }
 
 impl<'a> ThreadOpener<'a> {
@@ -82,35 +98,12 @@ impl<'a> ThreadOpener<'a> {
         }
     }
 
-    /// Adds a thread to the table, with disabled counters. None if it has ended.
-    pub fn open(&mut self, tasks: &mut TaskTable, ids: TaskIds) -> Option<WatchedThread> {
-        let process = tasks.read_process(ids.pid)?;
-        let stat = (tasks.procfs().thread_stat(ids)).filter(|it| !stat::has_ended(it))?;
-        let (inherited, own) = match self.open_counters(ids) {
-            Ok((inherited, own)) => (inherited, Ok(own)),
-            Err(TaskOpenError::Ended) => return None,
-            Err(error) => (None, Err(error)),
-        };
-        let thread = WatchedThread {
-            task: tasks.observe(&stat, &process),
-            has_ended: false,
-            inherited,
-            own,
-            descendants: Remainder::default(),
-            is_exiting: false,
-            attached_as: None,
-        };
-        let wanted = thread.proc_fields(self.plan);
-        let totals = tasks.procfs().thread_counters(ids, wanted, Some(&stat));
-        tasks.update_totals(thread.task.key, totals);
-        Some(thread)
+    /// Opens a thread's counters, disabled. It gets both sets or neither.
+    pub fn open(&mut self, ids: TaskIds) -> CounterPair {
+        self.open_both(ids).unwrap_or_else(CounterPair::none)
     }
 
-    /// The inherited counters, if any, and the thread's own. It gets both or neither.
-    fn open_counters(
-        &mut self,
-        ids: TaskIds,
-    ) -> Result<(Option<Counters>, Counters), TaskOpenError> {
+    fn open_both(&mut self, ids: TaskIds) -> Result<CounterPair, TaskOpenError> {
         let plan = self.plan;
         if plan.blocked.is_none() && self.opener.descriptors_left() < self.descriptors_each {
             return Err(TaskOpenError::OutOfDescriptors);
@@ -123,33 +116,21 @@ impl<'a> ThreadOpener<'a> {
             inherit: false,
             ..self.mode
         };
-        let own = self.opener.open(plan, self.own_groups, ids, alone)?;
-        Ok((inherited, own))
+        let own = Ok(self.opener.open(plan, self.own_groups, ids, alone)?);
+        Ok(CounterPair { inherited, own })
     }
 }
 
-impl WatchedThread {
-    fn proc_fields(&self, plan: &OpenPlan) -> ProcFields {
-        match self.own {
-            Ok(_) => plan.resolver.proc_fields(),
-            Err(_) => plan.resolver.fallback_fields() | ProcFields::RUNTIME,
+impl CounterPair {
+    pub fn none(why: TaskOpenError) -> Self {
+        Self {
+            inherited: None,
+            own: Err(why),
         }
     }
 
-    /// Why a live thread has no counters.
-    pub fn open_error(&self) -> Option<&TaskOpenError> {
-        match &self.own {
-            Err(error) if !self.has_ended => Some(error),
-            _ => None,
-        }
-    }
-
-    pub fn has_inherited(&self) -> bool {
-        self.inherited.is_some()
-    }
-
-    /// Its own counters start first and are read last, so that the order never makes them fall short
-    /// of the inherited ones.
+    /// The own counters start first and are read last, so that the order never makes them fall
+    /// short of the inherited ones.
     pub fn enable(&mut self) {
         (self.own.iter_mut().chain(&mut self.inherited)).for_each(Counters::enable);
     }
@@ -157,89 +138,176 @@ impl WatchedThread {
     pub fn disable(&mut self) {
         (self.inherited.iter_mut().chain(&mut self.own)).for_each(Counters::disable);
     }
+}
 
-    /// What the thread did since the last call. `/proc` is read only if it may have run.
-    pub fn read_delta(&mut self, plan: &OpenPlan, tasks: &mut TaskTable) -> ThreadDeltas {
-        let inherited = (self.inherited.as_mut()).and_then(|it| it.read_delta(plan).ok());
-        let mut own = match &mut self.own {
-            _ if self.has_ended => Ok(CounterDeltas::empty(&plan.layout)),
-            Ok(counters) => counters.read_delta(plan),
-            Err(error) => Err(error.absence()),
+impl WatchedThread {
+    /// Adds a thread to the table. None if it has ended.
+    pub fn new(
+        plan: &OpenPlan,
+        tasks: &mut TaskTable,
+        ids: TaskIds,
+        counters: CounterPair,
+        from: CountFrom,
+    ) -> Option<Self> {
+        let process = tasks.read_process(ids.pid)?;
+        let stat = (tasks.procfs().thread_stat(ids)).filter(|it| !stat::has_ended(it))?;
+        let thread = Self {
+            task: tasks.observe(&stat, &process),
+            counters,
+            descendants: Remainder::default(),
+            may_be_gone: true,
+            has_counted: false,
+            allowed_as: None,
         };
-        let has_slept = own.as_ref().is_ok_and(|own| own.time == 0);
-        let mut accounted = ProcCounters::ZERO;
-        if !self.has_ended && (self.is_exiting || !has_slept) {
-            accounted = self.refresh(plan, tasks);
-            if self.was_detached(plan) {
-                self.fall_back_to_proc(plan, tasks);
-                own = Err(Absence::NotCounted);
+        let totals = match from {
+            CountFrom::Birth => ProcCounters::ZERO,
+            CountFrom::Now => {
+                (tasks.procfs()).thread_counters(ids, thread.proc_fields(plan), Some(&stat))
             }
-        }
-        if self.has_ended
-            && let (Ok(own), Ok(counters)) = (&mut own, &mut self.own)
-        {
-            // It may have run on between that reading and its end.
-            if let Ok(last) = counters.read_delta(plan) {
-                own.add(&last);
-            }
-            self.own = Err(TaskOpenError::Ended);
-        }
-        if let (Ok(own), Some(inherited)) = (&mut own, &inherited) {
-            let descendants_ran = self.descendants.next(inherited, own).is_some();
-            share_out(own, inherited, descendants_ran);
-        }
-        ThreadDeltas {
-            own,
-            inherited,
-            accounted,
+        };
+        tasks.update_totals(thread.task.key, totals);
+        Some(thread)
+    }
+
+    /// Takes new counters in place of those that it had.
+    pub fn replace_counters(&mut self, counters: CounterPair) {
+        self.counters = counters;
+        self.descendants = Remainder::default();
+        self.may_be_gone = true;
+        self.has_counted = false;
+    }
+
+    fn proc_fields(&self, plan: &OpenPlan) -> ProcFields {
+        let for_events = match self.counters.own {
+            Ok(_) => plan.resolver.proc_fields(),
+            Err(_) => plan.resolver.fallback_fields(),
+        };
+        for_events | ProcFields::RUNTIME
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.task.thread.has_ended
+    }
+
+    /// Why a live thread has no counters.
+    pub fn open_error(&self) -> Option<&TaskOpenError> {
+        match &self.counters.own {
+            Err(error) if !self.has_ended() => Some(error),
+            _ => None,
         }
     }
 
-    /// Reads the thread's name, state and accounting, and returns the change in the last.
-    fn refresh(&mut self, plan: &OpenPlan, tasks: &mut TaskTable) -> ProcCounters {
+    /// What the thread did since the last call. `/proc` is read only if it may have run, which
+    /// takes a process that `has_run`.
+    pub fn read_delta(
+        &mut self,
+        plan: &OpenPlan,
+        own_groups: &[GroupPlan],
+        tasks: &mut TaskTable,
+        has_run: bool,
+    ) -> ThreadDeltas {
+        let inherited = (self.counters.inherited.as_mut()).and_then(|it| it.read_delta(plan).ok());
+        let mut deltas = ThreadDeltas {
+            own: match &mut self.counters.own {
+                Ok(counters) => counters.read_delta(plan),
+                Err(error) => Err(error.absence()),
+            },
+            inherited,
+            accounted: ProcCounters::ZERO,
+            attachment: Attachment::Whole,
+        };
+        let may_have_run = match &deltas.own {
+            // An exec can take the counters off, and leaves only the main thread.
+            Ok(own) => own.time > 0 || (has_run && self.task.ids().is_main_thread()),
+            Err(_) => has_run,
+        };
+        if may_have_run || self.may_be_gone {
+            let is_exiting = self.refresh(plan, tasks, &mut deltas.accounted);
+            self.may_be_gone = is_exiting;
+            if !is_exiting && self.task.ids().is_main_thread() {
+                self.check_attachment(plan, own_groups, &mut deltas);
+            }
+        }
+        if let Ok(own) = &mut deltas.own {
+            if self.has_ended()
+                && let Ok(counters) = &mut self.counters.own
+                && let Ok(last) = counters.read_delta(plan)
+            {
+                // It may have run on between that reading and its end.
+                own.add(&last);
+            }
+            self.has_counted |= own.time > 0;
+            if let Some(inherited) = &deltas.inherited {
+                let descendants_ran = self.descendants.next(inherited, own).is_some();
+                share_out(own, inherited, descendants_ran);
+            }
+        }
+        deltas
+    }
+
+    /// Reads the thread's name and state, and the change in its accounting. Returns whether it is
+    /// exiting or has ended.
+    fn refresh(
+        &mut self,
+        plan: &OpenPlan,
+        tasks: &mut TaskTable,
+        change: &mut ProcCounters,
+    ) -> bool {
         let ids = self.task.ids();
         let stat = tasks.procfs().thread_stat(ids);
         let Some(stat) = stat.filter(|it| stat::started(it) == self.task.thread.started) else {
-            self.has_ended = true;
-            return ProcCounters::default();
+            Arc::make_mut(&mut self.task.thread).has_ended = true;
+            *change = ProcCounters::default();
+            return true;
         };
-        self.has_ended = stat::has_ended(&stat);
-        self.is_exiting = stat::is_exiting(&stat);
         let totals = (tasks.procfs()).thread_counters(ids, self.proc_fields(plan), Some(&stat));
         let process = tasks.read_process(ids.pid);
         let process = process.unwrap_or_else(|| self.task.thread.process.clone());
         self.task = tasks.observe(&stat, &process);
-        tasks.update_totals(self.task.key, totals)
+        *change = tasks.update_totals(self.task.key, totals);
+        stat::is_exiting(&stat)
     }
 
-    /// Whether the kernel has taken the counters off. It does so silently when a program gains
-    /// privileges at exec, and from then on refuses new ones. So after each change of the process's
-    /// name or user, this tries to open one.
-    fn was_detached(&mut self, plan: &OpenPlan) -> bool {
-        let process = &self.task.thread.process;
-        let is_unchanged = (self.attached_as.as_ref())
-            .is_some_and(|known| known.name == process.name && known.user == process.user);
-        let is_running = self.own.is_ok() && !self.has_ended && !self.is_exiting;
-        if is_unchanged || !is_running || !self.task.ids().is_main_thread() {
-            return false;
-        }
-        self.attached_as = Some(process.clone());
-        let attach = Attach::Task {
-            tid: process.pid,
-            inherit: false,
-            from_exec: false,
+    /// Finds out whether the kernel has taken the counters off. If so, or if the process has changed
+    /// its name or user, trying to open them again tells why.
+    fn check_attachment(
+        &mut self,
+        plan: &OpenPlan,
+        own_groups: &[GroupPlan],
+        deltas: &mut ThreadDeltas,
+    ) {
+        let (Ok(counters), Ok(own)) = (&mut self.counters.own, &mut deltas.own) else {
+            return;
         };
-        plan.software_leader().is_some_and(|clock| {
-            (plan.host.calls.open_group(&[clock], attach))
-                .is_err_and(|it| it.errno == Errno::ACCESS)
-        })
-    }
-
-    fn fall_back_to_proc(&mut self, plan: &OpenPlan, tasks: &mut TaskTable) {
-        self.own = Err(TaskOpenError::Refused(Problem::PrivilegedExec));
-        let (ids, procfs) = (self.task.ids(), tasks.procfs());
-        let stat = procfs.thread_stat(ids);
-        let totals = procfs.thread_counters(ids, self.proc_fields(plan), stat.as_ref());
-        tasks.update_totals(self.task.key, totals);
+        let is_detached = counters.are_detached(plan, own, deltas.accounted[ProcField::Runtime]);
+        let process = &self.task.thread.process;
+        let is_unchanged = (self.allowed_as.replace(process.clone()))
+            .is_some_and(|known| known.name == process.name && known.user == process.user);
+        if is_unchanged && !is_detached {
+            return;
+        }
+        let groups = if is_detached {
+            own_groups
+        } else {
+            &own_groups[..1]
+        };
+        match ThreadOpener::new(plan, groups, ALONE, 1)
+            .open(self.task.ids())
+            .own
+        {
+            Err(TaskOpenError::Refused(Problem::ForeignTask { .. })) => {
+                deltas.attachment = Attachment::OffLimits;
+                if is_detached {
+                    self.counters.own = Err(TaskOpenError::Refused(Problem::PrivilegedExec));
+                }
+            }
+            // Counters that have never counted were only enabled late.
+            mut reopened if is_detached && (self.has_counted || own.time > 0) => {
+                reopened.iter_mut().for_each(Counters::enable);
+                self.counters.own = reopened;
+                deltas.attachment = Attachment::Replaced;
+            }
+            _ => {}
+        }
     }
 }

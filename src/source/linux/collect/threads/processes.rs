@@ -1,0 +1,179 @@
+//! The watched processes, and what their own totals show that their threads' rows do not.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::rows::TickRows;
+use crate::{
+    problem::Problem,
+    source::{
+        Owner, Process,
+        linux::{
+            accounts::{CountFrom, OrphanWatch, ProcessAccounts, ProcessState},
+            host::Host,
+            open::TaskOpenError,
+            procfs::{ProcField, stat::Stat},
+            tasks::TaskTable,
+        },
+    },
+};
+
+/// How a process's threads and children are counted while they have no rows.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum ProcessCoverage {
+    /// By inherited counters.
+    Counters,
+    /// By its accounting, since it has no counters for this reason.
+    Accounting(TaskOpenError),
+    /// By counters if a thread with counters created them, and otherwise not at all.
+    Mixed,
+}
+
+/// One process of the tree.
+pub(super) struct WatchedProcess {
+    pub description: Arc<Process>,
+    pub coverage: ProcessCoverage,
+    /// It was taken for an orphan of the tree by its name and time, which is no proof.
+    pub is_adopted: bool,
+    /// Its CPU time has risen in this tick, or it is gone.
+    pub has_changed: bool,
+    /// Set once it has been reaped, to whether its last counts had been read.
+    gone: Option<bool>,
+}
+
+/// The processes of the tree, with their accounts.
+pub(super) struct ProcessSet {
+    pub by_pid: BTreeMap<u32, WatchedProcess>,
+    pub accounts: ProcessAccounts,
+    pub orphans: OrphanWatch,
+}
+
+impl WatchedProcess {
+    pub fn is_gone(&self) -> bool {
+        self.gone.is_some()
+    }
+}
+
+impl ProcessSet {
+    pub fn new(host: &Host) -> Self {
+        Self {
+            by_pid: BTreeMap::new(),
+            accounts: ProcessAccounts::new(host),
+            orphans: OrphanWatch::new(host),
+        }
+    }
+
+    /// Adds a process, unless it is known or gone.
+    pub fn insert(
+        &mut self,
+        tasks: &mut TaskTable,
+        pid: u32,
+        coverage: ProcessCoverage,
+        from: CountFrom,
+    ) {
+        if !self.by_pid.contains_key(&pid)
+            && let Some(stat) = self.accounts.insert(pid, from)
+        {
+            let process = WatchedProcess {
+                description: tasks.describe_process(pid, &stat),
+                coverage,
+                is_adopted: false,
+                has_changed: true,
+                gone: None,
+            };
+            self.by_pid.insert(pid, process);
+        }
+    }
+
+    pub fn remove(&mut self, pid: u32) {
+        self.by_pid.remove(&pid);
+        self.accounts.remove(pid);
+    }
+
+    /// Reads the totals of the processes that have run. Their threads are read after this.
+    pub fn poll(&mut self, tasks: &mut TaskTable) {
+        for (pid, process) in self.by_pid.iter_mut().filter(|(_, it)| !it.is_gone()) {
+            let state = self.accounts.poll(*pid);
+            process.has_changed = !matches!(state, ProcessState::Idle);
+            match state {
+                ProcessState::Idle => {}
+                ProcessState::Ran(stat) => {
+                    process.description = tasks.describe_process(*pid, &stat)
+                }
+                ProcessState::Gone { is_complete } => process.gone = Some(is_complete),
+            }
+        }
+    }
+
+    /// Adds rows for ended threads and children that no counter has seen, and marks the processes
+    /// whose work is in the `short-lived` row. `born` are the new processes outside the tree.
+    ///
+    /// Returns the seconds that the accounting has for ended children which counters should have seen.
+    pub fn finish_tick(&mut self, rows: &mut TickRows<'_>, born: &[Stat]) -> f64 {
+        for (pid, process) in &mut self.by_pid {
+            if let Some(unshown) = self.accounts.take_ended_threads(*pid) {
+                let owner = Owner::Process(process.description.clone());
+                match &process.coverage {
+                    ProcessCoverage::Accounting(why) => {
+                        rows.add_accounted(owner, why.absence(), &unshown)
+                    }
+                    ProcessCoverage::Mixed => rows.note_lost(owner),
+                    ProcessCoverage::Counters if rows.short_lived_time > 0 => {
+                        rows.note_counted_elsewhere(owner);
+                    }
+                    ProcessCoverage::Counters => {}
+                }
+            }
+        }
+        let ended = self.accounts.ended_children();
+        let mut gone_with_counters = false;
+        let mut any_accounted = false;
+        for process in self.by_pid.values() {
+            let has_counters = process.coverage == ProcessCoverage::Counters;
+            gone_with_counters |= has_counters && process.is_gone();
+            any_accounted |= !has_counters;
+        }
+        let mut counted_seconds = 0.0;
+        for (pid, unseen) in ended.by_parent {
+            let Some(parent) = self.by_pid.get(&pid) else {
+                continue;
+            };
+            let owner = Owner::EndedChildren(parent.description.clone());
+            match &parent.coverage {
+                ProcessCoverage::Counters => {
+                    counted_seconds += unseen[ProcField::Runtime].unwrap_or(0) as f64 / 1e9
+                }
+                // A child that had counters would be in two rows.
+                ProcessCoverage::Accounting(why) if !gone_with_counters => {
+                    rows.add_accounted(owner, why.absence(), &unseen);
+                }
+                ProcessCoverage::Accounting(_) | ProcessCoverage::Mixed => rows.note_lost(owner),
+            }
+        }
+        if any_accounted {
+            let lost = (ended.any_lost).then_some(Problem::UnseenDescendants { orphan: None });
+            if let Some(problem) = self.orphans.check(born, ended.any_ended).or(lost) {
+                rows.note_lost(Owner::ShortLived);
+                rows.warnings.push(problem);
+            }
+        }
+        self.remove_gone(rows);
+        counted_seconds
+    }
+
+    fn remove_gone(&mut self, rows: &mut TickRows<'_>) {
+        let any_counters =
+            (self.by_pid.values()).any(|it| it.coverage == ProcessCoverage::Counters);
+        for (_, process) in self.by_pid.extract_if(.., |_, it| it.is_gone()) {
+            if process.gone == Some(true) || process.coverage == ProcessCoverage::Counters {
+                continue;
+            }
+            // Its last counts are in its parent's totals, which are not shown if that has counters.
+            let owner = Owner::Process(process.description);
+            if any_counters {
+                rows.note_lost(owner);
+            } else {
+                rows.note_counted_elsewhere(owner);
+            }
+        }
+    }
+}

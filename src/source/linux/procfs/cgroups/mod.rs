@@ -1,0 +1,15 @@
+//! Which cgroup a task is in, and what cgroups' own files say of them.
+
+mod hierarchy;
+mod ids;
+mod membership;
+#[cfg(test)]
+mod tests;
+mod times;
+
+pub(crate) use self::{
+    hierarchy::is_missing,
+    ids::CgroupIds,
+    membership::{Membership, occupied},
+    times::{CgroupUsage, Throttles},
+};
