@@ -37,6 +37,8 @@ pub(super) enum BadRecording {
 pub(super) enum Damage {
     #[error("{} at byte {}", without_position(.0), .0.column())]
     Json(#[from] serde_json::Error),
+    #[error("it is longer than the limit of {} MiB", super::lines::MAX_LINE_BYTES >> 20)]
+    TooLong,
     #[error("it is no {0}")]
     OtherKind(&'static str),
     #[error("the list of its events is missing or damaged")]

@@ -21,6 +21,8 @@ pub(super) struct LineReader {
     line: Vec<u8>,
     /// Where the line starts.
     offset: u64,
+    /// The line is too long, and the rest of it is being passed over.
+    is_skipping: bool,
 }
 
 /// How reading a line ended.
@@ -28,6 +30,8 @@ pub(super) struct LineReader {
 pub(super) enum LineRead {
     Complete,
     Interrupted,
+    /// The line has passed `MAX_LINE_BYTES`. `line` holds its start, and the next call skips the rest.
+    TooLong,
     /// The end of the input. Anything that `line` still holds lacks its newline.
     End,
 }
@@ -38,6 +42,7 @@ impl LineReader {
             input: BufReader::with_capacity(64 << 10, file),
             line: Vec::new(),
             offset: 0,
+            is_skipping: false,
         }
     }
 
@@ -51,6 +56,7 @@ impl LineReader {
 
     pub fn seek(&mut self, offset: u64) -> io::Result<()> {
         self.line.clear();
+        self.is_skipping = false;
         self.offset = self.input.seek(SeekFrom::Start(offset))?;
         Ok(())
     }
@@ -65,16 +71,16 @@ impl LineReader {
     /// Reads the next line, unless `interrupt` becomes readable first. The call after an
     /// interruption goes on with the same line.
     pub fn advance(&mut self, interrupt: Option<BorrowedFd<'_>>) -> io::Result<LineRead> {
-        if self.line.ends_with(b"\n") {
-            self.offset += self.line.len() as u64;
-            self.line.clear();
+        if self.line.ends_with(b"\n") && !self.is_skipping {
+            self.discard_line();
         }
-        while !self.line.ends_with(b"\n") {
-            if self.line.len() > MAX_LINE_BYTES {
-                let limit = MAX_LINE_BYTES >> 20;
-                return Err(io::Error::other(format!(
-                    "a line is longer than the limit of {limit} MiB"
-                )));
+        while self.is_skipping || !self.line.ends_with(b"\n") {
+            if self.is_skipping {
+                self.is_skipping = !self.line.ends_with(b"\n");
+                self.discard_line();
+            } else if self.line.len() > MAX_LINE_BYTES {
+                self.is_skipping = true;
+                return Ok(LineRead::TooLong);
             }
             if self.input.buffer().is_empty() && self.is_interrupted(interrupt)? {
                 return Ok(LineRead::Interrupted);
@@ -88,6 +94,11 @@ impl LineReader {
             self.input.consume(taken);
         }
         Ok(LineRead::Complete)
+    }
+
+    fn discard_line(&mut self) {
+        self.offset += self.line.len() as u64;
+        self.line.clear();
     }
 
     /// Waits for input or for `interrupt`.

@@ -11,12 +11,14 @@ use super::{
     columns::{Columns, Recorded},
     error::{BadRecording, Damage},
     header::Header,
-    lines::{LineRead, LineReader},
+    lines::{LineRead, LineReader, MAX_LINE_BYTES},
     schema::{FORMAT, FormatOnly, StoredLine},
 };
 use crate::source::{CountedEvent, Demand, Next, Source, Tick};
 
 const MAGIC: &[u8] = b"{\"pmtop-recording\":";
+/// Another machine's ticks must not pass for this one's.
+const SECOND_RECORDING: &str = "a second recording follows this one; replay them one by one";
 const BOM: &[u8] = b"\xef\xbb\xbf";
 
 /// A recording as a `Source` of ticks.
@@ -48,6 +50,8 @@ pub(crate) struct IndexProgress {
 struct LineIndex {
     ticks: Vec<u64>,
     events: Vec<u64>,
+    /// Another recording follows, whose lines are not indexed.
+    has_second: bool,
 }
 
 /// What a line holds, as far as its key tells.
@@ -118,6 +122,17 @@ impl Reader {
         self.cut_short
     }
 
+    /// Why the file has more than is played, if it has.
+    pub fn left_out(&self) -> Option<&'static str> {
+        if self.index.as_ref().is_some_and(|index| index.has_second) {
+            Some(SECOND_RECORDING)
+        } else if self.cut_short {
+            Some("the recording was cut short; its incomplete last tick is left out")
+        } else {
+            None
+        }
+    }
+
     /// Makes `next` give this tick, or the end if there is none.
     pub fn seek(&mut self, tick: usize) -> io::Result<()> {
         let Some(index) = &self.index else {
@@ -139,7 +154,7 @@ impl Reader {
 
     fn make_index(&mut self, progress: &mut dyn FnMut(u64)) -> io::Result<()> {
         let mut index = LineIndex::default();
-        while self.lines.advance(None)? == LineRead::Complete {
+        while !index.has_second && self.lines.advance(None)? != LineRead::End {
             let offset = self.lines.offset();
             match kind_of(self.lines.line()) {
                 LineKind::Events => index.events.push(offset),
@@ -149,16 +164,20 @@ impl Reader {
                     }
                 }
                 LineKind::Tick => index.ticks.push(offset),
-                LineKind::Header | LineKind::Ignored => {}
+                LineKind::Header => index.has_second = true,
+                LineKind::Ignored => {}
             }
             progress(offset);
         }
-        self.cut_short = !self.lines.line().is_empty();
+        self.cut_short = !index.has_second && !self.lines.line().is_empty();
         self.index = Some(index);
         self.seek(0)
     }
 
     fn parse_tick(&self) -> Result<Tick, Damage> {
+        if self.lines.line().len() > MAX_LINE_BYTES {
+            return Err(Damage::TooLong);
+        }
         let StoredLine::Tick(stored) = parse(self.lines.line())? else {
             return Err(Damage::OtherKind("tick"));
         };
@@ -182,7 +201,7 @@ impl Source for Reader {
         }
         while Some(self.position) != self.len() {
             match self.lines.advance(interrupt)? {
-                LineRead::Complete => {}
+                LineRead::Complete | LineRead::TooLong => {}
                 LineRead::Interrupted => return Ok(Next::Interrupted),
                 LineRead::End => {
                     self.cut_short |= !self.lines.line().is_empty();
@@ -198,14 +217,12 @@ impl Source for Reader {
                         Err(damage) => Err(BadRecording::DamagedTick(self.position, damage).into()),
                     };
                 }
-                // Another machine's ticks must not pass for this one's.
-                LineKind::Header => {
-                    return Err(io::Error::other(
-                        "a second recording starts here; replay them one by one",
-                    ));
-                }
+                LineKind::Header => return Err(io::Error::other(SECOND_RECORDING)),
                 LineKind::Columns | LineKind::Ignored => {}
             }
+        }
+        if self.index.as_ref().is_some_and(|index| index.has_second) {
+            return Err(io::Error::other(SECOND_RECORDING));
         }
         Ok(Next::End)
     }
@@ -213,9 +230,7 @@ impl Source for Reader {
 
 fn read_header(lines: &mut LineReader) -> io::Result<Header> {
     check_magic(lines.peek((BOM.len() + MAGIC.len()) as u64)?)?;
-    if lines.advance(None)? != LineRead::Complete {
-        return Err(BadRecording::EndsInHeader.into());
-    }
+    read_whole_line(lines, 1, BadRecording::EndsInHeader)?;
     let line = without_bom(lines.line());
     // The format is read alone first, since another format's header may have another layout.
     if let Ok(FormatOnly::Header { format }) = serde_json::from_slice(line)
@@ -229,6 +244,15 @@ fn read_header(lines: &mut LineReader) -> io::Result<Header> {
         Err(damage) => damage,
     };
     Err(BadRecording::DamagedLine(1, damage).into())
+}
+
+/// Reads a line without which there is no recording.
+fn read_whole_line(lines: &mut LineReader, number: usize, at_end: BadRecording) -> io::Result<()> {
+    match lines.advance(None)? {
+        LineRead::Complete => Ok(()),
+        LineRead::TooLong => Err(BadRecording::DamagedLine(number, Damage::TooLong).into()),
+        LineRead::Interrupted | LineRead::End => Err(at_end.into()),
+    }
 }
 
 /// Refuses a file by its first bytes, and says what it seems to be.
@@ -254,9 +278,7 @@ fn without_bom(line: &[u8]) -> &[u8] {
 }
 
 fn read_columns(lines: &mut LineReader) -> io::Result<Columns> {
-    if lines.advance(None)? != LineRead::Complete {
-        return Err(BadRecording::EndsBeforeTicks.into());
-    }
+    read_whole_line(lines, 2, BadRecording::EndsBeforeTicks)?;
     match parse(lines.line()) {
         Ok(StoredLine::Columns(columns)) => Ok(columns.into()),
         Ok(_) => Err(BadRecording::EndsBeforeTicks.into()),
@@ -264,11 +286,16 @@ fn read_columns(lines: &mut LineReader) -> io::Result<Columns> {
     }
 }
 
-/// Looks only at the start of a line, so that indexing parses no tick.
+/// Parses nothing, so that indexing is quick.
 fn kind_of(line: &[u8]) -> LineKind {
     let line = line.trim_ascii();
     if line.is_empty() {
         return LineKind::Ignored;
+    }
+    // A recording that is appended to a cut one starts in the middle of a line. Within a string the
+    // quotes would be escaped.
+    if memchr::memmem::find(line, MAGIC).is_some() {
+        return LineKind::Header;
     }
     match first_key(line) {
         Some(b"pmtop-recording") => LineKind::Header,

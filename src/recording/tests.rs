@@ -416,3 +416,43 @@ fn mangled_recordings_give_errors_or_consistent_ticks() {
         prop_assert!(matches!(reader.next(None), Ok(Next::End)));
     });
 }
+
+#[test]
+fn a_line_past_the_limit_costs_one_tick() {
+    let text = String::from_utf8(recording()).unwrap();
+    let padded = "{\"tick\":".to_owned() + &" ".repeat(lines::MAX_LINE_BYTES + (1 << 20));
+    let mut reader = open(text.replacen("{\"tick\":", &padded, 1).as_bytes()).unwrap();
+    let error = reader.next(None).unwrap_err().to_string();
+    assert!(
+        error.contains("tick 1") && error.contains("64 MiB"),
+        "{error}"
+    );
+    assert_eq!(rest(&mut reader), ticks()[1..]);
+    reader.seek(3).unwrap();
+    assert_eq!(rest(&mut reader), ticks()[3..]);
+}
+
+#[test]
+fn a_second_recording_is_never_played_as_part_of_the_first() {
+    let bytes = recording();
+    for (cut, complete) in [(0, 4), (10, 3)] {
+        let mut reader = open(&[&bytes[..bytes.len() - cut], &bytes].concat()).unwrap();
+        assert_eq!(reader.len(), Some(complete));
+        reader.seek(complete).unwrap();
+        let error = reader.next(None).unwrap_err().to_string();
+        assert!(error.contains("second recording"), "{error}");
+    }
+}
+
+#[test]
+fn a_partial_count_is_stored_with_notes_that_the_first_release_knows() {
+    let mut partial = tick(1, &["faults"]);
+    partial.tasks[0].counts[0] = Value::exact(7.0).noted(Note::Partial);
+    let (registry, mut bytes) = (registry(), Vec::new());
+    let header = Header::new(registry.machine().clone(), Watched::Machine, Duration::ZERO);
+    let mut writer = Writer::start(&mut bytes, header, Columns::new(&registry, &[], &[])).unwrap();
+    writer.tick(&partial).unwrap();
+    let stored = r#"{"value":7.0,"notes":["suspect"],"all_notes":["partial"]}"#;
+    assert!(String::from_utf8_lossy(&bytes).contains(stored));
+    assert_eq!(rest(&mut open(&bytes).unwrap()), [partial]);
+}
