@@ -25,9 +25,19 @@ pub(super) fn formula(
 
 /// A name in any spelling with no quotes, or else a formula.
 pub(super) fn column(names: &Namespace, text: &str) -> Result<Quantity, Diagnostic> {
+    column_suggesting(names, text, true)
+}
+
+/// The same, where a fault has suggestions only if it `suggests`.
+pub(super) fn column_suggesting(
+    names: &Namespace,
+    text: &str,
+    suggests: bool,
+) -> Result<Quantity, Diagnostic> {
+    let builder = QuantityBuilder::new(names, None).suggesting(suggests);
     if names.is_one_name(text) {
-        name(names, text.trim())
+        builder.named(text.trim())
     } else {
-        formula(names, None, text)
+        builder.defined(&names.redefinition(text.trim(), text))
     }
 }

@@ -43,7 +43,7 @@ pub(super) fn load(names: &mut Namespace, path: &Path, text: &str) -> (Vec<View>
     add_definitions(names, parsed.definitions, &mut faults);
     let mut views = Vec::new();
     for (view, positions) in parsed.views {
-        match check_view(names, &view, &positions) {
+        match check_view(names, &view, &positions, faults.len() < MAX_FAULTS) {
             Ok(()) => views.push(view),
             Err(fault) => faults.push(fault),
         }
@@ -75,7 +75,9 @@ fn add_definitions(
     loop {
         let mut broken = Vec::new();
         for entry in std::mem::take(&mut added) {
-            let builder = QuantityBuilder::new(names, None).with_budget(&budget);
+            let builder = QuantityBuilder::new(names, None)
+                .with_budget(&budget)
+                .suggesting(faults.len() < MAX_FAULTS);
             match builder.defined(&names.users()[&entry.name]) {
                 Ok(_) => added.push(entry),
                 Err(diagnostic) => {
@@ -100,10 +102,11 @@ fn check_view(
     names: &Namespace,
     view: &View,
     positions: &[StringPosition],
+    suggests: bool,
 ) -> Result<(), FileFault> {
     let columns = view.columns.iter().chain(&view.without_pmu);
     for (column, position) in columns.zip(positions) {
-        if let Err(diagnostic) = compile::column(names, column) {
+        if let Err(diagnostic) = compile::column_suggesting(names, column, suggests) {
             return Err(position.fault(&view.name, &diagnostic));
         }
     }

@@ -39,6 +39,8 @@ pub(crate) struct QuantityBuilder<'a> {
     pub(super) formula: Option<String>,
     /// Bytes of formulas that may still be parsed, where many builders share a limit.
     budget: Option<&'a Cell<usize>>,
+    /// Whether a misspelt name gets suggestions, which take a search of all names.
+    suggests: bool,
 }
 
 impl<'a> QuantityBuilder<'a> {
@@ -52,6 +54,7 @@ impl<'a> QuantityBuilder<'a> {
             path: Vec::new(),
             formula: None,
             budget: None,
+            suggests: true,
         }
     }
 
@@ -60,6 +63,10 @@ impl<'a> QuantityBuilder<'a> {
             budget: Some(budget),
             ..self
         }
+    }
+
+    pub fn suggesting(self, suggests: bool) -> Self {
+        Self { suggests, ..self }
     }
 
     /// The quantity of a name.
@@ -350,11 +357,15 @@ impl KnownNames for QuantityBuilder<'_> {
     }
 
     fn suggestions(&self, name: &str) -> Vec<String> {
-        self.names.suggestions(name)
+        if self.suggests {
+            self.names.suggestions(name)
+        } else {
+            Vec::new()
+        }
     }
 
     fn completes(&self, prefix: &str) -> bool {
-        self.names.completes(prefix)
+        self.suggests && self.names.completes(prefix)
     }
 
     fn rejection_reason(&self, name: &str) -> Option<String> {
