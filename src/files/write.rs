@@ -45,6 +45,25 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
         .map_err(|cause| FileError::new(path, cause))
 }
 
+/// Gives an existing file new contents, and keeps the old ones if there is no room for those. Only
+/// a file that cannot be replaced, such as a bind mount, is written in place.
+pub(crate) fn rewrite(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
+    use io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem, ResourceBusy};
+    match replace(path, bytes) {
+        Err(FileError {
+            cause: Cause::Io(error),
+            ..
+        }) if matches!(
+            error.kind(),
+            PermissionDenied | ReadOnlyFilesystem | ResourceBusy
+        ) =>
+        {
+            (create(path, true)?.write_all(bytes)).map_err(|error| FileError::new(path, error))
+        }
+        outcome => outcome,
+    }
+}
+
 fn replace_at(place: &WritePlace, bytes: &[u8]) -> Result<(), Cause> {
     let existing = place.existing();
     if existing.is_some_and(|old| !FileType::from_raw_mode(old.st_mode).is_file()) {

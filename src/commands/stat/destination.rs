@@ -55,27 +55,29 @@ impl<'a> Destination<'a> {
         options: &StatOptions,
     ) -> Result<(), Failure> {
         let on_standard_error = matches!(self, Self::StandardError);
-        let duplicate = |stream: &dyn AsFd| stream.as_fd().try_clone_to_owned().map(File::from);
-        let mut file = match self {
-            Self::StandardError => duplicate(&io::stderr()).map_err(Failure::writing)?,
-            Self::StandardOutput => duplicate(&io::stdout()).map_err(Failure::writing)?,
-            Self::Open(file) => file,
+        let render = |output| {
+            let mut text = Vec::new();
+            match options.format {
+                Format::Table => table::write(&mut text, report, baseline, output),
+                Format::Csv => csv::write(&mut text, report),
+                Format::Json => json::write(&mut text, report),
+            }
+            .map(|()| text)
+        };
+        let write_to = |stream: &dyn AsFd| {
+            let mut file = File::from(stream.as_fd().try_clone_to_owned()?);
+            file.write_all(&render(TextOutput::of(&file, options.no_color))?)
+        };
+        let written = match self {
+            Self::StandardError => write_to(&io::stderr()),
+            Self::StandardOutput => write_to(&io::stdout()),
+            Self::Open(file) => write_to(&file),
             Self::Occupied(path) => {
-                files::create(path, true).map_err(|error| anyhow!("{error}"))?
+                let text = render(TextOutput::default()).map_err(Failure::writing)?;
+                files::rewrite(path, &text).map_err(|error| anyhow!("{error}"))?;
+                Ok(())
             }
         };
-        let mut text = Vec::new();
-        let written = match options.format {
-            Format::Table => table::write(
-                &mut text,
-                report,
-                baseline,
-                TextOutput::of(&file, options.no_color),
-            ),
-            Format::Csv => csv::write(&mut text, report),
-            Format::Json => json::write(&mut text, report),
-        };
-        let written = written.and_then(|()| file.write_all(&text));
 
         // A job's log should say why it failed, wherever the report went. CSV has no room for it.
         let is_csv = options.format == Format::Csv;

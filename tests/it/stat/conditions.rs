@@ -108,3 +108,16 @@ fn user_only_counts_never_pass_against_full_ones() {
     let mut command = user.as_user(&stat(SLOWER, &program, "faults 10"));
     assert_fails(&mut command, "user-only here, but exact in the baseline");
 }
+
+#[test]
+fn a_baseline_stays_whole_when_its_successor_cannot_be_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = r#""$0" stat --format json -o base true; cp base kept; trap '' XFSZ; ulimit -f 0
+        ! "$0" stat --format json --baseline base -o base true && cmp base kept && ls -A"#;
+    let mut shell = std::process::Command::new("sh");
+    shell
+        .args(["-c", script])
+        .arg(crate::support::pmtop().get_program());
+    let output = shell.current_dir(folder.path()).output().unwrap();
+    assert_eq!(output.stdout, b"base\nkept\n", "{output:?}");
+}
