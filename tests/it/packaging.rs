@@ -122,3 +122,19 @@ fn every_command_takes_no_color() {
         assert!(output.unwrap().status.success(), "{command}");
     }
 }
+
+#[test]
+fn each_commands_help_opens_with_its_line_of_the_overview() {
+    let help = |words: &[&str]| {
+        let output = crate::support::pmtop().args(words).output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let overview = help(&["--help"])
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
+    for command in "stat list check doctor record replay serve import".split(' ') {
+        let first = help(&[command, "-h"]).lines().next().unwrap().to_owned();
+        assert!(overview.contains(&format!("{command} {first}")), "{first}");
+    }
+}

@@ -22,7 +22,7 @@ pub(crate) struct Watch {
     viewing: Viewing,
 }
 
-/// The flags that say what to show and how, live or in a replay.
+// The flags that say what to show and how, live or in a replay. A doc comment would go into the help.
 #[derive(Debug, clap::Args)]
 pub(super) struct Viewing {
     #[command(flatten, next_help_heading = "Columns")]
