@@ -2,6 +2,7 @@
 //! that feed it.
 
 mod channel;
+mod checkpoints;
 mod counting;
 mod event;
 mod event_loop;

@@ -10,6 +10,7 @@ use anyhow::Context;
 
 use super::{
     channel::{CommandReceiver, CommandSender, Disconnected, command_channel},
+    checkpoints::Checkpoints,
     event::{EventSender, LoopEvent, Played, PlayedTicks},
     threads,
 };
@@ -55,7 +56,8 @@ impl ReplayThread {
                 commands,
                 events,
                 shown: None,
-                has_all_totals: true,
+                from_start: None,
+                checkpoints: Checkpoints::new(),
             };
             player.run().context("cannot read the recording")
         })?;
@@ -90,8 +92,9 @@ struct Player<'a> {
     events: &'a EventSender,
     /// The position of the tick that the screen has.
     shown: Option<usize>,
-    /// Whether the screen's totals are of every tick up to that one.
-    has_all_totals: bool,
+    /// A copy of what the screen has, if its totals are of every tick up to that one.
+    from_start: Option<Retained>,
+    checkpoints: Checkpoints<Retained>,
 }
 
 impl Player<'_> {
@@ -129,26 +132,29 @@ impl Player<'_> {
     /// then takes the place of this one.
     fn go_to(&mut self, command: &mut SeekCommand) -> io::Result<PlayedTicks> {
         let target = command.playback.position;
-        if self.has_all_totals || !command.with_totals {
+        if self.from_start.is_some() || !command.with_totals {
             if self.shown == Some(target) {
                 return Ok(PlayedTicks::Nothing);
             } else if self.shown.is_some_and(|shown| shown + 1 == target) {
-                self.shown = Some(target);
-                return Ok(self.read()?.map_or(PlayedTicks::Nothing, PlayedTicks::Next));
+                return self.step();
             }
         }
-        let first = if command.with_totals {
-            0
-        } else {
-            target.saturating_sub(TICKS_BEFORE)
-        };
-        let mut retained = Retained::new(&self.reader.header().machine);
+        let nothing = (0, Retained::new(&self.reader.header().machine));
+        let (mut first, mut retained) = self.checkpoints.nearest(target + 1).unwrap_or(nothing);
+        let is_from_start = command.with_totals || target.saturating_sub(first) <= TICKS_BEFORE;
+        if !is_from_start {
+            first = target - TICKS_BEFORE;
+            retained = Retained::new(&self.reader.header().machine);
+        }
         let mut reported = Instant::now();
         self.shown = None;
         self.reader.seek(first)?;
         for position in first..=target {
             if let Some(tick) = self.read()? {
                 retained.add(tick);
+            }
+            if is_from_start {
+                self.checkpoints.offer(position + 1, &retained, target + 1);
             }
             if reported.elapsed() >= PROGRESS_PERIOD {
                 if let Ok(Some(newer)) = self.commands.latest() {
@@ -161,8 +167,22 @@ impl Player<'_> {
             }
         }
         self.shown = Some(target);
-        self.has_all_totals = first == 0;
+        self.from_start = is_from_start.then(|| retained.clone());
         Ok(PlayedTicks::Sought(retained))
+    }
+
+    /// Reads the tick after the one that the screen has.
+    fn step(&mut self) -> io::Result<PlayedTicks> {
+        let position = self.shown.map_or(0, |shown| shown + 1);
+        self.shown = Some(position);
+        let Some(tick) = self.read()? else {
+            return Ok(PlayedTicks::Nothing);
+        };
+        if let Some(retained) = &mut self.from_start {
+            retained.add(tick.clone());
+            self.checkpoints.offer(position + 1, retained, position + 1);
+        }
+        Ok(PlayedTicks::Next(tick))
     }
 
     /// Reads the next tick. A damaged one becomes a warning.

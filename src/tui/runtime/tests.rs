@@ -381,4 +381,9 @@ fn what_the_screen_records_can_be_sought_in_a_replay() {
     assert!(replay.frame().contains("tick 6 of 20"));
     replay.press("t");
     replay.wait_for(" a 21 ");
+    // Forwards past two checkpoints, and back across one: the sums of 1 to 18, and of 1 to 15.
+    replay.press("}}}}}}");
+    replay.wait_for(" a 171 ");
+    replay.press("[[[");
+    replay.wait_for(" a 120 ");
 }
