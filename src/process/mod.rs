@@ -20,5 +20,6 @@ pub(crate) use self::unsupported::SuspendedChild;
 pub(crate) use self::{
     child::{Child, Exit, Termination},
     launch::{LaunchError, LaunchOptions, OWN_FAILURE},
+    signals::other_fatal_signals,
     supervisor::{Interruptions, Supervisor},
 };

@@ -12,6 +12,19 @@ pub(super) fn is_ignored(signal: c_int) -> bool {
     }
 }
 
+/// The signals that end a program unless it catches them, besides the usual four and the faults.
+/// Those that pmtop was started to ignore are left out.
+pub(crate) fn other_fatal_signals() -> Vec<c_int> {
+    use libc::{SIGALRM, SIGIO, SIGPROF, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU};
+    let mut signals = vec![
+        SIGUSR1, SIGUSR2, SIGALRM, SIGVTALRM, SIGPROF, SIGXCPU, SIGIO,
+    ];
+    #[cfg(target_os = "linux")]
+    signals.extend((libc::SIGRTMIN()..=libc::SIGRTMAX()).chain([libc::SIGPWR]));
+    signals.retain(|signal| !is_ignored(*signal));
+    signals
+}
+
 /// Whether the terminal sent this signal for Ctrl-C or Ctrl-\, and so to the whole foreground job.
 pub(super) fn is_from_keyboard(info: &libc::siginfo_t) -> bool {
     /// Linux's `si_code` for it. Other systems launch no command.

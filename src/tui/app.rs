@@ -251,6 +251,11 @@ impl App {
         }
     }
 
+    /// Whether keys go to a line of text.
+    pub fn is_typing(&self) -> bool {
+        self.key_mode() == KeyMode::Typing
+    }
+
     fn key_mode(&self) -> KeyMode {
         self.pages.focused(self.state.tab).key_mode()
     }

@@ -3,6 +3,7 @@
 use std::{
     fs,
     process::{Command, Stdio},
+    time::Duration,
 };
 
 use rustix::process::Signal;
@@ -47,7 +48,7 @@ fn style_codes(pty: &Pty) -> Vec<u32> {
 
 #[test]
 fn the_terminal_is_restored_after_a_key_that_quits() {
-    for keys in ["q", "=cyc\x03"] {
+    for keys in ["q", "=cyc\x03", "=\x1b[200~a paste with no end\x03"] {
         let mut pty = screen("");
         assert!(pty.press(keys).exit().success());
         assert!(pty.is_restored(), "after {keys:?}");
@@ -56,11 +57,39 @@ fn the_terminal_is_restored_after_a_key_that_quits() {
 
 #[test]
 fn the_terminal_is_restored_after_a_signal() {
-    for signal in [Signal::TERM, Signal::INT, Signal::QUIT, Signal::HUP] {
+    let usual = [Signal::TERM, Signal::INT, Signal::QUIT, Signal::HUP];
+    for signal in usual
+        .into_iter()
+        .chain([Signal::USR1, Signal::ALARM, Signal::XCPU])
+    {
         let mut pty = screen("");
         assert!(pty.signal(signal).exit().success());
         assert!(pty.is_restored(), "after {signal:?}");
     }
+}
+
+#[test]
+fn a_stalled_terminal_is_restored_after_a_second_signal() {
+    let mut pty = screen("-d 0.01");
+    // Unread, the terminal fills up with these redraws, and then so does the screen's channel.
+    for _ in 0..200 {
+        pty.signal(Signal::WINCH);
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    while pty.program.0.try_wait().unwrap().is_none() {
+        pty.signal(Signal::TERM);
+        std::thread::sleep(Duration::from_millis(500));
+    }
+    pty.read();
+    assert!(pty.is_restored());
+}
+
+#[test]
+fn a_long_formula_can_be_pasted_by_a_terminal_that_marks_no_paste() {
+    let mut pty = screen("");
+    pty.press(&format!("=long={}7777", "1+".repeat(3000)))
+        .see("1+7777");
+    assert!(pty.press("\x03").exit().success());
 }
 
 #[test]

@@ -22,6 +22,8 @@ pub(super) fn channel() -> (EventSender, Receiver<LoopEvent>) {
 /// Something that the event loop has to handle.
 pub(super) enum LoopEvent {
     Input(Event),
+    /// Printable keys that came all at once.
+    Burst(String),
     Signal(i32),
     /// A tick from the source of this run. An earlier run's may still be on their way.
     Tick {

@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, anyhow};
+use crossterm::event::{Event, KeyCode};
 use signal_hook::consts::{SIGCONT, SIGTSTP, SIGWINCH};
 
 use super::{
@@ -31,6 +32,9 @@ use crate::{
         terminal::Console,
     },
 };
+
+/// A longer burst that opens no line was pasted by mistake, and the rest of it is dropped.
+const MAX_KEYS_OF_BURST: usize = 256;
 
 /// The screen with everything that does I/O for it.
 pub(super) struct EventLoop<C> {
@@ -144,8 +148,7 @@ impl<C: Console> EventLoop<C> {
     /// Plays a recording from its start. One that comes through a pipe is shown as it comes.
     pub fn play(&mut self, reader: Box<Reader>) -> Result<(), Failure> {
         let state = &mut self.app.state;
-        if reader.is_cut_short() {
-            let warning = "the recording was cut short; its incomplete last tick is left out";
+        if let Some(warning) = reader.left_out() {
             state.warn(warning.to_owned());
         }
         let playback = match reader.len() {
@@ -184,6 +187,7 @@ impl<C: Console> EventLoop<C> {
                 self.app.handle(input);
                 self.carry_out_effects()?;
             }
+            LoopEvent::Burst(text) => self.handle_burst(&text)?,
             LoopEvent::Signal(SIGWINCH) => self.repaint(),
             LoopEvent::Signal(SIGTSTP) => self.console.stop().context("cannot stop")?,
             LoopEvent::Signal(SIGCONT) => {
@@ -215,6 +219,23 @@ impl<C: Console> EventLoop<C> {
             }
             LoopEvent::Warning(warning) => self.app.state.warn(warning),
             LoopEvent::Failed(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
+    /// Takes a burst's first characters as keys, and once a line is being typed the rest as one
+    /// paste, so that the line is checked once.
+    fn handle_burst(&mut self, text: &str) -> Result<(), Failure> {
+        for (at, character) in text.char_indices().take(MAX_KEYS_OF_BURST) {
+            if self.app.is_typing() {
+                return self.handle(LoopEvent::Input(Event::Paste(text[at..].to_owned())));
+            }
+            self.handle(LoopEvent::Input(Event::Key(
+                KeyCode::Char(character).into(),
+            )))?;
+            if self.is_done {
+                break;
+            }
         }
         Ok(())
     }

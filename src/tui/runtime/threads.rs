@@ -2,21 +2,28 @@
 //! kernel until it has an event.
 
 use std::{
-    io,
+    io, mem,
     panic::{self, AssertUnwindSafe},
+    sync::mpsc,
     thread,
 };
 
 use anyhow::anyhow;
-use crossterm::event::{self, Event, MouseEventKind};
+use rustix::{
+    event::{PollFd, PollFlags, poll},
+    io::Errno,
+};
 use signal_hook::{
-    consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH},
+    consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH, SIGXFSZ},
     iterator::Signals,
     low_level::emulate_default_handler,
 };
 
 use super::event::{EventSender, LoopEvent};
-use crate::tui::terminal;
+use crate::{
+    process::other_fatal_signals,
+    tui::terminal::{self, InputDecoder, TerminalInput},
+};
 
 /// The error message for a thread that cannot be started.
 pub(super) const NO_THREAD: &str = "cannot start a thread";
@@ -41,20 +48,32 @@ pub(super) fn spawn(
     Ok(())
 }
 
-/// Starts the thread that turns signals into events.
+/// Starts the thread that turns signals into events. Every signal that would end pmtop, and is no
+/// fault of its own, ends the screen instead.
 pub(super) fn catch_signals(events: &EventSender) -> io::Result<()> {
-    let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGCONT, SIGWINCH])?;
-    spawn("signals", events, move |events| {
-        let mut was_asked_to_end = false;
-        for signal in signals.forever() {
-            // A second request is obeyed at once, for when the loop is stuck on a stalled terminal.
-            if [SIGINT, SIGTERM].contains(&signal) {
-                if was_asked_to_end {
-                    emulate_default_handler(signal)?;
-                }
-                was_asked_to_end = true;
-            }
+    let mut caught = vec![
+        SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGCONT, SIGWINCH, SIGXFSZ,
+    ];
+    caught.extend(other_fatal_signals());
+    let mut signals = Signals::new(caught)?;
+    // A stalled terminal can fill the channel, and must not hold up the next signal.
+    let (sender, pending) = mpsc::channel();
+    spawn("signal-events", events, move |events| {
+        for signal in pending {
             let _ = events.send(LoopEvent::Signal(signal));
+        }
+        Ok(())
+    })?;
+    spawn("signals", events, move |_| {
+        let mut was_asked_to_end = false;
+        // The write that passed the limit on a file's size fails, which is reported.
+        for signal in signals.forever().filter(|signal| *signal != SIGXFSZ) {
+            // A second request is obeyed at once, for when the loop is stuck on a stalled terminal.
+            if [SIGINT, SIGTERM].contains(&signal) && mem::replace(&mut was_asked_to_end, true) {
+                terminal::restore_stalled();
+                emulate_default_handler(signal)?;
+            }
+            let _ = sender.send(signal);
         }
         Ok(())
     })
@@ -68,19 +87,27 @@ pub(super) fn read_terminal(events: &EventSender) -> io::Result<()> {
         Ok(())
     })?;
     spawn("keys", events, |events| {
+        let failure = |error| anyhow!("cannot read the keyboard: {error}; use --batch");
+        let keyboard = terminal::open_keyboard().map_err(failure)?;
+        let mut decoder = InputDecoder::default();
+        let mut bytes = [0; 4096];
         loop {
-            let message = match event::read() {
-                Ok(Event::Mouse(mouse)) if matches!(mouse.kind, MouseEventKind::Up(_)) => continue,
-                // pmtop's own handler of SIGWINCH is installed earlier than crossterm's.
-                Ok(Event::Resize(..)) => continue,
-                Ok(event) => LoopEvent::Input(event),
-                Err(_) if terminal::has_hung_up() => return Ok(()),
-                Err(error) => {
-                    return Err(anyhow!("cannot read the keyboard: {error}; use --batch"));
-                }
+            // A shell may have left the terminal non-blocking.
+            let _ = poll(&mut [PollFd::new(&keyboard, PollFlags::IN)], None);
+            let length = match rustix::io::read(&keyboard, &mut bytes) {
+                Ok(0) | Err(Errno::IO) => return Ok(()),
+                Ok(length) => length,
+                Err(Errno::INTR | Errno::AGAIN) => continue,
+                Err(errno) => return Err(failure(errno.into())),
             };
-            if events.send(message).is_err() {
-                return Ok(());
+            for input in decoder.decode(&bytes[..length]) {
+                let event = match input {
+                    TerminalInput::Event(event) => LoopEvent::Input(event),
+                    TerminalInput::Burst(text) => LoopEvent::Burst(text),
+                };
+                if events.send(event).is_err() {
+                    return Ok(());
+                }
             }
         }
     })

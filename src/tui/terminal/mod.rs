@@ -1,10 +1,12 @@
 //! The terminal, behind the trait `Console`.
 
 mod console;
+mod input;
 mod painter;
 mod tty;
 
 pub(super) use self::{
     console::Console,
-    tty::{Terminal, has_hung_up, wait_for_hang_up},
+    input::{InputDecoder, TerminalInput},
+    tty::{Terminal, open_keyboard, restore_stalled, wait_for_hang_up},
 };

@@ -1,11 +1,17 @@
 //! The real terminal: put into raw mode for the screen, and restored however the screen ends.
 
 use std::{
-    io, panic,
+    fs::File,
+    io::{self, IsTerminal},
+    os::fd::AsFd,
+    panic,
     sync::{
         Once,
         atomic::{AtomicBool, Ordering},
+        mpsc,
     },
+    thread,
+    time::Duration,
 };
 
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
@@ -15,6 +21,7 @@ use rustix::{
     io::Errno,
     process::{self, Signal},
     stdio::stdout,
+    termios::{self, Action, QueueSelector},
 };
 
 use super::{console::Console, painter::Painter};
@@ -24,6 +31,9 @@ use crate::tui::{canvas::Canvas, theme::Theme};
 /// Mouse movement is not asked for, since each report would be a wake-up.
 const ENTER: &str = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h\x1b[?1000h\x1b[?1006h";
 const RESTORE: &str = "\x1b[?1006l\x1b[?1000l\x1b[?2004l\x1b[?7h\x1b[0m\x1b[?25h\x1b[?1049l";
+
+/// How long a stalled terminal gets to take `RESTORE`.
+const RESTORE_TIMEOUT: Duration = Duration::from_millis(300);
 
 /// A larger terminal gets a screen of this size, so that a wrong size cannot fill memory.
 const MAX_COLUMNS: u16 = 1000;
@@ -112,12 +122,35 @@ impl Drop for Terminal {
     }
 }
 
-/// Returns when the terminal has gone. crossterm's reader cannot tell that: it spins instead.
+/// The terminal's input: standard input, unless that is a pipe or a file.
+pub(crate) fn open_keyboard() -> io::Result<File> {
+    if io::stdin().is_terminal() {
+        Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
+    } else {
+        File::open("/dev/tty")
+    }
+}
+
+/// Restores a terminal on which another thread may be stuck in a write, without waiting for long.
+pub(crate) fn restore_stalled() {
+    let _ = disable_raw_mode();
+    // Dropping the frames that it has not taken makes room for what restores it.
+    let _ = termios::tcflow(stdout(), Action::OOn);
+    let _ = termios::tcflush(stdout(), QueueSelector::OFlush);
+    let (done, waiting) = mpsc::channel::<()>();
+    let _ = thread::Builder::new().spawn(move || {
+        restore();
+        drop(done);
+    });
+    let _ = waiting.recv_timeout(RESTORE_TIMEOUT);
+}
+
+/// Returns when the terminal has gone.
 pub(crate) fn wait_for_hang_up() {
     wait_for(PollFlags::HUP);
 }
 
-pub(crate) fn has_hung_up() -> bool {
+fn has_hung_up() -> bool {
     let terminal = stdout();
     let mut watched = [PollFd::new(&terminal, PollFlags::HUP)];
     poll(&mut watched, Some(&Timespec::default())) == Ok(1)
@@ -157,7 +190,7 @@ fn write(text: &str) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use std::{env, fs::File, io::Read, process::Command};
+    use std::{env, io::Read, process::Command};
 
     use rustix::{
         pty::{self, OpenptFlags},
