@@ -11,6 +11,8 @@ mod access;
 mod batch;
 mod catalogue;
 mod changes;
+mod containers;
+mod counts;
 mod hardware;
 mod layers;
 mod library;

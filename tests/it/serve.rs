@@ -4,13 +4,13 @@ use std::{
     fs,
     io::Write,
     net::{TcpListener, TcpStream},
-    path::PathBuf,
     process::{Command, Stdio},
     thread::sleep,
     time::{Duration, Instant},
 };
 
 use crate::support::{
+    cgroup::Cgroup,
     http::{ask, serve},
     ticks::*,
     *,
@@ -83,9 +83,9 @@ fn prometheus_finds_a_known_rate() {
     let name = format!("pmtop-test-{}", std::process::id());
     let cgroup = Cgroup::beneath_own(&name);
     let load = Running::load(&["faults-per-s", "20000", "120"]);
-    let joined = cgroup
-        .as_ref()
-        .is_some_and(|it| fs::write(it.0.join("cgroup.procs"), load.pid().to_string()).is_ok());
+    let joined = cgroup.as_ref().is_some_and(|it| {
+        fs::write(it.folder.join("cgroup.procs"), load.pid().to_string()).is_ok()
+    });
     require!(joined, "a cgroup of its own");
     let (_server, address) = serve("-d 50ms --by cgroup -e page-faults");
 
@@ -125,25 +125,4 @@ fn prometheus_finds_a_known_rate() {
         }
     };
     assert_within(rate, 20_000.0, 3.0);
-}
-
-struct Cgroup(PathBuf);
-
-impl Cgroup {
-    fn beneath_own(name: &str) -> Option<Self> {
-        let mounts = ["/sys/fs/cgroup/unified", "/sys/fs/cgroup"].map(PathBuf::from);
-        let mount = mounts
-            .iter()
-            .find(|it| it.join("cgroup.controllers").exists())?;
-        let own = fs::read_to_string("/proc/self/cgroup").ok()?;
-        let own = own.lines().find_map(|line| line.strip_prefix("0::/"))?;
-        let path = mount.join(own).join(name);
-        fs::create_dir(&path).ok().map(|()| Self(path))
-    }
-}
-
-impl Drop for Cgroup {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir(&self.0);
-    }
 }

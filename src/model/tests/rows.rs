@@ -153,7 +153,8 @@ fn strict_withholds_estimates_also_those_that_a_sum_makes() {
         .with_task(thread(1, process(1, "a")), 0, 0.75, &[3e9])
         .with_task(thread(2, process(1, "a")), 0, 0.25, &[0.0]);
     tick.tasks[1].counts[0] = NOT_COUNTED;
-    let estimate = Value::Number(4e9, Quality::estimated(0.75));
+    tick.tasks[0].counts[0] = Value::Number(3e9, Quality::estimated(0.5));
+    let estimate = Value::Number(4e9, Quality::estimated(0.375));
     assert_eq!(
         value(&table(&tick, By::Process), &pid(1), "cycles"),
         estimate

@@ -1,5 +1,7 @@
 //! What the tests share: the binary, workloads with known counts, and skipping aloud.
 
+#[path = "../../common/cgroup.rs"]
+pub mod cgroup;
 pub mod http;
 pub mod namespace;
 pub mod pty;

@@ -48,6 +48,7 @@ fn rows(tick: &Tick) -> Vec<(&str, Value)> {
         let name = match &row.owner {
             Owner::Thread(thread) => &thread.name,
             Owner::Process(_) => "(process)",
+            Owner::EndedChildren(_) => "(children)",
             Owner::ShortLived => "(short-lived)",
             other => panic!("{other:?}"),
         };
@@ -63,6 +64,17 @@ fn exact(count: u64) -> Value {
 
 fn from_proc(count: u64) -> Value {
     exact(count).noted(Note::FromProc)
+}
+
+fn unknown() -> Value {
+    from_proc(0).noted(Note::Partial)
+}
+
+fn without_counters() -> FakeKernel {
+    FakeKernel::new(Rules {
+        paranoid: 3,
+        ..Rules::default()
+    })
 }
 
 fn measure(kernel: &FakeKernel, ids: TaskIds, work: impl FnOnce()) -> Totals {
@@ -100,7 +112,12 @@ fn a_new_thread_has_its_own_row_from_the_next_tick() {
     let mut source = watch(&kernel, process(main), FAULTS);
     let worker = kernel.start_thread(main, "worker");
     kernel.run(worker, 20, 5);
-    let expected = [("(short-lived)", exact(5)), ("main", exact(0))];
+    let at_least_zero = Value::ZERO.noted(Note::Partial);
+    let expected = [
+        ("(short-lived)", exact(5)),
+        ("main", exact(0)),
+        ("worker", at_least_zero),
+    ];
     assert_eq!(rows(&tick(&mut source)), expected);
     kernel.run(worker, 20, 9);
     let expected = [("main", exact(0)), ("worker", exact(9))];
@@ -136,7 +153,7 @@ fn counters_that_do_not_fit_twice_are_shared_out_under_an_exact_total() {
     kernel.run(kernel.fork(make, "cc"), 30, 0);
     let tick = tick(&mut source);
     let quarter = Value::Number(20e6, Quality::estimated(0.25));
-    assert_eq!(rows(&tick)[1], ("make", quarter));
+    assert_eq!(rows(&tick)[2], ("make", quarter));
     assert_eq!(tick.total.unwrap().counts[0], exact(80_000_000));
 }
 
@@ -164,9 +181,12 @@ fn after_a_setuid_exec_a_process_is_taken_from_proc() {
     let mut source = watch(&kernel, process(shell), FAULTS);
     kernel.run(shell, 10, 2);
     kernel.exec_privileged(shell, "sudo");
-    assert_eq!(tick(&mut source).status.warnings, [Problem::PrivilegedExec]);
+    kernel.run(shell, 5, 900);
+    assert_eq!(rows(&tick(&mut source)), [("sudo", from_proc(902))]);
     kernel.run(shell, 10, 60);
-    assert_eq!(rows(&tick(&mut source)), [("sudo", from_proc(60))]);
+    let next = tick(&mut source);
+    assert_eq!(rows(&next), [("sudo", from_proc(60))]);
+    assert_eq!(next.status.warnings, [Problem::PrivilegedExec]);
 }
 
 #[test]
@@ -214,7 +234,10 @@ fn without_privilege_a_reused_pid_starts_from_zero() {
     let mut source = watch(&kernel, Target::Cpus(None), FAULTS);
     kernel.exit(old);
     kernel.run(kernel.reuse_id(old.pid, "new"), 10, 30);
-    assert_eq!(rows(&tick(&mut source)), [("new", from_proc(30))]);
+    assert_eq!(
+        rows(&tick(&mut source)),
+        [("(process)", unknown()), ("new", from_proc(30))]
+    );
 }
 
 #[test]
@@ -280,4 +303,76 @@ fn a_total_that_a_setuid_exec_cut_short_is_suspect() {
     });
     assert_eq!(totals.counts[0], exact(2).noted(Note::Suspect));
     assert_eq!(totals.events[0].problem, Some(Problem::PrivilegedExec));
+}
+
+#[test]
+fn a_stranger_with_an_ended_childs_pid_is_not_counted() {
+    let kernel = FakeKernel::new(Rules::default());
+    let shell = kernel.start_process("sh");
+    let child = kernel.fork(shell, "child");
+    let mut source = watch(&kernel, process(shell), FAULTS);
+    kernel.run(child, 10, 1);
+    kernel.exit(child);
+    tick(&mut source);
+    let stranger = kernel.reuse_id(child.pid, "stranger");
+    for _ in 0..2 {
+        kernel.run(shell, 10, 2);
+        kernel.run(stranger, 10, 500);
+        assert_eq!(rows(&tick(&mut source)), [("sh", exact(2))]);
+    }
+}
+
+#[test]
+fn without_counters_a_waited_child_is_in_one_row_at_a_time() {
+    let kernel = without_counters();
+    let make = kernel.start_process("make");
+    let mut source = watch(&kernel, process(make), FAULTS);
+    let cc = kernel.fork(make, "cc");
+    kernel.run(make, 10, 1);
+    kernel.run(cc, 100, 300);
+    let expected = [("cc", from_proc(300)), ("make", from_proc(1))];
+    assert_eq!(rows(&tick(&mut source)), expected);
+
+    kernel.run(cc, 50, 40);
+    kernel.exit_and_wait(cc);
+    let last = tick(&mut source);
+    let expected = [
+        ("(children)", from_proc(40)),
+        ("(process)", unknown()),
+        ("make", from_proc(0)),
+    ];
+    assert_eq!(rows(&last), expected);
+    assert_eq!(last.total.unwrap().counts[0], from_proc(40));
+}
+
+#[test]
+fn without_counters_a_child_that_nobody_waits_for_makes_the_total_partial() {
+    let kernel = without_counters();
+    let shell = kernel.start_process("sh");
+    let job = kernel.fork(shell, "job");
+    kernel.run(job, 10, 5);
+    let totals = measure(&kernel, shell, || {
+        kernel.run(shell, 10, 7);
+        kernel.run(job, 10, 300);
+        kernel.exit(job);
+    });
+    assert!(totals.counts[0].has(Note::Partial), "{totals:?}");
+    assert!(totals.counts[0].number() >= Some(7.0));
+}
+
+#[test]
+fn without_privilege_an_old_childs_life_is_not_shown_again_when_it_is_reaped() {
+    let kernel = FakeKernel::new(Rules::default());
+    let shell = kernel.start_process("sh");
+    let server = kernel.fork(shell, "server");
+    kernel.run(server, 90_000, 1_000_000);
+    let mut source = watch(&kernel, Target::Cpus(None), FAULTS);
+    kernel.run(server, 10, 25);
+    kernel.exit_and_wait(server);
+    let expected = [
+        ("(children)", from_proc(25)),
+        ("(process)", unknown()),
+        ("sh", from_proc(0)),
+    ];
+    assert_eq!(rows(&tick(&mut source)), expected);
 }

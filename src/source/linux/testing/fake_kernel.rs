@@ -86,6 +86,8 @@ struct FakeTask {
     started: u32,
     milliseconds: u64,
     faults: u64,
+    /// The milliseconds and faults of the children that it has waited for.
+    of_children: (u64, u64),
     has_ended: bool,
     is_privileged: bool,
 }
@@ -214,12 +216,25 @@ impl FakeKernel {
         state.detach(ids.tid);
         if ids.is_main_thread() {
             state.tasks.retain(|_, task| task.pid != ids.pid);
-            fs::remove_dir_all(folder).unwrap();
+            // Moved, so that a later process's folder gets another inode, as in `/proc`.
+            let ended = folder.with_extension(format!("ended-{}", state.births));
+            fs::rename(folder, ended).unwrap();
         } else {
             state.tasks.get_mut(&ids.tid).unwrap().has_ended = true;
             fs::remove_dir_all(folder.join(format!("task/{}", ids.tid))).unwrap();
             self.write_proc(&state, ids.pid);
         }
+    }
+
+    /// Ends a process with one thread, and lets its parent wait for it.
+    pub fn exit_and_wait(&self, ids: TaskIds) {
+        let child = self.calls.state().tasks[&ids.tid].clone();
+        self.exit(ids);
+        if let Some(parent) = self.calls.state().tasks.get_mut(&child.parent) {
+            parent.of_children.0 += child.milliseconds + child.of_children.0;
+            parent.of_children.1 += child.faults + child.of_children.1;
+        }
+        self.run(TaskIds::main_thread(child.parent), 1, 0);
     }
 
     fn write_proc(&self, state: &FakeState, pid: u32) {
@@ -247,9 +262,11 @@ impl FakeTask {
     fn stat(&self, id: u32, threads: usize) -> String {
         let (name, parent, faults, started) = (&self.name, self.parent, self.faults, self.started);
         let ticks = self.milliseconds * procfs::ticks_per_second() / 1000;
+        let child_ticks = self.of_children.0 * procfs::ticks_per_second() / 1000;
+        let child_faults = self.of_children.1;
         let rest = " 0".repeat(30);
         format!(
-            "{id} ({name}) S {parent} 0 0 0 0 0 {faults} 0 0 0 {ticks} 0 0 0 20 0 {threads} 0 {started}{rest}"
+            "{id} ({name}) S {parent} 0 0 0 0 0 {faults} {child_faults} 0 0 {ticks} 0 {child_ticks} 0 20 0 {threads} 0 {started}{rest}"
         )
     }
 }

@@ -28,6 +28,8 @@ pub(super) struct TickRows<'a> {
     pub inherited: CounterDeltas,
     /// The nanoseconds in the `short-lived` row.
     pub short_lived_time: u64,
+    /// A thread may have lost its counters, so that only the rows have all of its work.
+    may_lack_inherited: bool,
     pub any_thread_ran: bool,
     pub is_starved: bool,
     pub warnings: Vec<Problem>,
@@ -42,6 +44,7 @@ impl<'a> TickRows<'a> {
             elsewhere: Vec::new(),
             inherited: CounterDeltas::empty(&plan.layout),
             short_lived_time: 0,
+            may_lack_inherited: false,
             any_thread_ran: false,
             is_starved: false,
             warnings: Vec::new(),
@@ -80,8 +83,7 @@ impl<'a> TickRows<'a> {
                     *count = number_or_bound(from_proc, *count);
                 }
                 row.busy_seconds = number_or_bound(accounted.busy_seconds(), row.busy_seconds);
-                self.uncounted
-                    .push(TaskCounts::unknown(Owner::ShortLived, &self.idle_counts()));
+                self.may_lack_inherited = true;
             }
         }
         self.rows.push(row);
@@ -150,7 +152,7 @@ impl<'a> TickRows<'a> {
             TotalCounts::of_tasks(mappings.len(), rows.iter().map(TaskCounts::as_part))
         };
         let mut total = None;
-        if has_inherited_only && self.inherited.time > 0 {
+        if has_inherited_only && self.inherited.time > 0 && !self.may_lack_inherited {
             self.uncounted.push(self.short_lived_row(&self.inherited));
             let (mut exact, of_rows) = (sum(&self.uncounted), sum(&self.rows));
             for (event, mapping) in mappings.iter().enumerate() {

@@ -1,0 +1,116 @@
+//! The axes of the table, and what each of its cells must show.
+
+/// The share by which a count may differ from `perf stat`'s.
+const TOLERANCE: f64 = 0.03;
+
+/// What `lives.c` is told to do.
+#[derive(Clone, Debug)]
+pub struct Life(pub String);
+
+/// A way of watching.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    ProcessTable,
+    Cgroup,
+    Replay,
+    Serve,
+    Pid,
+    Follow,
+    StatPid,
+    EventCounter,
+    Command,
+    Stat,
+}
+
+/// Who watches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Privilege {
+    Root,
+    User,
+    /// An ordinary user for whom `perf_event_open` fails, as by default on Debian and in Docker.
+    PerfRefused,
+}
+
+/// One place in the table.
+#[derive(Clone, Copy, Debug)]
+pub struct Cell<'a> {
+    pub life: &'a Life,
+    pub mode: Mode,
+    pub privilege: Privilege,
+    /// pmtop was stopped for a while.
+    pub was_stopped: bool,
+}
+
+/// The page faults that pmtop showed for a life.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Shown {
+    pub faults: f64,
+    pub is_partial: bool,
+    pub is_user_only: bool,
+    /// pmtop warned that it had lost samples.
+    pub lost_samples: bool,
+}
+
+impl Life {
+    pub fn new(argument: &str) -> Self {
+        Self(argument.to_owned())
+    }
+
+    pub fn is_daemon(&self) -> bool {
+        self.0 == "daemon"
+    }
+
+    fn is_tree_with_orphans(&self) -> bool {
+        self.0.contains("o(")
+    }
+}
+
+impl Mode {
+    pub const OF_MACHINE: [Self; 4] = [Self::ProcessTable, Self::Cgroup, Self::Replay, Self::Serve];
+    pub const ATTACHING: [Self; 4] = [Self::Pid, Self::Follow, Self::StatPid, Self::EventCounter];
+    pub const LAUNCHING: [Self; 2] = [Self::Command, Self::Stat];
+}
+
+impl Cell<'_> {
+    /// Why the kernel cannot supply this cell's whole count, if it cannot.
+    fn excuse(&self, shown: Shown) -> Option<&'static str> {
+        let is_of_machine = Mode::OF_MACHINE.contains(&self.mode);
+        let has_counters = match self.privilege {
+            Privilege::Root => true,
+            Privilege::User => !is_of_machine,
+            Privilege::PerfRefused => false,
+        };
+        if has_counters {
+            let overflows = is_of_machine && self.life.0 == "switches" && shown.lost_samples;
+            return overflows.then_some("a ring buffer that is not drained drops samples");
+        }
+        match self.mode {
+            Mode::Pid | Mode::StatPid | Mode::EventCounter if self.life.is_daemon() => {
+                Some("/proc does not say whom an orphan descends from")
+            }
+            // `stat` has the orphans for its own children.
+            Mode::Stat => None,
+            _ if self.life.is_tree_with_orphans() => Some("an orphan's last counts go to init"),
+            _ => None,
+        }
+    }
+
+    /// What is wrong with the count, beside `perf stat`'s of the `whole` life.
+    pub fn fault(&self, shown: Shown, whole: f64) -> Option<String> {
+        // What a command leaves running is not counted, as in perf.
+        let is_left_running = self.life.is_daemon() && Mode::LAUNCHING.contains(&self.mode);
+        let expected = if is_left_running { 0.0 } else { whole };
+        let is_right = (shown.faults - expected).abs() <= TOLERANCE * whole;
+        let is_excused =
+            shown.faults < expected && shown.is_partial && self.excuse(shown).is_some();
+        let (life, mode, privilege) = (&self.life.0, self.mode, self.privilege);
+        let pace = if self.was_stopped {
+            "stopped"
+        } else {
+            "undisturbed"
+        };
+        (!is_right && !is_excused).then(|| {
+            format!("{mode:?}, {privilege:?}, {pace}: {shown:?}, and not {expected}, of {life}")
+        })
+    }
+}
