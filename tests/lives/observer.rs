@@ -77,20 +77,6 @@ impl Observer {
         kept
     }
 
-    /// A number that rises with each tick of an observer that has ticks.
-    pub fn progress(&mut self) -> usize {
-        if self.mode != Mode::Serve {
-            return self.output().lines().count();
-        }
-        self.scrape();
-        let seconds = self
-            .page
-            .lines()
-            .last()
-            .and_then(|line| line.rsplit(' ').next());
-        (seconds.unwrap().parse::<f64>().unwrap() / TICK_SECONDS) as usize
-    }
-
     pub fn is_counting(&mut self) -> bool {
         match self.mode {
             Mode::ProcessTable | Mode::Cgroup | Mode::Pid | Mode::Follow => {
