@@ -33,8 +33,7 @@ pub(crate) fn reconcile(tick: &mut Tick, independent: &IndependentTotal) {
     if tick.status.unattributed == UnattributedWork::OfAnyTask {
         let mut missing = MissingCounts::unattributed(tick);
         if independent.total.busy_seconds.has(Note::Partial) {
-            missing.busy_seconds = f64::INFINITY;
-            missing.counts.fill(None);
+            missing = MissingCounts::of_time(f64::INFINITY, tick.events.len());
         }
         missing.mark_tasks(&mut tick.tasks);
     }
@@ -94,6 +93,19 @@ impl MissingCounts {
         missing
     }
 
+    /// Work of which only the time is known.
+    pub fn of_time(busy_seconds: f64, events: usize) -> Self {
+        Self {
+            busy_seconds,
+            counts: vec![None; events],
+        }
+    }
+
+    /// Whether so much busy time would be clearly larger with this work.
+    pub fn matters_to(&self, busy_seconds: f64) -> bool {
+        self.busy_seconds > MAX_UNMARKED_SHARE * busy_seconds
+    }
+
     /// The tick's `unattributed` rows.
     pub fn unattributed(tick: &Tick) -> Self {
         Self::of(tick, |owner| *owner == Owner::Unattributed)
@@ -104,7 +116,7 @@ impl MissingCounts {
         let matters = |missing: f64, value: Value| {
             missing > MAX_UNMARKED_SHARE * value.number().unwrap_or(0.0)
         };
-        let time_matters = matters(self.busy_seconds, *busy_seconds);
+        let time_matters = self.matters_to(busy_seconds.number().unwrap_or(0.0));
         if time_matters {
             *busy_seconds = busy_seconds.noted(Note::Partial);
         }

@@ -80,6 +80,9 @@ impl Cell<'_> {
             Privilege::User => !is_of_machine,
             Privilege::PerfRefused => false,
         };
+        if has_counters && self.mode == Mode::Follow && self.life.is_tree_with_orphans() {
+            return Some("an orphan may be a new match, and counters are not swapped in one step");
+        }
         if has_counters {
             let overflows = is_of_machine && self.life.0 == "switches" && shown.lost_samples;
             return overflows.then_some("a ring buffer that is not drained drops samples");

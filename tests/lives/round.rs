@@ -79,7 +79,7 @@ impl Programs {
         }
         command.current_dir(&self.folder).stdin(Stdio::null());
         command
-            .env("XDG_CONFIG_HOME", self.folder.path())
+            .env("XDG_CONFIG_HOME", self.path("no-config"))
             .env_remove("SUDO_UID");
         command
     }

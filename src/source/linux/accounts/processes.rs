@@ -4,7 +4,11 @@
 //! has waited for. Whatever either exceeds the rows by was done unseen. An ended child's whole life
 //! goes to its parent's totals, so the part that rows have shown is credited to the parent.
 
-use std::{mem, sync::Arc};
+use std::{
+    mem,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -133,6 +137,25 @@ impl ProcessAccounts {
             ..Account::default()
         };
         self.live.insert(pid, account);
+    }
+
+    /// Reads the files of unread processes for at most so long, so that all of what they do next is
+    /// known.
+    pub fn read_unread(&mut self, budget: Duration) {
+        let began = Instant::now();
+        for (pid, account) in self.live.iter_mut().filter(|(_, it)| it.started.is_none()) {
+            if began.elapsed() >= budget {
+                return;
+            }
+            // One that has run meanwhile keeps that time for its next poll.
+            if let Some(stat) = self.procfs.process_stat(*pid)
+                && let Some(runtime) = self.calls.process_runtime(*pid)
+                && Some(runtime) == account.own[ProcField::Runtime]
+            {
+                account.update(&stat, runtime);
+                account.own_shown = account.own;
+            }
+        }
     }
 
     /// Closes the account of a process that should not have had one.

@@ -29,7 +29,7 @@ use crate::{
             open::OpenPlan,
             procfs::{
                 CpuAccounting, MachineCounters, ProcField, ProcFields, cgroups::CgroupUsage,
-                stat::Stat,
+                limits_of_view, stat::Stat,
             },
             tasks::SEED_BUDGET,
         },
@@ -43,8 +43,7 @@ pub(super) struct ProcCollector {
     accounts: ProcessAccounts,
     processes: FxHashMap<u32, PolledProcess>,
     accounting: CpuAccounting,
-    /// Set if processes have their cgroups.
-    cgroup_usage: Option<CgroupUsage>,
+    unshown: UnshownTime,
     with_tasks: bool,
     with_idle_tasks: bool,
     /// The watched CPUs, unless they are all. A task belongs to the CPU that it ran on last.
@@ -57,11 +56,13 @@ impl ProcCollector {
     pub fn open(plan: &OpenPlan, demand: &Demand, reason: Problem) -> Self {
         let wanted = plan.resolver.proc_fields() | ProcFields::RUNTIME;
         let watches_all = plan.cpus.len() == plan.machine().cpus.len();
+        let usage = demand.cgroups.then(|| CgroupUsage::start(&plan.host.roots));
+        let limits = limits_of_view(&plan.host.roots, &plan.machine().access, demand.tasks);
         let mut collector = Self {
             threads: ThreadPoller::new(plan, wanted, demand.cgroups),
             accounts: ProcessAccounts::new(&plan.host),
             processes: FxHashMap::default(),
-            cgroup_usage: demand.cgroups.then(|| CgroupUsage::start(&plan.host.roots)),
+            unshown: UnshownTime::new(usage, limits.contains(&Problem::HiddenProcesses)),
             accounting: CpuAccounting::start(&plan.host.roots, wanted),
             with_tasks: demand.tasks,
             with_idle_tasks: demand.idle_tasks,
@@ -129,6 +130,7 @@ impl ProcCollector {
                 self.processes.insert(pid, process);
             }
         }
+        self.accounts.read_unread(SEED_BUDGET);
         self.threads.renew_budget(plan);
     }
 
@@ -195,7 +197,7 @@ impl ProcCollector {
     ) {
         let mut by_parent = self.accounts.ended_children().by_parent;
         by_parent.sort_by_key(|(_, unseen)| unseen[ProcField::Runtime]);
-        let mut unshown = UnshownTime::new(busy_seconds, self.cgroup_usage.as_mut(), rows);
+        self.unshown.next_tick(busy_seconds, rows);
         for (pid, accounted) in by_parent {
             let Some(PolledProcess {
                 description: Some(parent),
@@ -207,11 +209,16 @@ impl ProcCollector {
             };
             let mut parent = parent.clone();
             let busy = accounted.busy_seconds().number().unwrap_or(0.0);
-            if !unshown.take_from_cpus(busy) {
+            if !self.unshown.take_from_cpus(busy) {
+                let idle_counts = plan.resolver.idle_counts(&plan.layout);
+                rows.push(TaskCounts::unknown(
+                    Owner::EndedChildren(parent),
+                    &idle_counts,
+                ));
                 continue;
             }
             if let Some(cgroup) = &parent.cgroup
-                && !unshown.take_from_cgroup(cgroup, busy)
+                && !self.unshown.take_from_cgroup(cgroup, busy)
             {
                 // The children may have moved to other cgroups.
                 Arc::make_mut(&mut parent).cgroup = None;

@@ -180,13 +180,13 @@ impl ThreadCollector {
         found
     }
 
-    /// The new processes that are taken for orphans of the tree: they have a member's name and a
+    /// The new processes that are taken for orphans of the tree: they are forks of a member with a
     /// reaper for a parent, and the counters have seen as much time without a row.
     fn orphans_among(&self, plan: &OpenPlan, born: &[Stat], short_lived_time: u64) -> Vec<u32> {
         let processes = &self.watched.processes;
         let mut orphans = Vec::new();
-        for stat in born.iter().filter(|it| processes.orphans.may_be_orphan(it)) {
-            if (processes.by_pid.values()).any(|it| *it.description.name == stat.comm) {
+        for stat in born {
+            if processes.orphans.may_be_orphan(stat) && processes.has_fork(stat) {
                 orphans.push(stat.pid as u32);
             }
         }
@@ -230,18 +230,17 @@ impl ThreadCollector {
     }
 
     /// The busy time that the tree is known to have had, by what does not depend on its counters.
-    /// `watched_time` is that of `descendants`.
     fn independent_total(
         &mut self,
         plan: &OpenPlan,
         rows: &TickRows<'_>,
-        watched_time: u64,
         ended_children_seconds: f64,
     ) -> IndependentTotal {
         let mut busy_seconds = rows.busy_seconds();
         if cross_check::counters_fall_short(busy_seconds, ended_children_seconds) {
             busy_seconds = ended_children_seconds;
         }
+        let watched_time = rows.descendants_time;
         // The two are read a moment apart, which shows with the other sign in the next tick.
         let carried = self.unseen_time.max(-(watched_time as i64));
         self.unseen_time = carried + watched_time as i64 - rows.inherited.time as i64;
@@ -272,10 +271,10 @@ impl TickCollector for ThreadCollector {
         // Asked first, so that what has ended has also had its last reading.
         let roots_ended = self.exits.poll() | std::mem::take(&mut self.roots_ended);
         let has_descendants = self.descendants.is_alive();
-        let watched_time = self.descendants.read_delta();
+        let mut rows = TickRows::new(plan);
+        rows.descendants_time = self.descendants.read_delta();
 
         let mut collected = Collected::default();
-        let mut rows = TickRows::new(plan);
         self.watched.tasks.next_tick();
         self.watched.read(plan, &mut rows, false);
         let mut is_miscounting = false;
@@ -291,14 +290,15 @@ impl TickCollector for ThreadCollector {
         let found = self.add_new_tasks(plan, &mut rows);
         let mut new_counters = None;
         if (found.need_counters || is_miscounting) && !self.is_stopped {
-            new_counters = Some(self.watched.switch_counters(plan, &mut rows));
+            new_counters =
+                Some((self.watched).switch_counters(plan, &mut rows, &mut self.descendants));
             collected.ended = Some(Instant::now());
         }
         let ended_children_seconds = self.watched.processes.finish_tick(&mut rows, &found.others);
         if let Some(counters) = new_counters {
             self.watched.install(plan, counters);
         }
-        let independent = self.independent_total(plan, &rows, watched_time, ended_children_seconds);
+        let independent = self.independent_total(plan, &rows, ended_children_seconds);
         collected.independent = Some(independent);
         if !has_descendants && !found.roots.is_empty() {
             self.descendants.add(self.watched.inheriting_tids(), false);

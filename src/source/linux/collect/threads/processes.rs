@@ -32,8 +32,11 @@ pub(super) enum ProcessCoverage {
 pub(super) struct WatchedProcess {
     pub description: Arc<Process>,
     pub coverage: ProcessCoverage,
-    /// It was taken for an orphan of the tree by its name and time, which is no proof.
+    /// It was taken for an orphan of the tree by its stack and time, which is no proof.
     pub is_adopted: bool,
+    /// Where its stack began when it was last seen alive. Each exec picks that at random, and a
+    /// fork keeps it.
+    stack: u64,
     /// Its CPU time has risen in this tick, or it is gone.
     pub has_changed: bool,
     /// Set once it has been reaped, to whether its last counts had been read.
@@ -77,11 +80,20 @@ impl ProcessSet {
                 description: tasks.describe_process(pid, &stat),
                 coverage,
                 is_adopted: false,
+                stack: stat.startstack,
                 has_changed: true,
                 gone: None,
             };
             self.by_pid.insert(pid, process);
         }
+    }
+
+    /// Whether a process runs the same exec of a program as one of these. The kernel gives 0 for the
+    /// stack of a process that has exited or is off limits.
+    pub fn has_fork(&self, stat: &Stat) -> bool {
+        let mut processes = self.by_pid.values();
+        stat.startstack != 0
+            && processes.any(|it| it.stack == stat.startstack && *it.description.name == stat.comm)
     }
 
     pub fn remove(&mut self, pid: u32) {
@@ -97,7 +109,10 @@ impl ProcessSet {
             match state {
                 ProcessState::Idle => {}
                 ProcessState::Ran(stat) => {
-                    process.description = tasks.describe_process(*pid, &stat)
+                    process.description = tasks.describe_process(*pid, &stat);
+                    if stat.startstack != 0 {
+                        process.stack = stat.startstack;
+                    }
                 }
                 ProcessState::Gone { is_complete } => process.gone = Some(is_complete),
             }

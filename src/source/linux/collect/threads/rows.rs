@@ -12,6 +12,7 @@ use crate::{
             perf::CounterDeltas,
             procfs::{ProcCounters, ProcField},
         },
+        reconcile::MissingCounts,
     },
     value::{Absence, Note, Value},
 };
@@ -28,6 +29,10 @@ pub(super) struct TickRows<'a> {
     pub inherited: CounterDeltas,
     /// The nanoseconds in the `short-lived` row.
     pub short_lived_time: u64,
+    /// The nanoseconds that the tree has run by a clock of its own, while counters were on.
+    pub descendants_time: u64,
+    /// The same between the old counters' stop and the new ones' start.
+    pub gap_time: u64,
     /// A thread may have lost its counters, so that only the rows have all of its work.
     may_lack_inherited: bool,
     pub any_thread_ran: bool,
@@ -44,6 +49,8 @@ impl<'a> TickRows<'a> {
             elsewhere: Vec::new(),
             inherited: CounterDeltas::empty(&plan.layout),
             short_lived_time: 0,
+            descendants_time: 0,
+            gap_time: 0,
             may_lack_inherited: false,
             any_thread_ran: false,
             is_starved: false,
@@ -163,6 +170,13 @@ impl<'a> TickRows<'a> {
             total = Some(exact);
         } else if !self.elsewhere.is_empty() && !self.rows.is_empty() {
             total = Some(sum(&self.rows));
+        }
+        let gap = MissingCounts::of_time(self.gap_time as f64 / 1e9, mappings.len());
+        if gap.matters_to(self.busy_seconds()) {
+            gap.mark_tasks(&mut self.rows);
+            if let Some(total) = &mut total {
+                gap.mark(&mut total.busy_seconds, &mut total.counts);
+            }
         }
         let idle_counts = self.idle_counts();
         for owner in self.elsewhere {

@@ -17,7 +17,7 @@ use crate::{
         linux::{
             accounts::CountFrom,
             open::{Counters, OpenPlan, TaskMode, TaskOpenError, TaskOpener},
-            perf::CounterDeltas,
+            perf::{CounterDeltas, DescendantWatch},
             procfs::{ProcCounters, ProcField, ProcessTree, TaskIds},
             tasks::TaskTable,
         },
@@ -160,8 +160,13 @@ impl WatchedTasks {
     }
 
     /// Opens every thread's counters anew, and adds to `rows` what the old ones had last. Those run
-    /// until the new ones are ready, if there is room for both.
-    pub fn switch_counters(&mut self, plan: &OpenPlan, rows: &mut TickRows<'_>) -> NewCounters {
+    /// until the new ones are ready, if there is room for both. `descendants` measures the gap.
+    pub fn switch_counters(
+        &mut self,
+        plan: &OpenPlan,
+        rows: &mut TickRows<'_>,
+        descendants: &mut DescendantWatch,
+    ) -> NewCounters {
         let mut counters = self.open_counters(plan, false);
         let lacks_room = counters.iter().any(|(ids, pair)| {
             matches!(
@@ -170,6 +175,7 @@ impl WatchedTasks {
                     | TaskOpenError::Refused(Problem::OutOfBreakpoints))
             ) && self.threads.contains_key(&ids.tid)
         });
+        rows.descendants_time += descendants.read_delta();
         self.disable();
         if lacks_room {
             drop(counters);
@@ -178,8 +184,10 @@ impl WatchedTasks {
             counters = self.open_counters(plan, false);
             counters.values_mut().for_each(CounterPair::enable);
             rows.note_lost(Owner::ShortLived);
+            rows.gap_time = descendants.read_delta();
         } else {
             counters.values_mut().for_each(CounterPair::enable);
+            rows.gap_time = descendants.read_delta();
             self.read(plan, rows, true);
         }
         counters
