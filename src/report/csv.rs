@@ -2,7 +2,10 @@
 
 use std::io::{self, Write};
 
-use crate::{text::distinct, value::Value};
+use crate::{
+    text::{distinct, printable},
+    value::Value,
+};
 
 /// One record of a CSV file, built cell by cell.
 #[derive(Default)]
@@ -11,13 +14,18 @@ pub(super) struct CsvRecord(Vec<String>);
 impl CsvRecord {
     /// Adds text, in a form that neither a terminal nor a spreadsheet will act on.
     pub fn text(&mut self, text: impl AsRef<str>) -> &mut Self {
-        let text = distinct(text.as_ref());
+        let text = printable(text.as_ref());
         if text.trim_start().starts_with(['=', '+', '-', '@']) {
             self.0.push(format!("'{text}"));
         } else {
-            self.0.push(text);
+            self.0.push(text.into_owned());
         }
         self
+    }
+
+    /// Adds text that identifies a row, so that different names stay different.
+    pub fn name(&mut self, name: &str) -> &mut Self {
+        self.text(distinct(name))
     }
 
     /// Adds a number, or an empty cell for an absent one.

@@ -48,7 +48,7 @@ fn header<'a>(by: By, columns: impl IntoIterator<Item = &'a str>) -> impl Iterat
 fn record(report: &TickReport<'_>, time: &str, row: &Row) -> CsvRecord {
     let mut record = CsvRecord::from_iter([time, report.kind(row)]);
     for id in report.table.by.fields() {
-        record.text(field::text(*id, &row.identity));
+        record.name(&field::text(*id, &row.identity));
     }
     let values: Vec<_> = report.columns.iter().map(|it| it.value(row)).collect();
     for value in &values {

@@ -42,6 +42,9 @@ const MAX_LINES: u16 = 500;
 /// Whether the terminal has to be restored. The panic hook needs it, and can run on any thread.
 static IS_ENTERED: AtomicBool = AtomicBool::new(false);
 
+/// Whether pmtop is leaving a stalled terminal, which more frames would fill up again.
+static IS_STALLED: AtomicBool = AtomicBool::new(false);
+
 /// Standard output as a full screen. Dropping it restores the terminal.
 pub(crate) struct Terminal {
     painter: Painter,
@@ -81,7 +84,7 @@ impl Console for Terminal {
         theme: &Theme,
         draw: impl FnOnce(&mut Canvas),
     ) -> io::Result<()> {
-        if !IS_ENTERED.load(Ordering::SeqCst) {
+        if !IS_ENTERED.load(Ordering::SeqCst) || IS_STALLED.load(Ordering::SeqCst) {
             return Ok(());
         }
         match write(self.painter.paint(area, theme, draw)) {
@@ -133,13 +136,14 @@ pub(crate) fn open_keyboard() -> io::Result<File> {
 
 /// Restores a terminal on which another thread may be stuck in a write, without waiting for long.
 pub(crate) fn restore_stalled() {
+    IS_STALLED.store(true, Ordering::SeqCst);
     let _ = disable_raw_mode();
     // Dropping the frames that it has not taken makes room for what restores it.
     let _ = termios::tcflow(stdout(), Action::OOn);
     let _ = termios::tcflush(stdout(), QueueSelector::OFlush);
     let (done, waiting) = mpsc::channel::<()>();
     let _ = thread::Builder::new().spawn(move || {
-        restore();
+        let _ = write(RESTORE);
         drop(done);
     });
     let _ = waiting.recv_timeout(RESTORE_TIMEOUT);

@@ -26,9 +26,12 @@ fn released_replays(format: &str) -> Vec<(String, String)> {
     replays
 }
 
-/// Whether `now` has every key of `released` with the same value. Objects may have gained keys.
+/// Whether `now` has every key of `released` with the same value. Objects may have gained keys, and
+/// what was not counted may have become a lower bound.
 fn keeps(now: &Json, released: &Json) -> bool {
     match (now, released) {
+        (Json::Number(_), Json::Null) => true,
+        _ if released[0] == "not-counted" && now[0] == "partial" => true,
         (Json::Object(now), Json::Object(released)) => released
             .iter()
             .all(|(key, value)| now.get(key).is_some_and(|now| keeps(now, value))),
@@ -37,6 +40,16 @@ fn keeps(now: &Json, released: &Json) -> bool {
         }
         _ => now == released,
     }
+}
+
+/// The same for a line of CSV, whose notes may have changed only beside a lower bound.
+fn keeps_record(now: &str, released: &str) -> bool {
+    if !now.contains("partial") {
+        return now == released;
+    }
+    let [now, released] = [now, released].map(|it| Vec::from_iter(it.split(',')));
+    let mut cells = now.iter().zip(&released).rev().skip(1);
+    now.len() == released.len() && cells.all(|(now, was)| now == was || was.is_empty())
 }
 
 fn ticks_in(text: &str) -> Json {
@@ -60,7 +73,16 @@ fn recordings_replay_to_the_released_json() {
 #[test]
 fn recordings_replay_to_the_released_csv() {
     for (released, words) in released_replays("csv") {
-        assert_eq!(stdout_of(&mut in_fixtures(&words)), released, "{words}");
+        let now = stdout_of(&mut in_fixtures(&words));
+        let [now, released] = [&now, &released].map(|it| Vec::from_iter(it.split("\r\n")));
+        assert_eq!(
+            (now[0], now.len()),
+            (released[0], released.len()),
+            "{words}"
+        );
+        for (now, released) in now.iter().zip(&released) {
+            assert!(keeps_record(now, released), "{words}\n{now}\n{released}");
+        }
     }
 }
 

@@ -10,6 +10,7 @@ use perf_event::{Builder, ReadFormat, Sampler, events::Software};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::group::{descriptor, read_words};
+use crate::source::linux::descriptors;
 
 /// Each thread takes a descriptor and two locked pages.
 const MAX_THREADS: usize = 32;
@@ -25,7 +26,9 @@ impl DescendantWatch {
     /// Watches as many of these threads as it can. `from_exec` is as for their counters.
     pub fn add(&mut self, tids: impl IntoIterator<Item = u32>, from_exec: bool) {
         self.events.retain(|(event, _)| is_alive(event));
-        let room = MAX_THREADS.saturating_sub(self.events.len());
+        let wanted = MAX_THREADS.saturating_sub(self.events.len());
+        // The first may take one of the descriptors that are kept for reading files.
+        let room = descriptors::reserve(wanted).max(1).min(wanted);
         for tid in tids.into_iter().take(room) {
             let mut builder = Builder::new(Software::DUMMY);
             builder
