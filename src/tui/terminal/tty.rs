@@ -139,8 +139,10 @@ pub(crate) fn restore_stalled() {
     IS_STALLED.store(true, Ordering::SeqCst);
     let _ = disable_raw_mode();
     // Dropping the frames that it has not taken makes room for what restores it.
-    let _ = termios::tcflow(stdout(), Action::OOn);
     let _ = termios::tcflush(stdout(), QueueSelector::OFlush);
+    // Only a restart of the output wakes the thread that is stuck.
+    let _ = termios::tcflow(stdout(), Action::OOff);
+    let _ = termios::tcflow(stdout(), Action::OOn);
     let (done, waiting) = mpsc::channel::<()>();
     let _ = thread::Builder::new().spawn(move || {
         let _ = write(RESTORE);

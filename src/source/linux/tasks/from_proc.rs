@@ -162,7 +162,7 @@ impl TaskTable {
         let Some(process) = self.processes.get_mut(&key) else {
             return;
         };
-        if live.is_some() && process.cgroup_read_in == Some(self.tick) {
+        if process.cgroup_read_in == Some(self.tick) {
             return;
         }
         let membership =

@@ -66,7 +66,14 @@ pub(super) struct OwnerCounts {
     /// By the index of the group.
     pub groups: Vec<GroupCounts>,
     /// The cgroup in its latest sample.
-    pub cgroup: Option<u64>,
+    pub cgroup: Option<SampledCgroup>,
+}
+
+/// A cgroup's id in a sample. The latest is the greatest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct SampledCgroup {
+    time: u64,
+    pub id: u64,
 }
 
 /// One tick on one CPU.
@@ -313,7 +320,12 @@ impl Attribution {
 
         let counts = self.current.owners.entry(owner).or_default();
         counts.groups.resize_with(group_count, GroupCounts::default);
-        counts.cgroup = sample.cgroup.or(counts.cgroup);
+        if let Some(id) = sample.cgroup {
+            counts.cgroup = Some(SampledCgroup {
+                time: sample.time,
+                id,
+            });
+        }
         let sum = &mut counts.groups[index];
         sum.values.resize(group.last.values.len(), 0);
         sum.enabled += totals.enabled.saturating_sub(group.last.enabled);

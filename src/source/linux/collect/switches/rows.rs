@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use rustc_hash::FxHashMap;
 
-use super::attribution::{CpuTick, GroupCounts, OwnerCounts, SWITCHES, SampleOwner};
+use super::attribution::{CpuTick, GroupCounts, OwnerCounts, SWITCHES, SampleOwner, SampledCgroup};
 use crate::{
     plan::{CounterId, GroupKind},
     problem::Problem,
@@ -50,7 +50,7 @@ pub(super) struct CpuInput<'a> {
 pub(super) struct TaskActivity {
     /// Nanoseconds.
     busy: u64,
-    cgroup: Option<u64>,
+    cgroup: Option<SampledCgroup>,
 }
 
 /// A task that ran, with what `/proc` adds.
@@ -74,7 +74,7 @@ pub(super) fn tasks_that_ran(inputs: &[CpuInput<'_>]) -> FxHashMap<TaskKey, Task
         if let SampleOwner::Task(key) = owner {
             let activity = ran.entry(*key).or_default();
             activity.busy += time(counts);
-            activity.cgroup = counts.cgroup.or(activity.cgroup);
+            activity.cgroup = counts.cgroup.max(activity.cgroup);
         }
     }
     ran
@@ -89,7 +89,7 @@ pub(super) fn collect(
     let wanted = plan.resolver.proc_fields();
     let mut described = FxHashMap::with_capacity_and_hasher(ran.len(), Default::default());
     for (&key, &TaskActivity { busy, cgroup }) in ran {
-        if let Some(thread) = tasks.describe(key, cgroup) {
+        if let Some(thread) = tasks.describe(key, cgroup.map(|it| it.id)) {
             let accounted = tasks.read_delta(key, wanted, Duration::from_nanos(busy));
             described.insert(
                 key,
