@@ -3,7 +3,7 @@
 use super::{grouping::Grouping, kind::By, table::Table};
 use crate::{
     registry::{Counting, KernelStat},
-    source::{Owner, Tick, UnattributedWork, plausibility, reconcile::MissingCounts},
+    source::{Owner, Tick, UnattributedOwner, plausibility, reconcile::MissingCounts},
     value::Note,
 };
 
@@ -51,7 +51,7 @@ impl Table {
         let is_sum = grouping.by.is_topology() || matches!(grouping.by, By::Name | By::Cgroup);
         let may_be_lacking = |owner: &Owner| match owner {
             Owner::Idle => false,
-            Owner::Unattributed => whose != UnattributedWork::OfNobody,
+            Owner::Unattributed => whose != UnattributedOwner::Nobody,
             Owner::ShortLived => true,
             Owner::EndedChildren(_) if grouping.by == By::Name => true,
             Owner::EndedChildren(_) | Owner::Thread(_) | Owner::Process(_) => {
@@ -64,7 +64,7 @@ impl Table {
                 missing.mark(&mut row.busy_seconds, &mut row.counts);
             }
         }
-        if is_sum || whose == UnattributedWork::OfAnyTask {
+        if is_sum || whose == UnattributedOwner::AnyTask {
             missing.mark(&mut self.unlisted.busy_seconds, &mut self.unlisted.counts);
         }
         if grouping.cgroup.is_some() {

@@ -20,7 +20,7 @@ use crate::{
     machine::{Cpu, Machine},
     source::{
         CountedEvent, Counts, CpuCounts, Owner, SocketCounts, TaskCounts, Throttling, Tick,
-        TickStatus, TotalCounts, UnattributedWork, reconcile::MissingCounts,
+        TickStatus, TotalCounts, UnattributedOwner, reconcile::MissingCounts,
     },
     value::{Note, Sum, Value},
 };
@@ -142,7 +142,7 @@ impl RunningTotals {
             return None;
         }
         let mut tick = self.as_tick();
-        if tick.status.unattributed == UnattributedWork::OfAnyTask {
+        if tick.status.unattributed == UnattributedOwner::AnyTask {
             // Also the tasks that had no row in the ticks which lost counts.
             MissingCounts::unattributed(&tick).mark_tasks(&mut tick.tasks);
         }

@@ -122,7 +122,7 @@ fn tick(second: u64, events: &[&str]) -> Tick {
             }),
             warnings: vec![problem],
             target_ended: true,
-            unattributed: crate::source::UnattributedWork::OfUnlistedTasks,
+            unattributed: crate::source::UnattributedOwner::UnlistedTasks,
         },
     }
 }

@@ -35,7 +35,7 @@ pub(crate) use self::{
     thread_counts::ThreadCounts,
     tick::{
         CountedEvent, Counts, CpuCounts, Owner, Process, SocketCounts, TaskCounts, Thread,
-        Throttling, Tick, TickStatus, TotalCounts, UnattributedWork,
+        Throttling, Tick, TickStatus, TotalCounts, UnattributedOwner,
     },
     totals::{CpuTimes, Meter, MeterReading, Totals},
 };

@@ -2,7 +2,7 @@
 //!
 //! What the rows lack goes to a row of its own, and the rows that it may belong to are `partial`.
 
-use super::{Owner, TaskCounts, Tick, TotalCounts, UnattributedWork};
+use super::{Owner, TaskCounts, Tick, TotalCounts, UnattributedOwner};
 use crate::value::{Absence, Note, Value};
 
 /// A count is `partial` if more than this share of it may be missing.
@@ -30,7 +30,7 @@ pub(crate) fn reconcile(tick: &mut Tick, independent: &IndependentTotal) {
         }
         tick.tasks.push(rest);
     }
-    if tick.status.unattributed == UnattributedWork::OfAnyTask {
+    if tick.status.unattributed == UnattributedOwner::AnyTask {
         let mut missing = MissingCounts::unattributed(tick);
         if independent.total.busy_seconds.has(Note::Partial) {
             missing = MissingCounts::of_time(f64::INFINITY, tick.events.len());
@@ -154,7 +154,7 @@ mod tests {
     };
 
     /// Rows with these busy seconds and faults, held against a total.
-    fn reconciled(rows: &[(f64, f64)], total: (Value, f64), whose: UnattributedWork) -> Tick {
+    fn reconciled(rows: &[(f64, f64)], total: (Value, f64), whose: UnattributedOwner) -> Tick {
         let faults = NameRegistry::new(Arc::default()).quantity("page-faults");
         let rows = rows.iter().map(|(busy, faults)| TaskCounts {
             owner: Owner::Idle,
@@ -200,14 +200,14 @@ mod tests {
     #[test]
     fn rows_that_add_up_stay_as_they_are() {
         let total = (Value::exact(1.01), 101.0);
-        let tick = reconciled(&[(1.0, 100.0)], total, UnattributedWork::OfAnyTask);
+        let tick = reconciled(&[(1.0, 100.0)], total, UnattributedOwner::AnyTask);
         assert_eq!(faults(&tick), [Value::exact(100.0)]);
     }
 
     #[test]
     fn what_the_rows_lack_gets_a_row() {
         let total = (Value::exact(1.5), 400.0);
-        let tick = reconciled(&[(1.0, 100.0)], total, UnattributedWork::OfUnlistedTasks);
+        let tick = reconciled(&[(1.0, 100.0)], total, UnattributedOwner::UnlistedTasks);
         assert_eq!(faults(&tick), [100.0, 300.0].map(Value::exact));
         assert_eq!(tick.tasks[1].busy_seconds, Value::exact(0.5));
     }
@@ -216,7 +216,7 @@ mod tests {
     fn a_row_is_partial_if_the_rest_could_change_it_by_a_percent() {
         let total = (Value::exact(1.5), 100_400.0);
         let rows = [(0.5, 100.0), (0.5, 100_000.0)];
-        let tick = reconciled(&rows, total, UnattributedWork::OfAnyTask);
+        let tick = reconciled(&rows, total, UnattributedOwner::AnyTask);
         let small = Value::exact(100.0).noted(Note::Partial);
         assert_eq!(
             faults(&tick),
@@ -227,7 +227,7 @@ mod tests {
     #[test]
     fn every_row_is_partial_if_the_total_is() {
         let total = (Value::exact(1.0).noted(Note::Partial), 100.0);
-        let tick = reconciled(&[(1.0, 100.0)], total, UnattributedWork::OfAnyTask);
+        let tick = reconciled(&[(1.0, 100.0)], total, UnattributedOwner::AnyTask);
         assert!(faults(&tick)[0].has(Note::Partial));
     }
 }

@@ -209,14 +209,14 @@ pub(crate) struct Throttling {
 
 /// Whose work a tick's `unattributed` counts may be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum UnattributedWork {
+pub(crate) enum UnattributedOwner {
     /// Nobody's who could have a row: it is too little to matter, or outside this PID namespace.
     #[default]
-    OfNobody,
+    Nobody,
     /// That of tasks without rows, which sums by name or cgroup therefore lack.
-    OfUnlistedTasks,
+    UnlistedTasks,
     /// That of any task, with a row or without.
-    OfAnyTask,
+    AnyTask,
 }
 
 /// How the counting went, for the header.
@@ -230,5 +230,5 @@ pub(crate) struct TickStatus {
     pub warnings: Vec<Problem>,
     /// Every watched process has ended, so this is the last tick with their counts.
     pub target_ended: bool,
-    pub unattributed: UnattributedWork,
+    pub unattributed: UnattributedOwner,
 }

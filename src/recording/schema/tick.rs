@@ -13,7 +13,7 @@ use crate::{
     machine::Cpu,
     source::{
         CountedEvent, CounterUse, Counts, CpuCounts, Owner, Process, SocketCounts, TaskCounts,
-        Thread, Throttling, Tick, TickStatus, TotalCounts, UnattributedWork,
+        Thread, Throttling, Tick, TickStatus, TotalCounts, UnattributedOwner,
     },
 };
 
@@ -256,9 +256,9 @@ impl From<&Tick> for StoredTick {
             warnings: status.warnings.iter().map(Into::into).collect(),
             target_ended: status.target_ended,
             unattributed: match status.unattributed {
-                UnattributedWork::OfNobody => None,
-                UnattributedWork::OfUnlistedTasks => Some(StoredUnattributed::UnlistedTasks),
-                UnattributedWork::OfAnyTask => Some(StoredUnattributed::AnyTask),
+                UnattributedOwner::Nobody => None,
+                UnattributedOwner::UnlistedTasks => Some(StoredUnattributed::UnlistedTasks),
+                UnattributedOwner::AnyTask => Some(StoredUnattributed::AnyTask),
             },
             cpus: tick.cpus.iter().map(Into::into).collect(),
             whole: tick.total.as_ref().map(Into::into),
@@ -336,9 +336,9 @@ impl StoredTick {
                 warnings: self.warnings.into_iter().map(Into::into).collect(),
                 target_ended: self.target_ended,
                 unattributed: match self.unattributed {
-                    None => UnattributedWork::OfNobody,
-                    Some(StoredUnattributed::UnlistedTasks) => UnattributedWork::OfUnlistedTasks,
-                    Some(StoredUnattributed::AnyTask) => UnattributedWork::OfAnyTask,
+                    None => UnattributedOwner::Nobody,
+                    Some(StoredUnattributed::UnlistedTasks) => UnattributedOwner::UnlistedTasks,
+                    Some(StoredUnattributed::AnyTask) => UnattributedOwner::AnyTask,
                 },
             },
             events,

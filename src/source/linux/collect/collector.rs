@@ -8,7 +8,7 @@ use std::{
 use crate::{
     problem::Problem,
     source::{
-        CpuCounts, Owner, TaskCounts, Thread, TotalCounts, UnattributedWork,
+        CpuCounts, Owner, TaskCounts, Thread, TotalCounts, UnattributedOwner,
         linux::{open::OpenPlan, perf::DescendantWatch, procfs::ProcessTree, wakeups::Wakeups},
         reconcile::IndependentTotal,
     },
@@ -81,7 +81,7 @@ pub(crate) struct Collected {
     pub total: Option<TotalCounts>,
     /// What the rows of tasks are held against. Every collector that has such rows gives it.
     pub independent: Option<IndependentTotal>,
-    pub unattributed: UnattributedWork,
+    pub unattributed: UnattributedOwner,
     /// The gravest first.
     pub warnings: Vec<Problem>,
     pub reopen: Option<ReopenReason>,

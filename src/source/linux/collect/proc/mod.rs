@@ -23,7 +23,7 @@ use crate::{
     machine::CpuSet,
     problem::Problem,
     source::{
-        Demand, Owner, TaskCounts, TotalCounts, UnattributedWork,
+        Demand, Owner, TaskCounts, TotalCounts, UnattributedOwner,
         linux::{
             accounts::{CountFrom, ProcessAccounts, ProcessState},
             open::OpenPlan,
@@ -281,7 +281,7 @@ impl ProcCollector {
             total.busy_seconds = total.busy_seconds.map(|busy| busy.max(of_tasks));
         }
         if !plan.machine().access.pid_namespace {
-            collected.unattributed = UnattributedWork::OfUnlistedTasks;
+            collected.unattributed = UnattributedOwner::UnlistedTasks;
         }
         collected.independent = Some(IndependentTotal {
             total,

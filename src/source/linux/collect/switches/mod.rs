@@ -24,7 +24,7 @@ use crate::{
     plan::GroupKind,
     problem::{Problem, Uncovered},
     source::{
-        CountedEvent, Demand, UnattributedWork,
+        CountedEvent, Demand, UnattributedOwner,
         linux::{
             clock,
             open::OpenPlan,
@@ -146,7 +146,7 @@ impl TickCollector for SwitchCollector {
         let mut collected = rows::collect(plan, &inputs, &ran, &mut self.tasks);
         if self.lost_records > 0 {
             let lost = std::mem::take(&mut self.lost_records);
-            collected.unattributed = UnattributedWork::OfAnyTask;
+            collected.unattributed = UnattributedOwner::AnyTask;
             collected.warnings.insert(0, Problem::LostSamples(lost));
             self.tasks.resync_after_loss(|key| ran.contains_key(&key));
             if self.with_idle_tasks {

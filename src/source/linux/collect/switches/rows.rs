@@ -9,7 +9,7 @@ use crate::{
     plan::{CounterId, GroupKind},
     problem::Problem,
     source::{
-        CpuCounts, Owner, TaskCounts, Thread, TotalCounts, UnattributedWork,
+        CpuCounts, Owner, TaskCounts, Thread, TotalCounts, UnattributedOwner,
         linux::{
             collect::{
                 collector::{Collected, ReopenReason},
@@ -112,13 +112,13 @@ pub(super) fn collect(
                 ..input.unsampled
             };
             collected.cpus.push(stopped.row(plan));
-            collected.unattributed = UnattributedWork::OfAnyTask;
+            collected.unattributed = UnattributedOwner::AnyTask;
             continue;
         };
         let total = sum(tick.owners.values(), input.groups);
         let unnamed = tick.owners.get(&SampleOwner::Unattributed).map_or(0, time);
         if tick.has_foreign_tids || !is_negligible(unnamed, time(&total)) {
-            collected.unattributed = UnattributedWork::OfAnyTask;
+            collected.unattributed = UnattributedOwner::AnyTask;
         }
         let rows = CpuRows { plan, input, tick };
         let busy_seconds = rows.add_tasks(&described, time(&total), &mut collected.tasks);
