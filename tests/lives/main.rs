@@ -47,6 +47,7 @@ fn check(batches: &[Vec<Life>]) {
 
 #[test]
 fn every_way_of_watching_adds_up_for_every_life() {
+    // A launched life must not take the `daemon` beside it, which has its name, for its own orphan.
     // The ring buffers that `switches` overflows would lose the other lives' samples too.
     let batches = [
         "plain threads execs daemon",

@@ -70,6 +70,29 @@ fn a_new_formula_has_a_past_but_what_was_not_looked_for_has_none() {
 }
 
 #[test]
+fn ticks_without_cgroups_are_a_gap_and_not_unattributed() {
+    let history = history([
+        faults(1, task(7, "a"), 10.0),
+        faults(2, task_in(7, "/web"), 20.0),
+    ]);
+    let (web, unattributed) = (
+        RowKey::Cgroup("/web".into()),
+        RowKey::Special(SpecialRow::Unattributed),
+    );
+    let (grouping, faults) = (Grouping::by(By::Cgroup), quantity("faults"));
+    let mut cache = ColumnSeries::default();
+    cache.update(
+        &history,
+        history.kept(),
+        &grouping,
+        &faults,
+        [&web, &unattributed],
+    );
+    assert_eq!(cache.get(&web), [NOT_COUNTED, Value::exact(20.0)]);
+    assert_eq!(cache.get(&unattributed), [NOT_COUNTED, Value::ZERO]);
+}
+
+#[test]
 fn history_forgets_its_oldest_ticks_to_keep_its_budget() {
     let crowded = (0..1000).fold(Tick::scripted(9, &["cs"]), |tick, id| {
         tick.with_task(task(id, "a"), 0, 0.001, &[1.0])

@@ -7,9 +7,10 @@ use crate::{
     source::{
         Demand, Meter, Next, Owner, Source, Target, Tick, Totals,
         linux::{
+            accounts::ProcessAccounts,
             live::LiveSource,
             meter::LinuxMeter,
-            procfs::TaskIds,
+            procfs::{ProcField, TaskIds},
             testing::fake_kernel::{FakeKernel, Rules},
         },
     },
@@ -375,4 +376,32 @@ fn without_privilege_an_old_childs_life_is_not_shown_again_when_it_is_reaped() {
         ("sh", from_proc(0)),
     ];
     assert_eq!(rows(&tick(&mut source)), expected);
+}
+
+#[test]
+fn without_counters_a_target_that_is_reaped_keeps_its_last_reading() {
+    let kernel = without_counters();
+    let job = kernel.fork(kernel.start_process("sh"), "job");
+    let totals = measure(&kernel, job, || {
+        kernel.run(job, 10, 300);
+        // Long enough for many polls.
+        std::thread::sleep(Duration::from_secs(1));
+        kernel.run(job, 10, 5);
+        kernel.exit_and_wait(job);
+    });
+    assert!(totals.counts[0].has(Note::Partial), "{totals:?}");
+    assert!(totals.counts[0].number() >= Some(300.0), "{totals:?}");
+}
+
+#[test]
+fn a_process_that_the_start_had_no_time_for_is_read_while_it_sleeps() {
+    let kernel = FakeKernel::new(Rules::default());
+    let server = kernel.start_process("server");
+    kernel.run(server, 500, 1000);
+    let mut accounts = ProcessAccounts::new(&kernel.host);
+    accounts.insert_unread(server.pid);
+    accounts.read_unread(Duration::MAX);
+    kernel.run(server, 10, 25);
+    accounts.poll(server.pid);
+    assert_eq!(accounts.unshown(server.pid)[ProcField::Faults], Some(25));
 }
