@@ -146,7 +146,12 @@ fn mentions(identity: &Identity, text: &str) -> bool {
         process.and_then(|process| process.full_name.as_deref()),
         identity.cgroup(),
     ];
-    if process.is_some_and(|it| it.full_name.is_none() && may_be_cut_from(&it.name, text)) {
+    let cut_name = match (process, identity) {
+        (Some(process), _) if process.full_name.is_none() => Some(&process.name),
+        (None, Identity::Name { name, .. }) => Some(name),
+        _ => None,
+    };
+    if cut_name.is_some_and(|name| may_be_cut_from(name, text)) {
         return true;
     }
     if names

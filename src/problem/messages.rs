@@ -197,6 +197,10 @@ impl Problem {
                 format!("process {pid} may be a descendant whose parent ended, and is not counted"),
                 "watch it with -p or --follow; only counters can follow an orphan",
             ),
+            Self::DroppedChildren => remedied(
+                "a process ignores SIGCHLD, so the kernel drops the accounting of its children",
+                "counters would have them; see pmtop doctor",
+            ),
             Self::UnseenDescendants { orphan: None } => remedied(
                 "/proc loses the last counts of a process that no watched parent waits for",
                 "counters would have them; see pmtop doctor",

@@ -131,6 +131,8 @@ pub(crate) enum Problem {
     ForeignProc,
     ProcSubset,
     RewrittenProc,
+    /// A process ignores SIGCHLD.
+    DroppedChildren,
     UnseenDescendants {
         /// A live process that may be one.
         orphan: Option<u32>,
@@ -280,6 +282,7 @@ impl Problem {
             | Self::ForeignProc
             | Self::ProcSubset
             | Self::RewrittenProc
+            | Self::DroppedChildren
             | Self::UnseenDescendants { .. }
             | Self::ReadOnOtherCpus(_)
             | Self::GuestsExcluded

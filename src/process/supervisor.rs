@@ -16,7 +16,7 @@ use std::{
 };
 
 use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
 use signal_hook::low_level::emulate_default_handler;
 
 use super::{
@@ -116,7 +116,10 @@ impl Supervisor {
         child.reap_others_until_exit();
         // Once it is reaped, its PID may be another process's.
         self.state.child.store(0, SeqCst);
-        child.reap()
+        let exit = child.reap();
+        // An orphan's times are exact only once it has been reaped.
+        while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
+        exit
     }
 
     /// Asks the supervised command to end.

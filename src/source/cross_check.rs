@@ -14,6 +14,16 @@ use crate::{
 /// The kernel's accounting moves in steps of 10 ms for each process.
 const TOLERANCE_SECONDS: f64 = 0.05;
 
+/// About what an exec takes before its counters start.
+const TOLERANCE_FAULTS: f64 = 200.0;
+
+/// What counters, or the accounting, have seen of the same tasks.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Work {
+    pub seconds: f64,
+    pub faults: Option<f64>,
+}
+
 /// Which of the two saw clearly less CPU time than the other.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Shortfall {
@@ -53,9 +63,6 @@ pub(super) fn check(mut totals: Totals, for_processes: bool) -> MeterReading {
     } else {
         None
     };
-    if shortfall == Some(Shortfall::OfCounters) {
-        totals.busy_seconds = totals.busy_seconds.noted(Note::Suspect);
-    }
     for (counted, count) in totals.events.iter_mut().zip(&mut totals.counts) {
         if counted.event.encodings().iter().any(Encoding::is_stale) {
             *count = Value::Absent(Absence::NotCounted);
@@ -74,7 +81,10 @@ pub(super) fn check(mut totals: Totals, for_processes: bool) -> MeterReading {
     }
     let problem = match shortfall {
         Some(Shortfall::OfAccounting) => Some(Problem::UnwaitedDescendants),
-        Some(Shortfall::OfCounters) | None => None,
+        Some(Shortfall::OfCounters) | None => match totals.index(&events[0]) {
+            Some(at) if totals.counts[at].has(Note::Partial) => totals.events[at].problem.clone(),
+            _ => None,
+        },
     };
     MeterReading {
         totals,
@@ -86,17 +96,23 @@ pub(super) fn check(mut totals: Totals, for_processes: bool) -> MeterReading {
     }
 }
 
-/// Whether counters saw less time than they do when all is well, which is to miss the end of each
-/// process.
-pub(super) fn counters_fall_short(counted_seconds: f64, accounted_seconds: f64) -> bool {
-    accounted_seconds > 2.0 * counted_seconds + TOLERANCE_SECONDS
+/// Whether counters saw less than they do when all is well. They then miss the time at the end of
+/// each process, and the pages that the kernel maps without a fault, but hardly much of both.
+pub(super) fn counters_fall_short(counted: Work, accounted: Work) -> bool {
+    match (counted.faults, accounted.faults) {
+        (Some(seen), Some(faults)) if faults > 1.25 * seen + TOLERANCE_FAULTS => {
+            accounted.seconds > 1.25 * counted.seconds + TOLERANCE_SECONDS / 5.0
+        }
+        _ => accounted.seconds > 2.0 * counted.seconds + TOLERANCE_SECONDS,
+    }
 }
 
+/// The collector has noted its busy time `suspect` if its counters fall short.
 fn shortfall(counted_seconds: Value, accounted_seconds: Value) -> Option<Shortfall> {
     let counted = counted_seconds.number()?;
     let accounted = accounted_seconds.number()?;
     // Even when all is well, the accounting misses the time that a hypervisor steals.
-    if counters_fall_short(counted, accounted) {
+    if counted_seconds.has(Note::Suspect) {
         Some(Shortfall::OfCounters)
     } else if counted > 1.25 * accounted + TOLERANCE_SECONDS {
         Some(Shortfall::OfAccounting)
@@ -135,7 +151,7 @@ mod tests {
     use crate::{registry::NameRegistry, source::CountedEvent};
 
     /// Checks 500 page faults, with these seconds from the counters and from the accounting.
-    fn checked(counted_seconds: f64, user_seconds: f64) -> MeterReading {
+    fn checked(counted_seconds: Value, user_seconds: f64) -> MeterReading {
         let faults = NameRegistry::new(Arc::default()).quantity("page-faults");
         let events = [faults.unwrap().events(), cpu_time_events()].concat();
         let events = events.into_iter().map(|event| CountedEvent {
@@ -146,7 +162,7 @@ mod tests {
         let totals = Totals {
             events: events.collect(),
             counts: [500.0, user_seconds * 1e9, 0.0].map(Value::exact).into(),
-            busy_seconds: Value::exact(counted_seconds),
+            busy_seconds: counted_seconds,
             seconds: 2.0,
             cpus: 1,
         };
@@ -155,7 +171,7 @@ mod tests {
 
     #[test]
     fn totals_that_agree_stay_exact() {
-        let reading = checked(1.0, 0.99);
+        let reading = checked(Value::exact(1.0), 0.99);
         assert_eq!(reading.totals.counts[0], Value::exact(500.0));
         assert_eq!(reading.cpu_times.user, Value::exact(0.99));
         assert_eq!(reading.cpu_times.problem, None);
@@ -163,15 +179,25 @@ mod tests {
 
     #[test]
     fn counters_that_saw_too_little_time_are_suspect() {
-        let totals = checked(0.001, 1.0).totals;
+        let totals = checked(Value::exact(0.001).noted(Note::Suspect), 1.0).totals;
         assert!(totals.counts[0].has(Note::Suspect));
         assert_eq!(totals.events[0].problem, Some(Problem::PrivilegedExec));
         assert_eq!(totals.counts[1], Value::exact(1e9));
     }
 
     #[test]
+    fn a_small_shortfall_counts_only_in_both_time_and_faults() {
+        let work = |seconds, faults| Work { seconds, faults };
+        let counted = work(0.1, Some(10_000.0));
+        assert!(counters_fall_short(counted, work(0.15, Some(15_000.0))));
+        assert!(!counters_fall_short(counted, work(0.15, Some(10_000.0))));
+        assert!(!counters_fall_short(counted, work(0.1, Some(15_000.0))));
+        assert!(counters_fall_short(work(0.1, None), work(0.3, Some(0.0))));
+    }
+
+    #[test]
     fn accounting_that_saw_too_little_time_is_suspect() {
-        let reading = checked(1.0, 0.01);
+        let reading = checked(Value::exact(1.0), 0.01);
         assert_eq!(reading.totals.counts[0], Value::exact(500.0));
         assert!(reading.totals.counts[1].has(Note::Suspect));
         let problem = reading.cpu_times.problem;

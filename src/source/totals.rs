@@ -68,7 +68,9 @@ impl Totals {
                 let sum = sum.unwrap_or(Value::Absent(Absence::NotCounted));
                 total.counts[index] = sum.noted(Note::MachineWide);
             }
-            if counted.problem.is_none() && !counted.event.encodings().is_empty() {
+            let is_explained =
+                !counted.event.encodings().is_empty() || total.counts[index].has(Note::Partial);
+            if counted.problem.is_none() && is_explained {
                 counted.problem = tick.status.warnings.first().cloned();
             }
         }
@@ -81,7 +83,7 @@ impl Totals {
         }
     }
 
-    fn index(&self, event: &Event) -> Option<usize> {
+    pub(super) fn index(&self, event: &Event) -> Option<usize> {
         let mut events = self.events.iter();
         events.position(|counted| counted.event.key == event.key)
     }

@@ -9,7 +9,7 @@ use std::{
 use crate::support::{
     Running, assert_within, can_count_cpus,
     cgroup::Cgroup,
-    is_root, load, load_named,
+    compile, is_root, load, load_named,
     namespace::{can_unshare, unshared},
     require,
     ticks::{Json, Stream, counted, error_output, parse, rows, ticks, typed},
@@ -49,6 +49,8 @@ fn programs_whose_names_differ_past_the_kernels_limit_are_told_apart() {
         let pids: Vec<_> = rows(&ticks[1]).iter().map(|row| &row["pid"]).collect();
         assert_eq!(pids, [prod.pid()], "{flag}");
     }
+    let by_name = "--format json -n 2 -d 0.3 --by name --filter service-metrics-prod";
+    assert_eq!(names(&ticks(&mut typed(by_name))[1..]), ["service-metrics"]);
 }
 
 #[test]
@@ -71,6 +73,24 @@ fn a_proc_that_hides_processes_is_named_by_the_table_and_the_doctor() {
     let ticks = parse(&run("--inh-caps +perfmon --ambient-caps +perfmon", table));
     let row = rows(&ticks[0]).iter().find(|row| row["pid"] == load.pid());
     assert_eq!(row.unwrap()["name"], "(hidden)");
+}
+
+#[test]
+fn a_command_that_proc_comes_to_hide_does_not_pass_for_idle() {
+    require!(is_root() && can_unshare(), "root and namespaces");
+    let script = format!(
+        r#"mount -t proc -o hidepid=2 proc /proc; {AS_NOBODY}; exec 7<"$REFUSE" 8<"$LIVES"
+        CAPS="/proc/self/fd/7 13"; nobody --format json -d 0.5 -e faults -- /proc/self/fd/8 undumpable"#
+    );
+    let mut command = unshared("-m", &script);
+    command
+        .env("REFUSE", compile("refuse"))
+        .env("LIVES", compile("lives"));
+    let output = command.output().unwrap();
+    let total = &parse(&output)[2]["total"];
+    assert!(total["busy_seconds"].as_f64() > Some(0.0), "{total}");
+    assert_eq!(total["notes"]["faults"][0], "not-counted");
+    assert!(error_output(&output).contains("hidepid"));
 }
 
 #[test]

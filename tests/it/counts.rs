@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::support::{
-    Running, can_count_cpus, can_count_own_tasks, compile, require,
+    Running, can_count_cpus, can_count_own_tasks, compile, load, require,
     ticks::{Json, Stream, counted, rows, ticks, typed},
 };
 
@@ -105,9 +105,9 @@ fn without_privilege_a_builds_children_have_a_row_under_their_parent() {
             .spawn()
             .unwrap(),
     );
-    let mut pmtop = Command::new(compile("refuse"));
-    pmtop.arg("13").arg(typed("").get_program());
-    let mut stream = Stream::start(pmtop.args("--format json --idle -d 0.5 -e faults".split(' ')));
+    let mut stream = Stream::start(&mut without_counters(
+        "--format json --idle -d 0.5 -e faults",
+    ));
     stream.next();
     drop(life.0.stdin.take());
     let ticks: Vec<Json> = stream.take(2).collect();
@@ -137,4 +137,40 @@ fn the_kernel_share_of_threads_that_barely_run_is_marked() {
         .unwrap();
     assert!(has_note(row, "user-time", "estimated"), "{row}");
     assert!(row["notes"]["cpu-percent"].is_null(), "{row}");
+}
+
+/// pmtop with perf refused.
+fn without_counters(words: &str) -> Command {
+    let mut pmtop = Command::new(compile("refuse"));
+    pmtop
+        .arg("13")
+        .arg(typed("").get_program())
+        .args(words.split(' '));
+    pmtop
+}
+
+fn stat_without_counters(flags: &str, script: &str) -> (Json, Option<i32>) {
+    let mut stat = without_counters(&format!("stat --format json -o - -e faults {flags} sh -c"));
+    let output = stat.arg(script).arg(load()).output().unwrap();
+    (
+        serde_json::from_slice(&output.stdout).unwrap(),
+        output.status.code(),
+    )
+}
+
+#[test]
+fn children_whose_accounting_is_dropped_make_a_total_partial_and_fail_a_condition() {
+    let script = r#"exec env --ignore-signal=CHLD "$0" forks 200 1000"#;
+    let (report, status) = stat_without_counters("--fail-if faults>1e9 --", script);
+    assert!(has_note(&report, "faults", "partial"), "{report}");
+    assert!(report["warnings"].to_string().contains("SIGCHLD"));
+    assert_eq!(status, Some(124));
+}
+
+#[test]
+fn children_that_were_never_waited_for_are_whole_and_not_suspect() {
+    let script = r#"for n in $(seq 30); do "$0" faults 1000 & done; exec sleep 2"#;
+    let (report, _) = stat_without_counters("--", script);
+    assert_eq!(report["notes"]["faults"], serde_json::json!(["from-proc"]));
+    assert!(report["values"]["faults"].as_f64() > Some(30_000.0));
 }

@@ -313,4 +313,16 @@ fn counts_that_a_setuid_program_cut_short_are_suspect() {
         always_allowed
     );
     assert_eq!(notes(&report, "page-faults"), ["suspect"], "{report}");
+
+    // The setuid program does only two fifths of the work.
+    let script = r#""$0" faults 150000; "$1" faults 100000"#;
+    let mut command = stat("-e page-faults", "sh", "-c");
+    command.arg(script).arg(load()).arg(&program);
+    assert_eq!(
+        notes(&super::report(&mut command, 0), "page-faults"),
+        ["suspect"]
+    );
+    let mut live = crate::support::ticks::typed("--format json -d 60 -e faults -- sh -c");
+    let ticks = crate::support::ticks::ticks(live.arg(script).arg(load()).arg(&program));
+    assert_eq!(ticks[0]["total"]["notes"]["faults"][0], "partial");
 }

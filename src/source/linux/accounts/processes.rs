@@ -15,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::source::linux::{
     host::{Host, SystemCalls},
     procfs::{
-        ProcCounters, ProcField, Procfs, TaskIds,
+        ProcCounters, ProcField, ProcFields, Procfs, TaskIds,
         stat::{self, Stat},
     },
 };
@@ -38,6 +38,8 @@ pub(crate) enum ProcessState {
     /// It has not run since the last poll.
     Idle,
     Ran(Box<Stat>),
+    /// It has run, and `/proc` now hides it, so that only its CPU time is known.
+    Hidden,
     /// It has been reaped. Its counts are complete if it was last read as a zombie.
     Gone {
         is_complete: bool,
@@ -49,6 +51,8 @@ pub(crate) enum ProcessState {
 pub(crate) struct EndedChildren {
     /// What each parent's children did unseen.
     pub by_parent: Vec<(u32, ProcCounters)>,
+    /// The processes that may have had children whose accounting the kernel has dropped.
+    pub dropping: Vec<u32>,
     /// Some of their work is in no known process's totals.
     pub any_lost: bool,
     /// Some process has ended, seen or not, and so may have left orphans.
@@ -64,8 +68,8 @@ pub(crate) struct ProcessAccounts {
     /// Those found gone since the last `ended_children`.
     gone: Vec<(u32, Account)>,
     has_new_zombie: bool,
-    /// One that ran has the kernel drop its children's accounting.
-    drops_children: bool,
+    /// Those that have run since the last `ended_children`, and ignore their children's ends.
+    dropping: Vec<u32>,
 }
 
 /// One process's totals.
@@ -83,6 +87,8 @@ struct Account {
     children: ProcCounters,
     children_shown: ProcCounters,
     is_zombie: bool,
+    /// Its `stat` could not be read at the latest poll, so `own` has only its CPU time up to date.
+    is_hidden: bool,
 }
 
 impl ProcessAccounts {
@@ -93,7 +99,7 @@ impl ProcessAccounts {
             live: FxHashMap::default(),
             gone: Vec::new(),
             has_new_zombie: false,
-            drops_children: false,
+            dropping: Vec::new(),
         }
     }
 
@@ -103,6 +109,11 @@ impl ProcessAccounts {
 
     pub fn contains(&self, pid: u32) -> bool {
         self.live.contains_key(&pid)
+    }
+
+    /// Whether `/proc` hid the process when it last ran.
+    pub fn is_hidden(&self, pid: u32) -> bool {
+        self.live.get(&pid).is_some_and(|it| it.is_hidden)
     }
 
     /// Opens a process's account, and returns its `stat`. None if it is gone or hidden.
@@ -177,6 +188,14 @@ impl ProcessAccounts {
             return ProcessState::Idle;
         }
         let stat = self.procfs.process_stat(pid);
+        if stat.is_none()
+            && Some(runtime) > account.own[ProcField::Runtime]
+            && self.calls.process_runtime(pid).is_some()
+        {
+            account.own[ProcField::Runtime] = Some(runtime);
+            account.is_hidden = true;
+            return ProcessState::Hidden;
+        }
         let Some(stat) = stat.filter(|stat| account.is_of(stat, runtime)) else {
             return self.close(pid);
         };
@@ -187,7 +206,9 @@ impl ProcessAccounts {
 
     fn note_state(&mut self, stat: &Stat) {
         self.has_new_zombie |= stat::process_has_ended(stat);
-        self.drops_children |= stat::ignores_children(stat);
+        if stat::ignores_children(stat) {
+            self.dropping.push(stat.pid as u32);
+        }
     }
 
     fn close(&mut self, pid: u32) -> ProcessState {
@@ -227,6 +248,14 @@ impl ProcessAccounts {
     /// The same, which counts as shown from now on.
     pub fn take_unshown(&mut self, pid: u32) -> ProcCounters {
         match self.live.get_mut(&pid) {
+            Some(account) if account.is_hidden => {
+                let mut known = ProcCounters::default();
+                known.copy_from(
+                    &take(&account.own, &mut account.own_shown),
+                    ProcFields::RUNTIME,
+                );
+                known
+            }
             Some(account) => take(&account.own, &mut account.own_shown),
             None => ProcCounters::default(),
         }
@@ -234,13 +263,16 @@ impl ProcessAccounts {
 
     /// As `take_unshown`, once its live threads have been shown, if the rest is more than rounding.
     pub fn take_ended_threads(&mut self, pid: u32) -> Option<ProcCounters> {
-        is_work(&self.unshown(pid)).then(|| self.take_unshown(pid))
+        let unshown = self.unshown(pid);
+        let ran_hidden = self.is_hidden(pid) && unshown[ProcField::Runtime] > Some(0);
+        (ran_hidden || is_work(&unshown)).then(|| self.take_unshown(pid))
     }
 
     /// Ends an interval, in which every process has been polled.
     pub fn ended_children(&mut self) -> EndedChildren {
         let mut ended = EndedChildren {
-            any_lost: mem::take(&mut self.drops_children),
+            dropping: mem::take(&mut self.dropping),
+            any_lost: false,
             any_ended: mem::take(&mut self.has_new_zombie),
             by_parent: Vec::new(),
         };
@@ -348,6 +380,7 @@ impl Account {
         self.children = stat::counters_of_children(stat);
         self.children_shown = self.children_shown.or(&self.children);
         self.is_zombie = stat::process_has_ended(stat);
+        self.is_hidden = false;
     }
 }
 

@@ -23,6 +23,8 @@ use crate::{
 
 /// A process's last counts can be lost, so this bounds the loss.
 const POLL_PERIOD: Duration = Duration::from_millis(100);
+/// The period doubles from this one, so that a short program is seen too.
+const FIRST_POLL_PERIOD: Duration = Duration::from_millis(2);
 
 /// The accounting of running processes between a start and a finish.
 #[derive(Debug)]
@@ -45,7 +47,9 @@ impl TreeMeter {
             let _ = thread::Builder::new()
                 .name("accounting".into())
                 .spawn(move || {
-                    while stopped.recv_timeout(POLL_PERIOD) == Err(RecvTimeoutError::Timeout) {
+                    let mut period = FIRST_POLL_PERIOD;
+                    while stopped.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
+                        period = POLL_PERIOD.min(2 * period);
                         accounting
                             .lock()
                             .unwrap_or_else(PoisonError::into_inner)
@@ -59,27 +63,34 @@ impl TreeMeter {
         }
     }
 
-    /// The total, and why it may lack something.
-    pub fn finish(self) -> (ProcCounters, Option<Problem>) {
+    pub fn finish(self) -> PolledTotal {
         let mut accounting = self
             .accounting
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
         accounting.poll();
-        (accounting.total, accounting.problem.take())
+        accounting.polled.clone()
     }
 }
 
 /// A total of times and faults. Switches and waiting are kept per thread, and end with it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PolledTotal {
+    pub total: ProcCounters,
+    /// Why the total may lack something.
+    pub problem: Option<Problem>,
+    /// Some process had the kernel drop its children's accounting.
+    pub drops_children: bool,
+}
+
+/// The accounts of a tree of processes.
 #[derive(Debug)]
 struct TreeAccounting {
     procfs: Procfs,
     tree: ProcessTree,
     accounts: ProcessAccounts,
     orphans: OrphanWatch,
-    total: ProcCounters,
-    /// Why the total may lack something.
-    problem: Option<Problem>,
+    polled: PolledTotal,
 }
 
 impl TreeAccounting {
@@ -106,8 +117,10 @@ impl TreeAccounting {
             tree,
             accounts,
             orphans,
-            total,
-            problem: None,
+            polled: PolledTotal {
+                total,
+                ..PolledTotal::default()
+            },
         }
     }
 
@@ -115,8 +128,10 @@ impl TreeAccounting {
     /// its end is lost, unless its parent is in the tree.
     fn poll(&mut self) {
         for pid in self.accounts.pids() {
-            if let ProcessState::Ran(_) = self.accounts.poll(pid) {
-                self.add_unshown(pid);
+            match self.accounts.poll(pid) {
+                ProcessState::Ran(_) => self.add_unshown(pid),
+                ProcessState::Hidden => self.polled.problem = Some(Problem::HiddenProcesses),
+                ProcessState::Idle | ProcessState::Gone { .. } => {}
             }
         }
         let born = self.tree.refresh(&self.procfs);
@@ -128,16 +143,19 @@ impl TreeAccounting {
         }
         let ended = self.accounts.ended_children();
         for (_, unseen) in &ended.by_parent {
-            self.total = self.total.plus(unseen);
+            self.polled.total = self.polled.total.plus(unseen);
         }
-        if let Some(problem) = self.orphans.check(&born, ended.any_ended) {
-            self.problem = Some(problem);
-        } else if ended.any_lost && self.problem.is_none() {
-            self.problem = Some(Problem::UnseenDescendants { orphan: None });
+        self.polled.drops_children |= !ended.dropping.is_empty();
+        if self.polled.drops_children {
+            self.polled.problem = Some(Problem::DroppedChildren);
+        } else if let Some(problem) = self.orphans.check(&born, ended.any_ended) {
+            self.polled.problem = Some(problem);
+        } else if ended.any_lost && self.polled.problem.is_none() {
+            self.polled.problem = Some(Problem::UnseenDescendants { orphan: None });
         }
     }
 
     fn add_unshown(&mut self, pid: u32) {
-        self.total = self.total.plus(&self.accounts.take_unshown(pid));
+        self.polled.total = self.polled.total.plus(&self.accounts.take_unshown(pid));
     }
 }

@@ -11,7 +11,7 @@ use super::collector::{Collected, TickCollector};
 use crate::{
     problem::{Problem, Uncovered},
     source::{
-        TotalCounts,
+        TotalCounts, cross_check,
         linux::{
             accounts::TreeMeter,
             clock,
@@ -42,7 +42,7 @@ pub(crate) struct InheritedCollector {
     /// would be too small.
     counters: Result<Vec<Counters>, Problem>,
     accounted_at_start: ProcCounters,
-    /// For running processes, from a start to the next `collect`.
+    /// For running processes and for a command without counters, from a start to the next `collect`.
     tree: Option<TreeMeter>,
     /// None while it is stopped.
     started: Option<Instant>,
@@ -94,9 +94,14 @@ impl TickCollector for InheritedCollector {
             self.collect(plan);
         }
         self.accounted_at_start = self.read_accounting(plan);
-        if let InheritedTarget::Processes(pids) = &self.target {
-            self.tree = Some(TreeMeter::start(&plan.host, pids, self.counters.is_err()));
-        }
+        let polls = self.counters.is_err();
+        self.tree = match &self.target {
+            InheritedTarget::Processes(pids) => Some(TreeMeter::start(&plan.host, pids, polls)),
+            InheritedTarget::Child(pid) if polls => {
+                Some(TreeMeter::start(&plan.host, &[*pid], polls))
+            }
+            InheritedTarget::Child(_) | InheritedTarget::CallingThread => None,
+        };
         self.started = Some(Instant::now());
         if !matches!(self.target, InheritedTarget::Child(_)) {
             self.counters
@@ -123,15 +128,29 @@ impl TickCollector for InheritedCollector {
         let totals = self.read_accounting(plan);
         let mut accounted = totals.since(&std::mem::replace(&mut self.accounted_at_start, totals));
         let mut shortfall = None;
-        if let Some(tree) = self.tree.take() {
-            (accounted, shortfall) = tree.finish();
+        match (self.tree.take().map(TreeMeter::finish), &self.target) {
+            (Some(polled), InheritedTarget::Processes(_)) => {
+                (accounted, shortfall) = (polled.total, polled.problem);
+            }
+            // A command's rusage lacks only what the kernel has dropped.
+            (Some(polled), _) if polled.drops_children => {
+                shortfall = Some(Problem::DroppedChildren)
+            }
+            _ => {}
         }
         let mut collected = Collected::default();
         if self.started.is_none() {
             collected.duration = Some(self.duration);
         }
         match &self.counters {
-            Ok(_) => collected.total = Some(counted_total(plan, &deltas, accounted)),
+            Ok(_) => {
+                let mut total = counted_total(plan, &deltas, accounted);
+                let counted = (plan.resolver).counted_work([(total.busy_seconds, &*total.counts)]);
+                if cross_check::counters_fall_short(counted, accounted.work()) {
+                    total.busy_seconds = total.busy_seconds.noted(Note::Suspect);
+                }
+                collected.total = Some(total);
+            }
             Err(problem) => {
                 collected.total = Some(accounted_total(plan, problem.absence(), &accounted));
                 collected.warnings.push(problem.clone());

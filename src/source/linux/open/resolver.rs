@@ -9,7 +9,8 @@ use crate::{
     problem::Problem,
     registry::{Counting, Event},
     source::{
-        CountedEvent, Counts,
+        CountedEvent, Counts, TotalCounts,
+        cross_check::Work,
         linux::{
             perf::CounterDeltas,
             procfs::{ProcCounters, ProcField, ProcFields},
@@ -95,6 +96,22 @@ impl Resolver {
             if mapping.event.encodings().is_empty() || count.has(Note::FromProc) {
                 *count = count.noted(Note::Partial);
             }
+        }
+    }
+
+    /// What counters have seen in some rows, as far as the accounting has it too.
+    pub fn counted_work<'a>(&self, rows: impl IntoIterator<Item = (Value, &'a [Value])>) -> Work {
+        let faults = self.mappings.iter().position(|it| {
+            let is_faults = matches!(
+                it.proc_fallback,
+                Some(ProcField::Faults | ProcField::MinorFaults)
+            );
+            is_faults && !it.parts.is_empty()
+        });
+        let sum = TotalCounts::of_tasks(self.mappings.len(), rows.into_iter());
+        Work {
+            seconds: sum.busy_seconds.number().unwrap_or(f64::INFINITY),
+            faults: faults.and_then(|at| sum.counts[at].number()),
         }
     }
 

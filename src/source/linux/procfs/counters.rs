@@ -5,6 +5,7 @@ use std::ops::{Index, IndexMut};
 use crate::{
     plan::software,
     registry::{Counting, Event, KernelStat, Mode},
+    source::cross_check::Work,
     value::{Absence, Note, Value},
 };
 
@@ -159,6 +160,13 @@ impl ProcCounters {
 
     pub fn has_faults(&self) -> bool {
         self[ProcField::Faults] > Some(0)
+    }
+
+    pub fn work(&self) -> Work {
+        Work {
+            seconds: self[ProcField::Runtime].unwrap_or(0) as f64 / 1e9,
+            faults: self[ProcField::Faults].map(|faults| faults as f64),
+        }
     }
 
     pub fn busy_seconds(&self) -> Value {

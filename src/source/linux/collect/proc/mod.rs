@@ -28,8 +28,10 @@ use crate::{
             accounts::{CountFrom, ProcessAccounts, ProcessState},
             open::OpenPlan,
             procfs::{
-                CpuAccounting, MachineCounters, ProcField, ProcFields, cgroups::CgroupUsage,
-                limits_of_view, stat::Stat,
+                CpuAccounting, MachineCounters, ProcCounters, ProcField, ProcFields,
+                cgroups::CgroupUsage,
+                limits_of_view,
+                stat::{self, Stat},
             },
             tasks::SEED_BUDGET,
         },
@@ -103,6 +105,12 @@ impl ProcCollector {
                     self.add_idle(plan, &process, collected.tasks.len(), collected)
                 }
                 ProcessState::Ran(stat) => self.add_rows(plan, &stat, &mut process, collected),
+                ProcessState::Hidden => {
+                    let accounted = self.accounts.take_unshown(pid);
+                    collected
+                        .tasks
+                        .extend(self.process_row(plan, &process, accounted));
+                }
                 ProcessState::Gone { is_complete } => {
                     if let Some(ended) = process.description
                         && !is_complete
@@ -145,6 +153,7 @@ impl ProcCollector {
         let (pid, first_row) = (stat.pid as u32, collected.tasks.len());
         // Threads that were never read have no last totals, so the process has one row at first.
         let was_read = process.description.is_some();
+        let faults_before = process.minor_faults;
         for (task, cpu, deltas) in self.threads.read_threads(plan, stat, process) {
             if was_read && self.accounts.show(task.ids(), &deltas.accounted) {
                 let row = self.row(plan, Owner::Thread(task.thread), cpu, &deltas);
@@ -156,18 +165,37 @@ impl ProcCollector {
         } else {
             Some(self.accounts.take_unshown(pid))
         };
-        if let (Some(accounted), Some(description)) = (rest, &process.description) {
-            let counted = Err(self.threads.uncounted(plan, pid));
-            let owner = Owner::Process(description.clone());
-            let row = self.row(
-                plan,
-                owner,
-                process.last_cpu,
-                &PolledDeltas { counted, accounted },
-            );
-            collected.tasks.extend(row);
+        if let Some(accounted) = rest {
+            collected
+                .tasks
+                .extend(self.process_row(plan, process, accounted));
+        }
+        // A fork leaves the parent's pages to be copied, and so makes it take faults.
+        if stat::ignores_children(stat)
+            && stat.minflt != faults_before
+            && self.watches(process.last_cpu)
+            && let Some(parent) = process.description.clone()
+        {
+            let idle_counts = plan.resolver.idle_counts(&plan.layout);
+            collected.tasks.push(TaskCounts::unknown(
+                Owner::EndedChildren(parent),
+                &idle_counts,
+            ));
         }
         self.add_idle(plan, process, first_row, collected);
+    }
+
+    /// The row for what a process did that no thread's row has.
+    fn process_row(
+        &self,
+        plan: &OpenPlan,
+        process: &PolledProcess,
+        accounted: ProcCounters,
+    ) -> Option<TaskCounts> {
+        let description = process.description.clone()?;
+        let counted = Err(self.threads.uncounted(plan, description.pid));
+        let deltas = PolledDeltas { counted, accounted };
+        self.row(plan, Owner::Process(description), process.last_cpu, &deltas)
     }
 
     /// If they are wanted, adds rows for the threads that have none from `first_row` on.

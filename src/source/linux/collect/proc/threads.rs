@@ -35,6 +35,7 @@ pub(super) struct ThreadPoller {
 pub(super) struct PolledProcess {
     pub description: Option<Arc<Process>>,
     pub last_cpu: Option<u32>,
+    pub minor_faults: u64,
     pub threads: FxHashMap<u32, PolledThread>,
 }
 
@@ -100,6 +101,7 @@ impl ThreadPoller {
         let process = self.tasks.describe_process(pid, stat);
         polled.description = Some(process.clone());
         polled.last_cpu = last_cpu(stat);
+        polled.minor_faults = stat.minflt;
         let uncounted = self.uncounted(plan, pid);
         let mut before = mem::take(&mut polled.threads);
         let all_ids = if stat.num_threads == 1 {

@@ -67,6 +67,9 @@ pub(super) struct OwnerCounts {
     pub groups: Vec<GroupCounts>,
     /// The cgroup in its latest sample.
     pub cgroup: Option<SampledCgroup>,
+    /// Unattributed nanoseconds that it shared with a task whose samples the kernel withholds, as a
+    /// sandbox does for its own.
+    pub shared_time: u64,
 }
 
 /// A cgroup's id in a sample. The latest is the greatest.
@@ -316,6 +319,13 @@ impl Attribution {
         };
         if !is_unbroken && index == 0 {
             self.running = None;
+            let time = totals.enabled.saturating_sub(group.last.enabled);
+            let has_run_throughout = time == totals.running.saturating_sub(group.last.running);
+            if has_run_throughout && !group.has_gap && sample.owner != SampleOwner::Unattributed {
+                let named = self.current.owners.entry(sample.owner).or_default();
+                named.groups.resize_with(group_count, GroupCounts::default);
+                named.shared_time += time;
+            }
         }
 
         let counts = self.current.owners.entry(owner).or_default();

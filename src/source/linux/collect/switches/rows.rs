@@ -20,7 +20,7 @@ use crate::{
             procfs::{ProcCounters, ProcField},
             tasks::{TaskKey, TaskTable},
         },
-        reconcile::IndependentTotal,
+        reconcile::{IndependentTotal, MissingCounts},
     },
     value::{Absence, Note, Quality, Value},
 };
@@ -117,8 +117,11 @@ pub(super) fn collect(
         };
         let total = sum(tick.owners.values(), input.groups);
         let unnamed = tick.owners.get(&SampleOwner::Unattributed).map_or(0, time);
-        if tick.has_foreign_tids || !is_negligible(unnamed, time(&total)) {
+        let of_any_task = unnamed.saturating_sub(total.shared_time);
+        if tick.has_foreign_tids || !is_negligible(of_any_task, time(&total)) {
             collected.unattributed = UnattributedOwner::AnyTask;
+        } else if !is_negligible(unnamed, time(&total)) {
+            collected.unattributed = (collected.unattributed).max(UnattributedOwner::UnlistedTasks);
         }
         let rows = CpuRows { plan, input, tick };
         let busy_seconds = rows.add_tasks(&described, time(&total), &mut collected.tasks);
@@ -165,7 +168,7 @@ impl CpuRows<'_> {
         let mut idle = None;
         let mut unnamed = Vec::new();
         for (owner, counts) in &self.tick.owners {
-            if time(counts) == 0 && counts.groups[0].values.is_empty() {
+            if time(counts) + counts.shared_time == 0 && counts.groups[0].values.is_empty() {
                 continue;
             }
             match owner {
@@ -176,7 +179,13 @@ impl CpuRows<'_> {
                     let share = time(counts) as f64 / task.busy.max(1) as f64;
                     let owner = Owner::Thread(task.thread.clone());
                     let busy = seconds(time(counts));
-                    rows.push(self.row(owner, counts, busy, &task.accounted.share(share)));
+                    let mut row = self.row(owner, counts, busy, &task.accounted.share(share));
+                    if counts.shared_time > 0 {
+                        let seconds = counts.shared_time as f64 / 1e9;
+                        MissingCounts::of_time(seconds, row.counts.len())
+                            .mark(&mut row.busy_seconds, &mut row.counts);
+                    }
+                    rows.push(row);
                     named_time += time(counts);
                 }
                 SampleOwner::Idle if knows_idle => idle = Some(counts),
@@ -274,9 +283,10 @@ fn sum<'a>(
     });
     let mut total = OwnerCounts {
         groups: zeros.collect(),
-        cgroup: None,
+        ..OwnerCounts::default()
     };
     for owner in owners {
+        total.shared_time += owner.shared_time;
         for (total, group) in total.groups.iter_mut().zip(&owner.groups) {
             total.enabled += group.enabled;
             total.running += group.running;

@@ -28,7 +28,7 @@ use crate::{
             host::Host,
             open::{OpenPlan, TaskOpenError},
             perf::DescendantWatch,
-            procfs::{NameMatcher, ProcessTree, Procfs, TaskIds, stat::Stat},
+            procfs::{NameMatcher, ProcCounters, ProcessTree, Procfs, TaskIds, stat::Stat},
             wakeups::Wakeups,
         },
         reconcile::IndependentTotal,
@@ -233,12 +233,17 @@ impl ThreadCollector {
     fn independent_total(
         &mut self,
         plan: &OpenPlan,
-        rows: &TickRows<'_>,
-        ended_children_seconds: f64,
+        rows: &mut TickRows<'_>,
+        ended_children: ProcCounters,
     ) -> IndependentTotal {
         let mut busy_seconds = rows.busy_seconds();
-        if cross_check::counters_fall_short(busy_seconds, ended_children_seconds) {
-            busy_seconds = ended_children_seconds;
+        let (counted, accounted) = (rows.work_of_ended(), ended_children.work());
+        if cross_check::counters_fall_short(counted, accounted) {
+            busy_seconds += accounted.seconds - counted.seconds;
+            // For root it is rather the freeing of a large process, which counters miss too.
+            if plan.machine().access.uid != 0 {
+                rows.warnings.push(Problem::PrivilegedExec);
+            }
         }
         let watched_time = rows.descendants_time;
         // The two are read a moment apart, which shows with the other sign in the next tick.
@@ -294,11 +299,11 @@ impl TickCollector for ThreadCollector {
                 Some((self.watched).switch_counters(plan, &mut rows, &mut self.descendants));
             collected.ended = Some(Instant::now());
         }
-        let ended_children_seconds = self.watched.processes.finish_tick(&mut rows, &found.others);
+        let ended_children = self.watched.processes.finish_tick(&mut rows, &found.others);
         if let Some(counters) = new_counters {
             self.watched.install(plan, counters);
         }
-        let independent = self.independent_total(plan, &rows, ended_children_seconds);
+        let independent = self.independent_total(plan, &mut rows, ended_children);
         collected.independent = Some(independent);
         if !has_descendants && !found.roots.is_empty() {
             self.descendants.add(self.watched.inheriting_tids(), false);

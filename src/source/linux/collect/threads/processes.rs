@@ -11,7 +11,7 @@ use crate::{
             accounts::{CountFrom, OrphanWatch, ProcessAccounts, ProcessState},
             host::Host,
             open::TaskOpenError,
-            procfs::{ProcField, stat::Stat},
+            procfs::{ProcCounters, stat::Stat},
             tasks::TaskTable,
         },
     },
@@ -88,6 +88,10 @@ impl ProcessSet {
         }
     }
 
+    pub fn any_hidden(&self) -> bool {
+        self.by_pid.keys().any(|pid| self.accounts.is_hidden(*pid))
+    }
+
     /// Whether a process runs the same exec of a program as one of these. The kernel gives 0 for the
     /// stack of a process that has exited or is off limits.
     pub fn has_fork(&self, stat: &Stat) -> bool {
@@ -107,7 +111,7 @@ impl ProcessSet {
             let state = self.accounts.poll(*pid);
             process.has_changed = !matches!(state, ProcessState::Idle);
             match state {
-                ProcessState::Idle => {}
+                ProcessState::Idle | ProcessState::Hidden => {}
                 ProcessState::Ran(stat) => {
                     process.description = tasks.describe_process(*pid, &stat);
                     if stat.startstack != 0 {
@@ -122,10 +126,13 @@ impl ProcessSet {
     /// Adds rows for ended threads and children that no counter has seen, and marks the processes
     /// whose work is in the `short-lived` row. `born` are the new processes outside the tree.
     ///
-    /// Returns the seconds that the accounting has for ended children which counters should have seen.
-    pub fn finish_tick(&mut self, rows: &mut TickRows<'_>, born: &[Stat]) -> f64 {
+    /// Returns what the accounting has for ended children which counters should have seen.
+    pub fn finish_tick(&mut self, rows: &mut TickRows<'_>, born: &[Stat]) -> ProcCounters {
         for (pid, process) in &mut self.by_pid {
             if let Some(unshown) = self.accounts.take_ended_threads(*pid) {
+                if self.accounts.is_hidden(*pid) {
+                    rows.warnings.push(Problem::HiddenProcesses);
+                }
                 let owner = Owner::Process(process.description.clone());
                 match &process.coverage {
                     ProcessCoverage::Accounting(why) => {
@@ -141,22 +148,23 @@ impl ProcessSet {
         }
         let ended = self.accounts.ended_children();
         let mut gone_with_counters = false;
-        let mut any_accounted = false;
+        let (mut any_accounted, mut any_refused) = (false, false);
         for process in self.by_pid.values() {
             let has_counters = process.coverage == ProcessCoverage::Counters;
             gone_with_counters |= has_counters && process.is_gone();
             any_accounted |= !has_counters;
+            // A followed process that has just been found is about to get counters.
+            any_refused |= !has_counters
+                && process.coverage != ProcessCoverage::Accounting(TaskOpenError::Ended);
         }
-        let mut counted_seconds = 0.0;
+        let mut covered = ProcCounters::ZERO;
         for (pid, unseen) in ended.by_parent {
             let Some(parent) = self.by_pid.get(&pid) else {
                 continue;
             };
             let owner = Owner::EndedChildren(parent.description.clone());
             match &parent.coverage {
-                ProcessCoverage::Counters => {
-                    counted_seconds += unseen[ProcField::Runtime].unwrap_or(0) as f64 / 1e9
-                }
+                ProcessCoverage::Counters => covered = covered.plus(&unseen),
                 // A child that had counters would be in two rows.
                 ProcessCoverage::Accounting(why) if !gone_with_counters => {
                     rows.add_accounted(owner, why.absence(), &unseen);
@@ -166,13 +174,19 @@ impl ProcessSet {
         }
         if any_accounted {
             let lost = (ended.any_lost).then_some(Problem::UnseenDescendants { orphan: None });
-            if let Some(problem) = self.orphans.check(born, ended.any_ended).or(lost) {
+            let dropped = (!ended.dropping.is_empty()).then_some(Problem::DroppedChildren);
+            if let Some(problem) = self
+                .orphans
+                .check(born, ended.any_ended)
+                .or(dropped)
+                .or(lost)
+            {
                 rows.note_lost(Owner::ShortLived);
-                rows.warnings.push(problem);
+                rows.warnings.extend(any_refused.then_some(problem));
             }
         }
         self.remove_gone(rows);
-        counted_seconds
+        covered
     }
 
     fn remove_gone(&mut self, rows: &mut TickRows<'_>) {

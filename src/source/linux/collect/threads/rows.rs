@@ -7,6 +7,7 @@ use crate::{
     problem::Problem,
     source::{
         Owner, TaskCounts, Thread, TotalCounts,
+        cross_check::Work,
         linux::{
             open::OpenPlan,
             perf::CounterDeltas,
@@ -138,6 +139,17 @@ impl<'a> TickRows<'a> {
     /// Takes out the rows of a process that should not have had any.
     pub fn remove_process(&mut self, pid: u32) {
         (self.rows).retain(|row| !matches!(&row.owner, Owner::Thread(it) if it.process.pid == pid));
+    }
+
+    /// What counters have seen of the tasks that have ended, or that have no rows.
+    pub fn work_of_ended(&self) -> Work {
+        let ended = self.rows.iter().filter(|row| match &row.owner {
+            Owner::Thread(thread) => thread.has_ended,
+            owner => *owner == Owner::ShortLived,
+        });
+        self.plan
+            .resolver
+            .counted_work(ended.map(TaskCounts::as_part))
     }
 
     pub fn busy_seconds(&self) -> f64 {

@@ -65,7 +65,7 @@ impl WatchedTasks {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.threads.is_empty()
+        self.threads.is_empty() && !self.processes.any_hidden()
     }
 
     pub fn lacks_counters(&self) -> bool {
@@ -116,19 +116,20 @@ impl WatchedTasks {
                 coverages.insert(ids.pid, ProcessCoverage::Mixed);
             }
         }
+        for (ids, pair) in counters {
+            if let Some(thread) = self.threads.get_mut(&ids.tid) {
+                thread.replace_counters(pair);
+            } else {
+                self.add_thread(plan, ids, pair, CountFrom::Now);
+            }
+        }
+        // After their threads, or what they did in between would pass for ended threads' work.
         for pid in self.tree.members() {
             // One that is not among them is a zombie, whose parent has yet to get its totals.
             let coverage = coverages.remove(pid).unwrap_or(ProcessCoverage::Counters);
             (self.processes).insert(&mut self.tasks, *pid, coverage.clone(), CountFrom::Now);
             if let Some(process) = self.processes.by_pid.get_mut(pid) {
                 process.coverage = coverage;
-            }
-        }
-        for (ids, pair) in counters {
-            if let Some(thread) = self.threads.get_mut(&ids.tid) {
-                thread.replace_counters(pair);
-            } else {
-                self.add_thread(plan, ids, pair, CountFrom::Now);
             }
         }
     }

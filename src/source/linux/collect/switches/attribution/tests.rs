@@ -104,6 +104,18 @@ fn doubtful_changes_go_to_nobody() {
 }
 
 #[test]
+fn the_task_after_a_withheld_sample_shares_its_time() {
+    let mut cpu = Attribution::new([2]);
+    switch(&mut cpu, 0, 10, A, [10, 10, 2, 1]);
+    cpu.lose_records();
+    switch(&mut cpu, 0, 40, B, [40, 40, 9, 7]);
+    switch(&mut cpu, 0, 50, B, [50, 50, 10, 7]);
+    read(&mut cpu, 0, 60, [60, 60, 10, 7]);
+    let tick = cpu.finish_tick().unwrap();
+    assert_eq!([A, B].map(|task| tick.owners[&task].shared_time), [10, 0]);
+}
+
+#[test]
 fn a_time_slice_that_ends_is_the_running_tasks() {
     let mut cpu = Attribution::new([2, 2]);
     switch(&mut cpu, 1, 10, A, [10, 10, 1, 100]);
