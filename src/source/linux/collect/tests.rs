@@ -405,3 +405,18 @@ fn a_process_that_the_start_had_no_time_for_is_read_while_it_sleeps() {
     accounts.poll(server.pid);
     assert_eq!(accounts.unshown(server.pid)[ProcField::Faults], Some(25));
 }
+
+#[test]
+fn a_waited_child_that_counters_never_saw_makes_the_total_partial() {
+    let kernel = FakeKernel::new(Rules::default());
+    let shell = kernel.start_process("sh");
+    let mut source = watch(&kernel, process(shell), FAULTS);
+    let sudo = kernel.fork(shell, "sh");
+    kernel.exec_privileged(sudo, "sudo");
+    kernel.run(sudo, 40, 9000);
+    kernel.exit_and_wait(sudo);
+    kernel.run(shell, 10, 2);
+    let missed = Value::Absent(Absence::NotCounted);
+    let expected = [("(short-lived)", missed), ("sh", exact(2))];
+    assert_eq!(rows(&tick(&mut source)), expected);
+}

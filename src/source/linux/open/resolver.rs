@@ -9,7 +9,7 @@ use crate::{
     problem::Problem,
     registry::{Counting, Event},
     source::{
-        CountedEvent, Counts, TotalCounts,
+        CountedEvent, Counts,
         cross_check::Work,
         linux::{
             perf::CounterDeltas,
@@ -108,11 +108,17 @@ impl Resolver {
             );
             is_faults && !it.parts.is_empty()
         });
-        let sum = TotalCounts::of_tasks(self.mappings.len(), rows.into_iter());
-        Work {
-            seconds: sum.busy_seconds.number().unwrap_or(f64::INFINITY),
-            faults: faults.and_then(|at| sum.counts[at].number()),
+        let mut work = Work {
+            seconds: 0.0,
+            faults: faults.map(|_| 0.0),
+        };
+        for (busy_seconds, counts) in rows {
+            // What is unknown cannot be said to fall short.
+            work.seconds += busy_seconds.number().unwrap_or(f64::INFINITY);
+            let count = faults.and_then(|at| counts[at].number());
+            work.faults = work.faults.zip(count).map(|(sum, count)| sum + count);
         }
+        work
     }
 
     /// The counts of a task that did not run.
