@@ -57,7 +57,8 @@ fn only_the_cpus_that_are_named_are_interrupted() {
 fn power_that_is_read_on_an_isolated_cpu_is_missing_and_says_why() {
     guest_only!();
     let ticks = json_lines("pmtop --format json -n 1 -e watts-pkg");
-    assert_eq!(notes(&ticks[0]["total"], "watts-pkg"), ["not-counted"]);
+    let total = &ticks[0]["total"];
+    assert_eq!(notes(total, "watts-pkg"), ["machine-wide", "partial"]);
     let said = sh("pmtop -b -n 1 -d 0.1 -e watts-pkg 2>&1");
     assert!(said.contains("CPU 2") && said.contains("-C"), "{said}");
 
@@ -67,6 +68,8 @@ fn power_that_is_read_on_an_isolated_cpu_is_missing_and_says_why() {
         200.0,
         1.0,
     );
+    let of_first_socket = value(&rows(&named, "socket", 0)[0], "watts-pkg");
+    assert_within(value(total, "watts-pkg"), of_first_socket, 1.0);
 }
 
 #[test]
