@@ -55,7 +55,10 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
 
 /// As `printable`, for text that identifies something: a backslash that would read as one of its
 /// escapes is escaped too.
-pub(crate) fn distinct(text: &str) -> String {
+pub(crate) fn distinct(text: &str) -> Cow<'_, str> {
+    if !text.contains('\\') {
+        return printable(text);
+    }
     let mut parts = text.split('\\');
     let mut shown = printable(parts.next().unwrap_or_default()).into_owned();
     for part in parts {
@@ -67,7 +70,7 @@ pub(crate) fn distinct(text: &str) -> String {
         shown.push_str(if is_ambiguous { "\\x5c" } else { "\\" });
         shown.push_str(&printable(part));
     }
-    shown
+    Cow::Owned(shown)
 }
 
 /// Text from a file as one printable line, with single spaces between its words.
@@ -126,7 +129,7 @@ mod tests {
             br"a\u{10feff}",
             "a\u{fffd}".as_bytes(),
         ];
-        let shown = names.map(|name| distinct(&lossless(name)));
+        let shown = names.map(|name| distinct(&lossless(name)).into_owned());
         assert_eq!(std::collections::BTreeSet::from(shown).len(), names.len());
         for name in names {
             assert_eq!(bytes_of(&lossless(name)).into_vec(), name);

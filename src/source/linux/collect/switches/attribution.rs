@@ -319,6 +319,8 @@ impl Attribution {
         };
         if !is_unbroken && index == 0 {
             self.running = None;
+            // A read has covered a switch without a sample, so the idle task may well leave again.
+            self.idle_left_last &= switches > 0;
             let time = totals.enabled.saturating_sub(group.last.enabled);
             let has_run_throughout = time == totals.running.saturating_sub(group.last.running);
             if has_run_throughout && !group.has_gap && sample.owner != SampleOwner::Unattributed {

@@ -169,6 +169,17 @@ fn two_idle_samples_in_a_row_betray_another_namespaces_numbers() {
 }
 
 #[test]
+fn a_withheld_sample_before_a_read_is_no_sign_of_another_namespace() {
+    let mut cpu = Attribution::new([2]);
+    switch(&mut cpu, 0, 10, SampleOwner::Idle, [10, 10, 1, 0]);
+    read(&mut cpu, 0, 20, [20, 20, 2, 0]);
+    switch(&mut cpu, 0, 30, SampleOwner::Idle, [30, 30, 3, 0]);
+    assert!(!cpu.finish_tick().unwrap().has_foreign_tids);
+    read(&mut cpu, 0, 40, [40, 40, 3, 0]);
+    assert!(!cpu.finish_tick().unwrap().has_foreign_tids);
+}
+
+#[test]
 fn a_switch_whose_time_is_late_spoils_no_counts() {
     let mut cpu = Attribution::new([2, 2]);
     read(&mut cpu, 1, 50, [50, 50, 1, 500]);
