@@ -7,7 +7,7 @@
 //
 //   plain          in the main thread
 //   threads        in 200 threads, one after another
-//   children       in 200 child processes, one after another
+//   children       three times as many, in 200 child processes, one after another
 //   execs          the same, and each child runs this program anew
 //   switches       while two processes pass a byte back and forth 100,000 times
 //   undumpable     after prctl(PR_SET_DUMPABLE, 0), as key agents do
@@ -73,16 +73,22 @@ static void *one_step(void *unused) {
 
 static void step_in_thread(void) { pthread_join(start_thread(one_step, 0), 0); }
 
+// A child also takes faults on the C library and its stack, a few more or fewer with each run's
+// random addresses. Its own faults have to outweigh that.
+static void work_of_child(void) {
+    for (int i = 0; i < 3; i++) step();
+}
+
 static void step_in_child(void) {
     if (!fork()) {
-        step();
+        work_of_child();
         _exit(0);
     }
     wait(0);
 }
 
 static void step_after_exec(void) {
-    if (!fork()) run_anew("-one-step", 0);
+    if (!fork()) run_anew("-child", 0);
     wait(0);
 }
 
@@ -170,7 +176,7 @@ int main(int argc, char **argv) {
     char byte;
     self = argv[0];
 #define IS(name) (!strcmp(life, name))
-    if (IS("-one-step")) return step(), 0;
+    if (IS("-child")) return work_of_child(), 0;
     if (IS("-branch")) return run_tree(argv[2]), 0;
     if (IS("undumpable")) prctl(PR_SET_DUMPABLE, 0);
     if (*life != '-') {
