@@ -87,10 +87,11 @@ need_emulator() {
     [ "$qemu/b/qemu-system-x86_64" -nt "$copy" ] || ninja --quiet -C "$qemu/b" qemu-system-x86_64
 }
 
+# QEMU 7.2's CMPXCHG16B can leave rubbish in the flags, on which the kernel panics: hence -cx16.
 emulate() {
     X86_PMU_MODEL=$model X86_PMU_RATES=$(paste -sd, "$root/etc/rates") timeout "$time_limit" \
         "$qemu/b/qemu-system-x86_64" -L /usr/share/seabios -L /usr/share/qemu -nodefaults -display none \
-        -no-reboot -accel tcg -icount "shift=$shift,sleep=off" -m 1536 -cpu "$cpu,-hypervisor" "${devices[@]}" \
+        -no-reboot -accel tcg -icount "shift=$shift,sleep=off" -m 1536 -cpu "$cpu,-hypervisor,-cx16" "${devices[@]}" \
         -smp "$cpus,sockets=$sockets,threads=$threads" -serial "file:$work/log" -serial "file:$work/output" \
         -kernel "$kernel" -initrd "$work/initrd" -append "console=ttyS0 quiet nokaslr mitigations=off \
             dis_ucode_ldr tsc=reliable tsc_early_khz=1000000 no_timer_check cryptomgr.notests $command_line"
