@@ -19,7 +19,10 @@ use crate::{
     report::recording::stored,
     session::{
         Failure, Feed, Notices, Outcome, Session, SessionFlags,
-        flags::{ColumnOptions, NameOptions, OrderOptions, PaceOptions, RowOptions, TargetOptions},
+        flags::{
+            CollectorOptions, ColumnOptions, NameOptions, OrderOptions, PaceOptions, RowOptions,
+            TargetOptions,
+        },
         warn,
     },
     source::Tick,
@@ -59,6 +62,8 @@ pub(crate) struct RecordCommand {
 
     #[command(flatten)]
     target: TargetOptions,
+    #[command(flatten, next_help_heading = "What to watch")]
+    collector: CollectorOptions,
     #[command(flatten, next_help_heading = "Columns")]
     columns: ColumnOptions,
     #[command(flatten, next_help_heading = "Columns")]
@@ -90,6 +95,7 @@ impl RecordCommand {
             rows: RowOptions::by(self.by),
             order: OrderOptions::default(),
             pace: self.pace,
+            collector: self.collector,
         };
         let mut session = Session::new(self.target.subject(), flags, By::Process)?;
         session.filter.idle |= self.idle;

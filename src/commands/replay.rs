@@ -14,7 +14,7 @@ use super::{progress::ProgressLine, watch::Viewing};
 use crate::{
     files::FileError,
     recording::{IndexProgress, Reader},
-    session::{Failure, Outcome, Subject},
+    session::{Failure, Outcome, Subject, flags::CollectorOptions},
     text::printable,
 };
 
@@ -33,7 +33,10 @@ pub(crate) struct Replay {
 impl Replay {
     pub fn run(self) -> Outcome {
         let reader = open(&self.file)?;
-        self.viewing.show(Subject::Recording(Box::new(reader)))
+        self.viewing.show(
+            Subject::Recording(Box::new(reader)),
+            CollectorOptions::default(),
+        )
     }
 }
 
@@ -86,7 +89,9 @@ mod tests {
         report::batch::{TickReport, json},
         session::{
             Feed, Session, SessionFlags,
-            flags::{ColumnOptions, NameOptions, OrderOptions, PaceOptions, RowOptions},
+            flags::{
+                CollectorOptions, ColumnOptions, NameOptions, OrderOptions, PaceOptions, RowOptions,
+            },
         },
         source::{Target, Tick},
     };
@@ -118,6 +123,7 @@ mod tests {
             columns,
             rows: RowOptions::default(),
             order: OrderOptions::default(),
+            collector: CollectorOptions::default(),
             pace: PaceOptions {
                 delay: Some(Duration::from_millis(50)),
                 count: None,

@@ -65,6 +65,7 @@ pub(crate) struct Access {
     pub paranoid: Option<i32>,
     pub cap_perfmon: bool,
     pub cap_sys_admin: bool,
+    pub cap_bpf: bool,
     /// The kernel is older than `CAP_PERFMON`, which came with Linux 5.8.
     pub predates_cap_perfmon: bool,
     /// The process is in a user namespace, whose capabilities mean nothing to perf events.

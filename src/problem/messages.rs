@@ -149,6 +149,33 @@ impl Problem {
                 remedied("the events cannot be opened as one group", "choose fewer")
             }
 
+            Self::NoBpf(obstacle) => obstacle.wording(),
+            Self::UntimedWait(Some(obstacle)) => {
+                let mut wording = obstacle.wording();
+                wording.cause = format!("only BPF can time this wait, and {}", wording.cause);
+                wording
+            }
+            Self::UntimedWait(None) => remedied(
+                "only the BPF collector times this wait, for the tasks in a table",
+                "see it by process or thread with no --collector, as in pmtop -- COMMAND",
+            ),
+            Self::TaskMapFull => remedied(
+                "more tasks ran than the BPF map holds; their counts are unattributed, and the rows partial",
+                "watch one process with -p, or use --collector switches",
+            ),
+            Self::WaitMapFull => remedied(
+                "more tasks wait than the BPF map holds, so the waits are partial",
+                "start pmtop again, which sizes the map for the threads that there are",
+            ),
+            Self::ProcAskedFor => remedied(
+                "tasks are read from /proc, and only this user's have counters",
+                "leave out --collector proc",
+            ),
+            Self::CollectorReplaced { by, problem } => {
+                let mut wording = problem.wording();
+                wording.cause = format!("tasks are counted by {by}, since {}", wording.cause);
+                wording
+            }
             Self::SamplingRefused(errno) => cause(format!(
                 "the kernel refuses to sample task switches: {errno}"
             )),
@@ -224,10 +251,17 @@ impl Problem {
                 "count inside them",
             ),
             Self::Suspended => cause("the machine was suspended during this tick"),
-            Self::WaitingFor { name } => remedied(
-                format!("waiting for a process named {}", printable(name)),
-                "for one that lives less than a tick, use --filter instead",
-            ),
+            Self::WaitingFor { name, is_polled } => {
+                let waiting = format!("waiting for a process named {}", printable(name));
+                if *is_polled {
+                    remedied(
+                        waiting,
+                        "for one that lives less than a tick, use --filter instead",
+                    )
+                } else {
+                    cause(waiting)
+                }
+            }
             Self::StaleUprobe => remedied(
                 "the program changed after its function was looked up",
                 "build it first, and then start pmtop",

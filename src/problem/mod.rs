@@ -1,8 +1,9 @@
 //! Diagnostics: why something cannot be counted, or not exactly, and what helps.
 //!
-//! Code makes and matches a [`Problem`] by its variant. Its words are all in `messages` and
+//! Code makes and matches a [`Problem`] by its variant. Its words are all in `messages`, `bpf` and
 //! `privilege`, so the screen, `stat`, `list` and `doctor` say the same thing.
 
+mod bpf;
 mod finding;
 mod messages;
 mod privilege;
@@ -14,6 +15,7 @@ use std::mem::discriminant;
 use rustix::io::Errno;
 
 pub(crate) use self::{
+    bpf::BpfObstacle,
     finding::{Finding, Verdict},
     privilege::Privilege,
     set::ProblemSet,
@@ -119,6 +121,17 @@ pub(crate) enum Problem {
     NotOneGroup,
 
     // What a way of counting cannot see.
+    NoBpf(BpfObstacle),
+    /// A wait that only the BPF collector times, with the obstacle to that if there is one.
+    UntimedWait(Option<BpfObstacle>),
+    TaskMapFull,
+    WaitMapFull,
+    ProcAskedFor,
+    /// The best collector, or the one that was asked for, has had to give way to this one.
+    CollectorReplaced {
+        by: &'static str,
+        problem: Box<Problem>,
+    },
     SamplingRefused(Errno),
     CannotBeSampled,
     LostSamples(u64),
@@ -144,6 +157,8 @@ pub(crate) enum Problem {
     Suspended,
     WaitingFor {
         name: String,
+        /// The collector looks for it only once a tick.
+        is_polled: bool,
     },
     StaleUprobe,
     OlderBuild {
@@ -213,6 +228,10 @@ impl Problem {
         }
     }
 
+    pub fn untimed_wait(machine: &Machine) -> Self {
+        Self::UntimedWait(BpfObstacle::of_access(&machine.access))
+    }
+
     pub fn counters_in_use(machine: &Machine) -> Self {
         Self::CountersInUse {
             nmi_watchdog: machine.nmi_watchdog,
@@ -222,7 +241,14 @@ impl Problem {
     /// What a value shows if this problem leaves it without a number.
     pub fn absence(&self) -> Absence {
         match self {
+            Self::NoBpf(obstacle) | Self::UntimedWait(Some(obstacle)) if obstacle.is_denial() => {
+                Absence::PermissionDenied
+            }
+
             Self::NeedsLinux
+            | Self::NoBpf(_)
+            | Self::UntimedWait(_)
+            | Self::ProcAskedFor
             | Self::NoPerfEvents
             | Self::NoCorePmu { .. }
             | Self::NoSuchPmu { .. }
@@ -275,6 +301,8 @@ impl Problem {
             | Self::OutOfLockedMemory
             | Self::OutOfBreakpoints
             | Self::CountersInUse { .. }
+            | Self::TaskMapFull
+            | Self::WaitMapFull
             | Self::LostSamples(_)
             | Self::SamplingCost { .. }
             | Self::ForeignSampleIds
@@ -299,7 +327,9 @@ impl Problem {
             | Self::NoFaultsCounted { .. }
             | Self::NoSamples => Absence::NotCounted,
 
-            Self::Needs { problem, .. } | Self::ColumnsLeftOut { problem, .. } => problem.absence(),
+            Self::Needs { problem, .. }
+            | Self::ColumnsLeftOut { problem, .. }
+            | Self::CollectorReplaced { problem, .. } => problem.absence(),
             Self::Recorded { absence, .. } => *absence,
         }
     }

@@ -115,6 +115,7 @@ fn tick(second: u64, events: &[&str]) -> Tick {
             },
         ],
         status: TickStatus {
+            collector: Some(crate::source::CollectorKind::Bpf),
             kernel_mode_counted: true,
             counters: Some(CounterUse {
                 used: 5,

@@ -67,7 +67,11 @@ impl From<OpenError> for Failure {
             | OpenError::NoProcess(_)
             | OpenError::HiddenProcess(_)
             | OpenError::NotAProcess { .. }
+            | OpenError::Collector(..)
             | OpenError::NoProcfs => Self::Runtime(error.into()),
+            OpenError::CollectorOfProcesses | OpenError::CollectorOfMachine(_) => {
+                Self::usage(error.to_string())
+            }
         }
     }
 }

@@ -22,7 +22,8 @@ pub(crate) use self::{
 use self::{
     catalog::RECORDED_VIEW,
     flags::{
-        ColumnOptions, MAX_DELAY, MIN_DELAY, NameOptions, OrderOptions, PaceOptions, RowOptions,
+        CollectorOptions, ColumnOptions, MAX_DELAY, MIN_DELAY, NameOptions, OrderOptions,
+        PaceOptions, RowOptions,
     },
 };
 use crate::{
@@ -67,12 +68,13 @@ pub(crate) struct SessionFlags<'a> {
     pub rows: RowOptions,
     pub order: OrderOptions,
     pub pace: PaceOptions,
+    pub collector: CollectorOptions,
 }
 
 impl Session {
     /// `by` is what a row is, unless the flags or the subject ask for something else.
     pub fn new(subject: Subject, flags: SessionFlags<'_>, by: By) -> Result<Self, Failure> {
-        let backend = source::host();
+        let backend = source::host_with(flags.collector.kind());
         let (mut catalog, default_view, delay) = match &subject {
             Subject::Live(_) | Subject::Command(_) => {
                 let catalog = flags.names.extend(Catalog::of_host(&*backend))?;

@@ -26,4 +26,10 @@ pub(crate) enum OpenError {
          --mount-proc does"
     )]
     NoProcfs,
+    #[error("--collector {0} cannot run: {1}")]
+    Collector(&'static str, Box<Problem>),
+    #[error("--collector threads counts only some processes; add -p, --follow or -- COMMAND")]
+    CollectorOfProcesses,
+    #[error("--collector {0} counts the whole machine; for some processes use bpf or threads")]
+    CollectorOfMachine(&'static str),
 }

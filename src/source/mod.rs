@@ -4,6 +4,7 @@
 //! or a [`Meter`] of totals, on a [`Target`].
 
 mod backend;
+mod collector_kind;
 mod cross_check;
 mod demand;
 mod error;
@@ -30,6 +31,7 @@ pub(crate) use self::linux::{ThreadCounters, ThreadReading};
 pub(crate) use self::timing_only::{ThreadCounters, ThreadReading};
 pub(crate) use self::{
     backend::Backend,
+    collector_kind::CollectorKind,
     demand::{Demand, EventSet, Target},
     error::OpenError,
     thread_counts::ThreadCounts,
@@ -48,8 +50,14 @@ pub(crate) use crate::plan::CounterUse;
 
 /// The backend of the running system. It reads nothing until it is first used.
 pub(crate) fn host() -> Arc<dyn Backend> {
+    host_with(None)
+}
+
+/// The same, with sources that count tasks in this way, and not in the best that is allowed.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub(crate) fn host_with(collector: Option<CollectorKind>) -> Arc<dyn Backend> {
     #[cfg(target_os = "linux")]
-    let backend = linux::LinuxBackend::default();
+    let backend = linux::LinuxBackend::new(collector);
     #[cfg(not(target_os = "linux"))]
     let backend = timing_only::TimingOnly;
     Arc::new(backend)

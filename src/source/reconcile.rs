@@ -8,6 +8,9 @@ use crate::value::{Absence, Note, Value};
 /// A count is `partial` if more than this share of it may be missing.
 const MAX_UNMARKED_SHARE: f64 = 0.01;
 
+/// The tolerance for rows that are parts of the CPUs' own readings.
+pub(crate) const ROUNDING_SECONDS: f64 = 1e-6;
+
 /// What a collector knows of its tasks' work apart from their rows.
 #[derive(Clone, Debug)]
 pub(crate) struct IndependentTotal {
@@ -136,6 +139,11 @@ impl MissingCounts {
             self.mark(&mut task.busy_seconds, &mut task.counts);
         }
     }
+}
+
+/// Whether time with no known task is no more than exits and the ends of ticks always leave.
+pub(crate) fn is_negligible(unnamed: u64, interval: u64) -> bool {
+    unnamed <= interval / 200
 }
 
 /// A value's number, unless the true one may be larger.

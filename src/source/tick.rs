@@ -5,6 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use super::collector_kind::CollectorKind;
 use crate::{
     machine::Cpu,
     plan::CounterUse,
@@ -222,6 +223,8 @@ pub(crate) enum UnattributedOwner {
 /// How the counting went, for the header.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct TickStatus {
+    /// None in a total, and in a recording that does not say.
+    pub collector: Option<CollectorKind>,
     pub kernel_mode_counted: bool,
     /// None without a core PMU.
     pub counters: Option<CounterUse>,

@@ -34,3 +34,9 @@ pub fn vendor_data() -> Option<PathBuf> {
     }
     folder.map(PathBuf::from)
 }
+
+/// Whether `tests/guest/boot` has started this machine.
+pub fn is_in_guest() -> bool {
+    let command_line = std::fs::read_to_string("/proc/cmdline").unwrap_or_default();
+    command_line.contains("pmtop.guest=1")
+}

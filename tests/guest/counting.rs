@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::{
     model,
-    support::{assert_within, guest_only, json_lines, notes, rows, sh, sum},
+    support::{TABLE_COLLECTORS, assert_within, guest_only, json_lines, notes, rows, sh, sum},
 };
 
 /// Ticks of pmtop with these flags, beside a loop that began before it.
@@ -18,7 +18,9 @@ fn beside_a_spinner(flags: &str) -> Vec<Value> {
 fn spinner_rows(flags: &str) -> Vec<Vec<Value>> {
     let ways = [
         ("--by process", "name", "load"),
+        ("--collector switches", "name", "load"),
         ("--by cpu", "kind", "cpu"),
+        ("-p $spinner --collector threads", "name", "load"),
         ("-p $spinner", "name", "load"),
     ];
     let rows = ways
@@ -121,7 +123,7 @@ fn a_command_is_exact_on_counters_too_few_to_hold_it_twice() {
     guest_only!();
     let events = model::list(&model::events(model::counters().0 - 1));
     let ticks = json_lines(&format!(
-        "pmtop -b --format json -d 0.2 -e {events} -- sh -c 'load spin 250000000 & load spin 250000000; wait'"
+        "pmtop -b --format json -d 0.2 --collector threads -e {events} -- sh -c 'load spin 250000000 & load spin 250000000; wait'"
     ));
     let totals: Vec<Value> = ticks.iter().map(|tick| tick["total"].clone()).collect();
     assert_within(sum(&totals, "instructions:u"), 1e9, 1.0);
@@ -149,7 +151,7 @@ fn a_competing_perf_sends_no_count_to_the_wrong_process() {
         "cp $(which load) /tmp/sleeper; /tmp/sleeper faults-per-s 100 99 & sleeper=$!
          load spin 99000000000 & spinner=$!
          (sleep 0.3; exec perf stat -a -o /dev/null -e '{{{}}}' sleep 1.5) & perf=$!
-         pmtop -b --format json -n 5 -d 0.4 -e instructions:u,cycles,cpu-percent; kill $sleeper $spinner; wait $perf",
+         pmtop -b --format json -n 5 -d 0.4 --collector switches -e instructions:u,cycles,cpu-percent; kill $sleeper $spinner; wait $perf",
         model::list(&model::largest_group())
     ));
     for row in rows(&ticks, "name", "sleeper") {
@@ -210,14 +212,16 @@ fn a_throttled_cgroup_shows_its_time() {
 #[test]
 fn short_lived_processes_count_in_the_cgroup_that_they_moved_to() {
     guest_only!();
-    let ticks = json_lines(
-        "cd /sys/fs/cgroup; mkdir -p jobs/one
+    for collector in TABLE_COLLECTORS {
+        let ticks = json_lines(&format!(
+            "cd /sys/fs/cgroup; mkdir -p jobs/one
          (sleep 0.3; echo 0 > jobs/one/cgroup.procs; exec load forks 20 1000) &
-         pmtop -b --format json -n 1 --by cgroup -e faults; wait",
-    );
-    assert_within(
-        sum(&rows(&ticks, "cgroup", "/jobs/one"), "faults"),
-        20_000.0,
-        5.0,
-    );
+         pmtop -b --format json -n 1 --collector {collector} --by cgroup -e faults; wait",
+        ));
+        assert_within(
+            sum(&rows(&ticks, "cgroup", "/jobs/one"), "faults"),
+            20_000.0,
+            5.0,
+        );
+    }
 }

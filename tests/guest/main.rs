@@ -15,6 +15,7 @@ mod support;
 
 mod access;
 mod arm;
+mod bpf;
 mod counting;
 mod recording;
 mod stat;

@@ -18,8 +18,7 @@ macro_rules! guest_only {
 pub(crate) use guest_only;
 
 pub fn enter() -> bool {
-    let command_line = fs::read_to_string("/proc/cmdline").unwrap_or_default();
-    let inside = command_line.contains("pmtop.guest=1");
+    let inside = crate::skip::is_in_guest();
     if inside {
         set_paranoid(3);
     } else {
@@ -60,6 +59,9 @@ pub fn json_lines(script: &str) -> Vec<Value> {
         .map(|line| serde_json::from_str(line).unwrap_or_else(|_| panic!("{line}")))
         .collect()
 }
+
+/// The collectors of the process table that read counters.
+pub const TABLE_COLLECTORS: [&str; 2] = ["bpf", "switches"];
 
 pub const STAT: &str = "pmtop stat --format json -o -";
 

@@ -51,7 +51,8 @@ fn warnings_under_descriptor_limit(flags: &str) -> String {
     shell
         .args(["-c", &format!("ulimit {flags} -n 64; exec \"$0\" \"$@\"")])
         .arg(pmtop().get_program());
-    shell.args(format!("--format json -d 0.2 -e faults -p {}", workers.pid()).split(' '));
+    let flags = "--format json -d 0.2 -e faults --collector threads";
+    shell.args(format!("{flags} -p {}", workers.pid()).split(' '));
     let mut stream = Stream::start(shell.stderr(std::process::Stdio::piped()));
     stream.next();
     workers.order("work 100");

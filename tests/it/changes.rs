@@ -39,7 +39,10 @@ fn descriptors(process: &Running) -> usize {
 fn an_old_worker_a_later_one_and_brief_ones_are_each_counted_once() {
     require!(can_count_own_tasks(), "perf events");
     let mut workers = Workers::start(1);
-    let mut stream = watch(&format!("-e faults -p {}", workers.pid()));
+    let mut stream = watch(&format!(
+        "-e faults --collector threads -p {}",
+        workers.pid()
+    ));
     workers.order("start");
     stream.until_now();
     workers.order("work 5000");
@@ -98,7 +101,7 @@ fn the_process_table_needs_no_descriptor_for_a_task() {
 fn lost_samples_go_to_no_process_and_the_rows_still_add_up() {
     require!(can_count_cpus(), "the right to count on CPUs");
     let mut workers = Workers::start(1);
-    let mut stream = watch("-e cs,faults");
+    let mut stream = watch("-e cs,faults --collector switches");
     signal(&stream.pmtop, Signal::STOP);
     workers.order("rally 50000");
     workers.order("work 5000");
@@ -153,14 +156,14 @@ fn a_followed_name_is_found_again_after_a_restart() {
 }
 
 /// The faults in the tick in which a followed shell starts, and in the next, in which it reads a line.
-fn followed_faults(name: &str, script: &str) -> [Json; 2] {
+fn followed_faults(name: &str, collector: &str, script: &str) -> [Json; 2] {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let name = format!("{name}{}", std::process::id());
     let shell = folder.path().join(&name);
     std::os::unix::fs::symlink("/bin/sh", &shell).unwrap();
     let mut shell = Command::new(shell);
     shell.args(["-c", script]).arg(load()).stdin(Stdio::piped());
-    let words = format!("--format json -d 1.5 -e faults --follow {name}");
+    let words = format!("--format json -d 1.5 -e faults --collector {collector} --follow {name}");
     let mut stream = Stream::start(&mut typed(&words));
     stream.next();
     let mut shell = Running(shell.spawn().unwrap());
@@ -179,8 +182,11 @@ fn assert_faults(total: &Json, faults: f64) {
 #[test]
 fn the_tick_in_which_a_followed_process_is_found_has_its_ended_children() {
     require!(can_count_own_tasks(), "perf events");
-    let [first, _] = followed_faults("found", r#""$0" faults 20000; read _; read _"#);
+    let script = r#""$0" faults 20000; read _; read _"#;
+    let [first, _] = followed_faults("found", "threads", script);
     assert_eq!(first["notes"]["faults"][0], "from-proc", "{first}");
+    assert_faults(&first, 20_000.0);
+    let [first, _] = followed_faults("found", "auto", script);
     assert_faults(&first, 20_000.0);
 }
 
@@ -188,8 +194,10 @@ fn the_tick_in_which_a_followed_process_is_found_has_its_ended_children() {
 fn a_followed_process_that_becomes_a_daemon_is_counted_once() {
     require!(can_count_own_tasks(), "perf events");
     let script = r#"read _; exec 3<&0; ("$0" faults 20000; read _ <&3) &"#;
-    let [_, second] = followed_faults("daemon", script);
-    assert_faults(&second, 20_000.0);
+    for collector in ["threads", "auto"] {
+        let [_, second] = followed_faults("daemon", collector, script);
+        assert_faults(&second, 20_000.0);
+    }
 }
 
 #[test]

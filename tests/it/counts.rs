@@ -51,7 +51,8 @@ fn the_total_wait_of_a_machine_that_keeps_forking_has_a_number() {
 #[test]
 fn a_process_whose_threads_are_in_the_short_lived_row_is_partial_under_a_filter() {
     require!(can_count_own_tasks(), "counters");
-    let mut pmtop = typed("--format json -d 0.5 -e faults --by process --filter lives --");
+    let mut pmtop =
+        typed("--format json -d 0.5 -e faults --collector threads --by process --filter lives --");
     let ticks = ticks(pmtop.arg(compile("lives")).arg("threads"));
     let [row] = rows(&ticks[1]) else {
         panic!("{}", ticks[1]);

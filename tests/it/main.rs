@@ -9,6 +9,7 @@ mod support;
 
 mod access;
 mod batch;
+mod bpf;
 mod catalogue;
 mod changes;
 mod containers;

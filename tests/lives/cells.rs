@@ -26,6 +26,8 @@ pub enum Mode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Privilege {
     Root,
+    /// Root with the collectors that stand in where BPF cannot run.
+    RootWithoutBpf,
     User,
     /// An ordinary user for whom `perf_event_open` fails, as by default on Debian and in Docker.
     PerfRefused,
@@ -65,6 +67,29 @@ impl Life {
     }
 }
 
+impl Privilege {
+    pub const ALL: [Self; 4] = [
+        Self::Root,
+        Self::RootWithoutBpf,
+        Self::User,
+        Self::PerfRefused,
+    ];
+
+    pub fn is_root(self) -> bool {
+        matches!(self, Self::Root | Self::RootWithoutBpf)
+    }
+
+    /// The value of `--collector` in a mode that has that flag.
+    pub fn collector(self, mode: Mode) -> &'static str {
+        match self {
+            Self::Root => "bpf",
+            Self::RootWithoutBpf if Mode::OF_MACHINE.contains(&mode) => "switches",
+            Self::RootWithoutBpf => "threads",
+            Self::User | Self::PerfRefused => "auto",
+        }
+    }
+}
+
 impl Mode {
     pub const OF_MACHINE: [Self; 4] = [Self::ProcessTable, Self::Cgroup, Self::Replay, Self::Serve];
     pub const ATTACHING: [Self; 4] = [Self::Pid, Self::Follow, Self::StatPid, Self::EventCounter];
@@ -76,7 +101,8 @@ impl Cell<'_> {
     fn excuse(&self, shown: Shown) -> Option<&'static str> {
         let is_of_machine = Mode::OF_MACHINE.contains(&self.mode);
         let has_counters = match self.privilege {
-            Privilege::Root => true,
+            Privilege::Root => return None,
+            Privilege::RootWithoutBpf => true,
             Privilege::User => !is_of_machine,
             Privilege::PerfRefused => false,
         };

@@ -25,9 +25,9 @@ use proptest::{
 };
 
 use crate::{
-    cells::Life,
+    cells::{Life, Privilege},
     round::Programs,
-    support::{is_root, require},
+    support::{can_use_bpf, require, skip::is_in_guest},
 };
 
 const RANDOM_TREES: usize = 6;
@@ -36,11 +36,20 @@ const RANDOM_TREES: usize = 6;
 fn check(batches: &[Vec<Life>]) {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _guard = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
-    let programs = is_root().then(Programs::prepare).flatten();
-    require!(programs.is_some(), "root, perf and cgroups of version 2");
+    let programs = can_use_bpf().then(Programs::prepare).flatten();
+    require!(
+        programs.is_some(),
+        "root, BPF, perf and cgroups of version 2"
+    );
+    // A guest is there for its kernel's BPF, and is too slow for more.
+    let privileges = if is_in_guest() {
+        &[Privilege::Root]
+    } else {
+        &Privilege::ALL[..]
+    };
     let mut failures = Vec::new();
     for lives in batches {
-        failures.extend(round::run(programs.as_ref().unwrap(), lives));
+        failures.extend(round::run(programs.as_ref().unwrap(), lives, privileges));
     }
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));
 }

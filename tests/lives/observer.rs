@@ -16,7 +16,7 @@ use crate::{
     support::{
         Running,
         http::ask,
-        ticks::{Json, rows, signal, ticks, typed},
+        ticks::{Json, rows, signal, ticks},
     },
 };
 
@@ -72,7 +72,9 @@ impl Observer {
 
     /// Copies its output to where it outlasts the test, and returns that path.
     pub fn keep_output(&self, name: &str) -> PathBuf {
-        let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+        fs::create_dir_all(folder).unwrap();
+        let kept = folder.join(name);
         fs::write(&kept, self.output() + &self.errors() + &self.page).unwrap();
         kept
     }
@@ -123,12 +125,10 @@ impl Observer {
         wait_until(&what, || self.pmtop.0.try_wait().unwrap().is_some());
     }
 
-    /// Its ticks, or for a recording those of a replay with these flags.
-    pub fn ticks(&self, replayed_with: &str) -> Vec<Json> {
+    /// Its ticks, or for a recording those of a replay by this command.
+    pub fn ticks(&self, mut replay: Command) -> Vec<Json> {
         if self.mode == Mode::Replay {
-            return ticks(
-                typed(&format!("replay --format json {replayed_with}")).arg(&self.output),
-            );
+            return ticks(replay.arg(&self.output));
         }
         let output = self.output();
         let lines = output.lines().filter(|line| line.starts_with('{'));

@@ -21,7 +21,7 @@ use crate::{
     cells::{Cell, Life, Mode, Privilege},
     library,
     observer::{Observer, TICK_SECONDS, wait_until},
-    support::{Running, cgroup::Cgroup, compile, pmtop, ticks::signal},
+    support::{Running, cgroup::Cgroup, compile, pmtop, skip::is_in_guest, ticks::signal},
 };
 
 const NOBODY: u32 = 65534;
@@ -47,12 +47,15 @@ impl Programs {
         let cgroup = Cgroup::beneath_own(&format!("pmtop-lives-{}", process::id()))?;
         let folder = tempfile::tempdir().unwrap();
         fs::set_permissions(&folder, Permissions::from_mode(0o755)).unwrap();
-        for (name, program) in [
-            ("pmtop", PathBuf::from(pmtop().get_program())),
-            ("library", env::current_exe().unwrap()),
-            ("lives", compile("lives")),
-            ("refuse", compile("refuse")),
-        ] {
+        fs::copy(env::current_exe().unwrap(), folder.path().join("library")).unwrap();
+        for name in ["pmtop", "lives", "refuse"] {
+            let program = if is_in_guest() {
+                which::which(name).unwrap()
+            } else if name == "pmtop" {
+                PathBuf::from(pmtop().get_program())
+            } else {
+                compile(name)
+            };
             fs::copy(program, folder.path().join(name)).unwrap();
         }
         Some(Self { folder, cgroup })
@@ -74,7 +77,7 @@ impl Programs {
             command = Command::new(self.path("refuse"));
             command.arg(libc::EACCES.to_string()).arg(program);
         }
-        if privilege != Privilege::Root {
+        if !privilege.is_root() {
             command.uid(NOBODY).gid(NOBODY);
         }
         command.current_dir(&self.folder).stdin(Stdio::null());
@@ -143,7 +146,8 @@ impl Programs {
             Mode::Replay => format!("record -o - -d {TICK_SECONDS} -e faults"),
             _ => format!("serve --listen 0 -d {TICK_SECONDS} -e faults {cgroup}"),
         };
-        self.pmtop(privilege, &words)
+        let collector = privilege.collector(mode);
+        self.pmtop(privilege, &format!("{words} --collector {collector}"))
     }
 
     fn watch_life(
@@ -155,11 +159,13 @@ impl Programs {
         gate: &PipeReader,
     ) -> Command {
         let (pid, name) = (running.process.pid(), &running.name);
+        let collector = privilege.collector(mode);
+        let live = format!("--format json -d {TICK_SECONDS} -e faults --collector {collector}");
         let words = match mode {
-            Mode::Pid => format!("--format json -d {TICK_SECONDS} -e faults -p {pid}"),
-            Mode::Follow => format!("--format json -d {TICK_SECONDS} -e faults --follow {name}"),
+            Mode::Pid => format!("{live} -p {pid}"),
+            Mode::Follow => format!("{live} --follow {name}"),
             Mode::StatPid => format!("stat --format json -e faults -p {pid}"),
-            Mode::Command => format!("--format json -d {TICK_SECONDS} -e faults --"),
+            Mode::Command => format!("{live} --"),
             Mode::Stat => "stat --format json -e faults --".to_owned(),
             _ => {
                 let mut command = self.command(privilege, &self.path("library"));
@@ -183,7 +189,7 @@ impl Programs {
 /// Without samples, only a sum by name can be marked for a process that was never seen.
 fn grouping(privilege: Privilege) -> &'static str {
     match privilege {
-        Privilege::Root => "--by process",
+        Privilege::Root | Privilege::RootWithoutBpf => "--by process",
         Privilege::User | Privilege::PerfRefused => "--by name",
     }
 }
@@ -197,7 +203,7 @@ struct PerfCounts {
 
 /// Runs the lives with each privilege, undisturbed and with pmtop stopped for a while. Returns the
 /// wrong cells.
-pub fn run(programs: &Programs, lives: &[Life]) -> Vec<String> {
+pub fn run(programs: &Programs, lives: &[Life], privileges: &[Privilege]) -> Vec<String> {
     let of_perf: Vec<PerfCounts> = thread::scope(|scope| {
         let mut counting = Vec::new();
         for life in lives {
@@ -214,11 +220,12 @@ pub fn run(programs: &Programs, lives: &[Life]) -> Vec<String> {
             .collect()
     });
     let mut failures = Vec::new();
-    for privilege in [Privilege::Root, Privilege::User, Privilege::PerfRefused] {
+    for &privilege in privileges {
         for was_stopped in [false, true] {
             let (running, observers) = watch(programs, lives, privilege, was_stopped);
             for (observer, only) in &observers {
-                let ticks = observer.ticks(grouping(privilege));
+                let replay = format!("replay --format json {}", grouping(privilege));
+                let ticks = observer.ticks(programs.pmtop(Privilege::Root, &replay));
                 for index in only.map_or(0..lives.len(), |only| only..only + 1) {
                     let RunningLife {
                         name,

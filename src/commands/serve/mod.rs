@@ -13,7 +13,10 @@ use crate::{
     report::prometheus::Exporter,
     session::{
         Failure, Feed, Notices, Outcome, Session, SessionFlags, Subject,
-        flags::{ColumnOptions, NameOptions, OrderOptions, PaceOptions, RowOptions, parse_cpus},
+        flags::{
+            CollectorOptions, ColumnOptions, NameOptions, OrderOptions, PaceOptions, RowOptions,
+            parse_cpus,
+        },
         warn,
     },
     source::Target,
@@ -37,6 +40,8 @@ pub(crate) struct Serve {
     #[arg(long, value_name = "N", default_value_t = 500)]
     max_cgroups: usize,
 
+    #[command(flatten)]
+    collector: CollectorOptions,
     #[command(flatten, next_help_heading = "Columns")]
     columns: ColumnOptions,
     #[command(flatten, next_help_heading = "Columns")]
@@ -55,6 +60,7 @@ impl Serve {
             rows: self.rows,
             order: OrderOptions::default(),
             pace: self.pace,
+            collector: self.collector,
         };
         let subject = Subject::Live(Target::Cpus(self.cpu));
         let mut session = Session::new(subject, flags, By::Cpu)?;

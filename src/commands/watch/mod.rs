@@ -7,8 +7,8 @@ use crate::{
     session::{
         Outcome, Session, SessionFlags, Subject,
         flags::{
-            ColumnOptions, NameOptions, OrderOptions, OutputOptions, PaceOptions, RowOptions,
-            TargetOptions,
+            CollectorOptions, ColumnOptions, NameOptions, OrderOptions, OutputOptions, PaceOptions,
+            RowOptions, TargetOptions,
         },
     },
     tui::runtime::{self, LookOptions},
@@ -18,6 +18,8 @@ use crate::{
 pub(crate) struct Watch {
     #[command(flatten)]
     target: TargetOptions,
+    #[command(flatten, next_help_heading = "What to watch")]
+    collector: CollectorOptions,
     #[command(flatten)]
     viewing: Viewing,
 }
@@ -43,18 +45,19 @@ pub(super) struct Viewing {
 
 impl Watch {
     pub fn run(self) -> Outcome {
-        self.viewing.show(self.target.subject())
+        self.viewing.show(self.target.subject(), self.collector)
     }
 }
 
 impl Viewing {
-    pub fn show(self, subject: Subject) -> Outcome {
+    pub fn show(self, subject: Subject, collector: CollectorOptions) -> Outcome {
         let flags = SessionFlags {
             names: &self.names,
             columns: &self.columns,
             rows: self.rows,
             order: self.order,
             pace: self.pace,
+            collector,
         };
         let session = Session::new(subject, flags, By::Process)?;
         match self.output.batch() {

@@ -64,6 +64,10 @@ enum StoredKernelStat {
     RunWait,
     StealTime,
     ThrottledTime,
+    IoWait,
+    FutexWait,
+    VoluntarySwitches,
+    InvoluntarySwitches,
     #[serde(other)]
     Unknown,
 }
@@ -178,6 +182,10 @@ impl From<&Counting> for StoredCounting {
                 KernelStat::RunWait => StoredKernelStat::RunWait,
                 KernelStat::StealTime => StoredKernelStat::StealTime,
                 KernelStat::ThrottledTime => StoredKernelStat::ThrottledTime,
+                KernelStat::IoWait => StoredKernelStat::IoWait,
+                KernelStat::FutexWait => StoredKernelStat::FutexWait,
+                KernelStat::VoluntarySwitches => StoredKernelStat::VoluntarySwitches,
+                KernelStat::InvoluntarySwitches => StoredKernelStat::InvoluntarySwitches,
             }),
             Counting::Missing(problem) => Self::Missing(problem.into()),
         }
@@ -206,6 +214,14 @@ impl From<StoredCounting> for Counting {
                 StoredKernelStat::RunWait => Self::Accounting(KernelStat::RunWait),
                 StoredKernelStat::StealTime => Self::Accounting(KernelStat::StealTime),
                 StoredKernelStat::ThrottledTime => Self::Accounting(KernelStat::ThrottledTime),
+                StoredKernelStat::IoWait => Self::Accounting(KernelStat::IoWait),
+                StoredKernelStat::FutexWait => Self::Accounting(KernelStat::FutexWait),
+                StoredKernelStat::VoluntarySwitches => {
+                    Self::Accounting(KernelStat::VoluntarySwitches)
+                }
+                StoredKernelStat::InvoluntarySwitches => {
+                    Self::Accounting(KernelStat::InvoluntarySwitches)
+                }
                 StoredKernelStat::Unknown => plain_count,
             },
             StoredCounting::Missing(problem) => Self::Missing(problem.into()),

@@ -299,6 +299,8 @@ impl From<StoredAccess> for Access {
             paranoid: stored.paranoid,
             cap_perfmon: stored.cap_perfmon,
             cap_sys_admin: stored.cap_sys_admin,
+            // A replay loads nothing.
+            cap_bpf: false,
             user_namespace: stored.user_namespace,
             pid_namespace: stored.pid_namespace,
             seccomp: stored.seccomp,

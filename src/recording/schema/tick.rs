@@ -12,8 +12,8 @@ use super::{count::StoredCount, problem::StoredProblem, unknown::OrUnknown};
 use crate::{
     machine::Cpu,
     source::{
-        CountedEvent, CounterUse, Counts, CpuCounts, Owner, Process, SocketCounts, TaskCounts,
-        Thread, Throttling, Tick, TickStatus, TotalCounts, UnattributedOwner,
+        CollectorKind, CountedEvent, CounterUse, Counts, CpuCounts, Owner, Process, SocketCounts,
+        TaskCounts, Thread, Throttling, Tick, TickStatus, TotalCounts, UnattributedOwner,
     },
 };
 
@@ -36,6 +36,8 @@ pub(in crate::recording) struct StoredTick {
     time_ns: u64,
     seconds: f64,
     online_cpus: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    collector: Option<String>,
     kernel_mode_counted: bool,
     /// Hardware counters in use, and available.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -251,6 +253,7 @@ impl From<&Tick> for StoredTick {
             time_ns: nanoseconds(tick.time),
             seconds: tick.seconds,
             online_cpus: tick.online_cpus,
+            collector: status.collector.map(|kind| kind.as_str().to_owned()),
             kernel_mode_counted: status.kernel_mode_counted,
             counters: status.counters.map(|usage| (usage.used, usage.available)),
             warnings: status.warnings.iter().map(Into::into).collect(),
@@ -331,6 +334,7 @@ impl StoredTick {
             sockets: load_each(self.sockets, |socket| socket.load(&events))?,
             throttling,
             status: TickStatus {
+                collector: self.collector.as_deref().and_then(CollectorKind::named),
                 kernel_mode_counted: self.kernel_mode_counted,
                 counters: counters.map(|(used, available)| CounterUse { used, available }),
                 warnings: self.warnings.into_iter().map(Into::into).collect(),

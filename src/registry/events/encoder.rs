@@ -3,7 +3,7 @@
 use super::{
     encoding::{Encoding, Mode},
     error::NameError,
-    event::{Counting, Event, EventUnit},
+    event::{Counting, Event, EventUnit, KernelStat},
     generic::{self, GenericCode, GenericEvent},
     modifiers::Modifiers,
     pmu_event::PmuEvent,
@@ -164,7 +164,12 @@ impl<'a> EventEncoder<'a> {
             GenericCode::Energy => self.energy(name)?,
             GenericCode::Accounting(stat) => Event {
                 key: name.into(),
-                unit: EventUnit::Nanoseconds,
+                unit: match stat {
+                    KernelStat::VoluntarySwitches | KernelStat::InvoluntarySwitches => {
+                        EventUnit::Count
+                    }
+                    _ => EventUnit::Nanoseconds,
+                },
                 counting: Counting::Accounting(stat),
             },
         })

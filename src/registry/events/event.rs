@@ -42,7 +42,7 @@ pub(crate) enum Counting {
     Missing(Problem),
 }
 
-/// A time that the kernel accounts for tasks, CPUs or cgroups, whether or not anyone counts.
+/// What the kernel accounts for tasks, CPUs or cgroups, with no perf event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum KernelStat {
     UserTime,
@@ -50,6 +50,10 @@ pub(crate) enum KernelStat {
     RunWait,
     StealTime,
     ThrottledTime,
+    IoWait,
+    FutexWait,
+    VoluntarySwitches,
+    InvoluntarySwitches,
 }
 
 /// Says whether an event can be counted: by a trial open, in a recording or on another CPU.

@@ -11,7 +11,7 @@ const COUNTS: &str = "cycles 1e9  instructions 2.5e9  cache-references 8e6  cach
     L1-dcache-loads 8e8  L1-dcache-load-misses 4e7  dTLB-loads 6e8  dTLB-load-misses 3e6  \
     iTLB-loads 4e5  iTLB-load-misses 1e5  page-faults 600  major-faults 6  context-switches 200  \
     cpu-migrations 30  user-time 4e8  system-time 1e8  run-wait 6e8  steal-time 2e7  \
-    throttled-time 9e8  energy-pkg 50  energy-cores 30  energy-ram 7";
+    io-wait 5e8  futex-wait 1.4e9  throttled-time 9e8  energy-pkg 50  energy-cores 30  energy-ram 7";
 
 /// What each CPU's file defines; here they are constants.
 const PER_CPU: &str = "PAPI_TOT_IIS 4e9  PAPI_FP_INS 2e8  PAPI_FP_OPS 9e8  PAPI_STL_ICY 1.5e8  \
@@ -28,6 +28,7 @@ const PER_CPU: &str = "PAPI_TOT_IIS 4e9  PAPI_FP_INS 2e8  PAPI_FP_OPS 9e8  PAPI_
 
 const RESULTS: &str = "duration_time 2  cpu-percent 25  processor-utilization 0.25  kernel-share 0.2  \
     run-wait-percent 30  steal-percent 1  throttled-percent 45  run-per-switch 2.5e6  \
+    io-wait-percent 25  futex-wait-percent 70  \
     wait-per-switch 3e6  migrations-per-switch 0.15  faults-per-switch 3  major-fault-ratio 0.01  \
     instructions-per-cycle 2.5  ipc 2.5  cycles-per-instruction 0.4  gigahertz 2  \
     frontend-stall-ratio 0.1  backend-stall-ratio 0.3  retiring 0.4  bad-speculation 0.1  \

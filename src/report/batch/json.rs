@@ -13,6 +13,7 @@ use crate::{
         figures::{self, ByName, Figures},
         json::{SCHEMA, write_line},
     },
+    source::CollectorKind,
 };
 
 #[derive(Serialize)]
@@ -21,6 +22,7 @@ struct TickJson<'a> {
     time: String,
     seconds: f64,
     by: &'a str,
+    collector: Option<&'static str>,
     #[serde(serialize_with = "serialize_rows")]
     rows: &'a TickReport<'a>,
     total: CountsJson,
@@ -52,6 +54,7 @@ pub(crate) fn write(out: &mut impl Write, report: &TickReport<'_>) -> io::Result
         time: timestamp(table.time),
         seconds: table.seconds,
         by: table.by.as_str(),
+        collector: table.status.collector.map(CollectorKind::as_str),
         rows: report,
         total: counts(report, &table.total),
         warnings: table

@@ -21,7 +21,7 @@ pub(crate) struct ColumnOptions {
     pub metric: Vec<String>,
 
     /// A named set of columns: overview, cache, tlb, branch, topdown, flops, memory, contention,
-    /// power, kernel, or one of yours
+    /// power, kernel, waits, or one of yours
     #[arg(long, value_name = "NAME")]
     pub view: Option<String>,
 }

@@ -1,5 +1,6 @@
 //! The flags that several commands share, each defined once.
 
+mod collector;
 mod columns;
 mod cpuid;
 mod names;
@@ -9,6 +10,7 @@ mod rows;
 mod target;
 
 pub(crate) use self::{
+    collector::CollectorOptions,
     columns::{ColumnOptions, define_metrics},
     cpuid::CpuidOptions,
     names::{NameOptions, tables_folder, user_file},

@@ -14,7 +14,7 @@ use super::{host::Host, meter::LinuxMeter, open::discover, tracefs::Tracefs};
 use crate::{
     machine::Machine,
     registry::NameRegistry,
-    source::{Backend, EventSet, Meter, OpenError, Target},
+    source::{Backend, CollectorKind, EventSet, Meter, OpenError, Target},
 };
 #[cfg(feature = "cli")]
 use crate::{
@@ -24,12 +24,20 @@ use crate::{
 };
 
 /// Counts with `perf_event_open` and `/proc`.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct LinuxBackend {
     host: OnceLock<Host>,
+    collector: Option<CollectorKind>,
 }
 
 impl LinuxBackend {
+    pub fn new(collector: Option<CollectorKind>) -> Self {
+        Self {
+            host: OnceLock::new(),
+            collector,
+        }
+    }
+
     fn host(&self) -> &Host {
         (self.host).get_or_init(|| discover(&Host::running(Arc::default())))
     }
@@ -54,7 +62,12 @@ impl Backend for LinuxBackend {
 
     #[cfg(feature = "cli")]
     fn open_source(&self, target: &Target, demand: &Demand) -> Result<Box<dyn Source>, OpenError> {
-        Ok(Box::new(LiveSource::open(self.host(), target, demand)?))
+        Ok(Box::new(LiveSource::open(
+            self.host(),
+            target,
+            demand,
+            self.collector,
+        )?))
     }
 
     #[cfg(feature = "cli")]

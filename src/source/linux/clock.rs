@@ -22,14 +22,21 @@ pub(super) fn monotonic() -> u64 {
 /// A time namespace shifts it for programs but not for samples, so that is undone.
 pub(super) fn raw() -> u64 {
     static OFFSET: OnceLock<i64> = OnceLock::new();
-    let offset = OFFSET.get_or_init(|| namespace_offset().unwrap_or(0));
+    let offset = OFFSET.get_or_init(|| namespace_offset("monotonic").unwrap_or(0));
     (read(libc::CLOCK_MONOTONIC_RAW).unwrap_or(0)).saturating_sub_signed(*offset)
 }
 
-/// The nanoseconds that this time namespace adds to the monotonic clocks.
-fn namespace_offset() -> Option<i64> {
+/// A time since boot as the kernel keeps it, shifted as `/proc` shifts it in a time namespace.
+pub(super) fn in_time_namespace(since_boot: u64) -> u64 {
+    static OFFSET: OnceLock<i64> = OnceLock::new();
+    since_boot
+        .saturating_add_signed(*OFFSET.get_or_init(|| namespace_offset("boottime").unwrap_or(0)))
+}
+
+/// The nanoseconds that this time namespace adds to a clock.
+fn namespace_offset(clock: &str) -> Option<i64> {
     let offsets = text("/proc/self/timens_offsets")?;
-    let mut words = field(&offsets, "monotonic")?.split_whitespace();
+    let mut words = field(&offsets, clock)?.split_whitespace();
     let seconds: i64 = words.next()?.parse().ok()?;
     Some(seconds * 1_000_000_000 + words.next()?.parse::<i64>().ok()?)
 }

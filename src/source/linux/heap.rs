@@ -25,6 +25,16 @@ impl HeapTrimmer {
     }
 }
 
+/// Has large blocks mapped on their own. glibc would raise its thresholds to the size of any that is
+/// freed, such as the kernel's BTF, and then keep twice as much free memory.
+pub(super) fn fix_thresholds() {
+    #[cfg(target_env = "gnu")]
+    for threshold in [libc::M_MMAP_THRESHOLD, libc::M_TRIM_THRESHOLD] {
+        // SAFETY: it takes no pointer.
+        unsafe { libc::mallopt(threshold, 1 << 20) };
+    }
+}
+
 fn trim() {
     #[cfg(target_env = "gnu")]
     // SAFETY: it takes no pointer, and releases only free memory.

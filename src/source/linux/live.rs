@@ -10,7 +10,7 @@ use std::{
 use super::{
     clock,
     collect::{ReopenReason, Serviced, WatchedProcesses, choice::CollectorRequest, watched_cpus},
-    heap::HeapTrimmer,
+    heap::{self, HeapTrimmer},
     host::Host,
     open::{MAX_TAKEN, discover},
     procfs::{Procfs, cgroups::Throttles, check_pids, limits_of_view},
@@ -21,7 +21,7 @@ use super::{
 use crate::{
     problem::Problem,
     registry::{Counting, KernelStat},
-    source::{Demand, Next, OpenError, Source, Target, Tick, zero_check::ZeroCheck},
+    source::{CollectorKind, Demand, Next, OpenError, Source, Target, Tick, zero_check::ZeroCheck},
     value::{Absence, Value},
 };
 
@@ -54,7 +54,9 @@ pub(super) struct LiveSource {
     /// The target is a child that has yet to reach its exec.
     awaits_exec: bool,
     demand: Demand,
-    /// What `/proc` hides from this demand.
+    /// The one that the user has asked for.
+    collector: Option<CollectorKind>,
+    /// What `/proc` hides from this demand, and that the collector is not the one asked for.
     limits: Vec<Problem>,
     /// None once the watched processes have ended.
     session: Option<CounterSession>,
@@ -70,18 +72,26 @@ pub(super) struct LiveSource {
 }
 
 impl LiveSource {
-    pub fn open(host: &Host, target: &Target, demand: &Demand) -> Result<Self, OpenError> {
+    pub fn open(
+        host: &Host,
+        target: &Target,
+        demand: &Demand,
+        collector: Option<CollectorKind>,
+    ) -> Result<Self, OpenError> {
+        check_collector(target, collector)?;
         match target {
             Target::Cpus(only) => drop(watched_cpus(&host.machine, only.as_ref())?),
             Target::Processes(pids) => check_pids(&Procfs::new(&host.roots), pids)?,
             Target::Child(_) | Target::Named(_) => check_pids(&Procfs::new(&host.roots), &[])?,
             Target::CallingThread => {}
         }
+        heap::fix_thresholds();
         let mut live = Self {
             host: host.clone(),
             target: target.clone(),
             awaits_exec: matches!(target, Target::Child(_)),
             demand: demand.clone(),
+            collector,
             limits: Vec::new(),
             session: None,
             yielded: None,
@@ -92,7 +102,18 @@ impl LiveSource {
             queued: Default::default(),
         };
         live.reopen();
-        Ok(live)
+        match (collector, live.fallback()) {
+            (Some(kind), Some(problem)) => Err(OpenError::Collector(
+                kind.as_str(),
+                Box::new(problem.clone()),
+            )),
+            _ => Ok(live),
+        }
+    }
+
+    /// Why a better collector, or the one that was asked for, is not in use.
+    pub fn fallback(&self) -> Option<&Problem> {
+        self.session.as_ref()?.fallback.as_ref()
     }
 
     /// `known` are the processes that the last session has found.
@@ -101,6 +122,7 @@ impl LiveSource {
             host: &self.host,
             target: &self.target,
             demand,
+            kind: self.collector,
             yielded: self.yielded.map(|yielded| yielded.counters),
             known,
             awaits_exec: self.awaits_exec,
@@ -108,6 +130,8 @@ impl LiveSource {
         let chosen = request.open();
         let mut session =
             CounterSession::new(chosen.plan, chosen.collector, chosen.events, &self.target);
+        session.kind = Some(chosen.kind);
+        session.fallback = chosen.fallback;
         let throttled_time = Counting::Accounting(KernelStat::ThrottledTime);
         let mut events = demand.event_sets.iter().flatten();
         if demand.cgroups && events.any(|event| event.counting == throttled_time) {
@@ -137,7 +161,15 @@ impl LiveSource {
                 self.limits = limits_of_view(roots, access, true);
                 self.limits.retain(|it| *it == Problem::HiddenProcesses);
             }
-            Target::Processes(_) | Target::Child(_) | Target::CallingThread => {}
+            Target::Processes(_) | Target::Child(_) | Target::CallingThread => self.limits.clear(),
+        }
+        if let (Some(_), Some(kind), Some(problem)) =
+            (self.collector, session.kind, &session.fallback)
+        {
+            self.limits.push(Problem::CollectorReplaced {
+                by: kind.as_str(),
+                problem: Box::new(problem.clone()),
+            });
         }
         self.scheduled = session.began;
         self.session = Some(session);
@@ -283,6 +315,18 @@ impl Source for LiveSource {
     }
 }
 
+/// Checks that a collector is one for this kind of target.
+fn check_collector(target: &Target, collector: Option<CollectorKind>) -> Result<(), OpenError> {
+    let is_machine = matches!(target, Target::Cpus(_));
+    match collector {
+        Some(CollectorKind::Threads) if is_machine => Err(OpenError::CollectorOfProcesses),
+        Some(kind @ (CollectorKind::Switches | CollectorKind::Proc)) if !is_machine => {
+            Err(OpenError::CollectorOfMachine(kind.as_str()))
+        }
+        Some(_) | None => Ok(()),
+    }
+}
+
 /// Makes every number `not-counted`, since no counter is known to survive a suspend.
 fn discard_counts(tick: &mut Tick) {
     let all_counts = (tick.cpus.iter_mut().map(|it| &mut it.counts))
@@ -316,7 +360,7 @@ mod tests {
             idle_tasks: false,
             cgroups: false,
         };
-        let mut live = LiveSource::open(&host, &Target::Cpus(None), &demand).unwrap();
+        let mut live = LiveSource::open(&host, &Target::Cpus(None), &demand, None).unwrap();
         let mut absence = |suspended_for: Duration| {
             let tick = live.finish_tick(live.suspended + suspended_for).unwrap();
             tick.cpus[0].counts[0].absence()

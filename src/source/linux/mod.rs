@@ -3,6 +3,7 @@
 //! | Folder | Job |
 //! |---|---|
 //! | `perf/` | `perf_event_open`: attributes, groups, ring buffers and their records |
+//! | `bpf/` | `bpf`: maps, programs and their hooks |
 //! | `procfs/`, `sysfs/` | What the kernel's files say of tasks and of the machine |
 //! | `open/` | Trials and scheduling: from wanted events to counters that are known to run |
 //! | `tasks/` | The table of threads and processes |
@@ -15,6 +16,8 @@
 
 mod accounts;
 mod backend;
+#[cfg(feature = "cli")]
+mod bpf;
 mod clock;
 mod collect;
 mod descriptors;
@@ -26,6 +29,8 @@ mod heap;
 mod host;
 #[cfg(feature = "cli")]
 mod live;
+#[cfg(feature = "cli")]
+mod members;
 mod meter;
 mod open;
 mod perf;

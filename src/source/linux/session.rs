@@ -14,13 +14,17 @@ use super::{
 use crate::{
     plan::CounterUse,
     problem::Problem,
-    source::{CountedEvent, Target, Tick, TickStatus, reconcile::reconcile},
+    source::{CollectorKind, CountedEvent, Target, Tick, TickStatus, reconcile::reconcile},
 };
 
 /// Everything that is open for one demand.
 pub(super) struct CounterSession {
     // Dropped before the plan, whose trials keep the closing of its counters cheap.
     pub collector: Box<dyn TickCollector>,
+    /// Set for a live source.
+    pub kind: Option<CollectorKind>,
+    /// Why a better collector, or the one that was asked for, did not open.
+    pub fallback: Option<Problem>,
     pub plan: OpenPlan,
     uncore: UncoreCounters,
     /// Set if `throttled-time` is to be read.
@@ -56,6 +60,8 @@ impl CounterSession {
         uncore.explain(&mut events);
         Self {
             collector,
+            kind: None,
+            fallback: None,
             uncore,
             throttles: None,
             events: events.into(),
@@ -106,6 +112,7 @@ impl CounterSession {
             sockets: uncore.sockets,
             throttling,
             status: TickStatus {
+                collector: self.kind,
                 kernel_mode_counted: self.plan.counts_kernel_mode,
                 counters: self.counter_use,
                 warnings: collected.warnings,

@@ -84,6 +84,9 @@ fn facts(state: &ScreenState, watched_cpus: usize, max_name_length: usize) -> Ve
     let Some(table) = state.counts() else {
         return facts;
     };
+    if let Some(collector) = table.status.collector {
+        facts.push(fact(format!("by {}", collector.as_str()), theme.dim, 3));
+    }
     if table.status.kernel_mode_counted {
         facts.push(fact("user+kernel", theme.dim, 2));
     } else {

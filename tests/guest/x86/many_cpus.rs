@@ -6,7 +6,11 @@ use crate::support::{assert_within, guest_only, json_lines, rows, value};
 #[test]
 fn no_rcu_grace_period_is_waited_for_on_each_cpu() {
     guest_only!();
-    for flags in ["", "--view flops", "--by cpu --view flops"] {
+    for flags in [
+        "--view flops",
+        "--view flops --collector switches",
+        "--by cpu --view flops",
+    ] {
         let waits = kernel_calls("synchronize_rcu", &format!("pmtop -b -n 2 -d 0.1 {flags}"));
         assert!(waits <= 3, "{waits} with {flags}");
     }
@@ -17,7 +21,7 @@ fn rings_are_drained_although_rotating_takes_longer_than_a_turn() {
     guest_only!();
     let ticks = json_lines(
         "perf bench sched pipe -l 99999999 > /dev/null 2>&1 & bench=$!; sleep 0.5
-         pmtop --format json -n 4 -d 0.2 -e ipc,mflops,l1-mpki,l2-mpki,l3-mpki,vector-share,dTLB-mpki,atomics-pki,cs
+         pmtop --format json -n 4 -d 0.2 --collector switches -e ipc,mflops,l1-mpki,l2-mpki,l3-mpki,vector-share,dTLB-mpki,atomics-pki,cs
          kill $(pidof sched-pipe perf)",
     );
     for tick in ticks.chunks(1) {

@@ -13,6 +13,11 @@ const MULTIPLEXED: &str = "ipc,l1-mpki,l2-mpki,l3-mpki,mflops,vector-share,dTLB-
 /// For perf: a command that tells that counting has begun, and then waits to be told to end.
 const TIMER: &str = "sh -c 'touch /tmp/ready; until [ -e /tmp/done ]; do sleep 0.1; done'";
 
+/// pmtop with the collector that the guest's command line names, as in `collector=switches`.
+fn pmtop() -> String {
+    format!("pmtop --collector {}", std::env::var("collector").unwrap())
+}
+
 /// When a rival starts, relative to pmtop.
 #[derive(Clone, Copy, PartialEq)]
 enum Start {
@@ -22,7 +27,10 @@ enum Start {
 
 /// Ticks of the process table beside a rival, which makes `/tmp/ready` once it counts.
 fn beside(rival: &str, start: Start, events: &str) -> Vec<Value> {
-    let pmtop = format!("pmtop --format json -d 0.5 -e {events} > /tmp/ticks & pmtop=$!");
+    let pmtop = format!(
+        "{} --format json -d 0.5 -e {events} > /tmp/ticks & pmtop=$!",
+        pmtop()
+    );
     let rival =
         format!("({rival}) > /dev/null 2>&1 & until [ -e /tmp/ready ]; do sleep 0.05; done");
     let (first, second) = match start {
@@ -45,7 +53,7 @@ fn beside(rival: &str, start: Start, events: &str) -> Vec<Value> {
 }
 
 fn second_pmtop(events: &str) -> String {
-    format!("pmtop -b -e {events} & sleep 0.2; {TIMER}; kill $!")
+    format!("{} -b -e {events} & sleep 0.2; {TIMER}; kill $!", pmtop())
 }
 
 #[track_caller]
@@ -80,6 +88,25 @@ fn while_multiplexing() {
         notes(&rows(&ticks, "name", "branchy")[0], "ipc"),
         ["estimated"]
     );
+}
+
+#[test]
+fn tasks_that_take_turns_on_a_cpu_each_meet_every_group() {
+    guest_only!();
+    for loops in 2..=4 {
+        let ticks = json_lines(&format!(
+            "for n in $(seq {loops}); do taskset 1 load spin 99000000000 & loops=\"$loops $!\"; done
+             taskset 2 {} --format json -n 1 -d 2 -e {MULTIPLEXED}; kill $loops",
+            pmtop()
+        ));
+        let rows = rows(&ticks, "name", "load");
+        assert_eq!(rows.len(), loops);
+        for row in rows {
+            for column in MULTIPLEXED.split(',') {
+                assert!(row["coverage"][column].as_f64() > Some(0.2), "{row}");
+            }
+        }
+    }
 }
 
 #[test]
@@ -133,10 +160,8 @@ fn beside_samples_in_another_pid_namespace() {
     guest_only!();
     let contained = format!("unshare -pf --mount-proc pmtop -b -n 3 -e cs & sleep 0.3; {TIMER}");
     let ticks = beside(&contained, Start::After, "ipc");
-    if std::fs::read_to_string("/proc/version")
-        .unwrap()
-        .contains(" 6.1.")
-    {
+    let version = std::fs::read_to_string("/proc/version").unwrap();
+    if ticks[0]["collector"] == "bpf" || version.contains(" 6.1.") {
         return assert_each_has_its_ipc(&ticks);
     }
     for tick in ticks.chunks(1) {

@@ -114,3 +114,23 @@ fn a_driver_that_cannot_count_guests_is_asked_not_to() {
         1.0,
     );
 }
+
+#[test]
+fn each_task_has_its_own_part_of_the_top_down_group() {
+    guest_only!();
+    let ticks = json_lines(
+        "for name in stalled efficient; do
+             cp $(which profiles) /tmp/$name; taskset 1 /tmp/$name $name 999999 & loops=\"$loops $!\"
+         done
+         pmtop --format json -n 2 -d 0.5 -m \"share='topdown-retiring'/slots\" -e retiring; kill $loops",
+    );
+    for name in ["stalled", "efficient"] {
+        let row = &rows(&ticks, "name", name)[1];
+        assert_within(value(row, "share"), value(row, "retiring"), 4.0);
+    }
+    assert_within(
+        value(&rows(&ticks, "name", "efficient")[1], "share"),
+        0.7,
+        2.0,
+    );
+}

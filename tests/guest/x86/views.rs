@@ -109,7 +109,8 @@ fn in_each_setting(check: impl Fn(u32)) {
 #[test]
 fn by_process() {
     guest_only!();
-    in_each_setting(|cpu| check_views(cpu, "", "name", "load".into()));
+    in_each_setting(|cpu| check_views(cpu, "--collector bpf", "name", "load".into()));
+    in_each_setting(|cpu| check_views(cpu, "--collector switches", "name", "load".into()));
 }
 
 #[test]
@@ -121,5 +122,8 @@ fn by_cpu() {
 #[test]
 fn of_one_process() {
     guest_only!();
-    in_each_setting(|cpu| check_views(cpu, "-p $spinner", "name", "load".into()));
+    for collector in ["bpf", "threads"] {
+        let way = format!("-p $spinner --collector {collector}");
+        in_each_setting(|cpu| check_views(cpu, &way, "name", "load".into()));
+    }
 }

@@ -322,7 +322,8 @@ fn counts_that_a_setuid_program_cut_short_are_suspect() {
         notes(&super::report(&mut command, 0), "page-faults"),
         ["suspect"]
     );
-    let mut live = crate::support::ticks::typed("--format json -d 60 -e faults -- sh -c");
+    let words = "--format json -d 60 -e faults --collector threads -- sh -c";
+    let mut live = crate::support::ticks::typed(words);
     let ticks = crate::support::ticks::ticks(live.arg(script).arg(load()).arg(&program));
     assert_eq!(ticks[0]["total"]["notes"]["faults"][0], "partial");
 }

@@ -119,6 +119,16 @@ pub fn can_count_cpus() -> bool {
     opens(Some(0), true)
 }
 
+pub fn can_use_bpf() -> bool {
+    // The inode of the first PID namespace, `PROC_PID_INIT_INO`.
+    let is_outside_containers =
+        fs::read_link("/proc/self/ns/pid").is_ok_and(|it| it == Path::new("pid:[4026531836]"));
+    is_root()
+        && can_count_cpus()
+        && is_outside_containers
+        && Path::new("/sys/kernel/btf/vmlinux").exists()
+}
+
 pub fn can_probe() -> bool {
     is_root() && can_count_cpus() && Path::new("/sys/bus/event_source/devices/uprobe").exists()
 }

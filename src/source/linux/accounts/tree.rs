@@ -108,6 +108,8 @@ impl TreeAccounting {
         for field in [
             ProcField::RunWait,
             ProcField::Switches,
+            ProcField::VoluntarySwitches,
+            ProcField::InvoluntarySwitches,
             ProcField::Migrations,
         ] {
             total[field] = None;

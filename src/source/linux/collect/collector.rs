@@ -5,6 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+#[cfg(feature = "cli")]
+use crate::source::linux::members::Members;
 use crate::{
     problem::Problem,
     source::{
@@ -56,6 +58,9 @@ pub(crate) enum Serviced {
 pub(crate) struct WatchedProcesses {
     pub tree: ProcessTree,
     pub descendants: DescendantWatch,
+    /// The kernel's own list of them, once the BPF collector has made one.
+    #[cfg(feature = "cli")]
+    pub members: Option<Arc<Members>>,
     /// Some of their threads have no counters.
     pub lack_counters: bool,
 }

@@ -245,8 +245,11 @@ fn orphans_accounting(plan: &OpenPlan, command: u32) -> ProcCounters {
             let threads = procfs
                 .threads(pid)
                 .map(|ids| procfs.thread_counters(ids, ProcFields::SWITCHES, None));
-            totals[ProcField::Switches] =
-                Some(threads.filter_map(|it| it[ProcField::Switches]).sum());
+            for mut part in threads {
+                // The same file has these, which the other parts lack.
+                part[ProcField::Migrations] = None;
+                sum = sum.plus(&part.or(&ProcCounters::ZERO));
+            }
             for part in [totals, stat::counters_of_children(&stat)] {
                 sum = sum.plus(&part.or(&ProcCounters::ZERO));
             }

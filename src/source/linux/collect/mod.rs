@@ -3,6 +3,7 @@
 //! | Collector | Counts | Gives |
 //! |---|---|---|
 //! | `cpu` | On each CPU | CPUs |
+//! | `bpf` | On each CPU, summed in the kernel at each context switch | CPUs and every task, or some processes' threads |
 //! | `switches` | On each CPU, sampled at each context switch | CPUs and every task |
 //! | `proc` | From `/proc`, and on the user's own threads | CPUs and every task, without privilege |
 //! | `threads` | On the threads of some processes | Those threads |
@@ -12,12 +13,16 @@
 //! rows for tasks also gives a total that is independent of them, for `source::reconcile`.
 
 #[cfg(feature = "cli")]
+mod bpf;
+#[cfg(feature = "cli")]
 pub(crate) mod choice;
 mod collector;
 mod cpu;
 mod inherited;
 #[cfg(feature = "cli")]
 mod proc;
+#[cfg(feature = "cli")]
+mod root_processes;
 #[cfg(feature = "cli")]
 mod switches;
 #[cfg(test)]

@@ -28,7 +28,7 @@ fn watch(kernel: &FakeKernel, target: Target, names: &[&str]) -> LiveSource {
         idle_tasks: true,
         cgroups: false,
     };
-    LiveSource::open(&kernel.host, &target, &demand).unwrap()
+    LiveSource::open(&kernel.host, &target, &demand, None).unwrap()
 }
 
 fn process(ids: TaskIds) -> Target {

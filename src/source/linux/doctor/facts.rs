@@ -20,6 +20,7 @@ pub(super) fn facts(machine: &Machine) -> Vec<Finding> {
     };
     let capabilities = [
         (access.cap_perfmon, "cap_perfmon"),
+        (access.cap_bpf, "cap_bpf"),
         (access.cap_sys_admin, "cap_sys_admin"),
     ];
     let sandbox = [

@@ -17,7 +17,9 @@ use crate::{
     plan::{self, software},
     problem::{Finding, Problem},
     registry::{Availability, Encoding, NameRegistry},
-    source::{Demand, EventSet, Meter, Next, Owner, Source, Target, TaskCounts},
+    source::{
+        CollectorKind, Demand, EventSet, Meter, Next, Owner, Source, Target, TaskCounts, Tick,
+    },
     value::{Note, Value},
 };
 
@@ -28,17 +30,35 @@ pub(super) fn findings(host: &Host, registry: NameRegistry) -> Vec<Finding> {
         registry,
         trials: TrialCache::new(host),
     };
+    let table = doctor.process_table();
     let mut findings = facts::facts(&host.machine);
     findings.extend([
         Finding::tried("counters", counters(&host.machine)),
         Finding::tried("hardware-events", doctor.hardware_events()),
         Finding::tried("software-events", doctor.software_events()),
         Finding::tried("kernel-mode", doctor.kernel_mode()),
-        Finding::tried("all-tasks", doctor.all_tasks()),
+        Finding::tried(
+            "all-tasks",
+            table.clone().and_then(|(tick, _)| doctor.all_tasks(tick)),
+        ),
+        Finding::tried("collector", table.and_then(collector)),
         Finding::tried("tracepoints", doctor.tracepoints()),
         Finding::tried("energy", doctor.energy()),
     ]);
     findings
+}
+
+fn collector((tick, fallback): (Tick, Option<Problem>)) -> Result<String, Problem> {
+    let name = tick.status.collector.map_or("", CollectorKind::as_str);
+    match fallback {
+        None => Ok(format!(
+            "{name}, which sums each task's counts in the kernel"
+        )),
+        Some(problem) => Err(Problem::CollectorReplaced {
+            by: name,
+            problem: Box::new(problem),
+        }),
+    }
 }
 
 fn counters(machine: &Machine) -> Result<String, Problem> {
@@ -130,7 +150,8 @@ impl Doctor<'_> {
         trials::try_open(self.host, &switches, Attach::CallingThread).map(|_| "counted".to_owned())
     }
 
-    fn all_tasks(&self) -> Result<String, Problem> {
+    /// A tick of the process table, and why its collector is not the best.
+    fn process_table(&self) -> Result<(Tick, Option<Problem>), Problem> {
         let demand = Demand {
             event_sets: Vec::new(),
             interval: Duration::from_millis(20),
@@ -138,11 +159,15 @@ impl Doctor<'_> {
             idle_tasks: false,
             cgroups: false,
         };
-        let live = LiveSource::open(self.host, &Target::Cpus(None), &demand);
-        let next = live.map_err(|_| Problem::NoSamples)?.next(None);
-        let Ok(Next::Tick(tick)) = next else {
-            return Err(Problem::NoSamples);
-        };
+        let live = LiveSource::open(self.host, &Target::Cpus(None), &demand, None);
+        let mut live = live.map_err(|_| Problem::NoSamples)?;
+        match live.next(None) {
+            Ok(Next::Tick(tick)) => Ok((tick, live.fallback().cloned())),
+            _ => Err(Problem::NoSamples),
+        }
+    }
+
+    fn all_tasks(&self, tick: Tick) -> Result<String, Problem> {
         let is_sampled = tick.tasks.iter().any(is_own_sampled_thread);
         let mut problems = limits_of_view(&self.host.roots, &self.machine.access, true);
         if !is_sampled {
@@ -153,7 +178,7 @@ impl Doctor<'_> {
         match problems.into_iter().next() {
             Some(problem) => Err(problem),
             None => Ok(format!(
-                "task switches are sampled on {} of {} CPUs",
+                "every task is counted on {} of {} CPUs",
                 tick.cpus.len(),
                 tick.online_cpus
             )),

@@ -8,8 +8,8 @@ use std::{
 use super::trials::{self, CountOn, TrialScope};
 use crate::{
     plan::software,
-    problem::Problem,
-    registry::{Availability, Counting, Encoding, Event, Mode},
+    problem::{BpfObstacle, Problem},
+    registry::{Availability, Counting, Encoding, Event, KernelStat, Mode},
     source::linux::{host::Host, procfs::ProcField},
 };
 
@@ -81,6 +81,12 @@ impl Availability for TrialCache {
         match &event.counting {
             Counting::Missing(problem) => Err(problem.clone()),
             Counting::Powercap(name) => trials::try_powercap(&self.host.machine, name),
+            Counting::Accounting(KernelStat::IoWait | KernelStat::FutexWait) => {
+                match BpfObstacle::of_access(&self.host.machine.access) {
+                    Some(obstacle) => Err(Problem::UntimedWait(Some(obstacle))),
+                    None => Ok(()),
+                }
+            }
             Counting::Accounting(_) => Ok(()),
             Counting::Perf { .. } if ProcField::of(event).is_some() => Ok(()),
             Counting::Perf { encodings, .. }

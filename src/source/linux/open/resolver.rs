@@ -43,6 +43,34 @@ pub(crate) struct EventMapping {
 }
 
 impl Resolver {
+    /// Takes `io-wait` and `futex-wait` from the accounting too, for a collector that adds them to it.
+    pub fn time_waits(&mut self) {
+        for mapping in &mut self.mappings {
+            if let Some(field) = ProcField::of(&mapping.event).filter(|it| it.is_wait()) {
+                mapping.proc_fallback = Some(field);
+                mapping.problem = None;
+            }
+        }
+    }
+
+    /// Notes `partial` a task's `io-wait` and `futex-wait`.
+    pub fn note_waits_partial(&self, counts: &mut [Value]) {
+        for (mapping, count) in self.mappings.iter().zip(counts) {
+            if mapping.proc_fallback.is_some_and(ProcField::is_wait) {
+                *count = count.noted(Note::Partial);
+            }
+        }
+    }
+
+    /// Makes `run-wait` `unsupported` among these counts.
+    pub fn withhold_run_wait(&self, counts: &mut [Value]) {
+        for (mapping, count) in self.mappings.iter().zip(counts) {
+            if mapping.proc_fallback == Some(ProcField::RunWait) {
+                *count = Value::Absent(Absence::Unsupported);
+            }
+        }
+    }
+
     /// The fields of the accounting that are needed beside the counters.
     pub fn proc_fields(&self) -> ProcFields {
         let uncounted = self.mappings.iter().filter(|it| it.parts.is_empty());
@@ -158,6 +186,9 @@ impl EventMapping {
                 _ => trials.iter().find_map(|it| it.as_ref().err().cloned()),
             },
         };
+        if mapping.proc_fallback.take_if(|it| it.is_wait()).is_some() {
+            mapping.problem = Some(Problem::untimed_wait(machine));
+        }
         for accepted in trials.iter().flatten() {
             let Some(counter) = plan.find(&accepted.encoding) else {
                 continue;

@@ -13,6 +13,17 @@ use crate::{
 /// will never fit.
 pub(crate) const STARVATION_TIMEOUT: Duration = Duration::from_millis(200);
 
+/// Scales what a CPU's group has counted of a task to the task's whole time there. A group that came
+/// or went with a context switch has seen little but that switch, which cannot stand for the task.
+pub(crate) fn scaled_to_task(count: f64, time: u64, running: u64) -> Value {
+    const MIN_COVERAGE: f64 = 0.01;
+    if (running as f64) < MIN_COVERAGE * time as f64 {
+        Value::Absent(Absence::NotCounted)
+    } else {
+        Value::scaled(count, time, running)
+    }
+}
+
 /// What the counters of one task or CPU counted in one interval.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct CounterDeltas {

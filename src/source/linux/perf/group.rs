@@ -3,7 +3,7 @@
 use std::{
     fmt::Debug,
     io,
-    os::fd::{AsRawFd, BorrowedFd},
+    os::fd::{AsRawFd, BorrowedFd, RawFd},
     panic::{RefUnwindSafe, UnwindSafe},
     sync::Arc,
 };
@@ -116,6 +116,11 @@ impl Group {
 
     pub fn size(&self) -> usize {
         self.siblings.len() + 1
+    }
+
+    /// The leader's comes first.
+    pub fn descriptors(&self) -> impl Iterator<Item = RawFd> {
+        (0..self.size()).map(|member| self.counter(member).as_raw_fd())
     }
 
     /// The leader is member 0.

@@ -23,6 +23,11 @@ pub(crate) enum ProcField {
     MinorFaults,
     MajorFaults,
     Switches,
+    VoluntarySwitches,
+    InvoluntarySwitches,
+    /// Time in state D, and on futexes. Only the BPF collector has these two.
+    IoWait,
+    FutexWait,
     Migrations,
 }
 
@@ -47,6 +52,12 @@ impl ProcField {
             Counting::Accounting(KernelStat::SystemTime) => Some(Self::SystemTime),
             Counting::Accounting(KernelStat::RunWait) => Some(Self::RunWait),
             Counting::Accounting(KernelStat::StealTime) => Some(Self::StealTime),
+            Counting::Accounting(KernelStat::VoluntarySwitches) => Some(Self::VoluntarySwitches),
+            Counting::Accounting(KernelStat::InvoluntarySwitches) => {
+                Some(Self::InvoluntarySwitches)
+            }
+            Counting::Accounting(KernelStat::IoWait) => Some(Self::IoWait),
+            Counting::Accounting(KernelStat::FutexWait) => Some(Self::FutexWait),
             Counting::Perf { encodings, .. } => {
                 let encoding = encodings.first().filter(|it| it.mode == Mode::Both)?;
                 let mut equivalents = SOFTWARE_EQUIVALENTS.into_iter();
@@ -56,6 +67,10 @@ impl ProcField {
             _ => None,
         }
     }
+
+    pub fn is_wait(self) -> bool {
+        ProcFields::WAITS.contains(self.into())
+    }
 }
 
 bitflags::bitflags! {
@@ -64,7 +79,11 @@ bitflags::bitflags! {
     pub(crate) struct ProcFields: u16 {
         const RUNTIME = 1 << ProcField::Runtime as u16;
         const RUN_WAIT = 1 << ProcField::RunWait as u16;
-        const SWITCHES = 1 << ProcField::Switches as u16;
+        /// All three counts of context switches.
+        const SWITCHES = 1 << ProcField::Switches as u16
+            | 1 << ProcField::VoluntarySwitches as u16
+            | 1 << ProcField::InvoluntarySwitches as u16;
+        const WAITS = 1 << ProcField::IoWait as u16 | 1 << ProcField::FutexWait as u16;
         const MIGRATIONS = 1 << ProcField::Migrations as u16;
         /// User and system time.
         const TIMES = 1 << ProcField::UserTime as u16 | 1 << ProcField::SystemTime as u16;
@@ -143,6 +162,12 @@ impl ProcCounters {
         self[ProcField::Faults] = Some(minor + major);
     }
 
+    pub fn set_switches(&mut self, voluntary: u64, involuntary: u64) {
+        self[ProcField::VoluntarySwitches] = Some(voluntary);
+        self[ProcField::InvoluntarySwitches] = Some(involuntary);
+        self[ProcField::Switches] = Some(voluntary + involuntary);
+    }
+
     /// From `getrusage`, for `RUSAGE_THREAD` or `RUSAGE_CHILDREN`.
     pub fn of_rusage(who: libc::c_int) -> Self {
         let mut usage = libc::rusage::default();
@@ -153,7 +178,7 @@ impl ProcCounters {
         counters[ProcField::UserTime] = Some(user);
         counters[ProcField::SystemTime] = Some(system);
         counters[ProcField::Runtime] = Some(user + system);
-        counters[ProcField::Switches] = Some((usage.ru_nvcsw + usage.ru_nivcsw) as u64);
+        counters.set_switches(usage.ru_nvcsw as u64, usage.ru_nivcsw as u64);
         counters.set_faults(usage.ru_minflt as u64, usage.ru_majflt as u64);
         counters
     }

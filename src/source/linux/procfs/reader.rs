@@ -22,7 +22,7 @@ use crate::source::linux::roots::{Roots, field, text};
 const MAX_INTERPRETER_ARGUMENTS: usize = 3;
 
 /// A thread's process id and thread id.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct TaskIds {
     pub pid: u32,
     pub tid: u32,
@@ -96,8 +96,16 @@ impl Procfs {
 
     /// The latest id given to a task. While it stays the same, none has been born.
     pub fn last_pid(&self) -> Option<u32> {
-        let load = self.read("loadavg", |bytes| LoadAverage::from_read(bytes).ok())?;
-        Some(load.latest_pid)
+        Some(self.load()?.latest_pid)
+    }
+
+    /// The number of threads on the machine.
+    pub fn thread_count(&self) -> Option<usize> {
+        Some(self.load()?.max as usize)
+    }
+
+    fn load(&self) -> Option<LoadAverage> {
+        self.read("loadavg", |bytes| LoadAverage::from_read(bytes).ok())
     }
 
     /// One field of a `status` file. The `procfs` crate refuses the shorter files of sandboxes.
@@ -137,7 +145,7 @@ impl Procfs {
             self.add_sched(ids, &mut counters);
             // Kernels without scheduler debugging have no `sched`.
             if counters[ProcField::Switches].is_none() {
-                counters[ProcField::Switches] = self.switches_in_status(ids);
+                self.add_switches_in_status(ids, &mut counters);
             }
         }
         counters
@@ -157,16 +165,22 @@ impl Procfs {
             // The first line holds the task's name, which can be made to look like anything.
             let lines = String::from_utf8_lossy(bytes);
             let (_, lines) = lines.rsplit_once("--------\n")?;
-            counters[ProcField::Switches] = Self::status_number(lines, "nr_switches");
             counters[ProcField::Migrations] = Self::status_number(lines, "se.nr_migrations");
+            counters.set_switches(
+                Self::status_number(lines, "nr_voluntary_switches")?,
+                Self::status_number(lines, "nr_involuntary_switches")?,
+            );
             Some(())
         });
     }
 
-    fn switches_in_status(&self, TaskIds { pid, tid }: TaskIds) -> Option<u64> {
-        let status = text(self.path(&format!("{pid}/task/{tid}/status"))?)?;
-        let voluntary = Self::status_number(&status, "voluntary_ctxt_switches")?;
-        Some(voluntary + Self::status_number(&status, "nonvoluntary_ctxt_switches")?)
+    fn add_switches_in_status(&self, ids: TaskIds, counters: &mut ProcCounters) -> Option<()> {
+        let status = text(self.path(&format!("{}/task/{}/status", ids.pid, ids.tid))?)?;
+        counters.set_switches(
+            Self::status_number(&status, "voluntary_ctxt_switches")?,
+            Self::status_number(&status, "nonvoluntary_ctxt_switches")?,
+        );
+        Some(())
     }
 
     /// Whether the process maps a file that had this path, and has since been deleted or replaced.

@@ -35,6 +35,13 @@ pub(crate) fn started(stat: &Stat) -> SystemTime {
     clock::date(Duration::from_nanos(from_clock_ticks(stat.starttime)))
 }
 
+/// What `started` gives for a task that started so many nanoseconds after the boot.
+pub(crate) fn date_of_start(since_boot: u64) -> SystemTime {
+    clock::date(Duration::from_nanos(
+        since_boot - since_boot % from_clock_ticks(1),
+    ))
+}
+
 /// Whether the task is a zombie or dead.
 pub(crate) fn has_ended(stat: &Stat) -> bool {
     matches!(stat.state, 'Z' | 'X')

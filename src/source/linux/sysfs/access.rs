@@ -9,6 +9,7 @@ use crate::{
 
 const CAP_SYS_ADMIN: u32 = 21;
 const CAP_PERFMON: u32 = 38;
+const CAP_BPF: u32 = 39;
 /// The kernel gives its first namespaces fixed inode numbers.
 const FIRST_PID_NAMESPACE: &str = "pid:[4026531836]";
 const FIRST_USER_NAMESPACE: &str = "user:[4026531837]";
@@ -21,6 +22,7 @@ pub(super) fn read(roots: &Roots) -> Access {
         uid: rustix::process::geteuid().as_raw(),
         paranoid: parsed(roots.proc.join("sys/kernel/perf_event_paranoid")),
         cap_perfmon: capabilities & 1 << CAP_PERFMON != 0,
+        cap_bpf: capabilities & 1 << CAP_BPF != 0,
         cap_sys_admin: capabilities & 1 << CAP_SYS_ADMIN != 0,
         predates_cap_perfmon: parsed::<u32>(roots.proc.join("sys/kernel/cap_last_cap"))
             .is_some_and(|last| last < CAP_PERFMON),

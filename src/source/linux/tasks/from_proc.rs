@@ -48,6 +48,15 @@ impl TaskTable {
         }
     }
 
+    /// Reads the names of these processes' threads.
+    pub fn seed_processes(&mut self, pids: &[u32]) {
+        for pid in pids {
+            for ids in self.procfs.threads(*pid) {
+                self.seed_thread(ids, ProcFields::empty());
+            }
+        }
+    }
+
     /// Returns the number of threads in its process.
     fn seed_thread(&mut self, ids: TaskIds, wanted: ProcFields) -> Option<i64> {
         let stat = self.procfs.thread_stat(ids)?;
@@ -158,7 +167,12 @@ impl TaskTable {
     }
 
     /// A live process's cgroup comes from `/proc`, and an ended one's from its last sample.
-    fn refresh_cgroup(&mut self, key: TaskKey, live: Option<TaskIds>, sampled: Option<u64>) {
+    pub(super) fn refresh_cgroup(
+        &mut self,
+        key: TaskKey,
+        live: Option<TaskIds>,
+        sampled: Option<u64>,
+    ) {
         let Some(process) = self.processes.get_mut(&key) else {
             return;
         };

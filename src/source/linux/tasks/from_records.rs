@@ -43,7 +43,7 @@ impl TaskTable {
             entry.totals = ProcCounters::ZERO;
             entry.born_in = Some(self.tick);
         }
-        let parent = (self.by_pid.get(&parent_pid)).and_then(|key| self.processes.get(key));
+        let parent = self.process(parent_pid);
         let sampled_cgroup = parent.and_then(|parent| parent.sampled_cgroup.clone());
         if let Some(process) = self.processes.get_mut(&key) {
             process.sampled_cgroup = sampled_cgroup;

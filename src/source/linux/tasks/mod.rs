@@ -1,9 +1,11 @@
 //! The table of tasks: who each thread and process is, and its accounting at the last reading.
 //!
 //! The switch collector keeps the table up to date from fork, exit and comm records
-//! (`from_records`), and reads `/proc` only for tasks that ran (`from_proc`). The collectors that
-//! poll `/proc` hand in what they have read (`polled`). Either way a reused id is another task.
+//! (`from_records`), and reads `/proc` only for tasks that ran (`from_proc`). The BPF collector hands
+//! in what its hook has seen (`from_hook`), and those that poll `/proc` what they have read
+//! (`polled`). In each case a reused id is another task.
 
+mod from_hook;
 mod from_proc;
 mod from_records;
 mod polled;
@@ -14,8 +16,10 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
+pub(crate) use self::from_hook::SeenTask;
 use super::{
     procfs::{ProcCounters, Procfs, TaskIds, cgroups::CgroupIds, full_name},
     roots::Roots,
@@ -101,7 +105,8 @@ pub(crate) struct TaskTable {
     user_names: HashMap<u32, Arc<str>>,
     by_tid: FxHashMap<u32, TaskKey>,
     by_pid: FxHashMap<u32, TaskKey>,
-    threads: FxHashMap<TaskKey, Box<ThreadEntry>>,
+    /// In one allocation, which goes back to the system whole after a burst of threads.
+    threads: IndexMap<TaskKey, ThreadEntry, FxBuildHasher>,
     processes: FxHashMap<TaskKey, ProcessEntry>,
     /// The threads that ended in this tick, and in the last. A task runs on a little after its exit
     /// record, so it is kept for one more tick.
@@ -121,7 +126,7 @@ impl TaskTable {
             user_names: HashMap::new(),
             by_tid: FxHashMap::default(),
             by_pid: FxHashMap::default(),
-            threads: FxHashMap::default(),
+            threads: IndexMap::default(),
             processes: FxHashMap::default(),
             ended_now: Vec::new(),
             ended_before: Vec::new(),
@@ -171,7 +176,7 @@ impl TaskTable {
 
     /// Drops a thread, and its process with its last thread.
     pub fn forget(&mut self, key: TaskKey) {
-        let Some(entry) = self.threads.remove(&key) else {
+        let Some(entry) = self.threads.swap_remove(&key) else {
             return;
         };
         if self.by_tid.get(&entry.ids.tid) == Some(&key) {
@@ -210,7 +215,7 @@ impl TaskTable {
             busy_since_stat: Duration::ZERO,
             born_in: None,
         };
-        self.threads.insert(key, Box::new(entry));
+        self.threads.insert(key, entry);
         self.by_tid.insert(ids.tid, key);
         key
     }
@@ -260,7 +265,7 @@ impl TaskTable {
     }
 
     /// What is known of a thread, without reading anything.
-    fn thread(&mut self, key: TaskKey) -> Option<Arc<Thread>> {
+    pub fn thread(&mut self, key: TaskKey) -> Option<Arc<Thread>> {
         let entry = self.threads.get_mut(&key)?;
         let process = &self.processes.get(&entry.process)?.shared;
         if !(entry.shared.as_ref()).is_some_and(|it| Arc::ptr_eq(&it.process, process)) {
@@ -275,9 +280,16 @@ impl TaskTable {
         entry.shared.clone()
     }
 
-    /// The login name of a process's user, or the number if it has none.
+    fn process(&self, pid: u32) -> Option<&ProcessEntry> {
+        self.processes.get(self.by_pid.get(&pid)?)
+    }
+
     fn read_user(&mut self, pid: u32) -> Option<Arc<str>> {
-        let uid = self.procfs.uid(pid)?;
+        Some(self.user_name(self.procfs.uid(pid)?))
+    }
+
+    /// A user's login name, or the number if it has none.
+    fn user_name(&mut self, uid: u32) -> Arc<str> {
         let name =
             self.user_names
                 .entry(uid)
@@ -285,7 +297,7 @@ impl TaskTable {
                     Some(user) => user.name().to_string_lossy().into(),
                     None => uid.to_string().into(),
                 });
-        Some(name.clone())
+        name.clone()
     }
 }
 

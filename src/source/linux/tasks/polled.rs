@@ -40,21 +40,13 @@ impl TaskTable {
         };
         match Membership::of(&self.procfs, pid, alive) {
             Some(membership) => Some(membership.shown),
-            None => self
-                .processes
-                .get(self.by_pid.get(&pid)?)?
-                .shared
-                .cgroup
-                .clone(),
+            None => self.process(pid)?.shared.cgroup.clone(),
         }
     }
 
     /// A process as it is in this tick. It is read only if none of its threads has been observed yet.
     pub fn read_process(&mut self, pid: u32) -> Option<Arc<Process>> {
-        if let Some(entry) = self
-            .by_pid
-            .get(&pid)
-            .and_then(|key| self.processes.get(key))
+        if let Some(entry) = self.process(pid)
             && entry.user_read_in == Some(self.tick)
         {
             return Some(entry.shared.clone());
@@ -77,10 +69,7 @@ impl TaskTable {
             process: process.clone(),
             has_ended: stat::has_ended(stat),
         });
-        let known_process = self
-            .by_pid
-            .get(&ids.pid)
-            .and_then(|key| self.processes.get(key));
+        let known_process = self.process(ids.pid);
         if known_process.is_some_and(|it| it.shared.started != process.started) {
             self.by_pid.remove(&ids.pid);
         }

@@ -16,11 +16,11 @@ use crate::{
                 cpu::CpuDeltas,
             },
             open::OpenPlan,
-            perf::{CounterDeltas, STARVATION_TIMEOUT, core_type_of},
+            perf::{CounterDeltas, STARVATION_TIMEOUT, core_type_of, scaled_to_task},
             procfs::{ProcCounters, ProcField},
             tasks::{TaskKey, TaskTable},
         },
-        reconcile::{IndependentTotal, MissingCounts},
+        reconcile::{IndependentTotal, MissingCounts, ROUNDING_SECONDS, is_negligible},
     },
     value::{Absence, Note, Quality, Value},
 };
@@ -29,9 +29,6 @@ use crate::{
 const SECONDS_PER_SWITCH: f64 = 1e-6;
 /// The share of the CPUs above which the cost of sampling gets a warning.
 const MAX_SILENT_COST: f64 = 0.02;
-
-/// The rows are parts of the CPUs' own readings, so they can differ from those only by rounding.
-const ROUNDING_SECONDS: f64 = 1e-6;
 
 /// All that is known of one CPU's tick.
 pub(super) struct CpuInput<'a> {
@@ -247,7 +244,7 @@ impl CpuRows<'_> {
                 } else if index > 0 && group.running >= time && group.running > 0 {
                     Value::new(count, Quality::estimated(1.0))
                 } else {
-                    Value::scaled(count, time, group.running)
+                    scaled_to_task(count, time, group.running)
                 });
             }
         }
@@ -296,11 +293,6 @@ fn sum<'a>(
         }
     }
     total
-}
-
-/// Whether time with no known task is no more than exits and the ends of ticks always leave.
-fn is_negligible(unnamed: u64, interval: u64) -> bool {
-    unnamed <= interval / 200
 }
 
 /// The busy part of the time that has no known task, which may have been idle. A little is called

@@ -14,10 +14,16 @@ mod rows;
 mod thread;
 mod watched;
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use self::{processes::ProcessCoverage, rows::TickRows, watched::WatchedTasks};
-use super::collector::{Collected, ReopenReason, Serviced, TickCollector, WatchedProcesses};
+use super::{
+    collector::{Collected, ReopenReason, Serviced, TickCollector, WatchedProcesses},
+    root_processes::RootProcesses,
+};
 use crate::{
     problem::Problem,
     source::{
@@ -25,10 +31,10 @@ use crate::{
         linux::{
             accounts::CountFrom,
             exits::ExitWatch,
-            host::Host,
+            members::Members,
             open::{OpenPlan, TaskOpenError},
             perf::DescendantWatch,
-            procfs::{NameMatcher, ProcCounters, ProcessTree, Procfs, TaskIds, stat::Stat},
+            procfs::{NameMatcher, ProcCounters, ProcessTree, TaskIds, stat::Stat},
             wakeups::Wakeups,
         },
         reconcile::IndependentTotal,
@@ -36,36 +42,8 @@ use crate::{
     value::{Absence, Value},
 };
 
-/// The most processes whose end cuts a tick short. Each takes a descriptor.
-const MAX_AWAITED_EXITS: usize = 16;
 /// Times that are read one after another differ by up to this much.
 const TOLERANCE_NANOSECONDS: u64 = 10_000_000;
-
-/// The processes from which the watched tree grows.
-#[derive(Clone, Copy)]
-pub(super) struct RootProcesses<'a> {
-    pub pids: &'a [u32],
-    /// They are a launched command, with whose exit the counting ends.
-    pub is_command: bool,
-    /// They wait before their exec.
-    pub from_exec: bool,
-    /// Any process of this name joins them.
-    pub name: Option<&'a str>,
-    /// What a predecessor has found to descend from them.
-    pub known: Option<&'a WatchedProcesses>,
-}
-
-impl RootProcesses<'_> {
-    /// Those that exist now, and their known descendants.
-    pub fn present(&self, host: &Host) -> Vec<u32> {
-        let mut pids = self.pids.to_vec();
-        pids.extend(self.known.iter().flat_map(|known| known.tree.members()));
-        if let Some(name) = self.name {
-            pids.extend(NameMatcher::new(name).find(&Procfs::new(&host.roots)));
-        }
-        pids
-    }
-}
 
 /// The collector of `-p`, `--follow` and `-- COMMAND`.
 pub(super) struct ThreadCollector {
@@ -76,6 +54,8 @@ pub(super) struct ThreadCollector {
     /// The nanoseconds that `descendants` has beyond the inherited counters, and no row has shown.
     unseen_time: i64,
     exits: ExitWatch,
+    /// A predecessor's, which is kept up for a successor.
+    members: Option<Arc<Members>>,
     /// The root processes have ended since the last tick.
     roots_ended: bool,
     is_command: bool,
@@ -121,9 +101,9 @@ impl ThreadCollector {
         if descendants.is_empty() {
             descendants.add(watched.inheriting_tids(), roots.from_exec);
         }
-        let awaited = (roots.pids.iter().copied()).filter(|it| watched.tree.members().contains(it));
         Self {
-            exits: ExitWatch::new(awaited.take(MAX_AWAITED_EXITS)),
+            exits: roots.watch_exits(),
+            members: known.members,
             watched,
             matcher,
             descendants,
@@ -316,7 +296,10 @@ impl TickCollector for ThreadCollector {
             Some(matcher) => {
                 if self.watched.is_empty() {
                     let name = matcher.name.clone();
-                    collected.warnings.push(Problem::WaitingFor { name });
+                    collected.warnings.push(Problem::WaitingFor {
+                        name,
+                        is_polled: true,
+                    });
                 }
                 false
             }
@@ -353,6 +336,7 @@ impl TickCollector for ThreadCollector {
         Some(WatchedProcesses {
             tree: self.watched.tree.clone(),
             descendants: self.descendants.clone(),
+            members: self.members.clone(),
             lack_counters: self.watched.lacks_counters(),
         })
     }

@@ -1,0 +1,144 @@
+//! Takes the sums out of the kernel's maps, at the end of a tick and often enough within one.
+
+use std::time::{Duration, Instant};
+
+use bytemuck::Zeroable;
+use rustix::io::Errno;
+
+use super::{
+    counters::CpuCounters,
+    hooks::Hooks,
+    queued::QueuedTasks,
+    sums::{CpuSums, SummedTasks, TickSpan},
+    waits::WaitTotals,
+};
+use crate::source::linux::bpf::programs::layout::{CpuTotals, unpadded};
+use crate::source::linux::{procfs::TaskIds, tasks::TaskTable};
+
+/// The time between two drains falls from the first towards the second while the map fills fast.
+const MAX_PERIOD: Duration = Duration::from_millis(1500);
+const MIN_PERIOD: Duration = Duration::from_millis(20);
+
+/// What has been drained since the tick began.
+pub(super) struct Drain {
+    hooks: Hooks,
+    /// The number of counters on each CPU, and of entries in the map of tasks.
+    counters: usize,
+    capacity: usize,
+    epoch: u16,
+    /// Each CPU's totals when the tick began, and at the latest drain.
+    began: Vec<CpuTotals>,
+    latest: Vec<CpuTotals>,
+    pub tasks: SummedTasks,
+    pub waits: WaitTotals,
+    pub queued: QueuedTasks,
+    /// When the next drain is due.
+    pub due: Instant,
+}
+
+impl Drain {
+    pub fn new(hooks: Hooks, cpus: usize, counters: usize, capacity: usize) -> Self {
+        Self {
+            hooks,
+            counters,
+            capacity,
+            epoch: 0,
+            began: vec![CpuTotals::zeroed(); cpus],
+            latest: vec![CpuTotals::zeroed(); cpus],
+            tasks: SummedTasks::default(),
+            waits: WaitTotals::default(),
+            queued: QueuedTasks::default(),
+            due: Instant::now() + MAX_PERIOD,
+        }
+    }
+
+    /// Flushes every CPU, and takes what is complete then. A CPU that fails is marked as stopped.
+    pub fn run(&mut self, cpus: &mut [CpuCounters], table: &mut TaskTable) {
+        self.epoch = self.epoch.wrapping_add(1);
+        for cpu in cpus.iter_mut() {
+            let flushed = self.hooks.flush.run(self.epoch.into(), Some(cpu.cpu.id));
+            cpu.is_stopped |= flushed.is_err();
+        }
+        let before = self.now();
+        for (cpu, totals) in cpus.iter_mut().zip(&mut self.latest) {
+            cpu.is_stopped |= self.hooks.flushed.get(&cpu.cpu.id, totals).is_err();
+        }
+        match self.read_maps(table) {
+            Ok(entries) => self.schedule(entries, self.now().saturating_sub(before)),
+            Err(_) => cpus.iter_mut().for_each(|cpu| cpu.is_stopped = true),
+        }
+    }
+
+    pub fn times_waits(&self) -> bool {
+        self.hooks.find_blocked.is_some()
+    }
+
+    /// Returns the number of entries that were taken from the map of tasks.
+    fn read_maps(&mut self, table: &mut TaskTable) -> Result<usize, Errno> {
+        let now = self.now();
+        if self.times_waits() {
+            self.hooks.waits.retain(|key, raw| {
+                self.waits.update(key, raw, now);
+                raw.has_ended == 0
+            })?;
+        }
+        self.queued.found.clear();
+        self.hooks.queued.retain(|key, wait| {
+            let (pid, tid) = (key.pid, key.tid);
+            self.queued.found.insert(TaskIds { pid, tid }, *wait);
+            false
+        })?;
+        let mut entries = 0;
+        self.hooks.tasks.retain(|key, entry| {
+            if key.epoch != self.epoch {
+                self.tasks.add(key, entry, self.counters);
+                entries += 1;
+            }
+            key.epoch == self.epoch
+        })?;
+        if table.has_cgroups() {
+            self.hooks.new_cgroups.retain(|id, path| {
+                // It is empty for a moment, while the hook fills it in.
+                let path = unpadded(path);
+                if !path.is_empty() {
+                    table.add_cgroup(*id, path);
+                }
+                path.is_empty()
+            })?;
+        }
+        Ok(entries)
+    }
+
+    /// Plans the next drain for when a quarter of the map would be full.
+    fn schedule(&mut self, entries: usize, nanoseconds: u64) {
+        let quarters = (entries.max(1) * 4) as f64 / self.capacity as f64;
+        let period = if quarters < 0.25 {
+            MAX_PERIOD
+        } else {
+            Duration::from_nanos(nanoseconds).div_f64(quarters)
+        };
+        self.due = Instant::now() + period.clamp(MIN_PERIOD, MAX_PERIOD);
+    }
+
+    /// When the last CPU was flushed.
+    fn now(&self) -> u64 {
+        latest_moment(&self.latest)
+    }
+
+    /// Ends the tick at the latest drain. Returns how each CPU's totals have changed in it.
+    pub fn finish_tick(&mut self) -> (TickSpan, Vec<CpuSums>) {
+        let tick = TickSpan {
+            end: self.now(),
+            length: self.now().saturating_sub(latest_moment(&self.began)),
+        };
+        let totals = self.began.iter().zip(&self.latest);
+        let sums = totals.map(|(began, latest)| CpuSums::between(began, latest, self.counters));
+        let sums = sums.collect();
+        self.began.copy_from_slice(&self.latest);
+        (tick, sums)
+    }
+}
+
+fn latest_moment(cpus: &[CpuTotals]) -> u64 {
+    cpus.iter().map(|it| it.reading.time).max().unwrap_or(0)
+}

@@ -1,0 +1,108 @@
+//! The programs of one collector, attached, and the maps that they fill.
+
+use rustix::io::Errno;
+
+use super::counters::CpuCounters;
+use crate::source::linux::bpf::programs::layout::{
+    Bitmap, CgroupPath, Config, CpuTotals, MAX_COUNTERS, MAX_QUEUED, QueuedKey, RawQueued,
+    RawWaits, SumsKey, TaskSums, WaitsKey,
+};
+use crate::source::linux::bpf::{Link, LoadedProgram, Map, MapSize, RelocatedObject};
+use crate::source::linux::members::Members;
+
+/// The cgroups that can be made between two flushes, and still be known by their ids.
+const MAX_NEW_CGROUPS: usize = 256;
+
+/// Everything that is loaded for one collector.
+pub(super) struct Hooks {
+    // First, so that the hooks are gone before their counters.
+    _links: Vec<Link>,
+    pub flush: LoadedProgram,
+    /// Set if waits are timed.
+    pub find_blocked: Option<LoadedProgram>,
+    /// By the id of the CPU.
+    pub flushed: Map<u32, CpuTotals>,
+    pub tasks: Map<SumsKey, TaskSums>,
+    pub waits: Map<WaitsKey, RawWaits>,
+    pub queued: Map<QueuedKey, RawQueued>,
+    pub new_cgroups: Map<u64, CgroupPath>,
+    /// The kernel empties it when its descriptor is closed.
+    _counters: Map<u32, i32>,
+}
+
+impl Hooks {
+    /// `capacity` is the number of entries in the maps of tasks. No CPU is started yet.
+    pub fn attach(
+        object: &RelocatedObject,
+        config: &Config,
+        cpus: &[CpuCounters],
+        members: Option<&Members>,
+        capacity: usize,
+    ) -> Result<Self, Errno> {
+        let per_cpu = config.counters as usize;
+        let cpu_ids = cpus.iter().map(|it| it.cpu.id as usize + 1).max();
+        let cpu_ids = cpu_ids.unwrap_or(1);
+        let size_if = |is_used: u32, entries| MapSize::of(if is_used == 0 { 1 } else { entries });
+
+        let mut linker = object.linker();
+        let _config = linker.constant(config)?;
+        linker.private_map("cpus")?;
+        linker.private_map("zeros")?;
+        // The verifier wants every map, also those that only dead code names.
+        let _no_members: Map<u32, Bitmap>;
+        match members {
+            Some(members) => linker.share("members", &members.bitmap),
+            None => {
+                let size = MapSize {
+                    entries: 1,
+                    unused_bytes: size_of::<Bitmap>() - size_of::<u64>(),
+                };
+                _no_members = linker.map("members", size)?;
+            }
+        }
+        let counters = linker.map("counters", MapSize::of((cpu_ids * per_cpu).max(1)))?;
+        for cpu in cpus {
+            for (index, descriptor) in (cpu.cpu.id * config.counters..).zip(cpu.descriptors()) {
+                counters.set(&index, &descriptor)?;
+            }
+        }
+        let size_of_tasks = MapSize {
+            entries: capacity,
+            unused_bytes: (MAX_COUNTERS - per_cpu) * size_of::<u64>(),
+        };
+        let tasks = linker.map("tasks", size_of_tasks)?;
+        let flushed = linker.map("flushed", MapSize::of(cpu_ids))?;
+        let waits = linker.map("waits", size_if(config.with_waits, capacity))?;
+        let queued = linker.map("queued", MapSize::of(MAX_QUEUED * cpus.len().max(1)))?;
+        let new_cgroups =
+            linker.map("new_cgroups", size_if(config.with_cgroups, MAX_NEW_CGROUPS))?;
+
+        let mut links = Vec::new();
+        // No wait may begin before its end can be seen.
+        for (name, is_wanted) in [
+            ("on_wakeup", config.with_waits != 0),
+            ("on_switch", true),
+            ("on_mkdir", config.with_cgroups != 0),
+            (
+                "on_rename",
+                config.awaited_pid != 0 || config.followed_name[0] != 0,
+            ),
+        ] {
+            if is_wanted {
+                links.push(linker.load(name)?.attach()?);
+            }
+        }
+        let find_blocked = (config.with_waits != 0).then(|| linker.load("find_blocked"));
+        Ok(Self {
+            _links: links,
+            flush: linker.load("flush")?,
+            find_blocked: find_blocked.transpose()?,
+            flushed,
+            tasks,
+            waits,
+            queued,
+            new_cgroups,
+            _counters: counters,
+        })
+    }
+}

@@ -1,0 +1,53 @@
+//! What only the BPF collector can show, on each kernel and architecture.
+
+use crate::support::{assert_within, guest_only, json_lines, rows, sum, value};
+
+#[test]
+fn waits_on_a_futex_and_in_state_d_are_told_from_sleep() {
+    guest_only!();
+    for way in ["--by thread", "-p $!"] {
+        let ticks = json_lines(&format!(
+            "waits mixed & echo $!; pmtop --format json -n 1 --view waits {way}; kill $!"
+        ));
+        let row = &rows(&ticks[1..], "tid", ticks[0].clone())[0];
+        assert_within(value(row, "futex-wait-percent"), 30.0, 10.0);
+        assert_within(value(row, "io-wait-percent"), 20.0, 15.0);
+    }
+}
+
+#[test]
+fn a_task_that_is_stuck_in_state_d_has_a_row() {
+    guest_only!();
+    let ticks =
+        json_lines("waits stuck & sleep 0.1; pmtop --format json -n 1 --view waits; kill $!");
+    let row = &rows(&ticks, "name", "waits")[0];
+    assert_within(value(row, "io-wait-percent"), 100.0, 0.1);
+}
+
+#[test]
+fn every_child_of_a_command_has_a_row_with_its_instructions() {
+    guest_only!();
+    let ticks = json_lines(
+        "pmtop --format json -d 60 --by process -e instructions:u -- \
+         sh -c 'for n in $(seq 20); do load spin 2000000 & done; wait'",
+    );
+    assert_eq!(ticks[0]["collector"], "bpf");
+    let children = rows(&ticks, "name", "load");
+    assert_eq!(children.len(), 20);
+    for child in children.chunks(1) {
+        assert_within(sum(child, "instructions:u"), 4e6, 2.0);
+    }
+}
+
+#[test]
+fn a_futex_wait_goes_on_after_a_stop_and_a_sleep_does_not_become_one() {
+    guest_only!();
+    let ticks = json_lines(
+        "waits locked & both=$!; sleep 99 & both=\"$both $!\"; sleep 0.1
+         kill -STOP $both; sleep 0.1; kill -CONT $both; sleep 0.1
+         pmtop --format json -n 1 --view waits; kill $both",
+    );
+    let row = &rows(&ticks, "name", "waits")[0];
+    assert_within(value(row, "futex-wait-percent"), 100.0, 0.1);
+    assert!(rows(&ticks, "name", "sleep").is_empty(), "{ticks:?}");
+}
