@@ -66,6 +66,8 @@ struct Accumulator {
 impl RunningTotals {
     /// The default budget, in bytes.
     pub const BUDGET: usize = 1 << 20;
+    /// For a launched command, whose totals should have every compiler of a large build.
+    pub const BUDGET_OF_COMMAND: usize = 32 << 20;
     const MAX_THROTTLED_CGROUPS: usize = 4096;
 
     pub fn new(machine: &Machine) -> Self {
@@ -89,6 +91,11 @@ impl RunningTotals {
             budget,
             cache_line_bytes: machine.cache_line_bytes,
         }
+    }
+
+    /// Forgets every tick.
+    pub fn restart(&mut self, machine: &Machine) {
+        *self = Self::with_budget(machine, self.budget);
     }
 
     pub fn add(&mut self, tick: &Tick) {

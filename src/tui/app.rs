@@ -233,6 +233,15 @@ impl App {
         self.pages.entered.clear();
     }
 
+    /// Shows how the launched command has ended, and what it has done in all.
+    pub fn end_command(&mut self, how: String) {
+        self.state.run.ending = Some(how);
+        // A baseline is compared with ticks, and totals would hide that comparison.
+        if self.state.baseline.is_none() {
+            self.state.timeline.show_final_totals();
+        }
+    }
+
     /// Works out what the next frame needs. Whatever has not changed costs little.
     fn settle(&mut self) {
         let state = &mut self.state;

@@ -204,8 +204,9 @@ fn totals_hold_the_whole_run_of_an_ended_command() {
     require!(can_count_own_tasks(), "perf events");
     let script = "exec \"$LOAD\" faults-per-s 50000 1";
     let mut pty = wide(&mut in_shell("-d 0.2 -e page-faults", script));
-    pty.see("ended with status 0").see(" load ").press("t");
+    pty.see("ended with status 0").see(" load ");
     see_about(&mut pty, " total ", "faults", 50_000.0);
+    pty.press("r").see("faults/s");
 }
 
 #[test]

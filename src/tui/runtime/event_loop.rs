@@ -208,7 +208,7 @@ impl<C: Console> EventLoop<C> {
             LoopEvent::Played(played) => self.add_played(*played),
             LoopEvent::Seeking(percent) => self.app.state.run.seeking = Some(percent),
             LoopEvent::Exited(how) => {
-                self.app.state.run.ending = Some(how);
+                self.app.end_command(how);
                 if self
                     .launched
                     .as_mut()

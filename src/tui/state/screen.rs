@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     machine::Machine,
-    model::{Filter, Grouping, Sort, Table, TickBaseline},
+    model::{Filter, Grouping, RunningTotals, Sort, Table, TickBaseline},
     problem::{Problem, ProblemSet},
     registry::Quantity,
     tui::theme::Theme,
@@ -77,8 +77,12 @@ impl ScreenState {
         columns.view = setup.view;
         columns.missing = setup.missing;
         columns.set_sort(by, setup.sort);
+        let totals_budget = match setup.subject {
+            ScreenSubject::Command(_) => RunningTotals::BUDGET_OF_COMMAND,
+            _ => RunningTotals::BUDGET,
+        };
         Self {
-            timeline: Timeline::new(setup.machine.clone()),
+            timeline: Timeline::new(setup.machine.clone(), totals_budget),
             run: RunStatus {
                 machine: setup.machine,
                 subject: setup.subject,

@@ -28,6 +28,8 @@ pub(crate) struct Timeline {
     pause: Option<Pause>,
     /// Whether tables show the totals since the start, in place of one tick.
     pub shows_totals: bool,
+    /// The totals are shown because the command has ended, and not by the user's choice.
+    shows_final_totals: bool,
     epoch: u64,
 }
 
@@ -78,12 +80,17 @@ impl Retained {
 }
 
 impl Timeline {
-    pub fn new(machine: Arc<Machine>) -> Self {
+    /// `totals_budget` is in bytes.
+    pub fn new(machine: Arc<Machine>, totals_budget: usize) -> Self {
         Self {
-            present: Retained::new(&machine),
+            present: Retained {
+                totals: RunningTotals::with_budget(&machine, totals_budget),
+                ..Retained::new(&machine)
+            },
             machine,
             pause: None,
             shows_totals: false,
+            shows_final_totals: false,
             epoch: 0,
         }
     }
@@ -103,10 +110,20 @@ impl Timeline {
         self.start_epoch();
     }
 
+    /// Turns to the totals of a command that has ended, unless the user has paused at a tick.
+    pub fn show_final_totals(&mut self) {
+        if !self.shows_totals && !self.is_paused() {
+            (self.shows_totals, self.shows_final_totals) = (true, true);
+        }
+    }
+
     /// Starts the totals again and ends any pause, for a new run of the command.
     pub fn restart(&mut self) {
-        self.present.totals = RunningTotals::new(&self.machine);
+        self.present.totals.restart(&self.machine);
         self.present.totals_revision += 1;
+        if std::mem::take(&mut self.shows_final_totals) {
+            self.shows_totals = false;
+        }
         self.resume();
     }
 
@@ -217,6 +234,7 @@ impl Timeline {
     /// there.
     pub fn toggle_totals(&mut self) {
         self.shows_totals = !self.shows_totals;
+        self.shows_final_totals = false;
         if let Some(pause) = &mut self.pause {
             pause.shown = pause.retained.last().unwrap_or(pause.shown);
         }

@@ -15,7 +15,7 @@ use super::{
     table_layout::{CHANGE_WIDTH, CellContent, TableLayout, TableRole},
 };
 use crate::{
-    model::{Align, BaselineLevel, Column, IdField, Identity, Row, RowKey, SortBy, Table},
+    model::{Align, BaselineLevel, By, Column, IdField, Identity, Row, RowKey, SortBy, Table},
     registry::Quantity,
     report::{field, marks, number},
     tui::{
@@ -112,6 +112,9 @@ impl TableWidget<'_> {
             }
             if table.by.is_topology() && state.run.subject != ScreenSubject::Machine {
                 return "CPUs have rows when the whole machine is watched: run pmtop without a process or command.";
+            }
+            if table.by == By::Cgroup && state.run.ending.is_some() {
+                return "Cgroups are read only while they are shown. Press r to run the command again.";
             }
         } else if !state.table.filter.text().is_empty() {
             return "No row matches the filter. Esc clears it.";
