@@ -32,8 +32,8 @@ fn a_process_that_moves_between_them_has_one_row() {
     for way in ["", "-p $spinner"] {
         let ticks = json_lines(&format!(
             "taskset 1 load spin 99000000000 & spinner=$!
-             (sleep 1; taskset -p 2 $spinner > /dev/null) &
-             pmtop --format json -n 1 -d 2 -e ipc {way}; kill $spinner"
+             while sleep 0.5; do taskset -p $((++turn % 2 + 1)) $spinner > /dev/null; done & mover=$!
+             pmtop --format json -n 1 -d 2 -e ipc {way}; kill $mover $spinner"
         ));
         let row = &rows(&ticks, "name", "load")[0];
         assert_within(value(row, "ipc"), 2.0 / 3.25, 8.0);

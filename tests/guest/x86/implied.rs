@@ -52,6 +52,10 @@ pub fn is_close(column: &str, found: f64, expected: f64) -> bool {
         "mflops",
         "mflops-cpu",
     ];
+    // It is what the other three shares leave, and inherited counters are read one after another.
+    if column == "bad-speculation" {
+        return (found - expected).abs() < 0.005;
+    }
     let least = if of_time.contains(&column) {
         0.96
     } else {
