@@ -82,6 +82,14 @@ class Terminal:
     def descriptors(self) -> int:
         return len(os.listdir(f"/proc/{self.pid}/fd"))
 
+    def maps_mib(self) -> float:
+        """The kernel's memory for the BPF maps that it holds."""
+        infos = []
+        for path in pathlib.Path(f"/proc/{self.pid}/fdinfo").iterdir():
+            with contextlib.suppress(OSError):  # It may have been closed since.
+                infos.append(path.read_text())
+        return sum(int(info.split("memlock:")[1].split()[0]) for info in infos if "map_id:" in info) / 2**20
+
     def memory_mib(self) -> tuple[float, float]:
         """Resident memory apart from perf's rings, and the rings."""
         resident, in_ring = [0, 0], False
