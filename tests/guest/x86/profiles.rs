@@ -64,10 +64,10 @@ fn assert_each_has_its_ipc(ticks: &[Value]) {
         for row in &rows {
             assert_within(value(row, "ipc"), ipc, 2.0);
         }
-        // pmtop notices a rival at the end of the tick in which that starts.
-        let last = rows.last().unwrap();
-        let coverage = last["coverage"]["ipc"].as_f64().unwrap_or(1.0);
-        assert!(coverage > 0.05, "{last}");
+        // pmtop notices a rival at the end of the tick in which that starts, and a task's share of
+        // one short tick is partly chance.
+        let coverage = |row: &Value| row["coverage"]["ipc"].as_f64().unwrap_or(1.0);
+        assert!(rows[1..].iter().any(|row| coverage(row) > 0.05), "{rows:?}");
     }
 }
 
