@@ -112,7 +112,7 @@ impl CollectorRequest<'_> {
         if let Some(obstacle) = self.obstacle_to_bpf(roots) {
             return Err(Problem::NoBpf(obstacle));
         }
-        programs::relocated(self.host).map_err(Problem::NoBpf)?;
+        let object = programs::relocated(self.host).map_err(Problem::NoBpf)?;
         let mut plan = self.plan(PlanOptions {
             on: CountOn::Cpus,
             cpus: Some(cpus),
@@ -122,7 +122,8 @@ impl CollectorRequest<'_> {
             return Err(problem);
         }
         plan.resolver.time_waits();
-        let collector = BpfCollector::open(&plan, roots, self.demand).map_err(Problem::NoBpf)?;
+        let collector =
+            BpfCollector::open(object, &plan, roots, self.demand).map_err(Problem::NoBpf)?;
         Ok(ChosenCollector::new(CollectorKind::Bpf, plan, collector))
     }
 

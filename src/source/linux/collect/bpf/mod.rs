@@ -43,13 +43,19 @@ use super::{
     cpu::CpuDeltas,
     root_processes::RootProcesses,
 };
-use crate::source::linux::bpf::programs::layout::{Config, MAX_COUNTERS};
-use crate::source::linux::bpf::programs::{SYSCALL_OFFSET, refused, relocated};
 use crate::{
     problem::{BpfObstacle, Problem},
     source::{
         Demand, Owner, TaskCounts, TotalCounts, UnattributedOwner,
         linux::{
+            bpf::{
+                RelocatedObject,
+                programs::{
+                    SYSCALL_OFFSET,
+                    layout::{Config, MAX_COUNTERS},
+                    refused,
+                },
+            },
             open::OpenPlan,
             procfs::{CpuAccounting, ProcCounters, ProcFields},
             sysfs::online_cpus,
@@ -88,11 +94,11 @@ enum CountedTasks {
 impl BpfCollector {
     /// Counts the processes that grow from `roots`, or else every task.
     pub fn open(
+        object: &RelocatedObject,
         plan: &OpenPlan,
         roots: Option<RootProcesses<'_>>,
         demand: &Demand,
     ) -> Result<Self, BpfObstacle> {
-        let object = relocated(&plan.host)?;
         let cpus = open_counters(plan).map_err(BpfObstacle::Failed)?;
         let counters = cpus.iter().map(|it| it.descriptors().count()).max();
         let counters = counters.unwrap_or(0);
@@ -257,7 +263,7 @@ impl BpfCollector {
             _ if !self.with_idle_tasks => {}
             CountedTasks::All(_) => (self.table).seed_from_proc(ProcFields::empty(), Duration::MAX),
             CountedTasks::Of(scope) => {
-                let members = Vec::from_iter(scope.watched().tree.members().iter().copied());
+                let members = scope.members.alive(self.table.procfs());
                 self.table.seed_processes(&members);
             }
         }
