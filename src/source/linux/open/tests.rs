@@ -6,7 +6,7 @@ use crate::{
     problem::{Privilege, Problem},
     registry::{Encoding, Mode},
     source::linux::{
-        procfs::ProcFields,
+        procfs::ProcField,
         testing::fake_kernel::{FakeKernel, Rules},
     },
     value::{Absence, Note, Value},
@@ -99,8 +99,7 @@ fn without_kernel_mode_a_count_is_noted_user_only() {
 fn without_kernel_mode_switches_come_from_proc() {
     let plan = plan(at_level(2), &["context-switches"], CountOn::Tasks);
     assert_eq!(plan.resolver.mappings[0].parts, []);
-    let fields = plan.resolver.proc_fields();
-    assert!(!fields.is_empty() && ProcFields::SWITCHES.contains(fields));
+    assert_eq!(plan.resolver.proc_fields(), ProcField::Switches.into());
 }
 
 #[test]
