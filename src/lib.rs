@@ -48,6 +48,9 @@ mod skip;
 mod source;
 mod text;
 mod value;
+#[cfg(test)]
+#[path = "../examples/work/mod.rs"]
+mod work;
 
 pub use measure::{Error, EventCounter, Inputs, Measurement, Metric, Registry, collector};
 #[cfg(feature = "bench")]

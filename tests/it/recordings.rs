@@ -80,9 +80,7 @@ fn a_recorded_command_replays_with_its_known_count_and_the_recorders_definitions
         "[metrics]\nhalf = 'faults / 2'\nquarter = 'half / 2'",
     )
     .unwrap();
-    // BPF has only a lower bound where a sandbox's kernel withholds switches.
-    let mut record =
-        typed("record -o r -d 0.1 --collector threads --metrics-file m.toml -e quarter --");
+    let mut record = typed("record -o r -d 0.1 --metrics-file m.toml -e quarter --");
     ticks(
         record
             .arg(load())

@@ -23,8 +23,10 @@ pub(crate) type Bitmap = [u64; MAX_PIDS / 64];
 pub(crate) struct Config {
     /// A process that takes this name becomes a member.
     pub followed_name: Comm,
-    /// A bit for each counter of minor faults, major faults or migrations.
-    pub accounted_counters: u64,
+    /// A bit for each counter that counts minor faults, major faults and migrations.
+    pub minor_counters: u64,
+    pub major_counters: u64,
+    pub migration_counters: u64,
     /// The number of counters on each CPU.
     pub counters: u32,
     /// Only the tasks of member processes get sums of their own.
@@ -41,6 +43,8 @@ pub(crate) struct Config {
     pub sys_restart: u32,
     /// The kernel's format for a function's name, which must be in a constant map.
     pub symbol_format: [u8; 4],
+    /// For tests: the hook ignores the switches from this task, as if the kernel withheld them.
+    pub withheld_tid: u64,
 }
 
 /// Time on one CPU, and what was counted in it.
@@ -110,7 +114,7 @@ pub(crate) struct TaskSums {
     pub left_at: u64,
     /// It was preempted then, and so went on to wait for a CPU.
     pub is_queued: u64,
-    /// Its time after switches that the hook was not shown, which the sums lack.
+    /// Its time after switches that the hook was not shown, if the sums lack it.
     pub missed_time: u64,
     /// One more than its faults and migrations so far.
     pub accounted_events: u64,
@@ -124,7 +128,7 @@ pub(crate) struct CpuTotals {
     /// How often the map of sums, and that of waits, had no room for a task.
     pub lost_tasks: u64,
     pub lost_waits: u64,
-    /// The time of counted tasks before and after switches that the hook was not shown.
+    /// The time of counted tasks around switches that the hook was not shown, if their sums lack it.
     pub missed_time: u64,
     /// The clock and the counters themselves.
     pub reading: RawSums,

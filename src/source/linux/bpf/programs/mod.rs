@@ -24,7 +24,7 @@ const PROGRAMS: [(&str, Hook); 8] = [
     ("on_fork", Hook::Tracepoint("sched_process_fork")),
     ("on_rename", Hook::Tracepoint("task_rename")),
     ("on_mkdir", Hook::Tracepoint("cgroup_mkdir")),
-    ("find_blocked", Hook::TaskIterator),
+    ("visit_present", Hook::TaskIterator),
     ("add_member", Hook::Caller),
     ("flush", Hook::Caller),
 ];

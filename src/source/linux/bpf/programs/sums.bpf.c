@@ -10,6 +10,7 @@ char licence[] SECTION("license") = "Dual MIT/GPL";
 #define MAX_COUNTERS 64
 #define MAX_PIDS (1 << 22)
 #define MAX_PATH 1024
+#define MAX_KNOWN_TASKS (1 << 14)
 /* The verifier goes through every round of the loop, at each start. */
 #define MAX_QUEUED 24
 #define MIN_QUEUED_NANOSECONDS 10000000
@@ -22,11 +23,13 @@ char licence[] SECTION("license") = "Dual MIT/GPL";
 #define SYS_FUTEX_WAIT 455
 
 struct config {
-    u64 followed_name[2], accounted_counters;
+    u64 followed_name[2];
+    u64 minor_counters, major_counters, migration_counters;
     u32 counters, only_members, with_cgroups, with_waits;
     u32 awaited_pid, own_pid;
     u32 syscall_offset, sys_futex, sys_restart;
     char symbol_format[4];
+    u64 withheld_tid;
 };
 
 /* Constant, so that the verifier drops the code that is not wanted, and knows each loop's end. */
@@ -39,6 +42,12 @@ struct sums {
 
 struct accounting {
     u64 user_time, system_time, run_wait, voluntary, involuntary;
+};
+
+/* A task's own totals. They count more than perf does, such as `MAP_POPULATE`, and so cannot stand
+ * for its counters, but cost less to read. */
+struct task_events {
+    u32 instance, minor, major, migrations;
 };
 
 struct identity {
@@ -104,6 +113,7 @@ MAP(counters, PERF_EVENT_ARRAY, u32, u32, 1);
 MAP(cpus, PERCPU_ARRAY, u32, struct cpu_state, 1);
 MAP(flushed, ARRAY, u32, struct cpu_totals, 1);
 MAP(tasks, HASH, struct task_id, struct task_sums, 1);
+MAP(latest_events, ARRAY, u32, struct task_events, MAX_KNOWN_TASKS);
 MAP(waits, HASH, struct wait_id, struct waits, 1);
 MAP(queued, HASH, struct queued_id, struct queued, 1);
 MAP(members, ARRAY, u32, struct bitmap, 1);
@@ -170,6 +180,35 @@ int add_member(u64 *arguments) {
     bool is_new = !is_member(arguments[0]);
     set_member(arguments[0], true);
     return is_new;
+}
+
+/* ---- Faults and migrations ---- */
+
+INLINE struct task_events events_of(struct task_struct *task) {
+    return (struct task_events){instance_of(task), task->min_flt, task->maj_flt,
+                                task->se.nr_migrations};
+}
+
+/* The counters that move only with those totals. That of all faults, which is in the first two sets,
+ * also has the faults that fail. */
+INLINE u64 accounted_counters(void) {
+    return (config.minor_counters ^ config.major_counters) | config.migration_counters;
+}
+
+/* Where a task's totals as of its last slice are, unless another has taken the place. Null if they
+ * would be of no use, because some counter counts something else. */
+INLINE struct task_events *latest_events_of(struct task_struct *task) {
+    u64 known = config.minor_counters | config.major_counters | config.migration_counters;
+    if (config.counters >= MAX_COUNTERS || known != (1ULL << config.counters) - 1)
+        return 0;
+    u32 index = (u32)task->pid % MAX_KNOWN_TASKS;
+    return map_lookup_elem(&latest_events, &index);
+}
+
+INLINE void keep_events(struct task_struct *task) {
+    struct task_events *latest = latest_events_of(task);
+    if (latest)
+        *latest = events_of(task);
 }
 
 /* ---- Waits ---- */
@@ -246,12 +285,15 @@ int on_wakeup(u64 *arguments) {
     return 0;
 }
 
-/* Run once for every task, to find those that were blocked before pmtop started. */
+/* Run once for every task, to note what it has done before pmtop started, and whether it is blocked. */
 SECTION("iter/task")
-int find_blocked(struct bpf_iter__task *context) {
+int visit_present(struct bpf_iter__task *context) {
     struct task_struct *task = context->task;
     struct cpu_state *cpu = only_entry(&cpus);
     if (!task || !cpu || !is_counted(task))
+        return 0;
+    keep_events(task);
+    if (!config.with_waits)
         return 0;
     u64 switches = task->nvcsw;
     struct waits *times = begin_wait(cpu, task, ktime_get_ns());
@@ -370,6 +412,11 @@ INLINE struct task_sums *entry_of(struct cpu_state *cpu, struct task_struct *tas
     return entry;
 }
 
+/* A counter that this CPU lacks gives the same error each time, and so adds nothing. */
+INLINE u64 read_counter(struct cpu_state *cpu, u32 index) {
+    return perf_event_read(&counters, cpu->cpu * config.counters + index);
+}
+
 /* Adds to `sums` what has been counted since the last reading. `unchanged` has a bit for each counter
  * that need not be read. */
 INLINE void add_reading(struct cpu_state *cpu, struct sums *sums, u64 now, bool leaves,
@@ -382,8 +429,7 @@ INLINE void add_reading(struct cpu_state *cpu, struct sums *sums, u64 now, bool 
     for (u32 index = 0; index < MAX_COUNTERS && index < config.counters; index++) {
         if (unchanged >> index & 1)
             continue;
-        /* A counter that this CPU lacks gives the same error each time, and so adds nothing. */
-        u64 value = perf_event_read(&counters, cpu->cpu * config.counters + index);
+        u64 value = read_counter(cpu, index);
         sums->values[index] += value - reading->values[index];
         reading->values[index] = value;
     }
@@ -408,12 +454,22 @@ INLINE u64 latest_slice(struct task_struct *task, u64 at_most) {
 
 /* For when `task` is not the one that was seen to come: a sandbox's kernel can withhold the
  * switches of its own tasks. Sets aside the time in which neither ran, and returns that of `task`. */
-INLINE u64 miss_switch(struct cpu_state *cpu, struct task_struct *task, u64 now) {
+INLINE u64 miss_switch(struct cpu_state *cpu, struct task_struct *task, u64 now, bool leaves) {
     struct cpu_totals *totals = &cpu->totals;
     u64 elapsed = now - totals->reading.time;
-    u64 of_seen = cpu->is_counted ? latest_slice((void *)cpu->task, elapsed) : 0;
+    u64 of_seen = latest_slice((void *)cpu->task, elapsed);
+    /* The scheduler's figure for a running task is as old as the last jiffy. */
+    u64 of_task = leaves ? latest_slice(task, elapsed) : elapsed - of_seen;
+    if (!cpu->is_counted)
+        of_seen = 0;
     begin_slice(cpu, task, is_counted(task));
-    u64 of_task = cpu->is_counted ? latest_slice(task, elapsed) : 0;
+    if (!cpu->is_counted)
+        of_task = 0;
+    /* The switch that ends the slice has been accounted already. */
+    if (leaves && task->__state == TASK_RUNNING)
+        cpu->first.involuntary -= cpu->first.involuntary > 0;
+    else if (leaves)
+        cpu->first.voluntary -= cpu->first.voluntary > 0;
     u64 busy = of_seen + of_task < elapsed ? of_seen + of_task : elapsed;
     totals->missed_time += busy;
     totals->others.time += elapsed - busy;
@@ -421,8 +477,37 @@ INLINE u64 miss_switch(struct cpu_state *cpu, struct task_struct *task, u64 now)
     return of_task;
 }
 
-/* Whether the task's own totals have moved since its entry was last asked. They count more than
- * perf does, such as `MAP_POPULATE`, and so cannot stand for its counters, but cost less to read. */
+/* Gives a task the slice whose start was missed: its time, and what the counters have added since
+ * the last reading, as far as its own totals bear that out. False if those are not known. */
+INLINE bool recover_slice(struct cpu_state *cpu, struct task_struct *task, struct sums *to,
+                          u64 time, bool leaves) {
+    struct task_events *latest = latest_events_of(task);
+    if (!latest)
+        return false;
+    struct task_events now = events_of(task), before = *latest;
+    if (cpu->first.voluntary + cpu->first.involuntary == 0 && before.instance != now.instance)
+        before = (struct task_events){now.instance};
+    if (before.instance != now.instance)
+        return false;
+    struct sums *reading = &cpu->totals.reading;
+    cpu->totals.missed_time -= time;
+    reading->time += time;
+    reading->switches += leaves;
+    to->time += time;
+    to->switches += leaves;
+    for (u32 index = 0; index < MAX_COUNTERS && index < config.counters; index++) {
+        u64 most = (config.minor_counters >> index & 1) * (now.minor - before.minor) +
+                   (config.major_counters >> index & 1) * (now.major - before.major) +
+                   (config.migration_counters >> index & 1) * (now.migrations - before.migrations);
+        u64 counted = read_counter(cpu, index) - reading->values[index];
+        u64 share = counted < most ? counted : most;
+        to->values[index] += share;
+        reading->values[index] += share;
+    }
+    return true;
+}
+
+/* Whether the task's own totals have moved since its entry was last asked. */
 INLINE bool has_faulted_or_moved(struct task_sums *entry, struct task_struct *task) {
     u64 before = entry->accounted_events;
     entry->accounted_events = 1 + task->min_flt + task->maj_flt + task->se.nr_migrations;
@@ -433,16 +518,22 @@ INLINE bool has_faulted_or_moved(struct task_sums *entry, struct task_struct *ta
 INLINE void end_slice(struct cpu_state *cpu, struct task_struct *task, bool leaves) {
     u64 now = ktime_get_ns();
     bool has_missed = cpu->task != (u64)task && cpu->is_started;
-    u64 missed_time = has_missed ? miss_switch(cpu, task, now) : 0;
+    u64 missed_time = has_missed ? miss_switch(cpu, task, now, leaves) : 0;
     struct sums *sums = &cpu->totals.others;
     u64 unchanged = 0;
-    if (cpu->is_counted) {
-        struct task_sums *entry = entry_of(cpu, task, now, leaves);
-        sums = entry ? &entry->sums : &cpu->totals.unattributed;
-        if (entry && has_missed)
+    struct task_sums *entry = cpu->is_counted ? entry_of(cpu, task, now, leaves) : 0;
+    if (entry) {
+        sums = &entry->sums;
+        if (has_missed && recover_slice(cpu, task, sums, missed_time, leaves))
+            leaves = false;
+        else
             entry->missed_time += missed_time;
-        if (entry && !has_faulted_or_moved(entry, task) && leaves && !has_missed)
-            unchanged = config.accounted_counters;
+        if (has_faulted_or_moved(entry, task))
+            keep_events(task);
+        else if (leaves && !has_missed)
+            unchanged = accounted_counters();
+    } else if (cpu->is_counted) {
+        sums = &cpu->totals.unattributed;
     }
     if (has_missed)
         sums = config.only_members ? &cpu->totals.others : &cpu->totals.unattributed;
@@ -454,7 +545,7 @@ int on_switch(u64 *arguments) {
     bool is_preempted = arguments[0];
     struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
     struct cpu_state *cpu = only_entry(&cpus);
-    if (!cpu)
+    if (!cpu || (config.withheld_tid && previous->pid == config.withheld_tid))
         return 0;
     if (config.with_waits && is_counted(previous)) {
         if (previous->exit_state)
@@ -507,7 +598,8 @@ int on_rename(u64 *arguments) {
         return 0;
     set_member(pid, true);
     struct cpu_state *cpu = only_entry(&cpus);
-    if (cpu && cpu->is_started && !cpu->is_counted && cpu->task == (u64)task) {
+    keep_events(task);
+    if (cpu && cpu->is_started && !cpu->is_counted && task == get_current_task_btf()) {
         add_reading(cpu, &cpu->totals.others, ktime_get_ns(), false, 0);
         begin_slice(cpu, task, true);
     }

@@ -108,14 +108,8 @@ impl CpuCounters {
         self.groups.iter().flat_map(|it| it.group.descriptors())
     }
 
-    /// A bit for each descriptor whose count moves only with a total in the task's accounting.
-    /// That of all page faults is none, since it has those that fail too.
-    pub fn accounted_counters(&self, plan: &OpenPlan) -> u64 {
-        let events = [
-            software::MINOR_FAULTS,
-            software::MAJOR_FAULTS,
-            software::MIGRATIONS,
-        ];
+    /// A bit for each descriptor that counts one of these software events.
+    pub fn counters_of(&self, plan: &OpenPlan, events: &[u64]) -> u64 {
         let (mut bits, mut first) = (0, 0);
         for open in &self.groups {
             for (index, id) in (first..).zip(&open.members) {

@@ -70,7 +70,7 @@ impl Drain {
     }
 
     pub fn times_waits(&self) -> bool {
-        self.hooks.find_blocked.is_some()
+        self.hooks.times_waits
     }
 
     /// Returns the number of entries that were taken from the map of tasks.

@@ -18,8 +18,9 @@ pub(super) struct Hooks {
     // First, so that the hooks are gone before their counters.
     _links: Vec<Link>,
     pub flush: LoadedProgram,
-    /// Set if waits are timed.
-    pub find_blocked: Option<LoadedProgram>,
+    /// Set if waits are timed, or only members are counted.
+    pub visit_present: Option<LoadedProgram>,
+    pub times_waits: bool,
     /// By the id of the CPU.
     pub flushed: Map<u32, CpuTotals>,
     pub tasks: Map<SumsKey, TaskSums>,
@@ -47,6 +48,7 @@ impl Hooks {
         let mut linker = object.linker();
         let _config = linker.constant(config)?;
         linker.private_map("cpus")?;
+        linker.private_map("latest_events")?;
         linker.private_map("zeros")?;
         // The verifier wants every map, also those that only dead code names.
         let _no_members: Map<u32, Bitmap>;
@@ -92,11 +94,14 @@ impl Hooks {
                 links.push(linker.load(name)?.attach()?);
             }
         }
-        let find_blocked = (config.with_waits != 0).then(|| linker.load("find_blocked"));
+        let times_waits = config.with_waits != 0;
+        let visit_present =
+            (times_waits || members.is_some()).then(|| linker.load("visit_present"));
         Ok(Self {
             _links: links,
             flush: linker.load("flush")?,
-            find_blocked: find_blocked.transpose()?,
+            visit_present: visit_present.transpose()?,
+            times_waits,
             flushed,
             tasks,
             waits,

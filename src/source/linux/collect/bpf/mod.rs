@@ -23,6 +23,8 @@ mod sums;
 #[cfg(test)]
 mod tests;
 mod waits;
+#[cfg(test)]
+mod withheld_tests;
 
 use std::time::{Duration, Instant};
 
@@ -44,6 +46,7 @@ use super::{
     root_processes::RootProcesses,
 };
 use crate::{
+    plan::software,
     problem::{BpfObstacle, Problem},
     source::{
         Demand, Owner, TaskCounts, TotalCounts, UnattributedOwner,
@@ -105,9 +108,7 @@ impl BpfCollector {
         if counters > MAX_COUNTERS {
             return Err(BpfObstacle::TooManyCounters(MAX_COUNTERS));
         }
-        let mut config = config(plan, demand, counters);
-        let accounted = cpus.iter().map(|cpu| cpu.accounted_counters(plan));
-        config.accounted_counters = accounted.fold(u64::MAX, |common, bits| common & bits);
+        let mut config = config(plan, demand, &cpus, counters);
         let mut table = TaskTable::for_samples(&plan.host.roots, demand.cgroups);
         let threads = table.procfs().thread_count().unwrap_or(0);
         let capacity = (2 * threads + CAPACITY_PER_CPU * cpus.len()).next_power_of_two();
@@ -132,8 +133,8 @@ impl BpfCollector {
             let fields = plan.resolver.proc_fields();
             subject = CountedTasks::All(CpuAccounting::start(&plan.host.roots, fields));
         }
-        if let Some(find_blocked) = &hooks.find_blocked {
-            find_blocked.visit_tasks().map_err(refused)?;
+        if let Some(visit_present) = &hooks.visit_present {
+            visit_present.visit_tasks().map_err(refused)?;
         }
         let mut collector = Self {
             drain: Drain::new(hooks, cpus.len(), counters, capacity),
@@ -378,9 +379,16 @@ fn open_counters(plan: &OpenPlan) -> Result<Vec<CpuCounters>, Errno> {
 }
 
 /// What the programs do for every task.
-fn config(plan: &OpenPlan, demand: &Demand, counters: usize) -> Config {
+fn config(plan: &OpenPlan, demand: &Demand, cpus: &[CpuCounters], counters: usize) -> Config {
+    let on_every_cpu = |events: &[u64]| {
+        let sets = cpus.iter().map(|cpu| cpu.counters_of(plan, events));
+        sets.fold(u64::MAX, |common, bits| common & bits)
+    };
     let with_waits = plan.resolver.proc_fields().intersects(ProcFields::WAITS);
     Config {
+        minor_counters: on_every_cpu(&[software::FAULTS, software::MINOR_FAULTS]),
+        major_counters: on_every_cpu(&[software::FAULTS, software::MAJOR_FAULTS]),
+        migration_counters: on_every_cpu(&[software::MIGRATIONS]),
         counters: counters as u32,
         with_cgroups: demand.cgroups.into(),
         with_waits: with_waits.into(),
