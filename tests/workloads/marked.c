@@ -21,13 +21,7 @@
 
 #define WATCHED ((volatile int *)0x10000000)
 
-static void spin(unsigned long n) {
-#if defined(__aarch64__)
-    __asm__ volatile("1: subs %0, %0, #1\n b.ne 1b" : "+r"(n) : : "cc");
-#else
-    __asm__ volatile("1: dec %0\n jnz 1b" : "+r"(n) : : "cc");
-#endif
-}
+#include "spin.h"
 
 static void fault(long count) {
     long page = sysconf(_SC_PAGESIZE);
