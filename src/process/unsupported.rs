@@ -13,6 +13,14 @@ impl SuspendedChild {
         Err(LaunchError::NeedsLinux)
     }
 
+    pub fn spawn_during<T>(
+        _command: &[OsString],
+        _options: LaunchOptions<'_>,
+        _prepare: impl FnOnce(u32) -> T,
+    ) -> Result<(Self, T), LaunchError> {
+        Err(LaunchError::NeedsLinux)
+    }
+
     pub fn pid(&self) -> u32 {
         match *self {}
     }

@@ -64,7 +64,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    fn target(&self, command: Option<&SuspendedChild>) -> Target {
+    fn target(&self, command: Option<u32>) -> Target {
         let options = self.options;
         if !options.pid.is_empty() {
             return Target::Processes(options.pid.clone());
@@ -73,7 +73,7 @@ impl<'a> Runner<'a> {
             return Target::Cpus(options.cpu.clone());
         }
         match command {
-            Some(command) if !options.all => Target::Child(command.pid()),
+            Some(pid) if !options.all => Target::Child(pid),
             // As in perf, `-a` includes the isolated CPUs.
             _ => {
                 let machine = self.backend.machine();
@@ -83,12 +83,16 @@ impl<'a> Runner<'a> {
     }
 
     fn count_target(&mut self) -> Result<Run, Failure> {
-        let command = match &self.options.command[..] {
-            [] => None,
-            words => Some(SuspendedChild::spawn(words, LaunchOptions::default())?),
+        let open = |pid| self.backend.open_meter(&self.target(pid), &self.event_sets);
+        let (command, mut meter) = match &self.options.command[..] {
+            [] => (None, open(None)?),
+            words => {
+                let options = LaunchOptions::default();
+                let (command, meter) =
+                    SuspendedChild::spawn_during(words, options, |pid| open(Some(pid)))?;
+                (Some(command), meter?)
+            }
         };
-        let target = self.target(command.as_ref());
-        let mut meter = self.backend.open_meter(&target, &self.event_sets)?;
         meter.start();
         let exit = match command {
             Some(command) => Some(self.run_to_exit(command)?),

@@ -30,7 +30,20 @@ pub(crate) struct SuspendedChild {
 impl SuspendedChild {
     /// Returns once the child is waiting, and already bears the command's name.
     pub fn spawn(command: &[OsString], options: LaunchOptions<'_>) -> Result<Self, LaunchError> {
-        Self::fork(command, &options).map_err(LaunchError::Fork)
+        let (child, ()) = Self::spawn_during(command, options, |_| ())?;
+        Ok(child)
+    }
+
+    /// The same, and runs `prepare` with its PID while the child gets ready.
+    pub fn spawn_during<T>(
+        command: &[OsString],
+        options: LaunchOptions<'_>,
+        prepare: impl FnOnce(u32) -> T,
+    ) -> Result<(Self, T), LaunchError> {
+        let mut child = Self::fork(command, &options).map_err(LaunchError::Fork)?;
+        let prepared = prepare(child.pid());
+        child.wait_until_ready().map_err(LaunchError::Fork)?;
+        Ok((child, prepared))
     }
 
     fn fork(command: &[OsString], options: &LaunchOptions<'_>) -> io::Result<Self> {
@@ -49,21 +62,24 @@ impl SuspendedChild {
             Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)
         })?;
         drop(childs_socket);
-        let mut suspended = Self {
+        Ok(Self {
             program: program.to_string_lossy().into_owned(),
             socket,
             pid,
             own_session: options.own_session,
             is_released: false,
-        };
-        if let Err(error) = suspended.socket.read_exact(&mut [0]) {
+        })
+    }
+
+    fn wait_until_ready(&mut self) -> io::Result<()> {
+        if let Err(error) = self.socket.read_exact(&mut [0]) {
             // Ctrl-C can kill the child this early, which is then the command's end like any other.
-            let status = suspended.child().exit_waiter()();
+            let status = self.child().exit_waiter()();
             if status.is_none_or(|status| status.signal().is_none()) {
                 return Err(error);
             }
         }
-        Ok(suspended)
+        Ok(())
     }
 
     fn child(&self) -> Child {
