@@ -374,6 +374,10 @@ impl<'a> RowSums<'a> {
     fn add_tasks(&mut self, tick: &'a Tick, grouping: &Grouping) {
         let cpus: CpuLookup = tick.cpus.iter().map(|part| part.cpu).collect();
         let mut seen_processes = FxHashSet::<TaskIdentity>::default();
+        if grouping.by == By::Thread {
+            self.list.reserve(tick.tasks.len());
+            self.index.reserve(tick.tasks.len());
+        }
         for task in &tick.tasks {
             let cpu = cpus.find(task.cpu);
             let Some(key) = grouping.key_of(&task.owner, cpu) else {

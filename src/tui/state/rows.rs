@@ -23,6 +23,8 @@ pub(crate) struct RowList {
     pub grouping: Grouping,
     /// The counts on screen, once there has been a tick.
     pub table: Option<Table>,
+    /// How many of the table's rows are its own. Those of `lingering` follow.
+    own_rows: usize,
     /// The sparklines of the rows on screen.
     pub series: ColumnSeries,
     cursor: Cursor,
@@ -118,7 +120,10 @@ impl RowList {
             return;
         }
         self.drop_outdated(timeline);
-        self.table = timeline.table(&self.grouping);
+        if self.inputs.as_ref().map(|last| &last.timeline) != Some(&inputs.timeline) {
+            self.table = timeline.table(&self.grouping);
+            self.own_rows = self.table.as_ref().map_or(0, |table| table.rows.len());
+        }
         self.order_rows(&inputs, columns.all());
         self.inputs = Some(inputs);
     }
@@ -141,6 +146,7 @@ impl RowList {
         let Some(table) = &mut self.table else {
             return self.order.clear();
         };
+        table.rows.truncate(self.own_rows);
         for (key, (identity, _)) in &self.lingering {
             if table.row(key).is_none() {
                 table.rows.push(Row {
