@@ -10,6 +10,7 @@ use std::{
 
 use anyhow::{Context, anyhow};
 use crossterm::event::{Event, KeyCode};
+use jiff::tz::TimeZone;
 use signal_hook::consts::{SIGCONT, SIGTSTP, SIGWINCH};
 
 use super::{
@@ -83,6 +84,8 @@ impl<C: Console> EventLoop<C> {
     /// Draws the first frame, and then opens the source of the ticks, which can take a moment.
     pub fn start(&mut self, subject: Subject, backend: Arc<dyn Backend>) -> Result<(), Failure> {
         self.draw()?;
+        // After the first frame, since it lists every zone that is installed.
+        self.app.state.run.zone = TimeZone::system();
         match subject {
             Subject::Live(target) => {
                 let source = backend.open_source(&target, &self.demand().at_first())?;

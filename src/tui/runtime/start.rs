@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
-use jiff::tz::TimeZone;
 
 use super::{
     event,
@@ -47,7 +46,6 @@ fn show(session: Session, look: &LookOptions) -> Outcome {
         delay: session.delay,
         warnings: session.warnings,
         themes: look.themes()?,
-        zone: TimeZone::system(),
     });
     let (sender, events) = event::channel();
     threads::catch_signals(&sender).context("cannot catch signals")?;

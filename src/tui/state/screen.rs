@@ -40,7 +40,6 @@ pub(crate) struct ScreenSetup {
     pub warnings: Vec<String>,
     /// The themes by name, at least one. The first is used.
     pub themes: Vec<(String, Theme)>,
-    pub zone: TimeZone,
 }
 
 /// All that more than one page reads or changes. What only one page needs is in that page.
@@ -87,7 +86,7 @@ impl ScreenState {
                 machine: setup.machine,
                 subject: setup.subject,
                 delay: setup.delay,
-                zone: setup.zone,
+                zone: TimeZone::UTC,
                 ending: None,
                 playback: None,
                 seeking: None,

@@ -9,7 +9,6 @@ mod snapshots;
 use std::{sync::Arc, time::Duration};
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
-use jiff::tz::TimeZone;
 use ratatui::{buffer::Buffer, layout::Rect};
 
 use super::{
@@ -80,7 +79,6 @@ pub(super) fn setup(columns: &[&str]) -> ScreenSetup {
         delay: Duration::from_secs(1),
         warnings: Vec::new(),
         themes: themes.collect(),
-        zone: TimeZone::UTC,
     }
 }
 
