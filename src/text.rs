@@ -80,6 +80,9 @@ pub(crate) fn one_line(text: &str) -> String {
 }
 
 fn acts_on_terminals(character: char) -> bool {
+    if character.is_ascii() {
+        return character.is_ascii_control();
+    }
     let changes_direction = matches!(
         character,
         '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'

@@ -19,12 +19,11 @@ pub(super) fn closest<'a>(typo: &str, names: impl Iterator<Item = &'a str>) -> V
     let typed_letters = letter_set(&typo);
     let mut scored = Vec::new();
     for name in names.filter(|name| name.len().abs_diff(typo.len()) <= max_edits) {
-        let candidate = with_one_separator(name);
         // An edit changes the set of letters by two at most, which rules out most names cheaply.
-        if (letter_set(&candidate) ^ typed_letters).count_ones() as usize > 2 * max_edits {
+        if (letter_set(name) ^ typed_letters).count_ones() as usize > 2 * max_edits {
             continue;
         }
-        let distance = strsim::osa_distance(&typo, &candidate);
+        let distance = strsim::osa_distance(&typo, &with_one_separator(name));
         if distance <= max_edits {
             scored.push((distance, name));
         }
@@ -41,7 +40,8 @@ fn with_one_separator(name: &str) -> String {
     fold(name).replace('-', "_")
 }
 
-/// A bit for each byte value that occurs, modulo 64.
+/// A bit for each byte value that occurs, modulo 64, whatever its case and apart from separators.
 fn letter_set(name: &str) -> u64 {
-    name.bytes().fold(0, |set, byte| set | 1 << (byte % 64))
+    let bit = |byte: u8| 1 << (byte.to_ascii_uppercase() % 64);
+    name.bytes().fold(0, |set, byte| set | bit(byte)) & !(bit(b'.') | bit(b'-') | bit(b'_'))
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use memchr::memmem;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
@@ -119,10 +120,15 @@ impl Catalogue {
             found[..=index].rotate_right(1);
         }
         found.truncate(limit);
-        let holding = self.entries.iter().filter(|entry| {
-            !entry.folded_name.starts_with(&folded)
-                && (entry.folded_name.contains(&folded) || entry.aliases.contains(&prefix))
-        });
+        // `str::contains` is several times slower on names this short.
+        let finder = memmem::Finder::new(&folded);
+        let holding =
+            self.entries
+                .iter()
+                .filter(|entry| match finder.find(entry.folded_name.as_bytes()) {
+                    Some(start) => start > 0,
+                    None => entry.aliases.contains(&prefix),
+                });
         found.extend(holding.take(limit - found.len()));
         found
     }

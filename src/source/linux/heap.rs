@@ -6,10 +6,16 @@ const MIN_BURST_ROWS: usize = 1000;
 const TICKS_AFTER_BURST: u32 = 60;
 const TICKS_BETWEEN_TRIMS: u32 = 3;
 
-/// Calls `malloc_trim` now and then, for a while after a tick with many rows.
-#[derive(Debug, Default)]
+/// Calls `malloc_trim` once after the start, and now and then for a while after a tick with many rows.
+#[derive(Debug)]
 pub(super) struct HeapTrimmer {
     ticks_left: u32,
+}
+
+impl Default for HeapTrimmer {
+    fn default() -> Self {
+        Self { ticks_left: 1 }
+    }
 }
 
 impl HeapTrimmer {
