@@ -32,7 +32,7 @@ def running(*argv: str, **options):
 
 class Terminal:
     def __init__(self, *argv: str):
-        self.started = time.monotonic()
+        self.argv, self.started = argv, time.monotonic()
         self.pid, self.master = pty.fork()
         if self.pid == 0:
             fcntl.ioctl(0, termios.TIOCSWINSZ, struct.pack("HHHH", 50, 160, 0, 0))
@@ -51,7 +51,10 @@ class Terminal:
         drawn, end = b"", time.monotonic() + seconds
         while (left := end - time.monotonic()) > 0:
             if select.select([self.master], [], [], left)[0]:
-                drawn += os.read(self.master, 1 << 16)
+                try:
+                    drawn += os.read(self.master, 1 << 16)
+                except OSError:
+                    raise SystemExit(f"{self.argv} has ended, after {drawn[-300:]!r}") from None
         return drawn
 
     def wait_for(self, text: bytes) -> None:
