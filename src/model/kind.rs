@@ -196,6 +196,10 @@ impl By {
         self.kind().fields
     }
 
+    pub fn has_users(self) -> bool {
+        self.fields().contains(&User)
+    }
+
     /// Whether rows are parts of the machine, as opposed to tasks.
     pub fn is_topology(self) -> bool {
         match self {

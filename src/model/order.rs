@@ -1,6 +1,6 @@
 //! Which rows are shown, and in which order.
 
-use std::cmp::Ordering;
+use std::{cmp::Ordering, sync::Arc};
 
 use super::{
     field::SortBy,
@@ -15,6 +15,8 @@ use crate::{registry::Quantity, source::Process, value::Value};
 pub(crate) struct Filter {
     /// Text that is in a row's name, user or path, in any case, or is its PID or TID.
     pub text: String,
+    /// Keeps only this user's rows, among those that have users.
+    pub user: Option<Arc<str>>,
     /// Hides rows that were busy for less than this percentage of one CPU.
     pub min_cpu: Option<f64>,
     /// Keeps tasks that did not run.
@@ -52,9 +54,12 @@ impl Table {
     /// both ways, and ties go by key, so that they keep their order from tick to tick.
     pub fn select(&self, filter: &Filter, sort: Sort, columns: &[Quantity]) -> Vec<usize> {
         let text = filter.text.trim().to_lowercase();
+        let user = filter.user.as_deref().filter(|_| self.by.has_users());
         let kept = (0..self.rows.len()).filter(|at| {
             let row = &self.rows[*at];
-            self.is_busy_enough(row, filter) && (text.is_empty() || mentions(&row.identity, &text))
+            self.is_busy_enough(row, filter)
+                && (user.is_none() || row.identity.user() == user)
+                && (text.is_empty() || mentions(&row.identity, &text))
         });
         let ascending = sort.ascending;
         match sort.by {

@@ -291,7 +291,8 @@ impl App {
                 }
             }
             Some(action) => self.act(action),
-            None => self.edit(Typed::Key(key)),
+            None if self.is_typing() => self.edit(Typed::Key(key)),
+            None => self.state.show_error(keymap::unbound(self.key_mode(), key)),
         }
     }
 
@@ -378,6 +379,7 @@ impl App {
             Response::Close => drop(self.pages.entered.pop()),
             Response::Enter(page) => self.pages.entered.push(page),
             Response::Dialogue(page) => self.pages.dialogue = Some(page),
+            Response::ChooseTab(tab) => self.choose_tab(tab),
             Response::ShiftTab(step) => {
                 let tabs = self.state.tabs();
                 let at = tabs.iter().position(|tab| *tab == self.state.tab);

@@ -26,7 +26,11 @@ pub(crate) enum Action {
     Filter,
     SortLeft,
     SortRight,
+    SortMenu,
+    SortByCpu,
     Invert,
+    ChooseUser,
+    ToggleThreads,
     Group,
     ShowIdle,
     HideQuiet,
@@ -49,6 +53,7 @@ pub(crate) enum Action {
     Rerun,
     Record,
     Notices,
+    DismissNotice,
     NextTheme,
     Help,
     Redraw,
@@ -107,8 +112,12 @@ pub(crate) const SECTIONS: &[Section] = {
             bind(&[Char('d')], A::Details, "details of any row"),
             bind(&[Char('p')], A::Focus, "focus on the process's threads"),
             bind(&[Char('/'), Code(K::F(3)), Code(K::F(4))], A::Filter, "filter the rows"),
+            bind(&[Char('u')], A::ChooseUser, "show one user's rows"),
+            bind(&[Char('H')], A::ToggleThreads, "threads or processes"),
             bind(&[Char('<'), Char(',')], A::SortLeft, "sort by the column to the left"),
-            bind(&[Char('>'), Char('.'), Code(K::F(6))], A::SortRight, "sort by the column to the right"),
+            bind(&[Char('>'), Char('.')], A::SortRight, "sort by the column to the right"),
+            bind(&[Code(K::F(6))], A::SortMenu, "choose what to sort by"),
+            bind(&[Char('P')], A::SortByCpu, "sort by CPU%"),
             bind(&[Char('I')], A::Invert, "invert the order"),
             bind(&[Char('g')], A::Group, "group by name, core, socket or depth"),
             bind(&[Char('i')], A::ShowIdle, "show tasks that did not run"),
@@ -164,6 +173,7 @@ pub(crate) const SECTIONS: &[Section] = {
         Section { title: "pmtop", modes: &[Table], bindings: &[
             bind(&[Char('?'), Code(K::F(1)), Char('h')], A::Help, "this help"),
             bind(&[Char('!')], A::Notices, "what is missing, and the remedies"),
+            bind(&[Char('n')], A::DismissNotice, "dismiss the notice"),
             bind(&[Char('T')], A::NextTheme, "next theme"),
             bind(&[Char('q'), Code(K::F(10))], A::Quit, "quit"),
         ] },
@@ -193,6 +203,24 @@ pub(crate) fn action(mode: KeyMode, pressed: KeyEvent) -> Option<Action> {
 pub(crate) fn key_for(mode: KeyMode, action: Action) -> Option<Key> {
     let binding = bindings(mode).find(|binding| binding.action == action)?;
     binding.keys.first().copied()
+}
+
+/// What to tell a user who has pressed a key with no binding.
+pub(crate) fn unbound(mode: KeyMode, pressed: KeyEvent) -> String {
+    let key = match pressed.code {
+        KeyCode::Char(letter) if pressed.modifiers.contains(KeyModifiers::CONTROL) => {
+            Key::Ctrl(letter)
+        }
+        KeyCode::Char(character) => Key::Char(character),
+        code => Key::Code(code),
+    };
+    match (mode, key) {
+        (KeyMode::Table, Key::Code(KeyCode::F(7..=9))) => {
+            format!("{key} does nothing: pmtop neither kills nor renices")
+        }
+        (KeyMode::Table, _) => format!("{key} does nothing; ? lists the keys"),
+        (KeyMode::Typing | KeyMode::Chooser, _) => format!("{key} does nothing here"),
+    }
 }
 
 impl Key {

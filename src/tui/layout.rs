@@ -27,7 +27,7 @@ impl Areas {
         let min_height_for_totals = if has_below { 20 } else { 14 };
         let has_totals =
             !is_full && !open.contains(&Placement::Tall) && height >= min_height_for_totals;
-        let has_notice = !is_full && height >= 10 && !state.notices().is_empty();
+        let has_notice = !is_full && height >= 10 && state.shown_notice().is_some();
         let tile_lines = match height {
             ..30 => 1,
             30..44 => 5,

@@ -267,6 +267,7 @@ fn a_row_has_to_pass_every_condition_of_the_filter() {
             text,
             min_cpu,
             idle,
+            ..Filter::default()
         };
         pids(&table(&tick, By::Process), &filter, false, "cs")
     };

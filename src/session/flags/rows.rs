@@ -83,6 +83,7 @@ impl OrderOptions {
     pub fn filter(&self) -> Filter {
         Filter {
             text: self.filter.clone().unwrap_or_default(),
+            user: None,
             min_cpu: self.min_cpu,
             idle: self.idle,
         }

@@ -1,14 +1,14 @@
 //! The keys that work on every page that does not take them itself: sorting, columns and views.
 
 use super::{
-    chooser::ChooserPage, editor::EditorPage, help::HelpPage, notices::NoticesPage, page::Response,
-    prompt::PromptPage, time_keys,
+    chooser::ChooserPage, editor::EditorPage, help::HelpPage, menu::MenuPage, notices::NoticesPage,
+    page::Response, prompt::PromptPage, time_keys,
 };
 use crate::{
-    model::{Sort, SortBy},
+    model::{By, Sort, SortBy},
     tui::{
         keymap::Action,
-        state::{LookupAnswer, LookupQuery, ScreenState, wrapping_step},
+        state::{LookupAnswer, LookupQuery, ScreenState, Tab, wrapping_step},
     },
 };
 
@@ -25,6 +25,11 @@ pub(in crate::tui) fn act(action: Action, state: &mut ScreenState) -> Response {
         Action::SaveView => return Response::dialogue(PromptPage::view_name()),
         Action::Notices => return Response::dialogue(NoticesPage::default()),
         Action::Help => return Response::dialogue(HelpPage::default()),
+        Action::SortMenu => return Response::dialogue(MenuPage::of_orders(state)),
+        Action::ChooseUser => return choose_user(state),
+        Action::ToggleThreads => return toggle_threads(state),
+        Action::SortByCpu => sort_by_cpu(state),
+        Action::DismissNotice => state.dismiss_notice(),
         Action::Back => state.return_to_table(),
         Action::SortLeft => shift_sort(state, -1),
         Action::SortRight => shift_sort(state, 1),
@@ -62,18 +67,36 @@ pub(in crate::tui) fn answer(answer: &LookupAnswer, state: &mut ScreenState) -> 
 /// Sorts by the next field or column to the left or right.
 fn shift_sort(state: &mut ScreenState, step: isize) {
     let by = state.table.by();
-    let fields = by
-        .kind()
-        .on_screen
-        .iter()
-        .filter_map(|it| by.sort_key(it.field));
-    let columns = (0..state.columns.all().len()).map(SortBy::Column);
-    let orders: Vec<_> = fields.chain(columns).collect();
-    let at = orders
-        .iter()
-        .position(|it| *it == state.columns.sort(by).by);
-    let next = orders[wrapping_step(at.unwrap_or(0), step, orders.len())];
-    state.columns.set_sort(by, Sort::natural(next));
+    let (orders, sort) = (state.columns.orders(by), state.columns.sort(by));
+    let at = orders.iter().position(|(_, order)| *order == sort.by);
+    let (_, next) = orders[wrapping_step(at.unwrap_or(0), step, orders.len())];
+    state.sort_by(Sort::natural(next));
+}
+
+fn sort_by_cpu(state: &mut ScreenState) {
+    let columns = state.columns.all();
+    match columns.iter().position(|it| it.name == "cpu-percent") {
+        Some(at) => state.sort_by(Sort::natural(SortBy::Column(at))),
+        None => state.show_error("CPU% is no column; c adds it"),
+    }
+}
+
+fn choose_user(state: &mut ScreenState) -> Response {
+    if state.table.by().has_users() {
+        return Response::dialogue(MenuPage::of_users(state));
+    }
+    state.show_error("these rows have no user; processes and threads do");
+    Response::Done
+}
+
+fn toggle_threads(state: &ScreenState) -> Response {
+    let shows_threads = state.tab.is_table() && state.table.by() == By::Thread;
+    let other = if shows_threads {
+        By::Process
+    } else {
+        By::Thread
+    };
+    Response::ChooseTab(Tab::Table(other))
 }
 
 fn shift_view(state: &mut ScreenState, step: isize) {

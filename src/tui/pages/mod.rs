@@ -6,6 +6,7 @@ mod details;
 mod editor;
 mod events;
 mod help;
+mod menu;
 mod notices;
 mod output;
 mod page;

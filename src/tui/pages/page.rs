@@ -8,7 +8,7 @@ use crate::{
     tui::{
         canvas::Canvas,
         keymap::{Action, KeyMode},
-        state::{LookupAnswer, ScreenState, Typed},
+        state::{LookupAnswer, ScreenState, Tab, Typed},
         widgets::footer::Hint,
     },
 };
@@ -99,6 +99,7 @@ pub(crate) enum Response {
     Enter(Box<dyn Page>),
     /// Open this page as the dialogue, in place of any other.
     Dialogue(Box<dyn Page>),
+    ChooseTab(Tab),
     /// Go so many tabs on.
     ShiftTab(isize),
 }

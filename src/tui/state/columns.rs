@@ -4,6 +4,7 @@ use crate::{
     model::{By, Sort, SortBy},
     problem::Problem,
     registry::Quantity,
+    report::number::heading,
 };
 
 const MAX_REMEMBERED_FORMULAS: usize = 100;
@@ -62,6 +63,20 @@ impl ColumnSet {
         } else {
             self.task_sort
         }
+    }
+
+    /// All that rows of this kind can be sorted by, from left to right, each with its heading.
+    pub fn orders(&self, by: By) -> Vec<(String, SortBy)> {
+        let mut orders = Vec::new();
+        for shown in by.kind().on_screen {
+            if let Some(order) = by.sort_key(shown.field) {
+                orders.push((shown.field.heading().to_owned(), order));
+            }
+        }
+        for (at, quantity) in self.quantities.iter().enumerate() {
+            orders.push((heading(quantity, false).into_owned(), SortBy::Column(at)));
+        }
+        orders
     }
 
     pub fn set_sort(&mut self, by: By, sort: Sort) {

@@ -22,7 +22,7 @@ pub(super) use self::{
     },
     rows::RowList,
     run::RunStatus,
-    screen::FooterMessage,
+    screen::{FooterMessage, Notice},
     series::RowSeries,
     tab::{Click, Tab},
     timeline::{Timeline, TimelineRevision},

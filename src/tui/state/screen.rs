@@ -52,6 +52,8 @@ pub(crate) struct ScreenState {
     pub tab: Tab,
     pub message: Option<FooterMessage>,
     warnings: Vec<String>,
+    /// The headlines of the notices that the user has dismissed.
+    dismissed: Vec<String>,
     themes: Vec<(String, Theme)>,
     effects: VecDeque<Effect>,
 }
@@ -98,6 +100,7 @@ impl ScreenState {
             tab: Tab::of(by),
             message: None,
             warnings: setup.warnings,
+            dismissed: Vec::new(),
             themes: setup.themes,
             effects: VecDeque::new(),
         }
@@ -165,6 +168,27 @@ impl ScreenState {
             remedy: affected.problem.remedy(),
         });
         warnings.chain(problems).collect()
+    }
+
+    /// The notice for the line above the body: the first that has not been dismissed.
+    pub fn shown_notice(&self) -> Option<Notice> {
+        let mut notices = self.notices().into_iter();
+        notices.find(|notice| !self.dismissed.contains(&notice.headline))
+    }
+
+    pub fn dismiss_notice(&mut self) {
+        match self.shown_notice() {
+            Some(notice) => {
+                self.dismissed.push(notice.headline);
+                self.show_message("dismissed; ! still lists it");
+            }
+            None => self.show_error("there is no notice to dismiss"),
+        }
+    }
+
+    /// Sorts the main table.
+    pub fn sort_by(&mut self, sort: Sort) {
+        self.columns.set_sort(self.table.by(), sort);
     }
 
     /// The main table's counts, once there has been a tick.

@@ -1,5 +1,7 @@
 //! The main table: its rows, its filter, and the tables that were left by drilling down.
 
+use std::sync::Arc;
+
 use super::{columns::ColumnSet, line::InputLine, rows::RowList, timeline::Timeline};
 use crate::{
     model::{By, Filter, Grouping, Identity, RowKey},
@@ -13,12 +15,22 @@ const NEARLY_IDLE: f64 = 1.0;
 /// The table that every page refers to: the title shows its time, and the editor its selected row.
 pub(crate) struct MainTable {
     pub rows: RowList,
-    /// The tables that were left by drilling down, the latest last, each with the name of the row.
-    outer: Vec<(RowList, String)>,
+    /// The tables that were left by drilling down, the latest last.
+    outer: Vec<OuterTable>,
     pub filter: InputLine,
+    /// The only user whose rows are shown.
+    pub user: Option<Arc<str>>,
     pub shows_idle: bool,
     /// The least CPU percentage of a row, if the user decided it.
     chosen_min_cpu: Option<f64>,
+}
+
+/// A table as it was left by drilling down.
+struct OuterTable {
+    rows: RowList,
+    filter: InputLine,
+    /// What the user calls the row that they went into.
+    row_name: String,
 }
 
 impl MainTable {
@@ -27,6 +39,7 @@ impl MainTable {
             rows: RowList::new(grouping),
             outer: Vec::new(),
             filter: InputLine::new(filter.text),
+            user: filter.user,
             shows_idle: filter.idle,
             chosen_min_cpu: filter.min_cpu,
         }
@@ -40,20 +53,21 @@ impl MainTable {
     /// The grouping of the table from which the user drilled down, or of this one if they did not.
     pub fn outermost(&self) -> &Grouping {
         match self.outer.first() {
-            Some((rows, _)) => &rows.grouping,
+            Some(outer) => &outer.rows.grouping,
             None => &self.rows.grouping,
         }
     }
 
     /// The names of the rows that were drilled into, the outermost first.
     pub fn path(&self) -> Vec<&str> {
-        self.outer.iter().map(|(_, name)| name.as_str()).collect()
+        self.outer.iter().map(|it| it.row_name.as_str()).collect()
     }
 
     /// Brings the rows up to date.
     pub fn arrange(&mut self, timeline: &Timeline, columns: &ColumnSet) {
         let filter = Filter {
             text: self.filter.text().to_owned(),
+            user: self.user.clone(),
             min_cpu: self.min_cpu(timeline, columns),
             idle: self.shows_idle,
         };
@@ -100,9 +114,11 @@ impl MainTable {
     /// Lists the tasks that make up a row, if it has any. `name` is what the user calls the row.
     pub fn drill_down(&mut self, key: &RowKey, name: String) {
         if let Some(grouping) = self.rows.grouping.drill_down(key) {
-            let outer = std::mem::replace(&mut self.rows, RowList::new(grouping));
-            self.outer.push((outer, name));
-            self.filter = InputLine::default();
+            self.outer.push(OuterTable {
+                rows: std::mem::replace(&mut self.rows, RowList::new(grouping)),
+                filter: std::mem::take(&mut self.filter),
+                row_name: name,
+            });
         }
     }
 
@@ -118,12 +134,14 @@ impl MainTable {
         Ok(())
     }
 
-    /// Undoes one step: clears the filter, or else leaves a drill-down, or else the selection.
+    /// Undoes one step: the filter, or else a drill-down, the choice of a user, or the selection.
     pub fn go_back(&mut self) {
         if !self.filter.text().is_empty() {
             self.filter = InputLine::default();
-        } else if let Some((rows, _)) = self.outer.pop() {
-            self.rows = rows;
+        } else if let Some(outer) = self.outer.pop() {
+            (self.rows, self.filter) = (outer.rows, outer.filter);
+        } else if self.user.is_some() {
+            self.user = None;
         } else {
             self.rows.return_to_top();
         }

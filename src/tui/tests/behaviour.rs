@@ -1,11 +1,13 @@
 //! What keys do, and what they must leave alone.
 
-use crossterm::event::{Event, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use std::sync::Arc;
+
+use crossterm::event::{Event, KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
 use super::{TestScreen, faults, scene, setup};
 use crate::{
     model::script::{self, task},
-    source::Tick,
+    source::{Owner, Process, Tick},
     tui::state::{Effect, Playback, ScreenSubject},
 };
 
@@ -390,4 +392,70 @@ fn the_table_does_not_scroll_to_a_column_that_has_gone() {
     // In a row's details: sort by the last column, and remove it and two more.
     screen.press("\n<<<<xxx\n");
     assert!(screen.line(" rows ╯").ends_with("─ 5 rows ╯"));
+}
+
+fn function_key(screen: &mut TestScreen, number: u8) -> &mut TestScreen {
+    screen.send(Event::Key(KeyCode::F(number).into()))
+}
+
+#[test]
+fn f6_offers_every_order_and_p_returns_to_the_busiest() {
+    let mut screen = scene::server(ScreenSubject::Machine);
+    function_key(&mut screen, 6);
+    assert!(screen.line("sort by").starts_with('╭'));
+    screen.press("↓↓\n");
+    assert!(headings(&screen).contains("IPC▼"));
+    function_key(&mut screen, 6).press("↑\x1b");
+    assert!(headings(&screen).contains("IPC▼"));
+    assert!(headings(screen.press("P")).contains("CPU%▼"));
+}
+
+#[test]
+fn h_goes_to_threads_and_back() {
+    let mut screen = scene::server(ScreenSubject::Machine);
+    assert!(screen.press("H").names().contains(&"wal writer".to_owned()));
+    assert_eq!(screen.press("H").names().len(), 6);
+}
+
+#[test]
+fn u_keeps_one_users_rows_until_esc() {
+    let of_root = Owner::Process(Arc::new(Process {
+        user: Some("root".into()),
+        ..script::process(9, "cron")
+    }));
+    let mut screen = counting_faults();
+    screen.ticks([faults(1, &[30.0, 20.0]).with_task(of_root, 0, 0.5, &[1.0])]);
+    assert_eq!(screen.press("u↓↓\n").names(), ["cron"]);
+    screen.line("user: root");
+    assert_eq!(screen.press("\x1b").names(), ["a", "b", "cron"]);
+}
+
+#[test]
+fn a_key_with_no_binding_says_so() {
+    let mut screen = counting_faults();
+    screen.press("y").line("y does nothing");
+    function_key(&mut screen, 9).line("neither kills nor renices");
+}
+
+#[test]
+fn a_dismissed_notice_stays_away_but_can_be_looked_up() {
+    let mut screen = scene::empty(ScreenSubject::Machine);
+    screen.ticks([scene::crowded(1)]).line("paranoid");
+    screen.press("n").ticks([scene::crowded(2)]);
+    assert!(!screen.text().contains("paranoid"));
+    screen.press("!").line("paranoid");
+}
+
+#[test]
+fn a_narrow_notice_gives_up_its_cause_before_its_remedy() {
+    let mut screen = scene::empty(ScreenSubject::Machine);
+    screen.ticks([scene::crowded(1)]).resize(50, 24);
+    screen.line("; run as root");
+}
+
+#[test]
+fn a_filter_is_still_there_after_a_look_at_the_threads() {
+    let mut screen = scene::server(ScreenSubject::Machine);
+    assert_eq!(screen.press("/postg\n\np\x1b").names(), ["postgres"]);
+    screen.line("filter: postg");
 }

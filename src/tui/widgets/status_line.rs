@@ -93,6 +93,9 @@ fn settings(state: &ScreenState, shows_changes: bool) -> Vec<(String, Style)> {
     if !table.filter.text().is_empty() {
         parts.push((format!("filter: {}", table.filter.text()), theme.accent));
     }
+    if let Some(user) = table.user.as_ref().filter(|_| table.by().has_users()) {
+        parts.push((format!("user: {user}"), theme.accent));
+    }
     if let Some(percent) = state.min_cpu() {
         parts.push((format!("hiding rows under {percent}% CPU"), theme.warning));
     }

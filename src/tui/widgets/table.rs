@@ -116,7 +116,7 @@ impl TableWidget<'_> {
             if table.by == By::Cgroup && state.run.ending.is_some() {
                 return "Cgroups are read only while they are shown. Press r to run the command again.";
             }
-        } else if !state.table.filter.text().is_empty() {
+        } else if !state.table.filter.text().is_empty() || state.table.user.is_some() {
             return "No row matches the filter. Esc clears it.";
         } else if state.min_cpu().is_some() {
             return "Every row is nearly idle. Press m to show them.";
