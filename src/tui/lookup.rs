@@ -290,14 +290,18 @@ impl NameLookup {
             // The `stat` view is for `pmtop stat`, and not for the screen.
             if name != "stat"
                 && let Some(selection) = self.registry.select(name, availability)
-                && selection
-                    .quantities
-                    .iter()
-                    .any(|it| it.availability(availability).is_ok())
+                && self.is_worth_showing(&selection)
             {
                 return Some((name.clone(), selection));
             }
         }
         None
+    }
+
+    /// Whether anything of a view can be counted, apart from the CPU% that each begins with.
+    fn is_worth_showing(&self, selection: &Selection) -> bool {
+        let is_whole = selection.missing.is_empty();
+        let mut own = (selection.quantities.iter()).filter(|it| is_whole || it.name != "cpu-percent");
+        own.any(|it| it.availability(&*self.availability).is_ok())
     }
 }

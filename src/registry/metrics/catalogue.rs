@@ -1,6 +1,6 @@
 //! Every name that can be listed, searched and completed.
 
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
 use memchr::memmem;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -133,7 +133,8 @@ impl Catalogue {
         found
     }
 
-    /// Entries with every word in their name, topic or description: matching names first.
+    /// Entries with every word in their name, topic or description: whole words before parts of
+    /// words, and matching names first.
     pub fn search(&self, query: &str) -> Vec<&CatalogueEntry> {
         let query = fold(query.trim());
         let words: Vec<_> = query.split_whitespace().collect();
@@ -141,7 +142,14 @@ impl Catalogue {
         found.retain(|entry| has_all(&entry.folded_text, &words));
         found.sort_by_cached_key(|entry| {
             let is_exact = entry.folded_name == query || entry.aliases.contains(&query.as_str());
-            (!is_exact, !has_all(&entry.folded_name, &words))
+            let (name, text) = (&entry.folded_name, &entry.folded_text);
+            let is_better = [
+                is_exact,
+                has_all_whole(name, &words),
+                has_all_whole(text, &words),
+                has_all(name, &words),
+            ];
+            Reverse(is_better)
         });
         found
     }
@@ -149,6 +157,16 @@ impl Catalogue {
 
 fn has_all(text: &str, words: &[&str]) -> bool {
     words.iter().all(|word| text.contains(word))
+}
+
+/// Whether each word stands in the text with no letter or digit next to it.
+fn has_all_whole(text: &str, words: &[&str]) -> bool {
+    words.iter().all(|word| {
+        text.match_indices(word).any(|(start, _)| {
+            !text[..start].ends_with(char::is_alphanumeric)
+                && !text[start + word.len()..].starts_with(char::is_alphanumeric)
+        })
+    })
 }
 
 impl CatalogueBuilder {

@@ -270,6 +270,7 @@ impl Namespace {
                 };
                 let Some(generic) = generic::find(inner) else {
                     about.description = self.events.description(inner, event);
+                    about.label = name.strip_prefix("syscalls:sys_enter_").map(str::to_owned);
                     return about;
                 };
                 about.description = generic.description.clone();
@@ -338,7 +339,10 @@ impl KnownNames for Namespace {
         let catalogue = self.catalogue();
         let names = catalogue.entries().iter().map(|entry| entry.name.as_str());
         let aliases = generic::ALL.iter().flat_map(|generic| generic.aliases);
-        let mut meant = closest(stem, names.chain(aliases.copied()));
+        let mut meant = match generic::ALL.iter().find(|it| it.label.eq_ignore_ascii_case(stem)) {
+            Some(under_this_heading) => vec![under_this_heading.name.as_str()],
+            None => closest(stem, names.chain(aliases.copied())),
+        };
         if meant.is_empty() && stem.len() >= MIN_PREFIX_BYTES {
             let completions = catalogue.complete(stem, 3);
             meant.extend(completions.iter().map(|entry| entry.name.as_str()));

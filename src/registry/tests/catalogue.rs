@@ -99,3 +99,11 @@ fn an_unreadable_tracepoint_is_missing() {
         ["context-switches", "sched:sched_switch"]
     );
 }
+
+#[test]
+fn a_search_puts_whole_words_before_parts_of_words() {
+    let registry = bare();
+    let found = names(registry.search("io"));
+    assert!(found[0].starts_with("io-wait"), "{found:?}");
+    assert!(found.contains(&"cpu-migrations"));
+}

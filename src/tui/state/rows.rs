@@ -36,8 +36,16 @@ pub(crate) struct RowList {
     epoch: u64,
     /// The row that the selection follows. Until the user picks one it stays on the top line.
     followed: Option<RowKey>,
-    /// The rows on screen, each with the number of the tick in which it last ran.
-    lingering: FxHashMap<RowKey, (Identity, u64)>,
+    /// The rows on screen.
+    lingering: FxHashMap<RowKey, LingeringRow>,
+}
+
+/// What is kept of a row on screen, for the ticks that lack it.
+struct LingeringRow {
+    identity: Identity,
+    has_ended: bool,
+    /// The number of the tick.
+    last_ran: u64,
 }
 
 /// All that the rows and their order depend on.
@@ -136,8 +144,8 @@ impl RowList {
             self.series = ColumnSeries::default();
         }
         let now = timeline.shown().unwrap_or_default();
-        self.lingering.retain(|key, (_, last_ran)| {
-            let is_recent = is_same_epoch && now.abs_diff(*last_ran) <= MAX_LINGER_TICKS;
+        self.lingering.retain(|key, row| {
+            let is_recent = is_same_epoch && now.abs_diff(row.last_ran) <= MAX_LINGER_TICKS;
             is_recent || self.followed.as_ref() == Some(key)
         });
     }
@@ -147,10 +155,11 @@ impl RowList {
             return self.order.clear();
         };
         table.rows.truncate(self.own_rows);
-        for (key, (identity, _)) in &self.lingering {
+        for (key, lingering) in &self.lingering {
             if table.row(key).is_none() {
                 table.rows.push(Row {
-                    identity: identity.clone(),
+                    identity: lingering.identity.clone(),
+                    has_ended: lingering.has_ended,
                     ..table.counts_of(key)
                 });
             }
@@ -172,7 +181,14 @@ impl RowList {
                 .iter()
                 .position(|at| table.rows[*at].key == *followed)
         {
-            self.cursor.at = position;
+            if self.order[position] < self.own_rows && !table.rows[self.order[position]].has_ended {
+                self.cursor.at = position;
+            } else {
+                // It has stopped running. To follow it would leave the busy rows for the idle ones.
+                let at = self.order.remove(position);
+                self.cursor.at = self.cursor.at.min(self.order.len());
+                self.order.insert(self.cursor.at, at);
+            }
         }
     }
 
@@ -184,7 +200,9 @@ impl RowList {
         let mut lingering = FxHashMap::default();
         for (position, row) in self.visible() {
             if let Some(last_ran) = self.last_ran(position, row, now) {
-                lingering.insert(row.key.clone(), (row.identity.clone(), last_ran));
+                let kept = LingeringRow {
+ identity: row.identity.clone(), has_ended: row.has_ended, last_ran };
+ lingering.insert(row.key.clone(), kept);
             }
         }
         self.lingering = lingering;
@@ -201,8 +219,8 @@ impl RowList {
     fn last_ran(&self, position: usize, row: &Row, now: u64) -> Option<u64> {
         if row.ran() && self.table.as_ref()?.row(&row.key).is_some() {
             Some(now)
-        } else if let Some((_, last_ran)) = self.lingering.get(&row.key) {
-            Some(*last_ran)
+        } else if let Some(lingering) = self.lingering.get(&row.key) {
+            Some(lingering.last_ran)
         } else if position == self.cursor.at {
             Some(now)
         } else {

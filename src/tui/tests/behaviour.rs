@@ -459,3 +459,52 @@ fn a_filter_is_still_there_after_a_look_at_the_threads() {
     assert_eq!(screen.press("/postg\n\np\x1b").names(), ["postgres"]);
     screen.line("filter: postg");
 }
+
+#[test]
+fn the_selected_task_stays_in_its_place_when_it_ends_and_says_so() {
+    let mut last = faults(2, &[30.0, 20.0, 10.0, 5.0]);
+    if let Owner::Thread(thread) = &mut last.tasks[1].owner {
+        Arc::make_mut(thread).has_ended = true;
+    }
+    let mut later = faults(3, &[30.0, 20.0, 10.0, 5.0]);
+    later.tasks.remove(1);
+    let mut screen = counting_faults();
+    screen.ticks([faults(1, &[30.0, 20.0, 10.0, 5.0])]);
+    screen.press("↓").ticks([last, later]);
+    assert_eq!(screen.names(), ["a", "b", "c", "d"]);
+    assert_eq!(selected(&screen), "b");
+    assert!(screen.line(" b ").contains(" b ended 0"));
+}
+
+#[test]
+fn a_narrow_baseline_shows_before_now_and_the_change() {
+    let mut screen = scene::server(ScreenSubject::Machine);
+    screen.resize(100, 30).press("b").ticks([scene::tick(31)]);
+    let ipc = |line: String| line.split(' ').nth(7).unwrap().parse::<f64>().unwrap();
+    // The scene's database has an IPC between 0.8 and 1.1, and then half as much again.
+    let (before, now) = (screen.line("postgres before"), screen.line("postgres now"));
+    let (before, now) = (ipc(before), ipc(now));
+    assert!((0.8..1.1).contains(&before) && (1.2..1.65).contains(&now));
+    assert!(screen.line("4412").contains("% ✓"));
+}
+
+#[test]
+fn totals_do_not_stand_beside_the_peak_of_a_rate() {
+    let mut screen = counting_faults();
+    screen.ticks([faults(1, &[30.0])]).line("peak 30");
+    assert!(!screen.press("t").text().contains("peak"));
+}
+
+#[test]
+fn a_heading_in_a_formula_is_answered_with_its_name() {
+    let mut screen = counting_faults();
+    screen.press("=x = minflt / cs").line("minor-faults?");
+}
+
+#[test]
+fn views_of_which_only_the_cpu_share_can_be_counted_are_skipped() {
+    let mut screen = scene::server(ScreenSubject::Machine);
+    for _ in 0..12 {
+        assert_ne!(column_names(screen.press("v")), ["cpu-percent"]);
+    }
+}

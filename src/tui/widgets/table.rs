@@ -17,9 +17,9 @@ use super::{
 use crate::{
     model::{Align, BaselineLevel, By, Column, IdField, Identity, Row, RowKey, SortBy, Table},
     registry::Quantity,
-    report::{field, marks, number},
+    report::{field, marks::ENDED, number},
     tui::{
-        canvas::{Canvas, Pen, cut_top, inside, padded},
+        canvas::{Canvas, Pen, cut_bottom, cut_top, inside, padded, width},
         state::{Click, RowList, ScreenState, ScreenSubject},
     },
     value::{Absence, Value},
@@ -65,6 +65,8 @@ impl TableWidget<'_> {
             let mut pen = canvas.line(cut_top(&mut area, 1), 0);
             self.write_row(&mut pen, &table.total, &columns, theme.heading, &mut legend);
         }
+        let comparison = cut_bottom(&mut area, self.layout.comparison_lines);
+        self.draw_comparison(canvas, comparison, &columns);
         if self.rows.len() == 0 {
             canvas.paragraph(&mut padded(area), self.why_empty(table), theme.dim);
         }
@@ -102,6 +104,35 @@ impl TableWidget<'_> {
             canvas.scrollbar(area, self.rows.cursor().visible().start, self.rows.len());
         }
         legend
+    }
+
+    /// Draws the selected row's values in the baseline and, where the cells lack them, now.
+    fn draw_comparison(&self, canvas: &mut Canvas, area: Rect, columns: &[Column<'_>]) {
+        let Some(row) = self.rows.selected() else {
+            return;
+        };
+        let theme = canvas.theme;
+        let room: u16 = self.layout.fields.iter().map(|(_, cells)| cells).sum();
+        let change = self.layout.content.change_width();
+        for (line, when) in area.rows().zip(["before", "now"]) {
+            let mut pen = canvas.line(line, 0);
+            let name = format!("{} {when}", row.identity.name());
+            pen.skip(1).right(&name, room - 1, theme.accent).skip(1);
+            for ((at, cells), column) in self.layout.columns.iter().zip(columns) {
+                let value = match self.level(row, *at) {
+                    _ if when == "now" => column.value(row),
+                    Some(level) => Value::exact(level.mean),
+                    None => Value::Absent(Absence::Undefined),
+                };
+                cell::value(&mut pen, value, column.quantity, cells - change, Style::new());
+                pen.skip(change);
+            }
+        }
+    }
+
+    /// A row's level in the baseline, in column `at`.
+    fn level(&self, row: &Row, at: usize) -> Option<BaselineLevel> {
+        *self.levels.get(&row.key)?.get(at)?
     }
 
     fn why_empty(&self, table: &Table) -> &'static str {
@@ -185,7 +216,12 @@ impl TableWidget<'_> {
         let label = self.rows.grouping.by.kind().label;
         pen.skip(1);
         for (id, cells) in &self.layout.fields {
-            if *id == label {
+            if *id == label && row.has_ended && !row.ran() {
+                let room = cells.saturating_sub(width(ENDED.0) + 2);
+                pen.left(&label_text(*id, &row.identity), room, usual)
+                    .skip(1)
+                    .text(ENDED.0, self.state.theme().warning);
+            } else if *id == label {
                 write_aligned(pen, *id, &label_text(*id, &row.identity), cells - 1, usual);
             } else {
                 write_aligned(
@@ -202,12 +238,9 @@ impl TableWidget<'_> {
             let (value, quantity) = (column.value(row), column.quantity);
             if row.has_ended && value.absence() == Some(Absence::NotCounted) {
                 legend.has_ended = true;
-                let change = match self.layout.content {
-                    CellContent::Both => CHANGE_WIDTH,
-                    CellContent::Values | CellContent::Changes => 0,
-                };
+                let change = self.layout.content.change_width();
                 let style = pen.theme.dim;
-                pen.right(marks::ENDED.0, cells - change - 1, style)
+                pen.right(ENDED.0, cells - change - 1, style)
                     .skip(change + 1);
                 continue;
             }
@@ -243,11 +276,7 @@ impl TableWidget<'_> {
             return None;
         }
         let theme = self.state.theme();
-        match self
-            .levels
-            .get(&row.key)
-            .and_then(|levels| *levels.get(at)?)
-        {
+        match self.level(row, at) {
             Some(level) => Some(cell::change(theme, level.change(value)?, quantity)),
             None => Some(("new  ".to_owned(), theme.dim)),
         }

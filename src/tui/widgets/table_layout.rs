@@ -19,6 +19,7 @@ const RESERVED_FOR_SPARKLINE: u16 = 10;
 const MIN_SPARKLINE_WIDTH: u16 = 4;
 const MAX_SPARKLINE_WIDTH: u16 = 120;
 const MAX_HEADING_WIDTH: u16 = 24;
+const MIN_HEIGHT_TO_COMPARE: u16 = 6;
 
 /// What a table is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +38,16 @@ pub(super) enum CellContent {
     Both,
 }
 
+impl CellContent {
+    /// The part of a cell that follows its figure.
+    pub fn change_width(self) -> u16 {
+        match self {
+            Self::Both => CHANGE_WIDTH,
+            Self::Values | Self::Changes => 0,
+        }
+    }
+}
+
 /// The geometry of a table, from which both drawing and scrolling work.
 pub(crate) struct TableLayout {
     pub(super) role: TableRole,
@@ -49,6 +60,8 @@ pub(crate) struct TableLayout {
     pub sparkline: u16,
     /// The number of lines for rows, below the headings and the total.
     pub lines: usize,
+    /// The lines under the rows that compare the selected one with the baseline.
+    pub(super) comparison_lines: u16,
 }
 
 impl TableLayout {
@@ -103,7 +116,13 @@ impl TableLayout {
             width => width.min(MAX_SPARKLINE_WIDTH),
         };
         let header_lines = if role == TableRole::Main { 2 } else { 1 };
-        let lines = inner.height.saturating_sub(header_lines).into();
+        let comparison_lines = match content {
+            _ if inner.height < MIN_HEIGHT_TO_COMPARE => 0,
+            CellContent::Values => 0,
+            CellContent::Both => 1,
+            CellContent::Changes => 2,
+        };
+        let lines = (inner.height.saturating_sub(header_lines) - comparison_lines).into();
         Self {
             role,
             fields,
@@ -111,6 +130,7 @@ impl TableLayout {
             content,
             sparkline,
             lines,
+            comparison_lines,
         }
     }
 

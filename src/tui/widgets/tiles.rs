@@ -8,7 +8,7 @@ use super::{
     chart::area_chart,
 };
 use crate::{
-    model::{Grouping, RowKey},
+    model::{Grouping, RowKey, is_rate},
     registry::Quantity,
     report::number,
     tui::{
@@ -85,7 +85,9 @@ impl Tiles {
             pen.leave(width(&figure) + 2).label(&figure, style);
         }
         area_chart(canvas, inner, &series, scale.rounded(), 1);
-        if scale.high > 0.0 {
+        // Beside a total, the peak of a rate would read as one of totals.
+        let has_one_unit = !(state.table.rows.is_cumulative() && is_rate(quantity));
+        if scale.high > 0.0 && has_one_unit {
             let peak = format!("peak {}", number::figure(scale.high.into(), &quantity.unit));
             canvas
                 .bottom_edge(area)
