@@ -100,7 +100,7 @@ impl RecordCommand {
         let mut session = Session::new(self.target.subject(), flags, By::Process)?;
         session.filter.idle |= self.idle;
         let mut extra = Vec::new();
-        if self.columns.events.is_empty() && self.columns.view.is_none() {
+        if self.columns.is_default() {
             extra = extra_events(&session);
         }
         let mut demand = session.demand();

@@ -12,6 +12,8 @@ mod similar;
 #[cfg(test)]
 mod tests;
 
+#[cfg(feature = "cli")]
+pub(crate) use self::metrics::{presentation::Presentation, save::SAVED_VIEW};
 pub(crate) use self::{
     events::{
         arm::arm_lacks,

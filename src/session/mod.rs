@@ -31,7 +31,7 @@ use crate::{
     model::{By, Filter, Grouping, Sort, SortBy, cgroup},
     problem::Problem,
     recording::{Reader, Watched},
-    registry::{Availability, NameRegistry, Quantity},
+    registry::{Availability, NameRegistry, Quantity, SAVED_VIEW},
     source::{self, Backend, Demand},
     text::printable,
 };
@@ -111,6 +111,16 @@ impl Session {
             session.sort = Some(session.sort_named(text)?);
         }
         Ok(session)
+    }
+
+    /// Adds the columns that were saved on the screen, as far as they can be counted.
+    pub fn add_saved_columns(&mut self) {
+        let saved = self.registry.select(SAVED_VIEW, &*self.availability);
+        for quantity in saved.unwrap_or_default().quantities {
+            if self.columns.iter().all(|it| it.name != quantity.name) {
+                self.columns.push(quantity);
+            }
+        }
     }
 
     pub fn demand(&self) -> Demand {

@@ -8,7 +8,7 @@ use super::state::{
 use crate::{
     formula::{self, Diagnostic},
     plan,
-    registry::{Availability, Kind, NameRegistry, Quantity, Selection},
+    registry::{Availability, Kind, NameRegistry, Presentation, Quantity, Selection},
     source::CounterUse,
 };
 
@@ -58,14 +58,18 @@ impl NameLookup {
             } => {
                 self.expects_completions = true;
                 let mut check = self.check_formula(&text, replaces, columns);
-                if let Some(cursor) = complete_at {
+                if let Some(cursor) = complete_at
+                    && text.get(..cursor).is_some_and(|typed| !typed.contains(';'))
+                {
                     check.completions = self.complete(&text, cursor, check.verdict.as_ref().err());
                 }
                 LookupAnswer::Formula(Box::new(check))
             }
-            LookupQuery::Define { name, formula } => {
-                LookupAnswer::Define(self.define(&name, &formula, columns))
-            }
+            LookupQuery::Define {
+                name,
+                formula,
+                presentation,
+            } => LookupAnswer::Define(self.define(&name, &formula, presentation, columns)),
             LookupQuery::OtherColumns => LookupAnswer::OtherColumns(self.other_columns(columns)),
             LookupQuery::View { from, step } => {
                 LookupAnswer::View(self.next_view(from.as_deref(), step))
@@ -173,9 +177,14 @@ impl NameLookup {
         }
     }
 
-    /// Resolves `[NAME =] FORMULA` without defining it. A fault's span is in `text`.
-    fn resolve(&self, text: &str) -> Result<Quantity, Diagnostic> {
+    /// Resolves the editor's line without defining it. A fault's span is in `line`.
+    fn resolve(&self, line: &str) -> Result<Quantity, Diagnostic> {
+        let (text, presentation) = Presentation::split(line)?;
         let (Some(name), start) = formula::split_definition(text) else {
+            if presentation != Presentation::default() {
+                let message = "a formula needs a name for this: NAME = FORMULA";
+                return Err(Diagnostic::error(text.len()..line.len(), message));
+            }
             return self
                 .registry
                 .column(text)
@@ -188,7 +197,9 @@ impl NameLookup {
             ));
         }
         let quantity = self.registry.formula(Some(name), &text[start..]);
-        quantity.map_err(|why| why.shifted(start))
+        let mut quantity = quantity.map_err(|why| why.shifted(start))?;
+        quantity.unit = presentation.unit.unwrap_or(quantity.unit);
+        Ok(quantity)
     }
 
     /// The hardware counters that the columns use, and that they would use with one more.
@@ -247,11 +258,12 @@ impl NameLookup {
         &mut self,
         name: &str,
         formula: &str,
+        presentation: Presentation,
         columns: &[Quantity],
     ) -> Result<(Box<Quantity>, Redefined), String> {
         let quantity = self
             .registry
-            .define(name, formula)
+            .define_shown_as(name, formula, presentation)
             .map_err(|fault| fault.to_string())?;
         // The catalogue has a new entry, so its indices have changed.
         self.is_available.clear();
@@ -301,7 +313,8 @@ impl NameLookup {
     /// Whether anything of a view can be counted, apart from the CPU% that each begins with.
     fn is_worth_showing(&self, selection: &Selection) -> bool {
         let is_whole = selection.missing.is_empty();
-        let mut own = (selection.quantities.iter()).filter(|it| is_whole || it.name != "cpu-percent");
+        let mut own =
+            (selection.quantities.iter()).filter(|it| is_whole || it.name != "cpu-percent");
         own.any(|it| it.availability(&*self.availability).is_ok())
     }
 }

@@ -122,6 +122,32 @@ fn saved_metrics_and_views_are_there_at_the_next_start() {
 }
 
 #[test]
+fn a_saved_formula_is_a_column_of_later_runs_until_it_is_removed() {
+    let config = tempfile::tempdir().unwrap();
+    let start = |words: &str| wide(typed(words).env("XDG_CONFIG_HOME", config.path()));
+    let mut pty = start("-d 0.2");
+    pty.see("q quit")
+        .press("=answer = 6 * 7; label = Meaning; unit = cm\x13")
+        .see("saved answer in");
+    assert!(pty.press("q").exit().success());
+
+    let mut pty = start("-d 0.2 --sort answer");
+    pty.see("Meaning▼").see("42 cm");
+    assert!(pty.press("q").exit().success());
+    let batch = ticks(typed("--format json -n 1 -d 0.1").env("XDG_CONFIG_HOME", config.path()));
+    assert!(batch[0]["total"]["values"].get("answer").is_none());
+
+    let mut pty = start("-d 0.2");
+    pty.see("q quit").press("<<<<").see("Meaning▼");
+    pty.press("x").see("also from later runs");
+    let file = fs::read_to_string(config.path().join("pmtop/metrics.toml")).unwrap();
+    assert!(
+        file.contains("Meaning") && !file.contains("saved"),
+        "{file}"
+    );
+}
+
+#[test]
 fn the_events_tab_counts_an_event_before_it_is_added() {
     require!(can_count_own_tasks(), "perf events");
     let load = faulting("20000");

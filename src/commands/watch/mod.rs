@@ -59,10 +59,15 @@ impl Viewing {
             pace: self.pace,
             collector,
         };
-        let session = Session::new(subject, flags, By::Process)?;
+        let mut session = Session::new(subject, flags, By::Process)?;
         match self.output.batch() {
             Some(format) => self.look.check().and_then(|()| batch::run(session, format)),
-            None => runtime::run(session, &self.look),
+            None => {
+                if self.columns.is_default() {
+                    session.add_saved_columns();
+                }
+                runtime::run(session, &self.look)
+            }
         }
     }
 }

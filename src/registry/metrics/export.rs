@@ -8,7 +8,7 @@ use super::{
     definition::{Body, Definition},
     namespace::{Namespace, Resolved},
     quantity::Quantity,
-    unit::{Better, Kind},
+    unit::Kind,
 };
 use crate::{formula, registry::events::modifiers::Modifiers};
 
@@ -67,11 +67,7 @@ fn entry(definition: &Definition, formula: &str) -> Value {
         entry.insert("unit".into(), unit.as_str().into());
     }
     if let Some(better) = definition.better {
-        let word = match better {
-            Better::Higher => "higher",
-            Better::Lower => "lower",
-        };
-        entry.insert("better".into(), word.into());
+        entry.insert("better".into(), better.as_str().into());
     }
     if let Some(warn) = definition.warn {
         entry.insert("warn".into(), warn.into());

@@ -24,7 +24,7 @@ pub(crate) const MAX_METRICS_FILE_BYTES: usize = 1 << 20;
 pub(super) const MAX_FAULTS: usize = 20;
 const MAX_ENTRIES: usize = 2000;
 const MAX_COLUMNS: usize = 256;
-const MAX_LABEL_CHARS: usize = 64;
+pub(super) const MAX_LABEL_CHARS: usize = 64;
 
 type TomlItem<'a> = Spanned<DeValue<'a>>;
 
@@ -355,14 +355,8 @@ fn number(item: &TomlItem<'_>) -> Result<f64, FileFault> {
 }
 
 fn better(item: &TomlItem<'_>) -> Result<Better, FileFault> {
-    match string(item)?.trim().to_ascii_lowercase().as_str() {
-        "higher" => Ok(Better::Higher),
-        "lower" => Ok(Better::Lower),
-        _ => Err(FileFault::at(
-            item,
-            "`better` is \"higher\" or \"lower\"".to_owned(),
-        )),
-    }
+    let fault = || FileFault::at(item, "`better` is \"higher\" or \"lower\"");
+    Better::named(string(item)?).ok_or_else(fault)
 }
 
 fn short_line(item: &TomlItem<'_>) -> Result<String, FileFault> {

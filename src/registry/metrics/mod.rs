@@ -15,6 +15,8 @@ pub(super) mod file;
 mod latency;
 mod load;
 mod namespace;
+#[cfg(feature = "cli")]
+pub(super) mod presentation;
 pub(super) mod quantity;
 pub(super) mod recipe;
 pub(super) mod registry;

@@ -339,7 +339,10 @@ impl KnownNames for Namespace {
         let catalogue = self.catalogue();
         let names = catalogue.entries().iter().map(|entry| entry.name.as_str());
         let aliases = generic::ALL.iter().flat_map(|generic| generic.aliases);
-        let mut meant = match generic::ALL.iter().find(|it| it.label.eq_ignore_ascii_case(stem)) {
+        let mut meant = match generic::ALL
+            .iter()
+            .find(|it| it.label.eq_ignore_ascii_case(stem))
+        {
             Some(under_this_heading) => vec![under_this_heading.name.as_str()],
             None => closest(stem, names.chain(aliases.copied())),
         };

@@ -114,6 +114,24 @@ impl NameRegistry {
         Ok(quantity)
     }
 
+    /// Like `define`, with a label, a unit or a direction.
+    #[cfg(feature = "cli")]
+    pub fn define_shown_as(
+        &mut self,
+        name: &str,
+        text: &str,
+        presentation: super::presentation::Presentation,
+    ) -> Result<Quantity, Diagnostic> {
+        let checked = self.formula(Some(name), text)?;
+        let known = (self.names).redefinition(name, checked.formula.as_deref().unwrap_or(text));
+        self.insert_checked(Definition {
+            label: presentation.label.or(known.label),
+            unit: presentation.unit.or(known.unit),
+            better: presentation.better.or(known.better),
+            ..known
+        })
+    }
+
     /// Like `define`, but unchecked, so that several metrics can be given in any order.
     pub fn declare(&mut self, name: &str, text: &str) {
         self.names.insert(self.names.redefinition(name, text));
@@ -163,10 +181,17 @@ impl NameRegistry {
         faults
     }
 
-    /// Saves a metric in a file, with any unsaved metrics that it names. An error changes nothing.
+    /// Saves a metric in a file, with any unsaved metrics that it names, and adds it to the view of
+    /// saved columns there. An error changes nothing.
     #[cfg(feature = "cli")]
     pub fn save_metric(&self, path: &Path, name: &str, formula: &str) -> Result<(), SaveError> {
         save::metric(&self.names, path, name, formula)
+    }
+
+    /// Takes a name off the file's view of saved columns.
+    #[cfg(feature = "cli")]
+    pub fn unsave_column(&self, path: &Path, name: &str) -> Result<(), SaveError> {
+        save::without_column(&self.names, path, name)
     }
 
     /// Saves a view in the same way. A column is a name or a formula.

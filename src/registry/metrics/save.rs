@@ -4,12 +4,21 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, TomlError, Value};
 
-use super::{compile, definition::Body, file::MAX_METRICS_FILE_BYTES, namespace::Namespace};
+use super::{
+    compile,
+    definition::{Body, Definition},
+    file::MAX_METRICS_FILE_BYTES,
+    namespace::Namespace,
+    unit::{Better, Unit},
+};
 use crate::{
     files::{self, FileError, line_and_column},
     formula::{self, BadName, Diagnostic, Expr},
     text::printable,
 };
+
+/// The view of the metrics that were saved on the screen, which starts with them.
+pub(crate) const SAVED_VIEW: &str = "saved";
 
 /// Why nothing was saved. Its message is safe to print.
 #[derive(Debug, thiserror::Error)]
@@ -52,6 +61,30 @@ pub(super) fn metric(
     compile::formula(names, Some(name), formula).map_err(SaveError::Formula)?;
     let mut file = EditedFile::open(names, path)?;
     file.set_metric(name, formula)?;
+    let mut columns = file.saved_columns();
+    if !columns.iter().any(|it| it.as_str() == Some(name)) {
+        columns.push(name);
+        set(
+            file.section("views")?,
+            SAVED_VIEW,
+            "columns",
+            columns.into(),
+        );
+    }
+    file.write()
+}
+
+pub(super) fn without_column(names: &Namespace, path: &Path, name: &str) -> Result<(), SaveError> {
+    let mut file = EditedFile::open(names, path)?;
+    let mut columns = file.saved_columns();
+    columns.retain(|it| it.as_str() != Some(name));
+    columns.fmt();
+    let views = file.section("views")?;
+    if columns.is_empty() {
+        views.remove(SAVED_VIEW);
+    } else {
+        set(views, SAVED_VIEW, "columns", columns.into());
+    }
     file.write()
 }
 
@@ -123,8 +156,20 @@ impl<'a> EditedFile<'a> {
         let events = self.document.get("events");
         let is_event = events.is_some_and(|events| events.get(name).is_some());
         let heading = if is_event { "events" } else { "metrics" };
-        set(self.section(heading)?, name, "formula", quoted.into());
+        let definition = self.names.users().get(name);
+        let section = self.section(heading)?;
+        set(section, name, "formula", quoted.into());
+        if let (Some(definition), Some(entry)) = (definition, section.get_mut(name)) {
+            set_presentation(entry, definition);
+        }
         Ok(())
+    }
+
+    /// The list of `SAVED_VIEW` as the file has it now, since another pmtop may have changed it.
+    fn saved_columns(&self) -> Array {
+        let view = self.document.get("views").and_then(|it| it.get(SAVED_VIEW));
+        let list = view.map(|view| view.get("columns").unwrap_or(view));
+        list.and_then(Item::as_array).cloned().unwrap_or_default()
     }
 
     /// Adds the unsaved metrics that a formula names, and returns the formula's tree.
@@ -193,5 +238,27 @@ fn set(section: &mut dyn TableLike, name: &str, key: &str, mut value: Value) {
             }
         }
         _ => drop(section.insert(name, Item::Value(value))),
+    }
+}
+
+/// Gives an entry a definition's label, unit and direction, for which it takes the long form.
+fn set_presentation(entry: &mut Item, definition: &Definition) {
+    for (key, text) in [
+        ("label", definition.label.as_deref()),
+        ("unit", definition.unit.as_ref().map(Unit::as_str)),
+        ("better", definition.better.map(Better::as_str)),
+    ] {
+        let written = entry.get(key).and_then(Item::as_str);
+        let Some(text) = text.filter(|text| Some(*text) != written) else {
+            continue;
+        };
+        if let Item::Value(short @ Value::String(_)) = entry {
+            let decor = std::mem::take(short.decor_mut());
+            *short = Value::from_iter([("formula", short.clone())]);
+            *short.decor_mut() = decor;
+        }
+        if let Some(long) = entry.as_table_like_mut() {
+            set(long, key, key, text.into());
+        }
     }
 }

@@ -34,6 +34,21 @@ pub(crate) enum Better {
     Lower,
 }
 
+impl Better {
+    pub fn named(word: &str) -> Option<Self> {
+        let mut both = [Self::Higher, Self::Lower].into_iter();
+        both.find(|it| it.as_str().eq_ignore_ascii_case(word.trim()))
+    }
+
+    /// The word that metrics files use.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Higher => "higher",
+            Self::Lower => "lower",
+        }
+    }
+}
+
 impl Kind {
     pub fn as_str(self) -> &'static str {
         match self {

@@ -168,7 +168,7 @@ mod saving {
     use std::fs;
 
     use super::*;
-    use crate::registry::metrics::save::SaveError;
+    use crate::registry::{Presentation, metrics::save::SaveError};
 
     /// The file after `change`, which is given a registry that has read it.
     fn saved(
@@ -194,7 +194,8 @@ mod saving {
             registry.save_metric(path, "a.b", "cs")
         });
         let expected = "# mine\n[metrics]\n# first\nz = \"'page-faults' / 2\"  # one\n\"a.b\" = \"cs\"\n\n\
-                        [metrics.long]\nformula = \"3\" # two\nlabel = 'L'\n";
+                        [metrics.long]\nformula = \"3\" # two\nlabel = 'L'\n\n\
+                        [views]\nsaved = [\"z\", \"long\", \"a.b\"]\n";
         assert_eq!(after, expected);
     }
 
@@ -203,7 +204,24 @@ mod saving {
         let after = saved("# my metrics\n", |registry, path| {
             registry.save_metric(path, "a", "1")
         });
-        assert_eq!(after, "# my metrics\n\n[metrics]\na = \"1\"\n");
+        assert_eq!(
+            after,
+            "# my metrics\n\n[metrics]\na = \"1\"\n\n[views]\nsaved = [\"a\"]\n"
+        );
+    }
+
+    #[test]
+    fn a_label_turns_an_entry_into_its_long_form_and_its_comment_stays() {
+        let before = "[metrics]\na = '1'  # one\n[views]\nsaved = ['cs', 'a']\n";
+        let after = saved(before, |registry, path| {
+            let (_, shown) = Presentation::split("; label = A; better = lower").unwrap();
+            registry.define_shown_as("a", "2", shown).unwrap();
+            registry.save_metric(path, "a", "2")?;
+            registry.unsave_column(path, "cs")
+        });
+        let expected = "[metrics]\na = { formula = \"2\", label = \"A\", better = \"lower\" }  # one\n\
+                        [views]\nsaved = ['a']\n";
+        assert_eq!(after, expected);
     }
 
     #[test]

@@ -38,6 +38,11 @@ pub(crate) struct ChosenColumns {
 }
 
 impl ColumnOptions {
+    /// Whether the default view is shown.
+    pub fn is_default(&self) -> bool {
+        self.events.is_empty() && self.view.is_none()
+    }
+
     /// The view's columns, then those of `-e`, then those of `-m`, which it also defines.
     pub fn resolve(
         &self,

@@ -8,7 +8,7 @@ use crate::{
     model::{By, Sort, SortBy},
     tui::{
         keymap::Action,
-        state::{LookupAnswer, LookupQuery, ScreenState, Tab, wrapping_step},
+        state::{Effect, LookupAnswer, LookupQuery, ScreenState, Tab, wrapping_step},
     },
 };
 
@@ -118,7 +118,10 @@ fn remove_column(state: &mut ScreenState) {
         return;
     };
     match state.columns.remove(at) {
-        Ok(name) => state.show_message(format!("removed {name}")),
+        Ok(name) => {
+            state.show_message(format!("removed {name}"));
+            state.request(Effect::UnsaveColumn(name));
+        }
         Err(refusal) => state.show_error(refusal),
     }
 }

@@ -7,7 +7,7 @@ use crate::{
     formula::{self, Diagnostic, Severity},
     model::is_rate,
     problem::Problem,
-    registry::Quantity,
+    registry::{Presentation, Quantity},
     tui::{
         canvas::{Canvas, Pen, cut_top, padded, width},
         keymap::{Action, KeyMode},
@@ -22,6 +22,7 @@ use crate::{
 };
 
 const EXAMPLE: &str = "NAME = FORMULA, as in  faults-per-switch = page-faults / context-switches";
+const EXAMPLE_OF_KEYS: &str = "It can go on with  ; label = TEXT; unit = WORD; better = lower";
 
 /// The dialogue that adds a column from a formula, or edits one.
 pub(super) struct EditorPage {
@@ -135,7 +136,7 @@ impl EditorPage {
                 return Response::Done;
             }
         };
-        let text = self.line.text();
+        let (text, mut presentation) = Presentation::split(self.line.text()).unwrap_or_default();
         let (Some(name), start) = formula::split_definition(text) else {
             if saves {
                 state.show_error("a formula needs a name to be saved: NAME = FORMULA");
@@ -145,11 +146,12 @@ impl EditorPage {
         };
         let edited = self.replaces.map(|at| &state.columns.all()[at]);
         // Defining it again would cost a built-in metric its heading and its unit.
-        if edited.is_some_and(|column| has_same_definition(column, &quantity)) {
-            if !saves {
+        if let Some(column) = edited.filter(|column| has_same_definition(column, &quantity)) {
+            if presentation != Presentation::default() {
+                presentation = presentation.or_of(column);
+            } else if !saves {
                 return Response::Close;
-            }
-            if !self.check.is_users_own {
+            } else if !self.check.is_users_own {
                 state.show_message(format!("{name} is built in, and needs no saving"));
                 return Response::Close;
             }
@@ -158,6 +160,7 @@ impl EditorPage {
         state.ask(LookupQuery::Define {
             name: name.to_owned(),
             formula: text[start..].to_owned(),
+            presentation,
         });
         Response::Done
     }
@@ -173,7 +176,7 @@ impl EditorPage {
         if let Some(fault) = &redefined.fault {
             state.show_error(fault);
         }
-        let text = self.line.text();
+        let (text, _) = Presentation::split(self.line.text()).unwrap_or_default();
         if self.saves
             && let (Some(name), start) = formula::split_definition(text)
         {
@@ -390,6 +393,7 @@ impl Page for EditorPage {
         let first = input::draw(&self.line, canvas, cut_top(&mut inner, 1));
         if self.line.text().trim().is_empty() {
             canvas.line(inner, 0).dim(EXAMPLE);
+            canvas.line(inner, 1).dim(EXAMPLE_OF_KEYS);
         } else if let Some(diagnostic) = self.diagnostic() {
             self.draw_diagnostic(&diagnostic, first, canvas, &mut inner);
         } else if let Ok(checked) = &self.check.verdict {

@@ -2,6 +2,7 @@
 //! cause, and draws one frame for them all.
 
 use std::{
+    collections::BTreeSet,
     fmt::Display,
     path::Path,
     process::ExitCode,
@@ -23,7 +24,7 @@ use super::{
 };
 use crate::{
     recording::Reader,
-    registry::{NameRegistry, Quantity, View},
+    registry::{NameRegistry, Quantity, SAVED_VIEW, View},
     session::{Failure, Subject, flags::user_file, warn},
     source::{Backend, Source, Tick},
     tui::{
@@ -48,6 +49,8 @@ pub(super) struct EventLoop<C> {
     replay: Option<ReplayThread>,
     launched: Option<LaunchedCommand>,
     recorder: Option<Recorder>,
+    /// The columns that the next run will add to its default ones.
+    saved_columns: BTreeSet<String>,
     /// The number of the current source. A rerun makes a new one.
     run: u32,
     has_tick_of_this_run: bool,
@@ -65,7 +68,9 @@ impl<C: Console> EventLoop<C> {
         ticks: Option<u64>,
     ) -> Self {
         app.area = console.area();
+        let saved = (lookup.registry.views().iter()).filter(|view| view.name == SAVED_VIEW);
         Self {
+            saved_columns: saved.flat_map(|view| view.columns.clone()).collect(),
             app,
             console,
             lookup,
@@ -333,11 +338,8 @@ impl<C: Console> EventLoop<C> {
                 let answer = self.lookup.answer(query, state.columns.all());
                 self.app.answer(&answer);
             }
-            Effect::SaveMetric { name, formula } => {
-                self.save(&name, |registry, path| {
-                    registry.save_metric(path, &name, &formula)
-                });
-            }
+            Effect::SaveMetric { name, formula } => self.save_metric(name, &formula),
+            Effect::UnsaveColumn(name) => self.unsave_column(&name),
             Effect::SaveView { name, columns } => self.save_view(name, columns),
             Effect::StartRecording { path } => self.start_recording(&path),
             Effect::StopRecording => {
@@ -384,6 +386,23 @@ impl<C: Console> EventLoop<C> {
             Err(why) => state.show_error(format!("not saved: {why}")),
         }
         saved.is_ok()
+    }
+
+    fn save_metric(&mut self, name: String, formula: &str) {
+        if self.save(&name, |registry, path| {
+            registry.save_metric(path, &name, formula)
+        }) {
+            self.saved_columns.insert(name);
+        }
+    }
+
+    fn unsave_column(&mut self, name: &str) {
+        if self.saved_columns.remove(name)
+            && self.save(name, |registry, path| registry.unsave_column(path, name))
+        {
+            let message = format!("removed {name}, also from later runs; its formula stays saved");
+            self.app.state.show_message(message);
+        }
     }
 
     fn save_view(&mut self, name: String, columns: Vec<String>) {

@@ -17,6 +17,8 @@ pub(crate) enum Effect {
         name: String,
         formula: String,
     },
+    /// Start the next run without this column, if it is one that was saved.
+    UnsaveColumn(String),
     SaveView {
         name: String,
         columns: Vec<String>,

@@ -6,7 +6,7 @@
 use crate::{
     formula::{Diagnostic, TextSpan},
     problem::Problem,
-    registry::{Quantity, Selection},
+    registry::{Presentation, Quantity, Selection},
     source::CounterUse,
 };
 
@@ -17,7 +17,7 @@ pub(crate) enum LookupQuery {
     Search(String),
     /// What are these entries of the catalogue, and can they be counted?
     Entries(Vec<usize>),
-    /// Is this `[NAME =] FORMULA` right, and what would it cost?
+    /// Is this `[NAME =] FORMULA [; KEY = VALUE]...` right, and what would it cost?
     Formula {
         text: String,
         /// The offset at which to complete a name, if completions are wanted.
@@ -26,7 +26,11 @@ pub(crate) enum LookupQuery {
         replaces: Option<usize>,
     },
     /// Define a metric for the rest of this run.
-    Define { name: String, formula: String },
+    Define {
+        name: String,
+        formula: String,
+        presentation: Presentation,
+    },
     /// What else could the column chooser offer?
     OtherColumns,
     /// Which view that can be counted lies `step` on from this one?

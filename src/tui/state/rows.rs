@@ -201,8 +201,11 @@ impl RowList {
         for (position, row) in self.visible() {
             if let Some(last_ran) = self.last_ran(position, row, now) {
                 let kept = LingeringRow {
- identity: row.identity.clone(), has_ended: row.has_ended, last_ran };
- lingering.insert(row.key.clone(), kept);
+                    identity: row.identity.clone(),
+                    has_ended: row.has_ended,
+                    last_ran,
+                };
+                lingering.insert(row.key.clone(), kept);
             }
         }
         self.lingering = lingering;

@@ -124,7 +124,13 @@ impl TableWidget<'_> {
                     Some(level) => Value::exact(level.mean),
                     None => Value::Absent(Absence::Undefined),
                 };
-                cell::value(&mut pen, value, column.quantity, cells - change, Style::new());
+                cell::value(
+                    &mut pen,
+                    value,
+                    column.quantity,
+                    cells - change,
+                    Style::new(),
+                );
                 pen.skip(change);
             }
         }
