@@ -77,6 +77,10 @@ pub(crate) struct RecordCommand {
     #[arg(long, help_heading = "Rows")]
     idle: bool,
 
+    /// Also store command lines, which can hold secrets
+    #[arg(long, help_heading = "Rows")]
+    command_lines: bool,
+
     #[command(flatten)]
     pace: PaceOptions,
 }
@@ -117,6 +121,7 @@ impl RecordCommand {
             path: &self.output,
             header: Header::new(session.machine.clone(), watched, session.delay),
             columns: Columns::new(&session.registry, &session.columns, &extra),
+            with_command_lines: self.command_lines,
             open: None,
         };
 
@@ -146,6 +151,7 @@ struct RecordingFile<'a> {
     path: &'a Path,
     header: Header,
     columns: Columns,
+    with_command_lines: bool,
     /// None while an earlier file is still in its place.
     open: Option<(File, Writer)>,
 }
@@ -167,7 +173,9 @@ impl RecordingFile<'_> {
     fn start(&mut self, file: File) -> Result<(), Failure> {
         let copy = file.try_clone().map_err(|error| self.failure(error))?;
         let writer = Writer::start(copy, self.header.clone(), self.columns.clone());
-        self.open = Some((file, writer.map_err(|error| self.failure(error))?));
+        let mut writer = writer.map_err(|error| self.failure(error))?;
+        writer.stores_command_lines = self.with_command_lines;
+        self.open = Some((file, writer));
         Ok(())
     }
 

@@ -144,7 +144,7 @@ impl TickBaseline {
 /// The key of an earlier task, if it may be the same program, or thread of it, as a later one.
 fn key_if_same_name(later: &Identity, earlier: &Owner) -> Option<RowKey> {
     let earlier_process = process_of(earlier)?;
-    if earlier_process.name != later.process()?.name {
+    if earlier_process.label() != later.process()?.label() {
         return None;
     }
     let (Identity::Thread(later), Owner::Thread(earlier)) = (later, earlier) else {

@@ -18,8 +18,10 @@ pub(crate) enum IdField {
     ThreadName,
     /// The row's name, under the heading for cgroups: `nginx.service`.
     CgroupName,
-    /// The name of the process that a thread belongs to.
-    ProcessName,
+    /// The label of the row's process or processes.
+    Label,
+    /// The same, under the heading for the process that a thread belongs to.
+    ProcessLabel,
     User,
     /// How many processes the row sums.
     Processes,
@@ -52,6 +54,7 @@ pub(crate) enum SortBy {
     Column(usize),
     /// The row's key: its PID, its CPU's number, its cgroup's path and so on.
     Id,
+    /// The name, and then the label.
     Name,
     User,
 }
@@ -64,7 +67,7 @@ impl IdField {
             Self::Tid => "tid",
             Self::Started => "started",
             Self::Command | Self::ThreadName | Self::CgroupName => "name",
-            Self::ProcessName => "process",
+            Self::Label | Self::ProcessLabel => "label",
             Self::User => "user",
             Self::Processes => "processes",
             Self::CgroupPath => "cgroup",
@@ -81,10 +84,10 @@ impl IdField {
             Self::Pid => "PID",
             Self::Tid => "TID",
             Self::Started => "STARTED",
-            Self::Command => "COMMAND",
+            Self::Command | Self::Label => "COMMAND",
             Self::ThreadName => "THREAD",
             Self::CgroupName | Self::CgroupPath => "CGROUP",
-            Self::ProcessName => "PROCESS",
+            Self::ProcessLabel => "PROCESS",
             Self::User => "USER",
             Self::Processes => "PROCS",
             Self::Cpu => "CPU",
@@ -107,7 +110,8 @@ impl IdField {
             | Self::Command
             | Self::ThreadName
             | Self::CgroupName
-            | Self::ProcessName
+            | Self::Label
+            | Self::ProcessLabel
             | Self::User
             | Self::CgroupPath => Align::Left,
         }
@@ -123,9 +127,9 @@ impl IdField {
             | Self::Core
             | Self::Socket
             | Self::Node => Some(SortBy::Id),
-            Self::Command | Self::ThreadName | Self::CgroupName => Some(SortBy::Name),
+            Self::Command | Self::ThreadName | Self::CgroupName | Self::Label => Some(SortBy::Name),
             Self::User => Some(SortBy::User),
-            Self::Started | Self::ProcessName | Self::Processes => None,
+            Self::Started | Self::ProcessLabel | Self::Processes => None,
         }
     }
 
@@ -145,7 +149,7 @@ impl IdField {
             Self::Command | Self::ThreadName | Self::CgroupName => {
                 FieldValue::Text(identity.name())
             }
-            Self::ProcessName => FieldValue::Text(Cow::Borrowed(&identity.process()?.name)),
+            Self::Label | Self::ProcessLabel => FieldValue::Text(identity.label()),
             Self::User => FieldValue::Text(identity.user()?.into()),
             Self::Processes => FieldValue::Number(identity.process_count()? as u64),
             Self::CgroupPath => FieldValue::Text(identity.cgroup()?.into()),

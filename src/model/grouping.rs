@@ -120,9 +120,10 @@ impl Grouping {
             },
             (By::Socket, _) => RowKey::Socket(cpu?.socket),
             (By::Node, _) => RowKey::Node(cpu?.node),
-            (By::Thread, _) | (By::Process | By::Name, None) => RowKey::of_owner(owner),
+            (By::Thread, _) | (By::Process | By::Name | By::Label, None) => RowKey::of_owner(owner),
             (By::Process, Some(process)) => RowKey::Process((&**process).into()),
             (By::Name, Some(process)) => RowKey::Name(process.name.clone()),
+            (By::Label, Some(process)) => RowKey::Label(process.label().clone()),
             (By::Cgroup, _) => match owner.cgroup() {
                 Some(path) => RowKey::Cgroup(self.cgroup_row(path)),
                 None if matches!(owner, Owner::Idle | Owner::ShortLived) => RowKey::of_owner(owner),

@@ -21,8 +21,9 @@ pub(crate) enum By {
     Socket,
     Node,
     Cgroup,
-    // All processes of one name together. A doc comment here would go into the help.
+    // All processes of one name together, or of one label. A doc comment here would go into the help.
     Name,
+    Label,
 }
 
 /// What the screen and the formats need to know about a kind of row.
@@ -68,12 +69,8 @@ static PROCESS: RowKind = RowKind {
     parts: Some(By::Thread),
     fields: &[Pid, Started, Command, User],
     in_batch: &[(Pid, 7), (User, 8), (Command, 15)],
-    on_screen: &[
-        shown(Pid, 8, 40),
-        shown(User, 10, 100),
-        shown(Command, 16, 0),
-    ],
-    label: Command,
+    on_screen: &[shown(Pid, 8, 40), shown(User, 10, 100), shown(Label, 20, 0)],
+    label: Label,
 };
 
 static THREAD: RowKind = RowKind {
@@ -86,7 +83,7 @@ static THREAD: RowKind = RowKind {
         shown(Tid, 8, 40),
         shown(User, 10, 150),
         shown(ThreadName, 16, 0),
-        shown(ProcessName, 16, 120),
+        shown(ProcessLabel, 16, 70),
     ],
     label: ThreadName,
 };
@@ -99,6 +96,16 @@ static NAME: RowKind = RowKind {
     in_batch: &[(Processes, 0), (User, 8), (Command, 15)],
     on_screen: &[shown(User, 10, 100), shown(Command, 21, 0)],
     label: Command,
+};
+
+static LABEL: RowKind = RowKind {
+    word: "label",
+    plural: "labels",
+    fields: &[Label, User, Processes],
+    in_batch: &[(Processes, 0), (User, 8), (Label, 15)],
+    on_screen: &[shown(User, 10, 100), shown(Label, 26, 0)],
+    label: Label,
+    ..NAME
 };
 
 static CGROUP: RowKind = RowKind {
@@ -163,6 +170,7 @@ impl By {
             Self::Process => &PROCESS,
             Self::Thread => &THREAD,
             Self::Name => &NAME,
+            Self::Label => &LABEL,
             Self::Cgroup => &CGROUP,
             Self::Cpu => &CPU,
             Self::Core => &CORE,
@@ -177,6 +185,7 @@ impl By {
             RowKey::Process(_) => Some(Self::Process),
             RowKey::Thread(_) => Some(Self::Thread),
             RowKey::Name(_) => Some(Self::Name),
+            RowKey::Label(_) => Some(Self::Label),
             RowKey::Cgroup(_) => Some(Self::Cgroup),
             RowKey::Cpu(_) => Some(Self::Cpu),
             RowKey::Core { .. } => Some(Self::Core),
@@ -204,7 +213,7 @@ impl By {
     pub fn is_topology(self) -> bool {
         match self {
             Self::Cpu | Self::Core | Self::Socket | Self::Node => true,
-            Self::Process | Self::Thread | Self::Name | Self::Cgroup => false,
+            Self::Process | Self::Thread | Self::Name | Self::Label | Self::Cgroup => false,
         }
     }
 

@@ -15,6 +15,8 @@ use crate::{registry::Quantity, source::Process, value::Value};
 pub(crate) struct Filter {
     /// Text that is in a row's name, user or path, in any case, or is its PID or TID.
     pub text: String,
+    /// The text may also be in its label or command line.
+    pub searches_commands: bool,
     /// Keeps only this user's rows, among those that have users.
     pub user: Option<Arc<str>>,
     /// Hides rows that were busy for less than this percentage of one CPU.
@@ -59,7 +61,9 @@ impl Table {
             let row = &self.rows[*at];
             self.is_busy_enough(row, filter)
                 && (user.is_none() || row.identity.user() == user)
-                && (text.is_empty() || mentions(&row.identity, &text))
+                && (text.is_empty()
+                    || mentions(&row.identity, &text)
+                    || (filter.searches_commands && command_mentions(&row.identity, &text)))
         });
         let ascending = sort.ascending;
         match sort.by {
@@ -69,7 +73,7 @@ impl Table {
             SortBy::Name => self.sorted(
                 kept,
                 ascending,
-                |row| Some(row.identity.name().to_lowercase()),
+                |row| Some((row.identity.name().to_lowercase(), row.identity.label())),
                 Ord::cmp,
             ),
             SortBy::User => self.sorted(kept, ascending, |row| row.identity.user(), Ord::cmp),
@@ -171,6 +175,16 @@ fn mentions(identity: &Identity, text: &str) -> bool {
         identity.thread().map(|thread| thread.tid),
     ];
     text.parse().is_ok_and(|id| ids.contains(&Some(id)))
+}
+
+/// Whether `text`, which is in lower case, is in the label or command line of a row's process.
+fn command_mentions(identity: &Identity, text: &str) -> bool {
+    let Some(process) = identity.process() else {
+        return false;
+    };
+    let command = process.invocation.command.as_ref();
+    process.label().to_lowercase().contains(text)
+        || command.is_some_and(|it| it.text().to_lowercase().contains(text))
 }
 
 /// Whether a task's name may be what the kernel has left of `text`, which is in lower case.

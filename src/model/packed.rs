@@ -111,9 +111,19 @@ impl PackedTick {
         let tick = &self.rest;
         let length = Duration::try_from_secs_f64(tick.seconds).unwrap_or_default();
         let start = tick.time.checked_sub(length).unwrap_or(tick.time);
-        let born = self
-            .owners()
-            .filter(|owner| matches!(owner, Owner::Thread(thread) if thread.started >= start));
+        let mut descriptions = tick.status.warnings.len() * DESCRIPTION_BYTES;
+        for owner in self.owners() {
+            if let Owner::Thread(thread) = owner
+                && thread.started >= start
+            {
+                descriptions += DESCRIPTION_BYTES;
+                if let Some(command) = &thread.process.invocation.command
+                    && thread.tid == thread.process.pid
+                {
+                    descriptions += command.bytes();
+                }
+            }
+        }
         size_of::<Self>()
             + size_of_val(&*self.cpus)
             + size_of_val(&*self.tasks)
@@ -123,7 +133,7 @@ impl PackedTick {
                 * tick.events.len()
                 * size_of::<Value>()
             + size_of_val(&*tick.throttling)
-            + (born.count() + tick.status.warnings.len()) * DESCRIPTION_BYTES
+            + descriptions
     }
 }
 

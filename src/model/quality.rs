@@ -48,12 +48,13 @@ impl Table {
     /// Marks the rows that may lack the counts of tasks whose name or cgroup is unknown.
     fn note_partial(&mut self, tick: &Tick, grouping: &Grouping) {
         let whose = tick.status.unattributed;
-        let is_sum = grouping.by.is_topology() || matches!(grouping.by, By::Name | By::Cgroup);
+        let is_by_name = matches!(grouping.by, By::Name | By::Label);
+        let is_sum = is_by_name || grouping.by.is_topology() || grouping.by == By::Cgroup;
         let may_be_lacking = |owner: &Owner| match owner {
             Owner::Idle => false,
             Owner::Unattributed => whose != UnattributedOwner::Nobody,
             Owner::ShortLived => true,
-            Owner::EndedChildren(_) if grouping.by == By::Name => true,
+            Owner::EndedChildren(_) if is_by_name => true,
             Owner::EndedChildren(_) | Owner::Thread(_) | Owner::Process(_) => {
                 grouping.needs_cgroups() && owner.cgroup().is_none()
             }

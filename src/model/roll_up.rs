@@ -95,6 +95,7 @@ impl Table {
                 RowKey::Process(_)
                 | RowKey::Thread(_)
                 | RowKey::Name(_)
+                | RowKey::Label(_)
                 | RowKey::Cgroup(_)
                 | RowKey::Cpu(_)
                 | RowKey::Core { .. }
@@ -417,7 +418,7 @@ fn identity(key: &RowKey, owner: &Owner, cpu: Option<Cpu>) -> Option<Identity> {
             };
             Identity::Thread(thread.clone())
         }
-        RowKey::Name(name) => Identity::Name {
+        RowKey::Name(name) | RowKey::Label(name) => Identity::Name {
             name: name.clone(),
             user: process_of(owner)?.user.clone(),
             processes: 0,

@@ -34,6 +34,7 @@ pub(crate) enum RowKey {
     Process(TaskIdentity),
     Thread(TaskIdentity),
     Name(Arc<str>),
+    Label(Arc<str>),
     Cgroup(Arc<str>),
     Cpu(u32),
     Core {
@@ -53,7 +54,7 @@ pub(crate) enum Identity {
     /// A process. A table of threads has one where a process's threads cannot be told apart.
     Process(Arc<Process>),
     Thread(Arc<Thread>),
-    /// All processes of one name. `user` is given if they all have the same.
+    /// All processes of one name or label. `user` is given if they all have the same.
     Name {
         name: Arc<str>,
         user: Option<Arc<str>>,
@@ -149,6 +150,7 @@ impl RowKey {
         match self {
             Self::Process(task) | Self::Thread(task) => Some(*task),
             Self::Name(_)
+            | Self::Label(_)
             | Self::Cgroup(_)
             | Self::Cpu(_)
             | Self::Core { .. }
@@ -215,7 +217,7 @@ impl Identity {
         Some(path)
     }
 
-    /// The number of processes in a row of `--by name`.
+    /// The number of processes in a row of `--by name` or `--by label`.
     pub fn process_count(&self) -> Option<usize> {
         let Self::Name { processes, .. } = self else {
             return None;
@@ -258,6 +260,14 @@ impl Identity {
             | Self::Cgroup(_)
             | Self::EndedChildren(_)
             | Self::Special(_) => nowhere,
+        }
+    }
+
+    /// The label of the row's process, or else the row's name.
+    pub fn label(&self) -> Cow<'_, str> {
+        match self.process() {
+            Some(process) => Cow::Borrowed(process.label()),
+            None => self.name(),
         }
     }
 

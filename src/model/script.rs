@@ -9,7 +9,8 @@ use crate::{
     machine::{Cpu, Machine, Pmu, PmuKind},
     registry::{NameRegistry, Quantity},
     source::{
-        CountedEvent, CpuCounts, Owner, Process, SocketCounts, TaskCounts, Thread, Tick, TickStatus,
+        CountedEvent, CpuCounts, Invocation, Owner, Process, SocketCounts, TaskCounts, Thread,
+        Tick, TickStatus,
     },
     value::Value,
 };
@@ -61,6 +62,7 @@ pub(crate) fn process(pid: u32, name: &str) -> Process {
         started: at(0),
         name: name.into(),
         full_name: None,
+        invocation: Invocation::default(),
         user: Some("app".into()),
         cgroup: None,
     }

@@ -22,6 +22,7 @@ pub(crate) enum BpfObstacle {
     /// A uprobe or a breakpoint is wanted for some processes only.
     Probes,
     LongName,
+    Label,
     /// With the most that it reads.
     TooManyCounters(usize),
     Failed(Errno),
@@ -87,6 +88,7 @@ impl BpfObstacle {
             Self::LongName => {
                 remedied("BPF follows names of at most 15 bytes", "give the first 15")
             }
+            Self::Label => remedied("BPF cannot follow a label", "give a name or a PID"),
             Self::TooManyCounters(most) => remedied(
                 format!("BPF reads at most {most} counters on a CPU"),
                 "count fewer events",

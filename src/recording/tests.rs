@@ -53,6 +53,11 @@ fn tick(second: u64, events: &[&str]) -> Tick {
         full_name: Some("whole".into()),
         user: None,
         cgroup: Some("/a".into()),
+        invocation: Invocation {
+            ppid: Some(1),
+            command: None,
+            label: Some("sh a.sh".into()),
+        },
     });
     let thread = Arc::new(Thread {
         tid: 8,

@@ -6,13 +6,20 @@ use std::{
     sync::Arc,
 };
 
-use super::{columns::Columns, header::Header, lines::MAX_LINE_BYTES, schema::StoredLine};
+use super::{
+    columns::Columns,
+    header::Header,
+    lines::MAX_LINE_BYTES,
+    schema::{StoredLine, StoredTick},
+};
 use crate::source::{CountedEvent, Tick};
 
 /// Writes a recording, and flushes after every line.
 #[derive(Debug)]
 pub(crate) struct Writer<W = File> {
     out: W,
+    /// They can hold secrets, and so are left out unless this is set.
+    pub stores_command_lines: bool,
     /// The events of the last `events` line.
     events: Option<Arc<[CountedEvent]>>,
     ticks: u64,
@@ -24,6 +31,7 @@ impl<W: Write> Writer<W> {
     pub fn start(out: W, header: Header, columns: Columns) -> io::Result<Self> {
         let mut writer = Self {
             out,
+            stores_command_lines: false,
             events: None,
             ticks: 0,
             bytes: 0,
@@ -46,7 +54,8 @@ impl<W: Write> Writer<W> {
             ))?;
             self.events = Some(tick.events.clone());
         }
-        self.write_line(&StoredLine::Tick(Box::new(tick.into())))?;
+        let stored = StoredTick::new(tick, self.stores_command_lines);
+        self.write_line(&StoredLine::Tick(Box::new(stored)))?;
         self.ticks += 1;
         Ok(())
     }

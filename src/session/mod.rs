@@ -188,7 +188,7 @@ fn grouping(
     let mut grouping = rows.grouping(default_by)?;
     if subject.is_processes() && grouping.by.is_topology() {
         return Err(Failure::usage(format!(
-            "--by {} needs the whole machine: watched processes are not counted per CPU; use --by thread, process, name or cgroup",
+            "--by {} needs the whole machine: watched processes are not counted per CPU; use --by thread, process, name, label or cgroup",
             grouping.by.as_str()
         )));
     }

@@ -5,6 +5,7 @@
 
 mod backend;
 mod collector_kind;
+pub(crate) mod command_line;
 mod cross_check;
 mod demand;
 mod error;
@@ -36,8 +37,8 @@ pub(crate) use self::{
     error::OpenError,
     thread_counts::ThreadCounts,
     tick::{
-        CountedEvent, Counts, CpuCounts, Owner, Process, SocketCounts, TaskCounts, Thread,
-        Throttling, Tick, TickStatus, TotalCounts, UnattributedOwner,
+        CountedEvent, Counts, CpuCounts, Invocation, Owner, Process, SocketCounts, TaskCounts,
+        Thread, Throttling, Tick, TickStatus, TotalCounts, UnattributedOwner,
     },
     totals::{CpuTimes, Meter, MeterReading, Totals},
 };

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::collector_kind::CollectorKind;
+use super::{collector_kind::CollectorKind, command_line::CommandLine};
 use crate::{
     machine::Cpu,
     plan::CounterUse,
@@ -138,11 +138,28 @@ pub(crate) struct Process {
     pub user: Option<Arc<str>>,
     /// Its path in the cgroup hierarchy, from `/`, when cgroups were demanded.
     pub cgroup: Option<Arc<str>>,
+    pub invocation: Invocation,
+}
+
+/// How a process was started. A part is unknown if the process ended before it could be read.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Invocation {
+    /// The id of its parent, which changes if that ends first.
+    pub ppid: Option<u32>,
+    pub command: Option<CommandLine>,
+    /// An interpreter's name with its script.
+    pub label: Option<Arc<str>>,
 }
 
 impl Process {
     /// The kernel keeps this many bytes of a task's name.
     pub const MAX_NAME_BYTES: usize = 15;
+
+    /// What a person would call the program: `postgres`, or `python3 billing.py`.
+    pub fn label(&self) -> &Arc<str> {
+        let label = self.invocation.label.as_ref();
+        label.or(self.full_name.as_ref()).unwrap_or(&self.name)
+    }
 }
 
 /// The counts of everything that is watched.

@@ -15,6 +15,7 @@ mod changes;
 mod containers;
 mod counts;
 mod hardware;
+mod identity;
 mod layers;
 mod library;
 mod other_pmus;

@@ -13,5 +13,5 @@ mod unknown;
 
 pub(super) use self::{
     line::{FORMAT, FormatOnly, StoredLine},
-    tick::InconsistentTick,
+    tick::{InconsistentTick, StoredTick},
 };

@@ -12,8 +12,9 @@ use super::{count::StoredCount, problem::StoredProblem, unknown::OrUnknown};
 use crate::{
     machine::Cpu,
     source::{
-        CollectorKind, CountedEvent, CounterUse, Counts, CpuCounts, Owner, Process, SocketCounts,
-        TaskCounts, Thread, Throttling, Tick, TickStatus, TotalCounts, UnattributedOwner,
+        CollectorKind, CountedEvent, CounterUse, Counts, CpuCounts, Invocation, Owner, Process,
+        SocketCounts, TaskCounts, Thread, Throttling, Tick, TickStatus, TotalCounts,
+        UnattributedOwner, command_line::CommandLine,
     },
 };
 
@@ -107,6 +108,12 @@ struct StoredProcess {
     full_name: Option<Arc<str>>,
     user: Option<Arc<str>>,
     cgroup: Option<Arc<str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ppid: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    label: Option<Arc<str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    command: Option<Vec<String>>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -176,6 +183,7 @@ fn at_index<T>(list: &[Arc<T>], index: usize) -> Result<Arc<T>, InconsistentTick
 /// so a description is known by its address.
 #[derive(Default)]
 struct OwnerLists {
+    with_command_lines: bool,
     processes: Vec<StoredProcess>,
     threads: Vec<StoredThread>,
     process_indexes: FxHashMap<*const Process, usize>,
@@ -206,6 +214,12 @@ impl OwnerLists {
 
     fn process_index(&mut self, process: &Process) -> usize {
         *self.process_indexes.entry(process).or_insert_with(|| {
+            let Invocation {
+                ppid,
+                command,
+                label,
+            } = &process.invocation;
+            let command = command.as_ref().filter(|_| self.with_command_lines);
             self.processes.push(StoredProcess {
                 pid: process.pid,
                 started_ns: nanoseconds(process.started),
@@ -213,6 +227,9 @@ impl OwnerLists {
                 full_name: process.full_name.clone(),
                 user: process.user.clone(),
                 cgroup: process.cgroup.clone(),
+                ppid: *ppid,
+                label: label.clone(),
+                command: command.map(|it| it.arguments().map(str::to_owned).collect()),
             });
             self.processes.len() - 1
         })
@@ -233,9 +250,12 @@ impl OwnerLists {
     }
 }
 
-impl From<&Tick> for StoredTick {
-    fn from(tick: &Tick) -> Self {
-        let mut lists = OwnerLists::default();
+impl StoredTick {
+    pub fn new(tick: &Tick, with_command_lines: bool) -> Self {
+        let mut lists = OwnerLists {
+            with_command_lines,
+            ..OwnerLists::default()
+        };
         let tasks = tick.tasks.iter().map(|task| lists.store_task(task));
         let status = &tick.status;
         let (mut throttling, mut throttling_unknown) = (Vec::new(), Vec::new());
@@ -359,6 +379,7 @@ fn load_each<S, T>(
 
 impl StoredProcess {
     fn load(self) -> Arc<Process> {
+        let arguments = Vec::from_iter(self.command.iter().flatten().map(String::as_str));
         Arc::new(Process {
             pid: self.pid,
             started: system_time(self.started_ns),
@@ -366,6 +387,11 @@ impl StoredProcess {
             full_name: self.full_name,
             user: self.user,
             cgroup: self.cgroup,
+            invocation: Invocation {
+                ppid: self.ppid,
+                command: CommandLine::new(&arguments),
+                label: self.label,
+            },
         })
     }
 }

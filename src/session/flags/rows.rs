@@ -38,6 +38,10 @@ pub(crate) struct OrderOptions {
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
 
+    /// As --filter, and the text may also be in a label or command line
+    #[arg(long = "match", value_name = "TEXT", conflicts_with = "filter")]
+    matching: Option<String>,
+
     /// Hide rows that used less than this share of one CPU
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     min_cpu: Option<f64>,
@@ -82,7 +86,8 @@ impl RowOptions {
 impl OrderOptions {
     pub fn filter(&self) -> Filter {
         Filter {
-            text: self.filter.clone().unwrap_or_default(),
+            text: (self.matching.clone().or(self.filter.clone())).unwrap_or_default(),
+            searches_commands: self.matching.is_some(),
             user: None,
             min_cpu: self.min_cpu,
             idle: self.idle,

@@ -87,7 +87,10 @@ impl Page for TablePage {
             Action::Left => *first_shown = first_shown.saturating_sub(1),
             Action::Right => *first_shown += 1,
             Action::Open | Action::Details | Action::Focus => return open_selected(action, state),
-            Action::Filter => return Response::dialogue(PromptPage::Filter),
+            Action::Filter => {
+                state.table.searches_commands = true;
+                return Response::dialogue(PromptPage::Filter);
+            }
             Action::Group => regroup(state),
             Action::Back => state.table.go_back(),
             _ => return Response::done_if(state.table.rows.move_selection(action)),
@@ -197,7 +200,8 @@ fn regroup(state: &mut ScreenState) {
     match grouping.by {
         By::Thread => return state.show_error("threads are not grouped; the other tabs' rows are"),
         By::Process => grouping.by = By::Name,
-        By::Name => grouping.by = By::Process,
+        By::Name => grouping.by = By::Label,
+        By::Label => grouping.by = By::Process,
         By::Cpu => grouping.by = By::Core,
         By::Core => grouping.by = By::Socket,
         By::Socket => grouping.by = By::Node,

@@ -18,6 +18,8 @@ pub(crate) struct MainTable {
     /// The tables that were left by drilling down, the latest last.
     outer: Vec<OuterTable>,
     pub filter: InputLine,
+    /// Unset while the filter is that of `--filter`.
+    pub searches_commands: bool,
     /// The only user whose rows are shown.
     pub user: Option<Arc<str>>,
     pub shows_idle: bool,
@@ -39,6 +41,7 @@ impl MainTable {
             rows: RowList::new(grouping),
             outer: Vec::new(),
             filter: InputLine::new(filter.text),
+            searches_commands: filter.searches_commands,
             user: filter.user,
             shows_idle: filter.idle,
             chosen_min_cpu: filter.min_cpu,
@@ -67,6 +70,7 @@ impl MainTable {
     pub fn arrange(&mut self, timeline: &Timeline, columns: &ColumnSet) {
         let filter = Filter {
             text: self.filter.text().to_owned(),
+            searches_commands: self.searches_commands,
             user: self.user.clone(),
             min_cpu: self.min_cpu(timeline, columns),
             idle: self.shows_idle,
@@ -129,7 +133,7 @@ impl MainTable {
             .ok_or("only a process or thread can be focused on")?;
         let key = RowKey::Process((&**process).into());
         if self.rows.grouping.within.as_ref() != Some(&key) {
-            self.drill_down(&key, format!("{} {}", process.name, process.pid));
+            self.drill_down(&key, format!("{} {}", process.label(), process.pid));
         }
         Ok(())
     }

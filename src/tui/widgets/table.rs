@@ -90,6 +90,12 @@ impl TableWidget<'_> {
                 scale,
                 shared.doubled(),
             );
+            if let Some(command) = command_of(&row.identity)
+                && self.layout.command > 0
+            {
+                pen.skip(2)
+                    .clipped(&command, self.layout.command - 2, theme.dim);
+            }
             if is_main {
                 canvas.zones.push((line, Click::Line(position)));
             }
@@ -192,9 +198,12 @@ impl TableWidget<'_> {
         let charted = number::heading(&quantities[self.state.charted_column()], false);
         let titles = [format!("{charted} history"), "history".to_owned()];
         let room = self.layout.sparkline;
-        if let Some(title) = titles.iter().find(|title| title.len() <= room.into()) {
-            let (_, style) = self.heading_look(None);
-            pen.skip(1).right(title, room, style);
+        let title = titles.iter().find(|title| title.len() <= room.into());
+        let (_, style) = self.heading_look(None);
+        pen.skip(1)
+            .right(title.map_or("", String::as_str), room, style);
+        if self.layout.command > 0 {
+            pen.skip(2).text("ARGUMENTS", style);
         }
     }
 
@@ -305,4 +314,13 @@ fn label_text(label: IdField, identity: &Identity) -> Cow<'_, str> {
     } else {
         field::text(label, identity)
     }
+}
+
+/// A process's command line, less the program if its label has that already.
+fn command_of(identity: &Identity) -> Option<String> {
+    let process = identity.process()?;
+    let mut arguments = process.invocation.command.as_ref()?.arguments().peekable();
+    let program = process.label().split(' ').next();
+    arguments.next_if(|first| first.rsplit('/').next() == program);
+    Some(Vec::from_iter(arguments).join(" "))
 }

@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 
 use crate::{
-    model::IdField,
+    model::{By, IdField},
     registry::{Quantity, Unit},
     report::number,
     tui::{
@@ -16,6 +16,7 @@ use crate::{
 pub(super) const CHANGE_WIDTH: u16 = 9;
 /// The room that is kept from the columns for a sparkline, with its margins, if the table is wide.
 const RESERVED_FOR_SPARKLINE: u16 = 10;
+const MIN_COMMAND_WIDTH: u16 = 16;
 const MIN_SPARKLINE_WIDTH: u16 = 4;
 const MAX_SPARKLINE_WIDTH: u16 = 120;
 const MAX_HEADING_WIDTH: u16 = 24;
@@ -58,6 +59,8 @@ pub(crate) struct TableLayout {
     pub(super) content: CellContent,
     /// The width of the sparklines, which is 0 if there is no room for them.
     pub sparkline: u16,
+    /// The width of the command lines, after the sparklines. It too can be 0.
+    pub(super) command: u16,
     /// The number of lines for rows, below the headings and the total.
     pub lines: usize,
     /// The lines under the rows that compare the selected one with the baseline.
@@ -100,7 +103,12 @@ impl TableLayout {
             columns.push((at, width));
         }
 
-        // What is left goes to space between the columns, to long names, and to the sparkline.
+        // What is left goes to command lines, space between the columns, long names and the sparkline.
+        let mut command = 0;
+        if rows.grouping.by == By::Process && room >= MIN_COMMAND_WIDTH {
+            command = room - (room - MIN_COMMAND_WIDTH) / 4;
+            room -= command;
+        }
         let spacing = (room / 4 / columns.len().max(1) as u16).min(2);
         for (_, width) in &mut columns {
             *width += spacing;
@@ -129,6 +137,7 @@ impl TableLayout {
             columns,
             content,
             sparkline,
+            command,
             lines,
             comparison_lines,
         }

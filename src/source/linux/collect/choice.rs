@@ -15,6 +15,7 @@ use crate::{
     problem::{BpfObstacle, Problem},
     source::{
         CollectorKind, CountedEvent, Demand, Process, Target,
+        command_line::is_label,
         linux::{
             bpf::programs,
             host::Host,
@@ -141,6 +142,8 @@ impl CollectorRequest<'_> {
             Some(BpfObstacle::OtherCpus)
         } else if roots.is_some() && encodings.any(|it| it.probe.is_some()) {
             Some(BpfObstacle::Probes)
+        } else if name.is_some_and(is_label) {
+            Some(BpfObstacle::Label)
         } else if name.is_some_and(|name| name.len() > Process::MAX_NAME_BYTES) {
             Some(BpfObstacle::LongName)
         } else {

@@ -16,7 +16,7 @@ mod visibility;
 pub(crate) use self::{
     counters::{ProcCounters, ProcField, ProcFields},
     cpus::{CpuAccounting, MachineCounters},
-    names::{NameMatcher, full_name},
+    names::{NameMatcher, full_name, invocation},
     process_tree::{ProcessTree, check_pids},
     reader::{Procfs, TaskIds, own_tid},
     visibility::limits_of_view,

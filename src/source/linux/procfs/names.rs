@@ -8,7 +8,10 @@ use super::{
     reader::{Procfs, TaskIds},
     stat::{self, Stat},
 };
-use crate::source::Process;
+use crate::source::{
+    Invocation, Process,
+    command_line::{CommandLine, is_label, label},
+};
 
 /// A process mostly takes its name just after its birth, so an older one is checked this seldom.
 const TICKS_BETWEEN_CHECKS: u32 = 5;
@@ -30,6 +33,17 @@ pub(crate) fn full_name(procfs: &Procfs, pid: u32, name: &str) -> Option<Arc<str
         }
     }
     None
+}
+
+/// How the process with this `stat` was started.
+pub(crate) fn invocation(procfs: &Procfs, stat: &Stat) -> Invocation {
+    let text = procfs.arguments(stat.pid as u32).unwrap_or_default();
+    let arguments: Vec<_> = text.split('\0').collect();
+    Invocation {
+        ppid: Some(stat.ppid as u32),
+        command: CommandLine::new(&arguments),
+        label: label(&stat.comm, &arguments).map(Arc::from),
+    }
 }
 
 /// The search of `--follow`.
@@ -74,6 +88,9 @@ impl NameMatcher {
     }
 
     fn matches(&self, procfs: &Procfs, stat: &Stat) -> bool {
+        if is_label(&self.name) {
+            return invocation(procfs, stat).label.as_deref() == Some(&self.name);
+        }
         let name = self.name.as_bytes();
         let kept = &name[..name.len().min(Process::MAX_NAME_BYTES)];
         if stat.comm != String::from_utf8_lossy(kept) {

@@ -20,6 +20,8 @@ use crate::source::linux::roots::{Roots, field, text};
 
 /// A script's path follows its interpreter's, and at most one option from its `#!` line.
 const MAX_INTERPRETER_ARGUMENTS: usize = 3;
+/// A JVM's main class can follow a class path of this length.
+const MAX_ARGUMENT_BYTES: u64 = 132 << 10;
 
 /// A thread's process id and thread id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -203,17 +205,21 @@ impl Procfs {
         self.read(&format!("{}/task/{}/cgroup", ids.pid, ids.tid), parse)
     }
 
+    /// A process's arguments, with a zero between each two. It is empty for a kernel thread.
+    pub(super) fn arguments(&self, pid: u32) -> Option<String> {
+        let file = File::open(self.path(&format!("{pid}/cmdline"))?).ok()?;
+        let mut bytes = Vec::with_capacity(1024);
+        file.take(MAX_ARGUMENT_BYTES).read_to_end(&mut bytes).ok()?;
+        // A server that writes its state there pads it.
+        let text = String::from_utf8_lossy(&bytes);
+        Some(text.trim_end_matches(['\0', ' ']).to_owned())
+    }
+
     /// The first arguments of a process, and the path of its program if this user may see that.
     pub(super) fn program_paths(&self, pid: u32) -> Vec<String> {
-        let arguments = self.read(&format!("{pid}/cmdline"), |bytes| {
-            let arguments = bytes
-                .split(|byte| *byte == 0)
-                .take(MAX_INTERPRETER_ARGUMENTS);
-            Some(Vec::from_iter(
-                arguments.map(|it| String::from_utf8_lossy(it).into_owned()),
-            ))
-        });
-        let mut paths = arguments.unwrap_or_default();
+        let arguments = self.arguments(pid).unwrap_or_default();
+        let first = arguments.split('\0').take(MAX_INTERPRETER_ARGUMENTS);
+        let mut paths = Vec::from_iter(first.map(str::to_owned));
         if let Some(Ok(program)) = self.path(&format!("{pid}/exe")).map(fs::read_link) {
             paths.push(program.to_string_lossy().into_owned());
         }

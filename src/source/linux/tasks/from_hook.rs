@@ -4,7 +4,7 @@ use std::{sync::Arc, time::SystemTime};
 
 use super::{TaskKey, TaskTable};
 use crate::source::{
-    Process,
+    Invocation, Process,
     linux::procfs::{TaskIds, cgroups::Membership, full_name, stat},
 };
 
@@ -34,7 +34,7 @@ impl TaskTable {
         self.by_tid.contains_key(&ids.tid)
     }
 
-    /// Takes in a task that has run. It reads `/proc` only for a cgroup or a name that was cut short.
+    /// Takes in a task that has run. It reads `/proc` only for what the hook cannot see.
     pub fn take_in(&mut self, seen: &SeenTask<'_>) -> TaskKey {
         let key = self.find_or_add(seen);
         self.update_name(key, seen);
@@ -61,6 +61,8 @@ impl TaskTable {
         }
         if seen.has_ended {
             self.mark_ended(key);
+        } else {
+            self.refresh_invocation(process_key);
         }
         if self.with_cgroups {
             let live = (!seen.has_ended).then_some(seen.ids);
@@ -125,6 +127,10 @@ impl TaskTable {
                 full_name,
                 user: None,
                 cgroup: membership.map(|it| it.shown),
+                invocation: Invocation {
+                    ppid: Some(seen.parent),
+                    ..Invocation::default()
+                },
             });
         }
     }

@@ -125,6 +125,7 @@ impl TaskTable {
         let live_ids = ids.filter(|_| !entry.has_ended);
         if let Some(ids) = live_ids {
             self.refresh_user(process, ids.pid);
+            self.refresh_invocation(process);
         }
         if self.with_cgroups {
             self.refresh_cgroup(process, live_ids, sampled_cgroup);
@@ -209,6 +210,11 @@ impl TaskTable {
             .map(|(key, _)| *key)
             .collect();
         let mut threads = Vec::with_capacity(keys.len());
+        let unread = self.processes.iter();
+        let unread = unread.filter(|(_, it)| !it.invocation_reads.has_begun());
+        for key in Vec::from_iter(unread.map(|(key, _)| *key)) {
+            self.refresh_invocation(key);
+        }
         for key in keys {
             threads.extend(match self.thread(key) {
                 Some(it) if self.with_cgroups && it.process.cgroup.is_none() => {

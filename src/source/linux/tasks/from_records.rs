@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{TaskKey, TaskTable};
 use crate::{
     source::{
-        Process, Thread,
+        Invocation, Process, Thread,
         linux::{
             clock,
             perf::records::IDLE_ID,
@@ -31,6 +31,10 @@ impl TaskTable {
         let parent = self.describe_parent(parent);
         let inherited = parent.as_ref().map(|parent| Process {
             name: parent.name.clone(),
+            invocation: Invocation {
+                ppid: Some(parent_pid),
+                ..parent.process.invocation.clone()
+            },
             ..(*parent.process).clone()
         });
         if child.is_main_thread() {

@@ -8,6 +8,7 @@
 mod from_hook;
 mod from_proc;
 mod from_records;
+mod invocations;
 mod polled;
 
 use std::{
@@ -20,11 +21,12 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub(crate) use self::from_hook::SeenTask;
+use self::invocations::ReadSchedule;
 use super::{
     procfs::{ProcCounters, Procfs, TaskIds, cgroups::CgroupIds, full_name},
     roots::Roots,
 };
-use crate::source::{Process, Thread};
+use crate::source::{Invocation, Process, Thread};
 
 /// The time that may go into reading existing tasks before the first tick.
 pub(crate) const SEED_BUDGET: Duration = Duration::from_millis(25);
@@ -90,6 +92,7 @@ struct ProcessEntry {
     /// The ticks in which its user and its cgroup were last read.
     user_read_in: Option<u64>,
     cgroup_read_in: Option<u64>,
+    invocation_reads: ReadSchedule,
     /// Its path in the hierarchy to which samples refer, which need not be the one that is shown.
     sampled_cgroup: Option<Arc<str>>,
     /// Its name and start time have been read.
@@ -243,7 +246,9 @@ impl TaskTable {
             let shared = Arc::make_mut(&mut process.shared);
             shared.full_name = full_name(&self.procfs, ids.pid, &name);
             shared.name = name;
-            // An exec can change the user too.
+            // An exec changes the arguments, and can change the user too.
+            (shared.invocation.command, shared.invocation.label) = (None, None);
+            process.invocation_reads = ReadSchedule::default();
             process.user_read_in = None;
         }
     }
@@ -316,6 +321,7 @@ impl ProcessEntry {
                 full_name: None,
                 user: None,
                 cgroup: None,
+                invocation: Invocation::default(),
             },
         };
         Self {
@@ -323,6 +329,7 @@ impl ProcessEntry {
             threads: 0,
             user_read_in: None,
             cgroup_read_in: None,
+            invocation_reads: ReadSchedule::default(),
             sampled_cgroup: None,
             is_described: false,
         }

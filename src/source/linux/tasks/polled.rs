@@ -24,6 +24,7 @@ impl TaskTable {
             name,
             user: self.read_user(pid),
             cgroup: self.read_cgroup(pid, stat),
+            invocation: self.polled_invocation(stat),
         })
     }
 

@@ -1,0 +1,76 @@
+//! Keeps each process's command line and parent up to date, at a cost that does not grow with the
+//! processes that sleep.
+
+use std::sync::Arc;
+
+use super::{TaskKey, TaskTable};
+use crate::source::{
+    Invocation,
+    linux::procfs::{
+        TaskIds, invocation,
+        stat::{self, Stat},
+    },
+};
+
+/// A server can rewrite its arguments, and an exec can keep the name; nothing tells of either.
+const MAX_TICKS_BETWEEN_READS: u64 = 8;
+
+/// When a process's invocation is next read, if it runs then. The default is at once.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct ReadSchedule {
+    due: u64,
+    /// It doubles from 1, since young processes change most.
+    ticks_between: u64,
+}
+
+impl ReadSchedule {
+    pub fn has_begun(self) -> bool {
+        self.ticks_between > 0
+    }
+
+    /// Whether a read is due in this tick. If so, the next is planned.
+    fn take(&mut self, tick: u64) -> bool {
+        if tick < self.due {
+            return false;
+        }
+        self.ticks_between = (self.ticks_between * 2).clamp(1, MAX_TICKS_BETWEEN_READS);
+        self.due = tick + self.ticks_between;
+        true
+    }
+}
+
+impl TaskTable {
+    /// Reads a live process's invocation, if that is due.
+    pub(super) fn refresh_invocation(&mut self, key: TaskKey) -> Option<()> {
+        let process = self.processes.get_mut(&key)?;
+        if !process.invocation_reads.take(self.tick) {
+            return Some(());
+        }
+        let stat = (self.procfs).thread_stat(TaskIds::main_thread(process.shared.pid))?;
+        // An exiting process has no arguments left, and a later one may have the id.
+        let is_same = !process.is_described || stat::started(&stat) == process.shared.started;
+        if is_same && !stat::is_exiting(&stat) {
+            let now = invocation(&self.procfs, &stat);
+            if now != process.shared.invocation {
+                Arc::make_mut(&mut process.shared).invocation = now;
+            }
+        }
+        Some(())
+    }
+
+    /// The invocation of a process whose `stat` has just been read.
+    pub(super) fn polled_invocation(&mut self, stat: &Stat) -> Invocation {
+        let key = self.by_pid.get(&(stat.pid as u32));
+        if let Some(known) = key.and_then(|key| self.processes.get_mut(key))
+            && known.shared.started == stat::started(stat)
+            && known.shared.name == stat::name(stat)
+            && (stat::is_exiting(stat) || !known.invocation_reads.take(self.tick))
+        {
+            return Invocation {
+                ppid: Some(stat.ppid as u32),
+                ..known.shared.invocation.clone()
+            };
+        }
+        invocation(&self.procfs, stat)
+    }
+}

@@ -1,0 +1,128 @@
+//! Who a process is: its command line, label and parents, in every output.
+
+use std::{fs, process::Command};
+
+use serde_json::{Value as Json, json};
+use tempfile::TempDir;
+
+use crate::support::{
+    Running, can_count_cpus, can_use_bpf,
+    pty::Pty,
+    require,
+    ticks::{rows, ticks, typed},
+};
+
+/// A shell that works a little in every tick, through a script whose name no other test has.
+struct Service {
+    process: Running,
+    label: String,
+    path: String,
+    folder: TempDir,
+}
+
+impl Service {
+    fn start(name: &str, arguments: &[&str]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let script = format!("{name}{}.sh", std::process::id() % 1000);
+        let path = folder.path().join(&script).to_str().unwrap().to_owned();
+        fs::write(&path, "while sleep 0.03; do :; done\n").unwrap();
+        let child = Command::new("sh").arg(&path).args(arguments).spawn();
+        Self {
+            process: Running(child.unwrap()),
+            label: format!("sh {script}"),
+            path,
+            folder,
+        }
+    }
+
+    /// Its row in the last tick that has one.
+    fn row<'a>(&self, ticks: &'a [Json]) -> &'a Json {
+        let mut all = ticks.iter().flat_map(rows);
+        let found = all.rfind(|row| row["pid"] == self.process.pid());
+        found.unwrap_or_else(|| panic!("no {} in {ticks:?}", self.label))
+    }
+}
+
+const THREE_TICKS: &str = "--format json -n 3 -d 0.3 -e faults";
+
+#[test]
+fn every_collector_knows_a_command_line_label_and_parent() {
+    let service = Service::start("every", &["--queue", "", "a b\x1b[2J"]);
+    let pid = service.process.pid();
+    let mut ways = vec![
+        "--collector proc --idle".to_owned(),
+        format!("--collector threads -p {pid}"),
+    ];
+    if can_count_cpus() {
+        ways.push("--collector switches".to_owned());
+    }
+    if can_use_bpf() {
+        ways.extend([
+            "--collector bpf".to_owned(),
+            format!("--collector bpf -p {pid}"),
+        ]);
+    }
+    for way in ways {
+        let ticks = ticks(&mut typed(&format!("{THREE_TICKS} {way}")));
+        let row = service.row(&ticks);
+        let command = json!(["sh", service.path, "--queue", "", "a b\x1b[2J"]);
+        assert_eq!(row["command"], command, "{way}");
+        assert_eq!(row["label"], service.label, "{way}");
+        assert_eq!(row["ppid"], std::process::id(), "{way}");
+    }
+}
+
+#[test]
+fn match_searches_command_lines_and_filter_does_not() {
+    let service = Service::start("match", &["Needle-In-Arguments"]);
+    let has_row = |flag: &str| {
+        let words = format!("{THREE_TICKS} --idle {flag} needle-in-arg");
+        let ticks = ticks(&mut typed(&words));
+        let mut all = ticks.iter().flat_map(rows);
+        all.any(|row| row["pid"] == service.process.pid())
+    };
+    assert!(has_row("--match") && !has_row("--filter"));
+}
+
+#[test]
+fn a_label_groups_and_can_be_followed() {
+    let twins = [(); 2].map(|()| Service::start("twin", &[]));
+    let other = Service::start("other", &[]);
+    let label = &twins[0].label;
+    let grouped = ticks(&mut typed(&format!("{THREE_TICKS} --idle --by label")));
+    let row = rows(&grouped[2]).iter().find(|row| row["label"] == *label);
+    // A child that has yet to reach its exec has the label too.
+    assert!(row.unwrap()["processes"].as_u64() >= Some(2), "{row:?}");
+
+    let followed = ticks(typed(THREE_TICKS).args(["--follow", label]));
+    for twin in &twins {
+        assert_eq!(twin.row(&followed)["label"], *label);
+    }
+    let mut all = followed.iter().flat_map(rows);
+    assert!(all.all(|row| row["pid"] != other.process.pid()));
+}
+
+#[test]
+fn a_recording_has_labels_and_only_on_request_command_lines() {
+    let service = Service::start("stored", &["--password=swordfish"]);
+    for (flag, is_stored) in [("--idle", false), ("--command-lines", true)] {
+        let pid = service.process.pid();
+        let words = format!("record -f -o r -n 2 -d 0.2 -e faults -p {pid} {flag}");
+        ticks(typed(&words).current_dir(&service.folder));
+        let stored = fs::read_to_string(service.folder.path().join("r")).unwrap();
+        assert_eq!(stored.contains("swordfish"), is_stored);
+        let replayed = ticks(typed("replay r --format json").current_dir(&service.folder));
+        let row = service.row(&replayed);
+        assert_eq!(row["label"], service.label);
+        assert_eq!(row["command"].is_array(), is_stored);
+    }
+}
+
+#[test]
+fn two_scripts_can_be_told_apart_at_80_columns() {
+    require!(can_count_cpus(), "perf events on CPUs");
+    let services = ["pay", "mail"].map(|name| Service::start(name, &["--in-this-test"]));
+    let mut pty = Pty::spawn(&mut typed("-d 0.3"), 80, 24);
+    pty.see("q quit").press("/in-this-test\r");
+    pty.see(&services[0].label).see(&services[1].label);
+}
