@@ -202,6 +202,12 @@ impl Identity {
         }
     }
 
+    /// The row's process, with the id of the row's thread or else of the main one.
+    pub fn task(&self) -> Option<(&Arc<Process>, u32)> {
+        let process = self.process()?;
+        Some((process, self.thread().map_or(process.pid, |it| it.tid)))
+    }
+
     pub fn thread(&self) -> Option<&Thread> {
         let Self::Thread(thread) = self else {
             return None;

@@ -3,7 +3,7 @@
 use std::{fmt::Debug, sync::Arc};
 
 #[cfg(feature = "cli")]
-use super::{Demand, RegionMeter, Source};
+use super::{Demand, Process, RegionMeter, Source, TaskStatus};
 use super::{EventSet, Meter, OpenError, Target};
 use crate::{machine::Machine, registry::NameRegistry};
 #[cfg(feature = "cli")]
@@ -46,6 +46,14 @@ pub(crate) trait Backend: Debug + Send + Sync {
     /// The paths of the cgroups that have a process now.
     #[cfg(feature = "cli")]
     fn occupied_cgroups(&self) -> Vec<Arc<str>>;
+
+    /// The letter that `ps` shows for a thread of a process now. None once that has gone.
+    #[cfg(feature = "cli")]
+    fn task_state(&self, process: &Process, tid: u32) -> Option<char>;
+
+    /// All else that is known of such a thread now, which costs more.
+    #[cfg(feature = "cli")]
+    fn task_status(&self, process: &Process, tid: u32) -> Option<TaskStatus>;
 
     /// Runs the checks of `pmtop doctor`.
     #[cfg(feature = "cli")]

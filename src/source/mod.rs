@@ -16,6 +16,8 @@ pub(crate) mod reconcile;
 #[cfg(feature = "cli")]
 mod regions;
 #[cfg(feature = "cli")]
+mod status;
+#[cfg(feature = "cli")]
 mod stream;
 mod thread_counts;
 mod tick;
@@ -45,6 +47,7 @@ pub(crate) use self::{
 #[cfg(feature = "cli")]
 pub(crate) use self::{
     regions::{MarkedTotals, RegionMeter, RegionTotals},
+    status::{CgroupLimits, TaskStatus},
     stream::{Next, Source, Step, pump},
 };
 pub(crate) use crate::plan::CounterUse;

@@ -11,7 +11,7 @@ use super::{
     Backend, CountedEvent, CpuTimes, EventSet, Meter, MeterReading, OpenError, Target, Totals,
 };
 #[cfg(feature = "cli")]
-use super::{Demand, RegionMeter, Source};
+use super::{Demand, Process, RegionMeter, Source, TaskStatus};
 #[cfg(feature = "cli")]
 use crate::problem::Finding;
 use crate::{
@@ -66,6 +66,16 @@ impl Backend for TimingOnly {
     #[cfg(feature = "cli")]
     fn lacks_cgroup(&self, _: &str) -> bool {
         false
+    }
+
+    #[cfg(feature = "cli")]
+    fn task_state(&self, _: &Process, _: u32) -> Option<char> {
+        None
+    }
+
+    #[cfg(feature = "cli")]
+    fn task_status(&self, _: &Process, _: u32) -> Option<TaskStatus> {
+        None
     }
 
     #[cfg(feature = "cli")]

@@ -2,6 +2,7 @@
 
 use std::{fs, process::Command};
 
+use rustix::process::Signal;
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 
@@ -9,7 +10,7 @@ use crate::support::{
     Running, can_count_cpus, can_use_bpf,
     pty::Pty,
     require,
-    ticks::{rows, ticks, typed},
+    ticks::{rows, signal, ticks, typed},
 };
 
 /// A shell that works a little in every tick, through a script whose name no other test has.
@@ -125,4 +126,23 @@ fn two_scripts_can_be_told_apart_at_80_columns() {
     let mut pty = Pty::spawn(&mut typed("-d 0.3"), 80, 24);
     pty.see("q quit").press("/in-this-test\r");
     pty.see(&services[0].label).see(&services[1].label);
+}
+
+#[test]
+fn details_and_json_say_how_a_process_may_run() {
+    let service = Service::start("nice", &["--queue", "high"]);
+    let pid = service.process.pid().to_string();
+    let run = |words: &[&str]| Command::new(words[0]).args(&words[1..]).arg(&pid).output();
+    run(&["renice", "-n", "19", "-p"]).unwrap();
+    run(&["taskset", "-cp", "0"]).unwrap();
+    signal(&service.process, Signal::STOP);
+    let words = format!("-p {pid} -d 0.2 -e cpu-percent,major-faults --filter {pid}");
+    let mut pty = Pty::spawn(&mut typed(&words), 120, 40);
+    pty.see("1 row").press("\r");
+    pty.see(&format!("sh {} --queue high", service.path))
+        .see(&format!(" {} ‹ ", std::process::id()))
+        .see("stopped (T) · nice 19 · may run on CPUs 0")
+        .see("all zero majflt/s");
+    let ticks = ticks(&mut typed(&format!("{THREE_TICKS} -p {pid}")));
+    assert_eq!(service.row(&ticks)["state"], "T");
 }

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use crate::{
     model::{Sort, Table},
     report::batch::{TickReport, csv, json, table},
-    session::{Failure, Feed, Notices, Outcome, Session, flags::Format, warn},
+    session::{Failure, Feed, Notices, Outcome, Session, Subject, flags::Format, warn},
     text::printable,
 };
 
@@ -22,6 +22,7 @@ pub(super) fn run(session: Session, format: Format) -> Outcome {
     let mut notices = Notices::start(&session);
     let demand = session.demand();
     let is_data = format != Format::Table;
+    let live = (!matches!(session.subject, Subject::Recording(_))).then_some(&*session.backend);
     let feed = Feed::open(&*session.backend, session.subject, &demand, is_data)?;
     let sort = session.sort.unwrap_or(Sort::usual(session.grouping.by));
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
@@ -32,7 +33,8 @@ pub(super) fn run(session: Session, format: Format) -> Outcome {
         notices.after(tick, &session.columns);
         had_rows |= !rows.rows.is_empty() || rows.total.ran();
         let order = rows.select(&session.filter, sort, &session.columns);
-        let report = TickReport::new(&rows, &order, &session.columns);
+        let mut report = TickReport::new(&rows, &order, &session.columns);
+        report.live = live;
         let written = match format {
             Format::Table => table::write(&mut out, &report),
             Format::Csv => csv::write(&mut out, &report, is_first),

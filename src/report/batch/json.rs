@@ -36,7 +36,18 @@ struct RowJson<'a> {
     #[serde(flatten)]
     fields: ByName<FieldValue<'a>>,
     #[serde(flatten)]
+    task: Option<TaskJson<'a>>,
+    #[serde(flatten)]
     counts: CountsJson,
+}
+
+/// What only the row of a process or thread has.
+#[derive(Serialize)]
+struct TaskJson<'a> {
+    command: Option<Vec<&'a str>>,
+    label: &'a str,
+    ppid: Option<u32>,
+    state: Option<char>,
 }
 
 /// What a row and the total both have.
@@ -82,9 +93,18 @@ fn row_json<'a>(report: &TickReport<'_>, row: &'a Row) -> RowJson<'a> {
     if let Some(parent) = row.identity.parent() {
         fields.insert("ppid", parent.pid.into());
     }
+    let task = row.identity.task().map(|(process, tid)| TaskJson {
+        command: (process.invocation.command.as_ref()).map(|it| it.arguments().collect()),
+        label: process.label(),
+        ppid: process.invocation.ppid,
+        state: report
+            .live
+            .and_then(|backend| backend.task_state(process, tid)),
+    });
     RowJson {
         kind: report.kind(row),
         fields,
+        task,
         counts: counts(report, row),
     }
 }

@@ -3,6 +3,7 @@
 use crate::{
     model::{Column, Row, Table},
     registry::Quantity,
+    source::Backend,
 };
 
 /// A tick's chosen rows in their order, and its columns.
@@ -10,6 +11,8 @@ pub(crate) struct TickReport<'a> {
     pub table: &'a Table,
     pub rows: Vec<&'a Row>,
     pub columns: Vec<Column<'a>>,
+    /// The system on which the rows' tasks run, unless they are a recording's.
+    pub live: Option<&'a dyn Backend>,
 }
 
 impl<'a> TickReport<'a> {
@@ -19,6 +22,7 @@ impl<'a> TickReport<'a> {
             table,
             rows: order.iter().map(|at| &table.rows[*at]).collect(),
             columns: columns.iter().map(|column| table.column(column)).collect(),
+            live: None,
         }
     }
 

@@ -7,7 +7,7 @@ use super::{
     doctor,
     live::LiveSource,
     open::TrialCache,
-    procfs::{Procfs, cgroups},
+    procfs::{Procfs, cgroups, status},
     regions::SharedTable,
 };
 use super::{host::Host, meter::LinuxMeter, open::discover, tracefs::Tracefs};
@@ -20,13 +20,15 @@ use crate::{
 use crate::{
     problem::Finding,
     registry::Availability,
-    source::{Demand, RegionMeter, Source},
+    source::{Demand, Process, RegionMeter, Source, TaskStatus},
 };
 
 /// Counts with `perf_event_open` and `/proc`.
 #[derive(Debug)]
 pub(crate) struct LinuxBackend {
     host: OnceLock<Host>,
+    #[cfg(feature = "cli")]
+    procfs: OnceLock<Procfs>,
     collector: Option<CollectorKind>,
 }
 
@@ -34,8 +36,15 @@ impl LinuxBackend {
     pub fn new(collector: Option<CollectorKind>) -> Self {
         Self {
             host: OnceLock::new(),
+            #[cfg(feature = "cli")]
+            procfs: OnceLock::new(),
             collector,
         }
+    }
+
+    #[cfg(feature = "cli")]
+    fn procfs(&self) -> &Procfs {
+        self.procfs.get_or_init(|| Procfs::new(&self.host().roots))
     }
 
     fn host(&self) -> &Host {
@@ -87,7 +96,17 @@ impl Backend for LinuxBackend {
 
     #[cfg(feature = "cli")]
     fn occupied_cgroups(&self) -> Vec<Arc<str>> {
-        Vec::from_iter(cgroups::occupied(&Procfs::new(&self.host().roots)))
+        Vec::from_iter(cgroups::occupied(self.procfs()))
+    }
+
+    #[cfg(feature = "cli")]
+    fn task_state(&self, process: &Process, tid: u32) -> Option<char> {
+        Some(status::stat_of(self.procfs(), process, tid)?.state)
+    }
+
+    #[cfg(feature = "cli")]
+    fn task_status(&self, process: &Process, tid: u32) -> Option<TaskStatus> {
+        status::read(&self.host().roots, self.procfs(), process, tid)
     }
 
     #[cfg(feature = "cli")]

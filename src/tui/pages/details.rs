@@ -13,10 +13,10 @@ use crate::{
     tui::{
         canvas::{Canvas, cut_bottom, cut_right, equal_part, padded, width, wrap},
         keymap::{Action, KeyMode},
-        state::{Cursor, RowList, RowSeries, ScreenState},
+        state::{Cursor, Effect, RowList, RowSeries, ScreenState, TimelineRevision},
         widgets::{
             RowLevels, TableLayout, TableRole, TableWidget, axis_chart, cell, footer::Hint, levels,
-            phrase,
+            phrase, task_facts,
         },
     },
     value::Value,
@@ -27,6 +27,7 @@ const MIN_CHART_WIDTH: u16 = 40;
 /// The least height of a chart, with its frame and axis but without its breakdown.
 const MIN_CHART_HEIGHT: u16 = 7;
 const MAX_CHARTS_ACROSS: usize = 4;
+const HEADING_WIDTH: u16 = 9;
 
 /// The details of one row of the main table.
 pub(super) struct DetailsPage {
@@ -38,13 +39,20 @@ pub(super) struct DetailsPage {
     tasks: Option<RowList>,
     /// The scroll position among the lines of charts.
     scroll: Cursor,
+    /// The tick at which the row's task was last inspected.
+    inspected_at: Option<TimelineRevision>,
+    /// The lines that say who the task is, each with its heading.
+    facts: Vec<(&'static str, String)>,
+    /// The indices of the columns that get a chart.
+    charted: Vec<usize>,
     layout: DetailsLayout,
 }
 
-/// A title, a grid of charts, and under them the row's tasks.
+/// A title, facts, a grid of charts, and under them the row's tasks.
 #[derive(Default)]
 struct DetailsLayout {
     title: Rect,
+    facts: Rect,
     charts: Rect,
     tasks: Rect,
     /// The number of charts side by side, and of lines of charts on screen.
@@ -72,6 +80,9 @@ impl DetailsPage {
             series: RowSeries::new(grouping.clone(), row.key),
             levels: Vec::new(),
             scroll: Cursor::default(),
+            inspected_at: None,
+            facts: Vec::new(),
+            charted: Vec::new(),
             layout: DetailsLayout::default(),
         }
     }
@@ -84,8 +95,62 @@ impl DetailsPage {
         }
     }
 
+    /// Takes the task's latest description, and asks for its status once in each tick.
+    fn update_facts(&mut self, state: &mut ScreenState, area: Rect) {
+        self.facts.clear();
+        if let Some(row) = state.counts().and_then(|it| it.row(&self.series.key)) {
+            self.identity = row.identity.clone();
+        }
+        let Some((process, tid)) = self.identity.task() else {
+            return;
+        };
+        let revision = Some(state.timeline.revision());
+        if std::mem::replace(&mut self.inspected_at, revision) != revision {
+            state.request(Effect::Inspect(process.clone(), tid));
+        }
+        let room = padded(area).width.saturating_sub(HEADING_WIDTH);
+        for (heading, text) in task_facts::of(process, state.inspected.as_ref()) {
+            let mut lines = wrap(&text, room);
+            let rest = lines.split_off(
+                lines
+                    .len()
+                    .min(usize::from(area.height / 12))
+                    .saturating_sub(1),
+            );
+            lines.push(rest.join(" "));
+            self.facts.extend(
+                std::iter::once(heading)
+                    .chain(std::iter::repeat(""))
+                    .zip(lines),
+            );
+        }
+    }
+
+    /// Leaves out the charts that have only zeros, and names those among the facts.
+    fn choose_charts(&mut self, state: &ScreenState) {
+        let columns = state.columns.all();
+        let is_flat = |at: &usize| {
+            let values = self.series.of(&columns[*at]);
+            values.contains(&Value::ZERO)
+                && values
+                    .iter()
+                    .all(|it| it.number().is_none() || *it == Value::ZERO)
+        };
+        let (mut flat, mut charted): (Vec<_>, Vec<_>) = (0..columns.len()).partition(is_flat);
+        if charted.is_empty() {
+            charted.push(flat.remove(0));
+        }
+        self.charted = charted;
+        if !flat.is_empty() {
+            let headings =
+                Vec::from_iter(flat.iter().map(|at| number::heading(&columns[*at], false)));
+            self.facts.push(("all zero", headings.join(", ")));
+        }
+    }
+
     fn lay_out(&self, state: &ScreenState, area: Rect) -> DetailsLayout {
-        let height = area.height.saturating_sub(1);
+        let fact_lines = (self.facts.len() as u16).min(area.height / 3);
+        let height = area.height.saturating_sub(1 + fact_lines);
         let task_lines = match &self.tasks {
             Some(tasks) if height >= 16 => {
                 // The frame and the headings take three lines.
@@ -96,12 +161,13 @@ impl DetailsPage {
         };
         let parts = [
             Constraint::Length(1),
+            Constraint::Length(fact_lines),
             Constraint::Fill(1),
             Constraint::Length(task_lines),
         ];
-        let [title, charts, tasks] = Layout::vertical(parts).areas(area);
+        let [title, facts, charts, tasks] = Layout::vertical(parts).areas(area);
 
-        let columns = state.columns.all();
+        let columns = Vec::from_iter(self.charted.iter().map(|at| &state.columns.all()[*at]));
         let max_across = usize::from(charts.width / MIN_CHART_WIDTH).clamp(1, MAX_CHARTS_ACROSS);
         let across = columns.len().div_ceil(columns.len().div_ceil(max_across));
         let text_width = (charts.width / across as u16).saturating_sub(4);
@@ -113,6 +179,7 @@ impl DetailsPage {
         let down = fitting.clamp(1, columns.len().div_ceil(across));
         DetailsLayout {
             title,
+            facts,
             charts,
             tasks,
             across,
@@ -121,16 +188,16 @@ impl DetailsPage {
         }
     }
 
-    /// The indices of the columns whose charts are on screen.
-    fn shown_columns(&self, columns: usize) -> Range<usize> {
+    /// The part of `charted` that is on screen.
+    fn shown_charts(&self) -> Range<usize> {
+        let columns = self.charted.len();
         let first = self.scroll.at * self.layout.across;
         let end = first + self.layout.down * self.layout.across;
         first.min(columns)..end.min(columns)
     }
 
     fn draw_title(&self, state: &ScreenState, canvas: &mut Canvas) {
-        let columns = state.columns.all().len();
-        let shown = self.shown_columns(columns);
+        let (columns, shown) = (self.charted.len(), self.shown_charts());
         let mut area = padded(self.layout.title);
         if shown.len() < columns {
             let extent = format!(" charts {}-{} of {columns} ↑↓", shown.start + 1, shown.end);
@@ -139,9 +206,17 @@ impl DetailsPage {
                 .plain(&extent);
         }
         let mut pen = canvas.line(area, 0);
-        pen.label(&self.identity.name(), pen.theme.tab)
+        let name = match self.identity.thread() {
+            Some(_) => self.identity.name(),
+            None => self.identity.label(),
+        };
+        pen.label(&name, pen.theme.tab)
             .skip(1)
-            .dim(&facts(state, &self.identity).join(" · "));
+            .dim(&subtitle(state, &self.identity).join(" · "));
+        for ((heading, text), line) in self.facts.iter().zip(padded(self.layout.facts).rows()) {
+            let mut pen = canvas.line(line, 0);
+            pen.left(heading, HEADING_WIDTH, pen.theme.dim).plain(text);
+        }
     }
 
     fn draw_chart(&self, state: &ScreenState, column: usize, canvas: &mut Canvas, area: Rect) {
@@ -158,6 +233,9 @@ impl DetailsPage {
         }
 
         let (timeline, values) = (&state.timeline, self.series.of(quantity));
+        // The frame and the value axis take the rest of a chart's width.
+        let ticks = self.layout.chart(0).width.saturating_sub(11).max(1);
+        let values = &values[values.len().saturating_sub(ticks.into())..];
         inner.width = inner.width.saturating_sub(1);
         axis_chart(
             canvas,
@@ -285,17 +363,17 @@ impl Page for DetailsPage {
     }
 
     fn settle(&mut self, state: &mut ScreenState, area: Rect) {
+        self.update_facts(state, area);
         let columns = state.columns.all();
         if let Some(tasks) = &mut self.tasks {
             tasks.arrange(&state.timeline, &state.columns, Filter::default());
         }
+        // As many ticks as the widest chart can show.
+        self.series.update(&state.timeline, columns, area.width);
+        self.choose_charts(state);
         self.layout = self.lay_out(state, area);
-        let lines_of_charts = columns.len().div_ceil(self.layout.across);
+        let lines_of_charts = self.charted.len().div_ceil(self.layout.across);
         self.scroll.fit_page(lines_of_charts, self.layout.down);
-        // The frame and the value axis take the rest of a chart's width.
-        let ticks = self.layout.chart(0).width.saturating_sub(11).max(1);
-        let shown = &columns[self.shown_columns(columns.len())];
-        self.series.update(&state.timeline, shown, ticks);
         if let Some(tasks) = &mut self.tasks {
             let layout = TableLayout::new(state, tasks, TableRole::Parts, self.layout.tasks);
             let charted = &columns[state.charted_column()];
@@ -314,8 +392,8 @@ impl Page for DetailsPage {
 
     fn draw(&self, state: &ScreenState, canvas: &mut Canvas, _: Rect) {
         self.draw_title(state, canvas);
-        for (index, column) in self.shown_columns(state.columns.all().len()).enumerate() {
-            self.draw_chart(state, column, canvas, self.layout.chart(index));
+        for (index, column) in self.charted[self.shown_charts()].iter().enumerate() {
+            self.draw_chart(state, *column, canvas, self.layout.chart(index));
         }
         let area = self.layout.tasks;
         if let Some(rows) = &self.tasks
@@ -345,12 +423,14 @@ impl Page for DetailsPage {
 }
 
 /// What the title says about a row, after its name.
-fn facts(state: &ScreenState, identity: &Identity) -> Vec<String> {
+fn subtitle(state: &ScreenState, identity: &Identity) -> Vec<String> {
     let mut facts = Vec::new();
     match identity {
-        Identity::Thread(thread) => {
-            facts.push(format!("thread {} of {}", thread.tid, thread.process.name))
-        }
+        Identity::Thread(thread) => facts.push(format!(
+            "thread {} of {}",
+            thread.tid,
+            thread.process.label()
+        )),
         Identity::Cgroup(path) => facts.push(path.to_string()),
         Identity::Cpu(cpu) => facts.push(format!(
             "core {} · socket {} · node {}",
@@ -375,7 +455,6 @@ fn facts(state: &ScreenState, identity: &Identity) -> Vec<String> {
                 .run
                 .local_time(process.started, "started %b %-d %H:%M:%S"),
         );
-        facts.extend(process.cgroup.as_deref().map(str::to_owned));
     }
     facts
 }

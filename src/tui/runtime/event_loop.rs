@@ -45,6 +45,8 @@ pub(super) struct EventLoop<C> {
     lookup: NameLookup,
     /// The sender that new threads get.
     events: EventSender,
+    /// Set unless the ticks are a recording's.
+    backend: Option<Arc<dyn Backend>>,
     counting: Option<CountingThread>,
     replay: Option<ReplayThread>,
     launched: Option<LaunchedCommand>,
@@ -75,6 +77,7 @@ impl<C: Console> EventLoop<C> {
             console,
             lookup,
             events,
+            backend: None,
             counting: None,
             replay: None,
             launched: None,
@@ -91,6 +94,9 @@ impl<C: Console> EventLoop<C> {
         self.draw()?;
         // After the first frame, since it lists every zone that is installed.
         self.app.state.run.zone = TimeZone::system();
+        if !matches!(subject, Subject::Recording(_)) {
+            self.backend = Some(backend.clone());
+        }
         match subject {
             Subject::Live(target) => {
                 let source = backend.open_source(&target, &self.demand().at_first())?;
@@ -337,6 +343,10 @@ impl<C: Console> EventLoop<C> {
             Effect::Lookup(query) => {
                 let answer = self.lookup.answer(query, state.columns.all());
                 self.app.answer(&answer);
+            }
+            Effect::Inspect(process, tid) => {
+                let backend = self.backend.as_ref();
+                state.inspected = backend.and_then(|it| it.task_status(&process, tid));
             }
             Effect::SaveMetric { name, formula } => self.save_metric(name, &formula),
             Effect::UnsaveColumn(name) => self.unsave_column(&name),

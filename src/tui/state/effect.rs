@@ -1,6 +1,9 @@
 //! What the screen asks the runtime to do, since it does no I/O itself.
 
+use std::sync::Arc;
+
 use super::{query::LookupQuery, run::Playback};
+use crate::source::Process;
 
 /// A request for I/O. The runtime takes each from `App::next_effect`, and carries it out.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,6 +16,8 @@ pub(crate) enum Effect {
     Seek(Playback),
     /// Ask the `NameLookup`, and give what it says to `App::answer` before the next input or frame.
     Lookup(LookupQuery),
+    /// Put the status of this thread of the process in `ScreenState::inspected`.
+    Inspect(Arc<Process>, u32),
     SaveMetric {
         name: String,
         formula: String,

@@ -18,6 +18,7 @@ use crate::{
     model::{Filter, Grouping, RunningTotals, Sort, Table, TickBaseline},
     problem::{Problem, ProblemSet},
     registry::Quantity,
+    source::TaskStatus,
     tui::theme::Theme,
 };
 
@@ -51,6 +52,8 @@ pub(crate) struct ScreenState {
     pub table: MainTable,
     pub tab: Tab,
     pub message: Option<FooterMessage>,
+    /// The answer to the last `Effect::Inspect`. None if the task has gone, or is a recording's.
+    pub inspected: Option<TaskStatus>,
     warnings: Vec<String>,
     /// The headlines of the notices that the user has dismissed.
     dismissed: Vec<String>,
@@ -99,6 +102,7 @@ impl ScreenState {
             table: MainTable::new(setup.grouping, setup.filter),
             tab: Tab::of(by),
             message: None,
+            inspected: None,
             warnings: setup.warnings,
             dismissed: Vec::new(),
             themes: setup.themes,

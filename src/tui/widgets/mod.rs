@@ -15,6 +15,7 @@ pub(super) mod status_line;
 mod table;
 mod table_layout;
 pub(super) mod tabs;
+pub(crate) mod task_facts;
 mod tiles;
 pub(super) mod title;
 

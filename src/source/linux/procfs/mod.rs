@@ -11,6 +11,8 @@ mod names;
 mod process_tree;
 mod reader;
 pub(crate) mod stat;
+#[cfg(feature = "cli")]
+pub(crate) mod status;
 mod visibility;
 
 pub(crate) use self::{

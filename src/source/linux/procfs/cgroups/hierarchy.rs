@@ -15,7 +15,7 @@ use crate::{
 
 /// A mounted hierarchy. A container often has only its own part of one.
 #[derive(Clone, Debug)]
-pub(super) struct Hierarchy {
+pub(crate) struct Hierarchy {
     mount_point: PathBuf,
     /// The cgroup that is at the mount point.
     top: String,

@@ -8,7 +8,7 @@ mod tests;
 mod times;
 
 pub(crate) use self::{
-    hierarchy::is_missing,
+    hierarchy::{Hierarchy, is_missing},
     ids::CgroupIds,
     membership::{Membership, occupied},
     times::{CgroupUsage, Throttles},
