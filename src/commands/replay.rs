@@ -141,6 +141,7 @@ mod tests {
             let header = Header::new(live.machine.clone(), watched, live.delay);
             let columns = Columns::new(&live.registry, &live.columns, &[]);
             let mut writer = Writer::start(&file, header, columns).unwrap();
+            writer.stores_command_lines = true;
             let live = printed(live, |tick| writer.tick(tick).unwrap());
             assert!(
                 live.lines().count() == 5 && live.contains("\"mine\""),

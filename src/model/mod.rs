@@ -17,6 +17,7 @@ mod series;
 mod statistics;
 mod table;
 mod totals;
+mod tree;
 
 #[cfg(feature = "bench")]
 pub mod benchmark;
@@ -41,4 +42,5 @@ pub(crate) use self::{
     statistics::{Change, Summary},
     table::Table,
     totals::RunningTotals,
+    tree::TreeLine,
 };

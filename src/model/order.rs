@@ -23,6 +23,8 @@ pub(crate) struct Filter {
     pub min_cpu: Option<f64>,
     /// Keeps tasks that did not run.
     pub idle: bool,
+    /// Processes are shown under their ancestors, which therefore pass too; see `Table::nest`.
+    pub nests: bool,
 }
 
 /// The order of a table's rows.

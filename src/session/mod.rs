@@ -87,8 +87,8 @@ impl Session {
             }
         };
         let columns = flags.columns.resolve(&mut catalog, default_view)?;
-        let grouping = grouping(&subject, flags.rows, by, &*backend)?;
         let mut filter = flags.order.filter();
+        let grouping = grouping(&subject, flags.rows, by, filter.nests, &*backend)?;
         // Whoever names a process wants to see it, even asleep.
         filter.idle |= subject.is_processes();
         let mut session = Self {
@@ -124,8 +124,9 @@ impl Session {
     }
 
     pub fn demand(&self) -> Demand {
-        self.grouping
-            .demand(&self.columns, self.filter.idle, self.delay)
+        // A tree needs the ancestors that sleep.
+        let with_idle = self.filter.idle || self.filter.nests;
+        self.grouping.demand(&self.columns, with_idle, self.delay)
     }
 
     /// The order that `--sort` names. A known name that is not yet a column becomes one.
@@ -174,11 +175,14 @@ fn grouping(
     subject: &Subject,
     rows: RowOptions,
     by: By,
+    is_tree: bool,
     backend: &dyn Backend,
 ) -> Result<Grouping, Failure> {
     let lacks_tasks =
         matches!(subject, Subject::Recording(reader) if reader.header().watched == Watched::Cpus);
-    let default_by = if subject.is_processes() {
+    let default_by = if is_tree {
+        By::Process
+    } else if subject.is_processes() {
         By::Thread
     } else if lacks_tasks {
         By::Cpu
@@ -186,6 +190,11 @@ fn grouping(
         by
     };
     let mut grouping = rows.grouping(default_by)?;
+    if is_tree && grouping.by != By::Process {
+        return Err(Failure::usage(
+            "--tree nests processes; leave out --by and --depth",
+        ));
+    }
     if subject.is_processes() && grouping.by.is_topology() {
         return Err(Failure::usage(format!(
             "--by {} needs the whole machine: watched processes are not counted per CPU; use --by thread, process, name, label or cgroup",

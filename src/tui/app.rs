@@ -193,10 +193,11 @@ impl App {
             ..
         } = &self.state;
         let quantities = columns.all().iter().chain(&columns.power);
-        let mut demand = table
-            .rows
-            .grouping
-            .demand(quantities, table.shows_idle, run.delay);
+        let mut demand =
+            table
+                .rows
+                .grouping
+                .demand(quantities, table.needs_idle_tasks(), run.delay);
         self.pages
             .current(self.state.tab)
             .add_to_demand(&mut demand);

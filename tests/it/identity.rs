@@ -146,3 +146,21 @@ fn details_and_json_say_how_a_process_may_run() {
     let ticks = ticks(&mut typed(&format!("{THREE_TICKS} -p {pid}")));
     assert_eq!(service.row(&ticks)["state"], "T");
 }
+
+#[test]
+fn a_tree_puts_a_process_under_its_ancestors() {
+    let service = Service::start("tree", &[]);
+    let words = format!(
+        "-b -n 2 -d 0.3 -e faults --tree --idle --filter {}",
+        service.process.pid()
+    );
+    let table = String::from_utf8(typed(&words).output().unwrap().stdout).unwrap();
+    let lines: Vec<_> = table.lines().collect();
+    let at = lines
+        .iter()
+        .rposition(|line| line.contains(&format!("└ {}", service.label)));
+    let above = lines[at.expect(&table) - 1].split_whitespace().next();
+    assert_eq!(above, Some(&*std::process::id().to_string()), "{table}");
+    let refused = typed("--tree --by thread").output().unwrap();
+    assert_eq!(refused.status.code(), Some(2));
+}

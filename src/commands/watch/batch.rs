@@ -32,11 +32,16 @@ pub(super) fn run(session: Session, format: Format) -> Outcome {
         let rows = Table::roll_up(tick, &session.grouping, &session.machine);
         notices.after(tick, &session.columns);
         had_rows |= !rows.rows.is_empty() || rows.total.ran();
-        let order = rows.select(&session.filter, sort, &session.columns);
+        let mut order = rows.select(&session.filter, sort, &session.columns);
+        let mut tree = Vec::new();
+        if session.filter.nests {
+            tree = rows.nest(&order, |_| false);
+            order = tree.iter().map(|line| line.row).collect();
+        }
         let mut report = TickReport::new(&rows, &order, &session.columns);
         report.live = live;
         let written = match format {
-            Format::Table => table::write(&mut out, &report),
+            Format::Table => table::write(&mut out, &report, &tree),
             Format::Csv => csv::write(&mut out, &report, is_first),
             Format::Json => json::write(&mut out, &report),
         };

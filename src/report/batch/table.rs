@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::report::TickReport;
 use crate::{
-    model::{Align, Row},
+    model::{Align, Row, TreeLine},
     report::{
         field,
         marks::{self, MarkLegend},
@@ -16,7 +16,12 @@ use crate::{
 /// Wide enough for most figures, so that columns stay put from tick to tick.
 const FIGURE_WIDTH: usize = 9;
 
-pub(crate) fn write(out: &mut impl Write, report: &TickReport<'_>) -> io::Result<()> {
+/// `tree` is empty, or has a line for each of the report's rows.
+pub(crate) fn write(
+    out: &mut impl Write,
+    report: &TickReport<'_>,
+    tree: &[TreeLine],
+) -> io::Result<()> {
     let table = report.table;
     let (mut layout, mut headings) = (Vec::new(), Vec::new());
     for (field, width) in table.by.kind().in_batch {
@@ -39,8 +44,9 @@ pub(crate) fn write(out: &mut impl Write, report: &TickReport<'_>) -> io::Result
     );
     grid.row(headings);
     let mut legend = MarkLegend::default();
-    for row in [&&table.total].into_iter().chain(&report.rows) {
-        grid.row(cells(report, row, &mut legend));
+    grid.row(cells(report, &table.total, None, &mut legend));
+    for (at, row) in report.rows.iter().enumerate() {
+        grid.row(cells(report, row, tree.get(at), &mut legend));
     }
     let entries = legend_entries(&legend);
     if !entries.is_empty() {
@@ -50,14 +56,25 @@ pub(crate) fn write(out: &mut impl Write, report: &TickReport<'_>) -> io::Result
     grid.write(out, TextOutput::default())
 }
 
-fn cells(report: &TickReport<'_>, row: &Row, legend: &mut MarkLegend) -> Vec<GridCell> {
-    let mut cells = Vec::new();
-    for (id, _) in report.table.by.kind().in_batch {
-        cells.push(GridCell::plain(field::text(*id, &row.identity)));
+fn cells(
+    report: &TickReport<'_>,
+    row: &Row,
+    nesting: Option<&TreeLine>,
+    legend: &mut MarkLegend,
+) -> Vec<GridCell> {
+    let fields = report.table.by.kind().in_batch.iter();
+    let mut texts = Vec::from_iter(fields.map(|(id, _)| field::text(*id, &row.identity)));
+    if let Some(name) = texts.last_mut() {
+        if let Some(special) = row.identity.special_label() {
+            *name = format!("({special})").into();
+        } else if nesting.is_some() {
+            *name = row.identity.label();
+        }
+        if let Some(line) = nesting {
+            *name = line.around(name).into();
+        }
     }
-    if let (Some(special), Some(last)) = (row.identity.special_label(), cells.last_mut()) {
-        *last = GridCell::plain(format!("({special})"));
-    }
+    let mut cells = Vec::from_iter(texts.into_iter().map(GridCell::plain));
     for column in &report.columns {
         let value = column.value(row);
         legend.add(value);

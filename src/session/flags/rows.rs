@@ -49,6 +49,10 @@ pub(crate) struct OrderOptions {
     /// Also show tasks that did not run
     #[arg(long)]
     idle: bool,
+
+    /// Nest processes under their parents
+    #[arg(long)]
+    tree: bool,
 }
 
 impl RowOptions {
@@ -91,6 +95,7 @@ impl OrderOptions {
             user: None,
             min_cpu: self.min_cpu,
             idle: self.idle,
+            nests: self.tree,
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::{
     tui::{
         canvas::Canvas,
         keymap::{Action, KeyMode},
-        state::ScreenState,
+        state::{ScreenState, Tab},
         widgets::{
             RowLevels, TableLayout, TableRole, TableWidget, footer::Hint, status_line, tabs,
         },
@@ -36,7 +36,10 @@ impl TablePage {
         if let (Some(baseline), Some(table)) = (&mut state.baseline, &rows.table)
             && !state.timeline.shows_totals
         {
-            for row in rows.visible().map(|(_, row)| row).chain([&table.total]) {
+            let unfolded = rows
+                .visible()
+                .filter(|(position, _)| !rows.is_folded(*position));
+            for row in unfolded.map(|(_, row)| row).chain([&table.total]) {
                 let levels = baseline.levels(&rows.grouping, row, state.columns.all());
                 self.levels.insert(row.key.clone(), levels.to_vec());
             }
@@ -92,6 +95,13 @@ impl Page for TablePage {
                 return Response::dialogue(PromptPage::Filter);
             }
             Action::Group => regroup(state),
+            Action::ToggleTree if state.table.by() == By::Process => state.table.nests ^= true,
+            Action::ToggleTree => {
+                state.table.nests = true;
+                return Response::ChooseTab(Tab::Table(By::Process));
+            }
+            Action::Fold if state.table.rows.is_tree() => state.table.rows.toggle_fold(),
+            Action::Fold => state.show_error("only a tree folds; F5 shows it"),
             Action::Back => state.table.go_back(),
             _ => return Response::done_if(state.table.rows.move_selection(action)),
         }
@@ -157,6 +167,9 @@ fn urgent_hints(state: &ScreenState) -> Vec<Hint> {
     let mut hints = Vec::new();
     if !state.table.path().is_empty() {
         hints.push((Action::Back, "back"));
+    }
+    if state.table.rows.is_tree() {
+        hints.extend([(Action::ToggleTree, "list"), (Action::Fold, "fold")]);
     }
     let is_playing = match state.run.playback {
         Some(playback) => playback.playing,

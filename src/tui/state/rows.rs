@@ -1,6 +1,6 @@
 //! The rows of a table on screen: their order, the selection, and their past values.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     columns::ColumnSet,
@@ -8,7 +8,7 @@ use super::{
     timeline::{Timeline, TimelineRevision},
 };
 use crate::{
-    model::{ColumnSeries, Filter, Grouping, Identity, Row, RowKey, Sort, Table},
+    model::{By, ColumnSeries, Filter, Grouping, Identity, Row, RowKey, Sort, Table, TreeLine},
     registry::Quantity,
     tui::keymap::Action,
 };
@@ -30,6 +30,10 @@ pub(crate) struct RowList {
     cursor: Cursor,
     /// Indices into the table's rows, in the order shown.
     order: Vec<usize>,
+    /// In a tree, a line for each of `order`.
+    tree: Vec<TreeLine>,
+    /// The rows that stand for their descendants too, in a tree.
+    folded: FxHashSet<RowKey>,
     /// What `table` and `order` were worked out from.
     inputs: Option<RowInputs>,
     /// The timeline's epoch for which `series` and `lingering` hold.
@@ -70,7 +74,35 @@ impl RowList {
     }
 
     pub fn get(&self, position: usize) -> Option<&Row> {
+        if let Some((sum, _)) = self.tree_line(position).and_then(|it| it.folded.as_ref()) {
+            return Some(sum);
+        }
         self.table.as_ref()?.rows.get(*self.order.get(position)?)
+    }
+
+    pub fn tree_line(&self, position: usize) -> Option<&TreeLine> {
+        self.tree.get(position)
+    }
+
+    /// Whether the row sums its descendants. History and baselines have only its own counts.
+    pub fn is_folded(&self, position: usize) -> bool {
+        self.tree_line(position)
+            .is_some_and(|it| it.folded.is_some())
+    }
+
+    pub fn is_tree(&self) -> bool {
+        !self.tree.is_empty()
+    }
+
+    /// Folds the selected row of a tree, or unfolds it.
+    pub fn toggle_fold(&mut self) {
+        self.select(self.cursor.at);
+        if let Some(key) = &self.followed
+            && !self.folded.remove(key)
+        {
+            self.folded.insert(key.clone());
+        }
+        self.inputs = None;
     }
 
     pub fn cursor(&self) -> Cursor {
@@ -151,6 +183,7 @@ impl RowList {
     }
 
     fn order_rows(&mut self, inputs: &RowInputs, columns: &[Quantity]) {
+        self.tree.clear();
         let Some(table) = &mut self.table else {
             return self.order.clear();
         };
@@ -175,13 +208,19 @@ impl RowList {
                 row.ran() || self.lingering.contains_key(&row.key)
             });
         }
+        if inputs.filter.nests && table.by == By::Process {
+            self.tree = table.nest(&self.order, |key| self.folded.contains(key));
+            self.order = self.tree.iter().map(|line| line.row).collect();
+        }
         if let Some(followed) = &self.followed
             && let Some(position) = self
                 .order
                 .iter()
                 .position(|at| table.rows[*at].key == *followed)
         {
-            if self.order[position] < self.own_rows && !table.rows[self.order[position]].has_ended {
+            let is_alive =
+                self.order[position] < self.own_rows && !table.rows[self.order[position]].has_ended;
+            if is_alive || !self.tree.is_empty() {
                 self.cursor.at = position;
             } else {
                 // It has stopped running. To follow it would leave the busy rows for the idle ones.

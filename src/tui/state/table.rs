@@ -23,6 +23,8 @@ pub(crate) struct MainTable {
     /// The only user whose rows are shown.
     pub user: Option<Arc<str>>,
     pub shows_idle: bool,
+    /// Processes are nested under their parents.
+    pub nests: bool,
     /// The least CPU percentage of a row, if the user decided it.
     chosen_min_cpu: Option<f64>,
 }
@@ -44,6 +46,7 @@ impl MainTable {
             searches_commands: filter.searches_commands,
             user: filter.user,
             shows_idle: filter.idle,
+            nests: filter.nests,
             chosen_min_cpu: filter.min_cpu,
         }
     }
@@ -66,6 +69,11 @@ impl MainTable {
         self.outer.iter().map(|it| it.row_name.as_str()).collect()
     }
 
+    /// Whether the tasks that did not run have to be collected, as a tree's ancestors are.
+    pub fn needs_idle_tasks(&self) -> bool {
+        self.shows_idle || (self.nests && self.outermost().by == By::Process)
+    }
+
     /// Brings the rows up to date.
     pub fn arrange(&mut self, timeline: &Timeline, columns: &ColumnSet) {
         let filter = Filter {
@@ -74,6 +82,7 @@ impl MainTable {
             user: self.user.clone(),
             min_cpu: self.min_cpu(timeline, columns),
             idle: self.shows_idle,
+            nests: self.nests,
         };
         self.rows.arrange(timeline, columns, filter);
     }

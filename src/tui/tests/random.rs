@@ -11,13 +11,13 @@ use crate::{
 };
 
 const KEYS: &str =
-    "\n\n\n\t\x1b\x1b⌫↑↓←→123456dp/<>Igim==excvVSbt []{}+-rR?!TG\x13\x15\x17\x01a(名";
+    "\n\n\n\t\x1b\x1b⌫↑↓←→123456dp/<>Igim==excvVSbt []{}+-rR?!TGuHPnzz\x13\x15\x17\x01a(名";
 const WORDS: [&str; 10] = [
     "=cycles\n",
     "=a = cycles / page-faults\n",
     "=b = a * 1e308 * 10\n",
     "=a = -instructions\n",
-    "=1e300\n",
+    "=c = 1e300; unit = %; label = 名\n",
     "cache",
     "'cyc",
     "cycles / (seconds × 10⁹)",
@@ -41,6 +41,8 @@ fn steps() -> impl Strategy<Value = RandomStep> {
         KeyCode::PageDown,
         KeyCode::Home,
         KeyCode::BackTab,
+        KeyCode::F(5),
+        KeyCode::F(6),
     ];
     let kinds = [
         MouseEventKind::Down(MouseButton::Left),

@@ -15,7 +15,9 @@ use super::{
     table_layout::{CHANGE_WIDTH, CellContent, TableLayout, TableRole},
 };
 use crate::{
-    model::{Align, BaselineLevel, By, Column, IdField, Identity, Row, RowKey, SortBy, Table},
+    model::{
+        Align, BaselineLevel, By, Column, IdField, Identity, Row, RowKey, SortBy, Table, TreeLine,
+    },
     registry::Quantity,
     report::{field, marks::ENDED, number},
     tui::{
@@ -63,7 +65,14 @@ impl TableWidget<'_> {
         let is_main = self.layout.role == TableRole::Main;
         if is_main {
             let mut pen = canvas.line(cut_top(&mut area, 1), 0);
-            self.write_row(&mut pen, &table.total, &columns, theme.heading, &mut legend);
+            self.write_row(
+                &mut pen,
+                &table.total,
+                None,
+                &columns,
+                theme.heading,
+                &mut legend,
+            );
         }
         let comparison = cut_bottom(&mut area, self.layout.comparison_lines);
         self.draw_comparison(canvas, comparison, &columns);
@@ -73,14 +82,18 @@ impl TableWidget<'_> {
 
         let rows = self.rows.visible();
         let series: Vec<_> = rows
-            .map(|(_, row)| levels(self.rows.series.get(&row.key)))
+            .map(|(position, row)| match self.rows.is_folded(position) {
+                true => Vec::new(),
+                false => levels(self.rows.series.get(&row.key)),
+            })
             .collect();
         let shared = Scale::of(&series.concat());
         for (((position, row), series), line) in self.rows.visible().zip(&series).zip(area.rows()) {
             let is_faint = row.key.is_special() || !(row.ran() || table.by.is_topology());
             let style = if is_faint { theme.dim } else { Style::new() };
             let mut pen = canvas.line(line, 0);
-            self.write_row(&mut pen, row, &columns, style, &mut legend);
+            let nesting = self.rows.tree_line(position);
+            self.write_row(&mut pen, row, nesting, &columns, style, &mut legend);
             let figures_width = pen.skip(1).position().x - line.x;
             let scale = Scale::of(series).at_least_a_tenth_of(shared);
             sparkline(
@@ -224,20 +237,25 @@ impl TableWidget<'_> {
         &self,
         pen: &mut Pen,
         row: &Row,
+        nesting: Option<&TreeLine>,
         columns: &[Column<'_>],
         usual: Style,
         legend: &mut CellLegend,
     ) {
         let label = self.rows.grouping.by.kind().label;
+        let mut name = label_text(label, &row.identity);
+        if let Some(line) = nesting {
+            name = line.around(&name).into();
+        }
         pen.skip(1);
         for (id, cells) in &self.layout.fields {
             if *id == label && row.has_ended && !row.ran() {
                 let room = cells.saturating_sub(width(ENDED.0) + 2);
-                pen.left(&label_text(*id, &row.identity), room, usual)
+                pen.left(&name, room, usual)
                     .skip(1)
                     .text(ENDED.0, self.state.theme().warning);
             } else if *id == label {
-                write_aligned(pen, *id, &label_text(*id, &row.identity), cells - 1, usual);
+                write_aligned(pen, *id, &name, cells - 1, usual);
             } else {
                 write_aligned(
                     pen,
@@ -291,7 +309,7 @@ impl TableWidget<'_> {
             return None;
         }
         let theme = self.state.theme();
-        match self.level(row, at) {
+        match self.levels.get(&row.key)?.get(at)? {
             Some(level) => Some(cell::change(theme, level.change(value)?, quantity)),
             None => Some(("new  ".to_owned(), theme.dim)),
         }

@@ -77,6 +77,9 @@ impl TableLayout {
                 fields.push((shown.field, shown.width));
             }
         }
+        if let Some((_, width)) = fields.last_mut().filter(|_| rows.is_tree()) {
+            *width += inner.width / 10;
+        }
         let fields_width: u16 = fields.iter().map(|(_, width)| width).sum();
         let mut room = inner.width.saturating_sub(fields_width + 1);
         let reserved = if room >= 40 {

@@ -10,6 +10,7 @@ mod from_proc;
 mod from_records;
 mod invocations;
 mod polled;
+mod read_schedule;
 
 use std::{
     collections::HashMap,
@@ -21,7 +22,7 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub(crate) use self::from_hook::SeenTask;
-use self::invocations::ReadSchedule;
+use self::read_schedule::ReadSchedule;
 use super::{
     procfs::{ProcCounters, Procfs, TaskIds, cgroups::CgroupIds, full_name},
     roots::Roots,
