@@ -74,8 +74,14 @@ impl CommandLine {
 pub(crate) fn label(name: &str, arguments: &[&str]) -> Option<String> {
     let (program, arguments) = arguments.split_first()?;
     let program = file_name(program);
-    let script = file_name(Interpreter::named(program)?.script(arguments)?);
-    if script.is_empty() || (name != program && script.starts_with(name)) {
+    let path = Interpreter::named(program)?.script(arguments)?;
+    let script = file_name(path);
+    // `/dev/fd/3` and `/dev/stdin` name nothing.
+    if script.is_empty()
+        || path.starts_with("/dev/fd/")
+        || path == "/dev/stdin"
+        || (name != program && script.starts_with(name))
+    {
         return None;
     }
     let script = &script[..script.floor_char_boundary(MAX_SCRIPT_BYTES)];
@@ -172,6 +178,7 @@ mod tests {
             ("python3", "python3"),
             ("sh", "sh -ec secret"),
             ("bash", "bash -s secret"),
+            ("bash", "bash /dev/fd/3"),
             ("perl", "perl -ne secret"),
             ("node", "node --eval secret"),
             ("mysql", "mysql -p secret"),

@@ -9,6 +9,7 @@ use crate::{
     model::script::{self, task},
     source::{Owner, Process, Tick},
     tui::state::{Effect, Playback, ScreenSubject},
+    value::Note,
 };
 
 fn counting_faults() -> TestScreen {
@@ -550,4 +551,21 @@ fn processes_that_claim_to_be_each_others_parents_all_keep_their_rows() {
     screen.ticks([family(&[(1, 2, 3.0), (2, 1, 2.0), (3, 3, 1.0)])]);
     assert_eq!(function_key(&mut screen, 5).names().len(), 3);
     assert!(screen.press("z").line("+1").contains(" 5"));
+}
+
+#[test]
+fn every_mark_is_explained_at_80_columns() {
+    let mut tick = faults(1, &[3.0, 2.0, 1.0]);
+    for (task, note) in tick
+        .tasks
+        .iter_mut()
+        .zip([Note::Partial, Note::FromProc, Note::Suspect])
+    {
+        task.counts[0] = task.counts[0].noted(note);
+    }
+    let mut screen = counting_faults();
+    let legend = screen.ticks([tick]).resize(80, 24).line("3 rows");
+    for words in ["≥ partial", "? suspect", "* from /proc"] {
+        assert!(legend.contains(words), "{legend}");
+    }
 }

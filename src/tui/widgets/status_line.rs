@@ -10,7 +10,7 @@ use super::{
 use crate::{
     model::By,
     registry::Quantity,
-    report::marks::{ENDED, MarkLegend},
+    report::marks::{ENDED, MARKS, MarkLegend},
     tui::{
         canvas::{Canvas, width},
         state::ScreenState,
@@ -61,6 +61,7 @@ pub(crate) fn draw(
     let theme = canvas.theme;
     let shows_changes = layout.content != CellContent::Values;
     let mut parts = settings(state, shows_changes);
+    let settings = parts.len();
     parts.extend(legend.entries().into_iter().map(|entry| (entry, theme.dim)));
     if shows_changes {
         let signs = format!("{BETTER} better {WORSE} worse {WITHIN_SPREAD} noise");
@@ -70,6 +71,22 @@ pub(crate) fn draw(
     let extent = extent(state, layout);
     let reserved = width(&extent) + 2;
     let mut pen = canvas.bottom_edge(area);
+    let length: usize = parts
+        .iter()
+        .map(|(text, _)| usize::from(width(text)) + 3)
+        .sum();
+    if length > pen.room().saturating_sub(reserved).into() {
+        // A mark is better explained in brief than not at all.
+        for (text, _) in &mut parts[settings..] {
+            let is_mark = MARKS.iter().any(|(_, mark, _)| text.starts_with(*mark));
+            if let Some(end) = text
+                .find([':', ','])
+                .filter(|_| is_mark && !text.contains('%'))
+            {
+                text.truncate(end);
+            }
+        }
+    }
     for (at, (text, style)) in parts.iter().enumerate() {
         let room = pen.room().saturating_sub(reserved + 3);
         if width(text) <= room || at == 0 {
