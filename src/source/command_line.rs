@@ -10,32 +10,37 @@ const MAX_SCRIPT_BYTES: usize = 128;
 struct Interpreter {
     /// The names of its program, less their versions.
     programs: &'static str,
-    /// Options whose value is the next argument.
-    with_value: &'static str,
-    /// Options whose value is the module or archive to run.
-    with_script: &'static str,
-    /// The letters of the options that take the code itself, so that there is no script.
+    extensions: &'static str,
+    /// Options whose value could be taken for a script.
+    with_path: &'static str,
+    /// Options whose value is the module to run.
+    with_module: &'static str,
+    /// Options that take the code itself, so that there is no script.
     with_code: &'static str,
 }
 
 #[rustfmt::skip]
-const INTERPRETERS: [Interpreter; 7] = [
-    Interpreter { programs: "python pypy", with_value: "-W -X --check-hash-based-pycs", with_script: "-m", with_code: "c" },
-    Interpreter { programs: "sh bash dash zsh ksh", with_value: "-o +o -O +O --rcfile --init-file", with_script: "", with_code: "cs" },
-    Interpreter { programs: "perl ruby", with_value: "-I -r -C", with_script: "", with_code: "eE" },
-    Interpreter { programs: "php", with_value: "-c -d -S -t -z", with_script: "-f", with_code: "r" },
-    Interpreter { programs: "lua luajit tclsh dotnet", with_value: "-l", with_script: "", with_code: "e" },
+const INTERPRETERS: [Interpreter; 10] = [
+    Interpreter { programs: "python pypy", extensions: "py pyc pyz", with_path: "", with_module: "-m", with_code: "-c" },
+    Interpreter { programs: "sh bash dash zsh ksh", extensions: "sh bash", with_path: "--rcfile --init-file", with_module: "", with_code: "-c -s" },
+    Interpreter { programs: "perl", extensions: "pl", with_path: "-I", with_module: "", with_code: "-e -E" },
+    Interpreter { programs: "ruby", extensions: "rb", with_path: "-I -r -C", with_module: "", with_code: "-e" },
+    Interpreter { programs: "php", extensions: "php phar", with_path: "-c -d --define -t -z", with_module: "", with_code: "-r -R -B -E --run" },
+    Interpreter { programs: "lua luajit", extensions: "lua", with_path: "-l", with_module: "", with_code: "-e" },
+    Interpreter { programs: "tclsh", extensions: "tcl", with_path: "", with_module: "", with_code: "" },
+    Interpreter { programs: "dotnet", extensions: "dll", with_path: "", with_module: "", with_code: "" },
     Interpreter {
         programs: "node nodejs",
-        with_value: "-r --require --import --loader --env-file --title -C --conditions",
-        with_script: "",
-        with_code: "ep",
+        extensions: "js mjs cjs ts",
+        with_path: "-r --require --import --loader --env-file",
+        with_module: "",
+        with_code: "-e -p --eval --print",
     },
     Interpreter {
         programs: "java",
-        with_value: "-cp -classpath --class-path -p --module-path --upgrade-module-path --add-modules --add-opens \
-                     --add-exports --add-reads --patch-module --limit-modules --enable-native-access --source",
-        with_script: "-jar -m --module",
+        extensions: "jar war java",
+        with_path: "-cp -classpath --class-path -p --module-path --upgrade-module-path --patch-module --add-opens",
+        with_module: "-m --module",
         with_code: "",
     },
 ];
@@ -108,33 +113,54 @@ impl Interpreter {
         INTERPRETERS.iter().find(|it| has_word(it.programs, stem))
     }
 
+    /// An argument after an option may be that option's value, and a secret. So from the first option
+    /// on, only what looks like a script is taken for it.
     fn script<'a>(&self, arguments: &[&'a str]) -> Option<&'a str> {
         let mut arguments = arguments.iter().copied();
+        let (mut is_first, mut last_option) = (true, None);
         while let Some(argument) = arguments.next() {
-            if argument == "--" || has_word(self.with_script, argument) {
-                return arguments.next();
-            } else if has_word(self.with_value, argument) {
-                arguments.next();
-            } else if argument == "-" || self.takes_code(argument) {
-                return None;
-            } else if let ("-m", Some(module)) = (self.with_script, argument.strip_prefix("-m")) {
+            let (option, value) = match argument.split_once('=') {
+                Some((option, value)) => (option, Some(value)),
+                None => (argument, None),
+            };
+            if !argument.starts_with(['-', '+', '@']) {
+                if is_first || self.looks_like_script(argument, last_option) {
+                    return Some(argument);
+                }
+                // Unless it was an option's value, the script's own arguments follow.
+                last_option.take()?;
+            } else if has_word(self.with_module, option) {
+                return value.or_else(|| arguments.next());
+            } else if let ("-m", Some(module)) = (self.with_module, argument.strip_prefix("-m")) {
                 return Some(module);
-            } else if !argument.starts_with(['-', '@']) {
-                return Some(argument);
+            } else if argument == "-" || self.takes_code(option) {
+                return None;
+            } else if has_word(self.with_path, argument) {
+                arguments.next();
+            } else {
+                last_option = Some(argument);
             }
+            is_first = false;
         }
         None
     }
 
-    /// Short options can be joined, as in `bash -ec` and `perl -ne`.
+    fn looks_like_script(&self, argument: &str, last_option: Option<&str>) -> bool {
+        let last_part = argument.rsplit('.').next().unwrap_or_default();
+        let may_be_value = last_option.is_some_and(|it| it.starts_with("--") && !it.contains('='));
+        let is_path = argument.starts_with('/') || argument.starts_with("./");
+        let is_class = self.programs == "java" && last_part.starts_with(char::is_uppercase);
+        let has_extension = argument.contains('.') && has_word(self.extensions, last_part);
+        !argument.contains('=') && (has_extension || (!may_be_value && (is_path || is_class)))
+    }
+
+    /// Short options can be joined, as in `bash -ec` and `perl -ne`, but those in the list below are
+    /// joined to their values.
     fn takes_code(&self, option: &str) -> bool {
-        match option.strip_prefix('-') {
-            Some("-eval" | "-print") => true,
-            Some(letters) if !letters.starts_with(['-', 'W', 'X', 'M', 'I', 'm', 'd']) => {
-                letters.contains(|it| self.with_code.contains(it))
-            }
-            _ => false,
-        }
+        let letters = option.strip_prefix('-').unwrap_or_default();
+        let are_joined = !letters.starts_with(['-', 'W', 'X', 'M', 'I', 'm', 'd']);
+        let is_code = |letter| has_word(self.with_code, &format!("-{letter}"));
+        has_word(self.with_code, option) || (are_joined && letters.chars().any(is_code))
     }
 }
 
@@ -161,6 +187,17 @@ mod tests {
             ("java -Dkey=secret -jar /opt/app.jar", "java app.jar"),
             ("node --require ./trace.js dist/server.js", "node server.js"),
             ("bash -eu -o pipefail ./deploy.sh", "bash deploy.sh"),
+            ("bash -euxo pipefail b.sh", "bash b.sh"),
+            ("bash +x run.sh", "bash run.sh"),
+            ("python3 -u /usr/bin/gunicorn app", "python3 gunicorn"),
+            ("java -jar -Xmx1g app.jar", "java app.jar"),
+            (
+                "java --module=m/org.Main --password secret",
+                "java org.Main",
+            ),
+            ("node --max-old-space-size 4096 app.js", "node app.js"),
+            ("php --define key=secret a.php", "php a.php"),
+            ("ruby -E utf-8 a.rb", "ruby a.rb"),
             ("perl -Mfeature=say -w report.pl", "perl report.pl"),
         ] {
             let arguments: Vec<_> = command.split(' ').collect();
@@ -181,6 +218,11 @@ mod tests {
             ("bash", "bash /dev/fd/3"),
             ("perl", "perl -ne secret"),
             ("node", "node --eval secret"),
+            ("node", "node --eval=code() secret"),
+            ("java", "java @arguments --password Secret"),
+            ("php", "php -R secret"),
+            ("php", "php -- --token secret"),
+            ("bash", "bash -euo pipefail -c secret"),
             ("mysql", "mysql -p secret"),
             ("billing.py", "/usr/bin/python3 ./billing.py"),
         ] {

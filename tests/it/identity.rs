@@ -164,3 +164,35 @@ fn a_tree_puts_a_process_under_its_ancestors() {
     let refused = typed("--tree --by thread").output().unwrap();
     assert_eq!(refused.status.code(), Some(2));
 }
+
+#[test]
+fn a_launched_command_has_its_own_command_line_and_then_that_of_its_exec() {
+    let folder = tempfile::tempdir().unwrap();
+    let rounds = "for i in 1 2 3 4 5 6 7 8 9 10; do sleep 0.06; done";
+    fs::write(
+        folder.path().join("a.sh"),
+        format!("{rounds}; exec sh b.sh"),
+    )
+    .unwrap();
+    fs::write(folder.path().join("b.sh"), [rounds; 3].join("; ")).unwrap();
+    for collector in ["auto", "threads"] {
+        let words = format!("--format json -d 0.1 -e faults --collector {collector} -- sh a.sh");
+        let ticks = ticks(typed(&words).current_dir(&folder));
+        let pid = rows(&ticks[0])
+            .iter()
+            .filter_map(|row| row["pid"].as_u64())
+            .min();
+        let own = ticks
+            .iter()
+            .flat_map(rows)
+            .filter(|row| row["pid"].as_u64() == pid);
+        let mut commands =
+            Vec::from_iter(own.map(|row| &row["command"]).filter(|it| !it.is_null()));
+        commands.dedup();
+        assert_eq!(
+            commands,
+            [&json!(["sh", "a.sh"]), &json!(["sh", "b.sh"])],
+            "{collector}"
+        );
+    }
+}

@@ -109,7 +109,11 @@ impl DetailsPage {
             state.request(Effect::Inspect(process.clone(), tid));
         }
         let room = padded(area).width.saturating_sub(HEADING_WIDTH);
-        for (heading, text) in task_facts::of(process, state.inspected.as_ref()) {
+        let mut facts = task_facts::of(process, state.inspected.as_ref());
+        if state.inspected.is_none() && !state.run.is_replay() {
+            facts.push(("now", "ended, or hidden from this user".to_owned()));
+        }
+        for (heading, text) in facts {
             let mut lines = wrap(&text, room);
             let rest = lines.split_off(
                 lines

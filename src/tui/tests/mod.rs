@@ -124,6 +124,8 @@ impl TestScreen {
             if let Effect::Lookup(query) = effect {
                 let answer = self.lookup.answer(query, self.app.state.columns.all());
                 self.app.answer(&answer);
+            } else if let Effect::Inspect(..) = effect {
+                self.app.state.inspected = Some(scene::status());
             } else {
                 self.effects.push(effect);
             }

@@ -6,7 +6,7 @@ use super::{EVENTS, TestScreen, setup};
 use crate::{
     model::script,
     problem::Problem,
-    source::{CounterUse, Owner, Process, Thread, Tick},
+    source::{CgroupLimits, CounterUse, Owner, Process, TaskStatus, Thread, Tick},
     tui::state::ScreenSubject,
     value::{Absence, Value},
 };
@@ -112,6 +112,21 @@ pub fn crowded(second: u64) -> Tick {
         available: 6,
     });
     tick
+}
+
+/// What the database is like now.
+pub fn status() -> TaskStatus {
+    TaskStatus {
+        state: 'R',
+        nice: -5,
+        affinity: "0-3".parse().ok(),
+        ancestors: vec![(4400, "pg_ctl".into()), (1, "systemd".into())],
+        cgroup: Some(DATABASE.into()),
+        limits: CgroupLimits {
+            cpus: Some(2.5),
+            memory_bytes: Some(8e9),
+        },
+    }
 }
 
 pub fn empty(subject: ScreenSubject) -> TestScreen {

@@ -37,7 +37,10 @@ pub(crate) fn full_name(procfs: &Procfs, pid: u32, name: &str) -> Option<Arc<str
 
 /// How the process with this `stat` was started.
 pub(crate) fn invocation(procfs: &Procfs, stat: &Stat) -> Invocation {
-    let text = procfs.arguments(stat.pid as u32).unwrap_or_default();
+    // A command that waits before its exec still has pmtop's arguments.
+    let is_suspended = stat.ppid as u32 == std::process::id() && !stat::has_execed(stat);
+    let text = procfs.arguments(stat.pid as u32).filter(|_| !is_suspended);
+    let text = text.unwrap_or_default();
     let arguments: Vec<_> = text.split('\0').collect();
     Invocation {
         ppid: Some(stat.ppid as u32),

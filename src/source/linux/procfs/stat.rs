@@ -11,6 +11,7 @@ use super::counters::{ProcCounters, ProcField};
 use crate::source::linux::clock;
 
 const PF_EXITING: u32 = 0x4;
+const PF_FORKNOEXEC: u32 = 0x40;
 const PF_KTHREAD: u32 = 0x0020_0000;
 
 /// The task's name, without the job that `/proc` appends to a kernel worker's, which is soon out of
@@ -45,6 +46,10 @@ pub(crate) fn date_of_start(since_boot: u64) -> SystemTime {
 /// Whether the task is a zombie or dead.
 pub(crate) fn has_ended(stat: &Stat) -> bool {
     matches!(stat.state, 'Z' | 'X')
+}
+
+pub(crate) fn has_execed(stat: &Stat) -> bool {
+    stat.flags & PF_FORKNOEXEC == 0
 }
 
 pub(crate) fn is_exiting(stat: &Stat) -> bool {

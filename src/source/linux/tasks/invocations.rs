@@ -34,16 +34,20 @@ impl TaskTable {
     /// The invocation of a process whose `stat` has just been read.
     pub(super) fn polled_invocation(&mut self, stat: &Stat) -> Invocation {
         let key = self.by_pid.get(&(stat.pid as u32));
-        if let Some(known) = key.and_then(|key| self.processes.get_mut(key))
-            && known.shared.started == stat::started(stat)
-            && known.shared.name == stat::name(stat)
-            && (stat::is_exiting(stat) || !known.invocation_reads.take(self.tick))
-        {
-            return Invocation {
-                ppid: Some(stat.ppid as u32),
-                ..known.shared.invocation.clone()
-            };
+        let known = key
+            .and_then(|key| self.processes.get_mut(key))
+            .filter(|known| {
+                known.shared.started == stat::started(stat) && known.shared.name == stat::name(stat)
+            });
+        let Some(known) = known else {
+            return invocation(&self.procfs, stat);
+        };
+        if !stat::is_exiting(stat) && known.invocation_reads.take(self.tick) {
+            Arc::make_mut(&mut known.shared).invocation = invocation(&self.procfs, stat);
         }
-        invocation(&self.procfs, stat)
+        Invocation {
+            ppid: Some(stat.ppid as u32),
+            ..known.shared.invocation.clone()
+        }
     }
 }
