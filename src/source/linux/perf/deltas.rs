@@ -6,7 +6,7 @@ use super::group::Reading;
 use crate::{
     machine::Machine,
     plan::{CounterId, GroupKind, GroupPlan, Plan, software},
-    value::{Absence, Value},
+    value::{Absence, Quality, Value},
 };
 
 /// The kernel rotates multiplexed groups every few milliseconds, so one that has waited this long
@@ -21,6 +21,15 @@ pub(crate) fn scaled_to_task(count: f64, time: u64, running: u64) -> Value {
         Value::Absent(Absence::NotCounted)
     } else {
         Value::scaled(count, time, running)
+    }
+}
+
+/// The same for a group that takes turns with others, whose count is an estimate however long it ran.
+pub(crate) fn estimated_for_task(count: f64, time: u64, running: u64) -> Value {
+    if running >= time && running > 0 {
+        Value::new(count, Quality::estimated(1.0))
+    } else {
+        scaled_to_task(count, time, running)
     }
 }
 
@@ -233,7 +242,6 @@ fn time_running_on(groups: &[GroupState], times: &[GroupTimes], core_type: usize
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::value::Quality;
 
     const SECOND: u64 = 1_000_000_000;
 

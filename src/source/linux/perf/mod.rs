@@ -15,7 +15,8 @@ mod uprobe;
 pub(crate) use self::{
     attr::{Attach, leader_attr},
     deltas::{
-        CounterDeltas, GroupState, STARVATION_TIMEOUT, core_type_of, max_read_skew, scaled_to_task,
+        CounterDeltas, GroupState, STARVATION_TIMEOUT, core_type_of, estimated_for_task,
+        max_read_skew, scaled_to_task,
     },
     descendants::DescendantWatch,
     group::{CounterGroup, Group, GroupError, MAX_MEMBERS, Reading},

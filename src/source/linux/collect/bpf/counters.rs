@@ -15,10 +15,10 @@ use crate::{
         open::OpenPlan,
         perf::{
             Attach, CounterDeltas, CounterGroup, Group, Reading, STARVATION_TIMEOUT, core_type_of,
-            scaled_to_task,
+            estimated_for_task,
         },
     },
-    value::{Quality, Value},
+    value::Value,
 };
 
 /// The plan's groups on one CPU. The sums have their members' values in this order.
@@ -196,10 +196,8 @@ impl CpuCounters {
                 let count = sums.value(first + index) as f64;
                 deltas.values[*id] = Some(if open.ran_throughout || !open.has_clock {
                     Value::exact(count)
-                } else if running >= sums.time && running > 0 {
-                    Value::new(count, Quality::estimated(1.0))
                 } else {
-                    scaled_to_task(count, sums.time, running)
+                    estimated_for_task(count, sums.time, running)
                 });
             }
             first += open.group.size();

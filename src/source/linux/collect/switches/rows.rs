@@ -16,13 +16,15 @@ use crate::{
                 cpu::CpuDeltas,
             },
             open::OpenPlan,
-            perf::{CounterDeltas, STARVATION_TIMEOUT, core_type_of, scaled_to_task},
+            perf::{
+                CounterDeltas, STARVATION_TIMEOUT, core_type_of, estimated_for_task, scaled_to_task,
+            },
             procfs::{ProcCounters, ProcField},
             tasks::{TaskKey, TaskTable},
         },
         reconcile::{IndependentTotal, MissingCounts, ROUNDING_SECONDS, is_negligible},
     },
-    value::{Absence, Note, Quality, Value},
+    value::{Absence, Note, Value},
 };
 
 /// What sampling adds to a switch, as `benches/monitors` measures it.
@@ -241,8 +243,8 @@ impl CpuRows<'_> {
                 } else if index == 0 && row_of == RowOf::OneOwner {
                     // A task gets only time in which group 0 ran. Unattributed counts stay as found.
                     Value::exact(count)
-                } else if index > 0 && group.running >= time && group.running > 0 {
-                    Value::new(count, Quality::estimated(1.0))
+                } else if index > 0 {
+                    estimated_for_task(count, time, group.running)
                 } else {
                     scaled_to_task(count, time, group.running)
                 });
