@@ -2,19 +2,17 @@
 
 use std::sync::Arc;
 
-use crossterm::event::{Event, KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use crossterm::event::{Event, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
-use super::{TestScreen, faults, scene, setup};
+use super::{
+    TestScreen, column_names, counting_faults, faults, function_key, headings, scene, setup,
+};
 use crate::{
     model::script::{self, task},
     source::{Owner, Process, Tick},
     tui::state::{Effect, Playback, ScreenSubject},
     value::Note,
 };
-
-fn counting_faults() -> TestScreen {
-    TestScreen::new(setup(&["page-faults"]))
-}
 
 fn selected(screen: &TestScreen) -> String {
     screen
@@ -27,21 +25,6 @@ fn selected(screen: &TestScreen) -> String {
         .identity
         .name()
         .into()
-}
-
-fn headings(screen: &TestScreen) -> String {
-    screen.line("COMMAND")
-}
-
-fn column_names(screen: &TestScreen) -> Vec<&str> {
-    screen
-        .app
-        .state
-        .columns
-        .all()
-        .iter()
-        .map(|it| &*it.name)
-        .collect()
 }
 
 fn mouse(screen: &mut TestScreen, kind: MouseEventKind, on: &str) {
@@ -119,37 +102,6 @@ fn sorting_by_a_ratio_hides_nearly_idle_rows() {
 }
 
 #[test]
-fn a_new_formula_has_a_past() {
-    let mut screen = counting_faults();
-    screen.ticks((1..=4).map(|second| faults(second, &[second as f64 * 150.0 - 150.0])));
-    screen.press("=double = 2 * rate(page-faults)\n");
-    assert!(screen.line(" a ").ends_with("a 450 900 ▁▃▅▇ │"));
-    assert!(screen.press(">").line(" a ").ends_with("a 450 900 ▁▃▅▇ │"));
-    screen.line("double history");
-}
-
-#[test]
-fn editing_a_metric_changes_the_columns_that_name_it() {
-    let mut screen = counting_faults();
-    screen.ticks([faults(1, &[10.0])]);
-    screen.press("=k = 2\n=scaled = k * page-faults\n>e⌫3\n");
-    assert!(screen.line(" a ").contains("a 10 3.00 30 "));
-    assert_eq!(column_names(screen.press("x")), ["page-faults", "scaled"]);
-    screen.press("xx").line("the last column stays");
-    assert_eq!(column_names(&screen), ["scaled"]);
-}
-
-#[test]
-fn no_definition_is_replaced_unawares() {
-    let mut screen = TestScreen::new(setup(&["kernel-share"]));
-    screen.press("e\x13").line("is built in");
-    assert!(screen.effects.is_empty());
-    assert_eq!(screen.app.state.columns.all()[0].label, "kernel");
-    screen.press("=old = 5 * cs\n=old = 7");
-    screen.line("replaces old = 5 * cs");
-}
-
-#[test]
 fn a_short_tick_weighs_little_in_the_mean() {
     let mut burst = faults(1, &[1000.0]);
     burst.seconds = 0.25;
@@ -173,73 +125,6 @@ fn a_change_from_zero_has_no_percentage() {
     screen.ticks([faults(1, &[100.0, 0.0])]).press("b");
     screen.ticks([faults(2, &[101.0, 7.0])]);
     assert!(screen.line(" b ").contains("from 0"));
-}
-
-#[test]
-fn a_wrong_formula_is_not_added() {
-    let mut screen = counting_faults();
-    screen.press("=x = page-fualts / cycles\n");
-    assert_eq!(column_names(&screen), ["page-faults"]);
-}
-
-#[test]
-fn tab_takes_the_suggestion_for_a_fault() {
-    let mut screen = counting_faults();
-    screen.press("=x = page-fualts / cycles\n");
-    screen.press("\t").line("x = page-faults / cycles");
-}
-
-#[test]
-fn ctrl_s_asks_for_the_metric_to_be_saved() {
-    let mut screen = counting_faults();
-    screen.press("=x = page-faults / cycles");
-    screen.press("\x13");
-    let (name, formula) = ("x".to_owned(), "page-faults / cycles".to_owned());
-    assert_eq!(screen.effects, [Effect::SaveMetric { name, formula }]);
-}
-
-#[test]
-fn up_recalls_the_last_formula() {
-    let mut screen = counting_faults();
-    screen.press("=x = page-faults / cycles\n");
-    screen.press("=↑").line("x = page-faults / cycles");
-}
-
-#[test]
-fn an_event_that_cannot_be_counted_is_a_warning_with_the_reason() {
-    let mut screen = counting_faults();
-    screen.press("=page-faults / branches ");
-    let warning = "│ ^^^^^^^^ needs branches: this CPU does not count it │";
-    assert_eq!(screen.line("^"), warning);
-    assert!(screen.app.preview().is_none());
-}
-
-#[test]
-fn carets_stay_aligned_under_wide_characters() {
-    let mut screen = counting_faults();
-    screen.press("=");
-    screen.send(Event::Paste("cycles / (seconds × 10⁹)\n".to_owned()));
-    assert_eq!(screen.app.preview().unwrap().inputs[0].name, "cycles");
-    let column = |screen: &TestScreen, sign: char| {
-        let text = screen.text();
-        let line = text.lines().find(|line| line.contains(sign)).unwrap();
-        line.chars().position(|shown| shown == sign)
-    };
-    screen.press(" − 名 + 1←←←←←");
-    assert_eq!(column(&screen, '^'), column(&screen, '名'));
-    for _ in "cycles / (seconds × 10⁹) − ".chars() {
-        screen.press("⌫");
-    }
-    assert_eq!(screen.line("+ 1"), "│ 名 + 1 │");
-    assert_eq!(column(&screen, '^'), column(&screen, '名'));
-}
-
-#[test]
-fn an_oversized_paste_is_refused_whole() {
-    let mut screen = counting_faults();
-    screen.press("=1").send(Event::Paste("+1".repeat(40_000)));
-    screen.line("nothing was pasted: a line holds 64 KiB");
-    assert_eq!(column_names(screen.press("\n")), ["page-faults", "1"]);
 }
 
 #[test]
@@ -395,10 +280,6 @@ fn the_table_does_not_scroll_to_a_column_that_has_gone() {
     assert!(screen.line(" rows ╯").ends_with("─ 5 rows ╯"));
 }
 
-fn function_key(screen: &mut TestScreen, number: u8) -> &mut TestScreen {
-    screen.send(Event::Key(KeyCode::F(number).into()))
-}
-
 #[test]
 fn f6_offers_every_order_and_p_returns_to_the_busiest() {
     let mut screen = scene::server(ScreenSubject::Machine);
@@ -497,60 +378,11 @@ fn totals_do_not_stand_beside_the_peak_of_a_rate() {
 }
 
 #[test]
-fn a_heading_in_a_formula_is_answered_with_its_name() {
-    let mut screen = counting_faults();
-    screen.press("=x = minflt / cs").line("minor-faults?");
-}
-
-#[test]
 fn views_of_which_only_the_cpu_share_can_be_counted_are_skipped() {
     let mut screen = scene::server(ScreenSubject::Machine);
     for _ in 0..12 {
         assert_ne!(column_names(screen.press("v")), ["cpu-percent"]);
     }
-}
-
-/// A tick of these processes, each with its id, its parent's and its page faults.
-fn family(members: &[(u32, u32, f64)]) -> Tick {
-    let mut tick = Tick::scripted(1, &["page-faults"]);
-    for &(pid, ppid, faults) in members {
-        let mut process = script::process(pid, &format!("p{pid}"));
-        process.invocation.ppid = Some(ppid);
-        let busy = faults / 1000.0;
-        tick = tick.with_task(Owner::Process(Arc::new(process)), 0, busy, &[faults]);
-    }
-    tick
-}
-
-#[test]
-fn a_tree_has_sleeping_ancestors_and_a_folded_row_sums_its_descendants() {
-    let members = [
-        (1, 0, 0.0),
-        (2, 1, 5.0),
-        (3, 1, 1.0),
-        (4, 3, 20.0),
-        (5, 3, 300.0),
-        (6, 1, 0.0),
-    ];
-    let mut screen = counting_faults();
-    function_key(screen.ticks([family(&members)]), 5);
-    assert_eq!(screen.names(), ["p1", "p3", "p5", "p4", "p2"]);
-    assert!(screen.line("p4").contains("│└ p4 20"));
-    assert!(screen.press("↓z").line("p3").contains("├ +2 p3 321"));
-    assert!(screen.press("↑z").line("p1").contains("+5 p1 326"));
-    assert_eq!(screen.press("z").names(), ["p1", "p3", "p2"]);
-    assert_eq!(
-        function_key(&mut screen, 5).names()[..4],
-        ["p5", "p4", "p2", "p3"]
-    );
-}
-
-#[test]
-fn processes_that_claim_to_be_each_others_parents_all_keep_their_rows() {
-    let mut screen = counting_faults();
-    screen.ticks([family(&[(1, 2, 3.0), (2, 1, 2.0), (3, 3, 1.0)])]);
-    assert_eq!(function_key(&mut screen, 5).names().len(), 3);
-    assert!(screen.press("z").line("+1").contains(" 5"));
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! The screen over scripted ticks, with no terminal.
 
 mod behaviour;
+mod editor;
 mod no_io;
 mod random;
 mod scene;
 mod snapshots;
+mod tree;
 
 use std::{sync::Arc, time::Duration};
 
@@ -195,4 +197,27 @@ impl TestScreen {
         let rows = (0..).map_while(|position| self.app.state.table.rows.get(position));
         rows.map(|row| row.identity.name().into()).collect()
     }
+}
+
+fn counting_faults() -> TestScreen {
+    TestScreen::new(setup(&["page-faults"]))
+}
+
+fn headings(screen: &TestScreen) -> String {
+    screen.line("COMMAND")
+}
+
+fn column_names(screen: &TestScreen) -> Vec<&str> {
+    screen
+        .app
+        .state
+        .columns
+        .all()
+        .iter()
+        .map(|it| &*it.name)
+        .collect()
+}
+
+fn function_key(screen: &mut TestScreen, number: u8) -> &mut TestScreen {
+    screen.send(Event::Key(KeyCode::F(number).into()))
 }
