@@ -42,7 +42,7 @@ impl Feed {
         demand: &Demand,
         stdout_is_data: bool,
     ) -> Result<Self, Failure> {
-        let is_recording = matches!(subject, Subject::Recording(_));
+        let is_recording = subject.is_recording();
         let (source, command): (Box<dyn Source>, _) = match subject {
             Subject::Recording(reader) => (reader, None),
             Subject::Live(target) => (backend.open_source(&target, demand)?, None),

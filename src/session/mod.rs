@@ -207,7 +207,7 @@ fn grouping(
         ));
     }
     if let Some(path) = &mut grouping.cgroup
-        && !matches!(subject, Subject::Recording(_))
+        && !subject.is_recording()
         && backend.lacks_cgroup(path)
     {
         *path = occupied_cgroup(backend, path)?;

@@ -17,6 +17,10 @@ pub(crate) enum Subject {
 }
 
 impl Subject {
+    pub fn is_recording(&self) -> bool {
+        matches!(self, Self::Recording(_))
+    }
+
     /// Whether it is only some processes, and so has no counts for CPUs.
     pub fn is_processes(&self) -> bool {
         match self {

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use crate::{
     model::{Sort, Table},
     report::batch::{TickReport, csv, json, table},
-    session::{Failure, Feed, Notices, Outcome, Session, Subject, flags::Format, warn},
+    session::{Failure, Feed, Notices, Outcome, Session, flags::Format, warn},
     text::printable,
 };
 
@@ -22,7 +22,7 @@ pub(super) fn run(session: Session, format: Format) -> Outcome {
     let mut notices = Notices::start(&session);
     let demand = session.demand();
     let is_data = format != Format::Table;
-    let live = (!matches!(session.subject, Subject::Recording(_))).then_some(&*session.backend);
+    let live = (!session.subject.is_recording()).then_some(&*session.backend);
     let feed = Feed::open(&*session.backend, session.subject, &demand, is_data)?;
     let sort = session.sort.unwrap_or(Sort::usual(session.grouping.by));
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());

@@ -113,20 +113,15 @@ impl DetailsPage {
         if state.inspected.is_none() && !state.run.is_replay() {
             facts.push(("now", "ended, or hidden from this user".to_owned()));
         }
-        for (heading, text) in facts {
+        let max_lines = usize::from(area.height / 12).max(1);
+        for (mut heading, text) in facts {
             let mut lines = wrap(&text, room);
-            let rest = lines.split_off(
-                lines
-                    .len()
-                    .min(usize::from(area.height / 12))
-                    .saturating_sub(1),
-            );
+            // The last line takes all the rest, and is cut short when it is drawn.
+            let rest = lines.split_off(lines.len().min(max_lines).saturating_sub(1));
             lines.push(rest.join(" "));
-            self.facts.extend(
-                std::iter::once(heading)
-                    .chain(std::iter::repeat(""))
-                    .zip(lines),
-            );
+            for line in lines {
+                self.facts.push((std::mem::take(&mut heading), line));
+            }
         }
     }
 

@@ -94,7 +94,7 @@ impl<C: Console> EventLoop<C> {
         self.draw()?;
         // After the first frame, since it lists every zone that is installed.
         self.app.state.run.zone = TimeZone::system();
-        if !matches!(subject, Subject::Recording(_)) {
+        if !subject.is_recording() {
             self.backend = Some(backend.clone());
         }
         match subject {

@@ -103,8 +103,8 @@ impl TableWidget<'_> {
                 scale,
                 shared.doubled(),
             );
-            if let Some(command) = command_of(&row.identity)
-                && self.layout.command > 0
+            if self.layout.command > 0
+                && let Some(command) = command_of(&row.identity)
             {
                 pen.skip(2)
                     .clipped(&command, self.layout.command - 2, theme.dim);
