@@ -39,7 +39,7 @@ fn byte_of(character: char) -> Option<u8> {
 
 /// `text` with control, joining and direction-changing characters written as visible escapes.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    if !text.chars().any(acts_on_terminals) {
+    if is_plain(text) || !text.chars().any(acts_on_terminals) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len() + 8);
@@ -51,6 +51,11 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
         }
     }
     Cow::Owned(shown)
+}
+
+/// Whether text is printable ASCII, as nearly all is. Each of its bytes then takes one cell.
+pub(crate) fn is_plain(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
 }
 
 /// As `printable`, for text that identifies something: a backslash that would read as one of its

@@ -179,6 +179,11 @@ impl Value {
         }
     }
 
+    /// Whether it is a number with no note.
+    pub fn is_exact(self) -> bool {
+        matches!(self, Self::Number(_, quality) if quality.notes == 0)
+    }
+
     pub fn has(self, note: Note) -> bool {
         matches!(self, Self::Number(_, quality) if quality.has(note))
     }

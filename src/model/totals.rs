@@ -1,13 +1,15 @@
 //! Counts since the start, within a fixed budget.
 
 use std::{
+    cmp::Reverse,
     collections::BTreeMap,
     mem::size_of,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
-use rustc_hash::FxHashMap;
+use indexmap::{IndexMap, map::Entry};
+use rustc_hash::FxBuildHasher;
 
 use super::{
     grouping::Grouping,
@@ -42,7 +44,7 @@ pub(crate) struct RunningTotals {
     sockets: BTreeMap<u32, Accumulator>,
     /// The sum of each tick's own total.
     total: Accumulator,
-    tasks: FxHashMap<RowKey, (Owner, Accumulator)>,
+    tasks: IndexMap<RowKey, (Owner, Accumulator), FxBuildHasher>,
     throttling: BTreeMap<Arc<str>, Option<Duration>>,
     /// For how long tasks were collected.
     task_seconds: f64,
@@ -84,7 +86,7 @@ impl RunningTotals {
             cpus: BTreeMap::new(),
             sockets: BTreeMap::new(),
             total: Accumulator::default(),
-            tasks: FxHashMap::default(),
+            tasks: IndexMap::default(),
             throttling: BTreeMap::new(),
             task_seconds: 0.0,
             folded: None,
@@ -261,18 +263,23 @@ impl RunningTotals {
         let partial = key
             .task()
             .is_some_and(|task| Some(task.started) < self.folded);
-        let (known, sums) = self.tasks.entry(key).or_insert_with(|| {
-            let sums = Accumulator {
-                partial,
-                ..Accumulator::default()
-            };
-            (owner.clone(), sums)
-        });
-        // The latest name counts, but a cgroup is not forgotten when cgroups are no longer read.
-        if owner.cgroup().is_some() || known.cgroup().is_none() {
-            known.clone_from(owner);
+        match self.tasks.entry(key) {
+            Entry::Vacant(entry) => {
+                let sums = Accumulator {
+                    partial,
+                    ..Accumulator::default()
+                };
+                &mut entry.insert((owner.clone(), sums)).1
+            }
+            Entry::Occupied(entry) => {
+                let (known, sums) = entry.into_mut();
+                // The latest name counts, but a cgroup is not forgotten when cgroups are no longer read.
+                if owner.cgroup().is_some() || known.cgroup().is_none() {
+                    known.clone_from(owner);
+                }
+                sums
+            }
         }
-        sums
     }
 
     /// Keeps the tasks within the budget, by adding the least busy ones to coarser rows.
@@ -285,32 +292,45 @@ impl RunningTotals {
             return;
         }
         // Well below the limit, so that folding is rare.
-        while self.tasks.len() > max_tasks * 3 / 4 {
-            let mut least_busy: Vec<_> = (self.tasks.iter())
-                .filter(|(key, _)| !matches!(key, RowKey::Special(_)))
-                .map(|(key, (_, sums))| (sums.time, key.clone()))
-                .collect();
-            least_busy.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.1.cmp(&b.1)));
-            least_busy.truncate(self.tasks.len() - max_tasks * 3 / 4);
-            for (_, key) in least_busy {
-                let Some((owner, sums)) = self.tasks.remove(&key) else {
-                    continue;
-                };
-                let coarser = match owner {
-                    Owner::Thread(thread) => Owner::Process(thread.process.clone()),
-                    Owner::Process(_)
-                    | Owner::EndedChildren(_)
-                    | Owner::Idle
-                    | Owner::Unattributed
-                    | Owner::ShortLived => Owner::ShortLived,
-                };
-                let counts: Counts = sums.counts.iter().map(Sum::value).collect();
-                self.sums_of(&coarser)
-                    .add(sums.busy_seconds.value(), &counts, sums.time);
-            }
+        let kept = max_tasks * 3 / 4;
+        while self.tasks.len() > kept {
+            self.fold_all_but(kept);
         }
         self.tasks.shrink_to(max_tasks);
         self.folded = Some(self.time);
+    }
+
+    /// Adds all but so many rows to coarser ones, which may be new.
+    fn fold_all_but(&mut self, kept: usize) {
+        let mut rows = std::mem::take(&mut self.tasks);
+        let mut ranks = Vec::with_capacity(rows.len());
+        for (at, (key, (_, sums))) in rows.iter().enumerate() {
+            let is_special = matches!(key, RowKey::Special(_));
+            ranks.push((if is_special { f64::INFINITY } else { sums.time }, at));
+        }
+        ranks.select_nth_unstable_by(kept, |a, b| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
+        ranks.truncate(kept);
+        // From the last, since a removal moves the last row.
+        ranks.sort_unstable_by_key(|(_, at)| Reverse(*at));
+        self.tasks = (ranks
+            .iter()
+            .filter_map(|(_, at)| rows.swap_remove_index(*at)))
+        .collect();
+        let mut counts = Vec::new();
+        for (owner, sums) in rows.into_values() {
+            let coarser = match owner {
+                Owner::Thread(thread) => Owner::Process(thread.process.clone()),
+                Owner::Process(_)
+                | Owner::EndedChildren(_)
+                | Owner::Idle
+                | Owner::Unattributed
+                | Owner::ShortLived => Owner::ShortLived,
+            };
+            counts.clear();
+            counts.extend(sums.counts.iter().map(Sum::value));
+            self.sums_of(&coarser)
+                .add(sums.busy_seconds.value(), &counts, sums.time);
+        }
     }
 }
 

@@ -8,17 +8,22 @@ use crate::{
 };
 
 /// One record of a CSV file, built cell by cell.
-#[derive(Default)]
-pub(super) struct CsvRecord(Vec<String>);
+pub(super) struct CsvRecord(csv::ByteRecord);
+
+impl Default for CsvRecord {
+    fn default() -> Self {
+        Self(csv::ByteRecord::with_capacity(256, 16))
+    }
+}
 
 impl CsvRecord {
     /// Adds text, in a form that neither a terminal nor a spreadsheet will act on.
     pub fn text(&mut self, text: impl AsRef<str>) -> &mut Self {
         let text = printable(text.as_ref());
         if text.trim_start().starts_with(['=', '+', '-', '@']) {
-            self.0.push(format!("'{text}"));
+            self.0.push_field(format!("'{text}").as_bytes());
         } else {
-            self.0.push(text.into_owned());
+            self.0.push_field(text.as_bytes());
         }
         self
     }
@@ -30,9 +35,10 @@ impl CsvRecord {
 
     /// Adds a number, or an empty cell for an absent one.
     pub fn number(&mut self, number: impl Into<Option<f64>>) -> &mut Self {
-        let number = number.into();
-        self.0
-            .push(number.map_or_else(String::new, |it| it.to_string()));
+        match number.into() {
+            None => self.0.push_field(b""),
+            Some(number) => self.0.push_field(number.to_string().as_bytes()),
+        }
         self
     }
 }
@@ -55,7 +61,7 @@ pub(super) fn write_records(
         .terminator(csv::Terminator::CRLF)
         .from_writer(Vec::new());
     for CsvRecord(cells) in records {
-        csv.write_record(cells)?;
+        csv.write_byte_record(&cells)?;
     }
     // Written here, since the csv crate would hide a closed pipe in an error of its own.
     out.write_all(&csv.into_inner().map_err(csv::IntoInnerError::into_error)?)
@@ -64,11 +70,11 @@ pub(super) fn write_records(
 /// The entries of a `notes` cell, such as `cycles: estimated user-only coverage=0.250`.
 pub(super) fn notes<'a>(values: impl Iterator<Item = (&'a str, Value)>) -> Vec<String> {
     let mut notes = Vec::new();
-    for (name, value) in values {
+    for (name, value) in values.filter(|(_, value)| !value.is_exact()) {
         let remarks = value.remarks().join(" ");
         if let Some(coverage) = value.coverage() {
             notes.push(format!("{name}: {remarks} coverage={coverage:.3}"));
-        } else if !remarks.is_empty() {
+        } else {
             notes.push(format!("{name}: {remarks}"));
         }
     }

@@ -38,8 +38,8 @@ impl Figures {
     }
 
     fn add_notes(&mut self, name: &str, value: Value) {
-        let remarks = value.remarks();
-        if !remarks.is_empty() {
+        if !value.is_exact() {
+            let remarks = value.remarks();
             self.notes
                 .insert(name, remarks.into_iter().map(String::from).collect());
         }

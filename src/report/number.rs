@@ -1,6 +1,6 @@
 //! Numbers as people read them: with a few digits and a prefix, or in full.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt::Write};
 
 use super::marks::{absent, with_bound};
 use crate::{
@@ -40,7 +40,7 @@ pub(crate) fn heading(quantity: &Quantity, cumulative: bool) -> Cow<'_, str> {
 
 /// About three digits with the unit: `21.4 G`, `1.13`, `31.2 %`, `212 W`, `4.50 ms`, `1.20 GB/s`.
 pub(crate) fn figure(number: f64, unit: &Unit) -> String {
-    let (digits, prefix, unit) = match unit {
+    let (mut text, prefix, unit) = match unit {
         Unit::Ratio => (percent(number * 100.0), "", "%"),
         Unit::Percent => (percent(number), "", "%"),
         Unit::Nanoseconds => {
@@ -58,11 +58,10 @@ pub(crate) fn figure(number: f64, unit: &Unit) -> String {
             (digits(number, step == 0), steps[step], unit.as_str())
         }
     };
-    if prefix.is_empty() && unit.is_empty() {
-        digits
-    } else {
-        format!("{digits} {prefix}{unit}")
+    if !prefix.is_empty() || !unit.is_empty() {
+        text.extend([" ", prefix, unit]);
     }
+    text
 }
 
 /// Divides by a thousand until three digits hold the number, and says how often.
@@ -86,7 +85,14 @@ fn digits(number: f64, whole: bool) -> String {
         ..99.95 => 1,
         _ => 0,
     };
-    format!("{number:.decimals$}")
+    fixed(number, decimals)
+}
+
+/// A number with so many decimals, and with room for its unit and mark.
+fn fixed(number: f64, decimals: usize) -> String {
+    let mut text = String::with_capacity(16);
+    let _ = write!(text, "{number:.decimals$}");
+    text
 }
 
 fn percent(number: f64) -> String {
@@ -94,9 +100,9 @@ fn percent(number: f64) -> String {
         0.0 => "0.0".to_owned(),
         ..0.005 if number > 0.0 => "<0.01".to_owned(),
         ..0.005 | 1e5.. => format!("{number:.0e}"),
-        ..0.095 => format!("{number:.2}"),
-        ..999.95 => format!("{number:.1}"),
-        _ => format!("{number:.0}"),
+        ..0.095 => fixed(number, 2),
+        ..999.95 => fixed(number, 1),
+        _ => fixed(number, 0),
     }
 }
 

@@ -11,7 +11,10 @@ use anstream::{AutoStream, ColorChoice, stream::RawStream};
 use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
-use crate::{model::Align, text::printable};
+use crate::{
+    model::Align,
+    text::{is_plain, printable},
+};
 
 /// How a stream shows text. The default is right for a file or a pipe.
 #[derive(Clone, Copy, Debug, Default)]
@@ -59,21 +62,27 @@ pub(crate) fn wrap(text: &str, width: usize) -> Vec<String> {
 pub(crate) struct GridCell {
     /// The text, escaped.
     text: String,
+    width: usize,
     style: Style,
 }
 
 impl GridCell {
-    pub fn plain(text: impl AsRef<str>) -> Self {
+    pub fn plain(text: impl Into<String>) -> Self {
         Self::styled(text, Style::new())
     }
 
-    pub fn styled(text: impl AsRef<str>, style: Style) -> Self {
-        let text = printable(text.as_ref()).into_owned();
-        Self { text, style }
+    pub fn styled(text: impl Into<String>, style: Style) -> Self {
+        let mut text = text.into();
+        let mut width = text.len();
+        if !is_plain(&text) {
+            text = printable(&text).into_owned();
+            width = text.width();
+        }
+        Self { text, width, style }
     }
 
     fn append_to(&self, line: &mut String, colour: bool) {
-        let Self { text, style } = self;
+        let Self { text, style, .. } = self;
         if colour && !text.is_empty() {
             *line += &format!("{style}{text}{style:#}");
         } else {
@@ -145,7 +154,7 @@ impl Grid {
         let cells = cells.into();
         for (column, cell) in self.columns.iter_mut().zip(&cells) {
             if column.grows {
-                column.width = column.width.max(cell.text.width());
+                column.width = column.width.max(cell.width);
             }
         }
         self.lines.push(GridLine::Cells(cells));
@@ -185,7 +194,7 @@ impl Grid {
             if column.width == 0 {
                 continue;
             }
-            let padding = column.width.saturating_sub(cell.text.width());
+            let padding = column.width.saturating_sub(cell.width);
             let (before, after) = match column.align {
                 Align::Left => (0, padding),
                 Align::Right => (padding, 0),
@@ -207,7 +216,7 @@ impl Grid {
             if let GridLine::Cells(cells) = line
                 && let Some(cell) = cells.get_mut(others.len())
             {
-                cell.text = shortened(&cell.text, room);
+                *cell = GridCell::styled(shortened(&cell.text, room), cell.style);
             }
         }
     }

@@ -12,7 +12,10 @@ use ratatui::{
 use unicode_width::UnicodeWidthStr;
 
 use super::{state::Click, theme::Theme};
-use crate::{report, text::printable};
+use crate::{
+    report,
+    text::{is_plain, printable},
+};
 
 /// The frame that is being drawn, with its theme and its clickable zones.
 pub(crate) struct Canvas<'a> {
@@ -286,8 +289,8 @@ impl Pen<'_> {
         if cells == 0 {
             return self;
         }
-        // Nearly all text is plain ASCII, which needs no search for graphemes and their widths.
-        if text.len() <= cells && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        // Plain text needs no search for graphemes and their widths.
+        if text.len() <= cells && is_plain(text) {
             for character in text.chars() {
                 self.symbol(character, style);
             }

@@ -78,9 +78,9 @@ fn cells(
     for column in &report.columns {
         let value = column.value(row);
         legend.add(value);
-        let figure = number::cell_of(value, column.quantity);
-        let mark = marks::mark(value).unwrap_or(' ');
-        cells.push(GridCell::plain(format!("{figure}{mark}")));
+        let mut figure = number::cell_of(value, column.quantity);
+        figure.push(marks::mark(value).unwrap_or(' '));
+        cells.push(GridCell::plain(figure));
     }
     cells
 }

@@ -16,7 +16,7 @@ use super::{
 use crate::source::{Demand, EventSet, Source, Step, pump};
 
 /// The first tick is no longer than this, so that figures appear at once.
-const MAX_FIRST_TICK: Duration = Duration::from_millis(250);
+const MAX_FIRST_TICK: Duration = Duration::from_millis(200);
 
 /// What the screen needs counted.
 #[derive(Clone, Debug, PartialEq)]

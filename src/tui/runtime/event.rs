@@ -55,9 +55,9 @@ pub(super) struct Played {
 /// What a step of a replay adds to the screen's ticks.
 pub(super) enum PlayedTicks {
     /// The tick after the one on screen.
-    Next(Tick),
+    Next(Box<Tick>),
     /// The tick that was sought with those before it, in place of all others.
-    Sought(Retained),
+    Sought(Box<Retained>),
     /// The position is the same, or its tick is damaged.
     Nothing,
 }

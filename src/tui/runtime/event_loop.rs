@@ -279,8 +279,8 @@ impl<C: Console> EventLoop<C> {
         }
         state.run.seeking = None;
         match played.ticks {
-            PlayedTicks::Next(tick) => state.timeline.add(tick),
-            PlayedTicks::Sought(retained) => state.timeline.replace(retained),
+            PlayedTicks::Next(tick) => state.timeline.add(*tick),
+            PlayedTicks::Sought(retained) => state.timeline.replace(*retained),
             PlayedTicks::Nothing => return,
         }
         self.count_tick();

@@ -168,7 +168,7 @@ impl Player<'_> {
         }
         self.shown = Some(target);
         self.from_start = is_from_start.then(|| retained.clone());
-        Ok(PlayedTicks::Sought(retained))
+        Ok(PlayedTicks::Sought(Box::new(retained)))
     }
 
     /// Reads the tick after the one that the screen has.
@@ -182,7 +182,7 @@ impl Player<'_> {
             retained.add(tick.clone());
             self.checkpoints.offer(position + 1, retained, position + 1);
         }
-        Ok(PlayedTicks::Next(tick))
+        Ok(PlayedTicks::Next(Box::new(tick)))
     }
 
     /// Reads the next tick. A damaged one becomes a warning.
