@@ -18,7 +18,7 @@ use crate::{
     registry::{Kind, Quantity},
     report::recording::stored,
     session::{
-        Failure, Feed, Notices, Outcome, Session, SessionFlags,
+        Failure, Feed, Notices, Outcome, PRINTED_VIEW, Session, SessionFlags,
         flags::{
             CollectorOptions, ColumnOptions, NameOptions, OrderOptions, PaceOptions, RowOptions,
             TargetOptions,
@@ -94,6 +94,7 @@ impl RecordCommand {
             ));
         }
         let flags = SessionFlags {
+            default_view: PRINTED_VIEW,
             names: &self.names,
             columns: &self.columns,
             rows: RowOptions::by(self.by),
@@ -110,6 +111,7 @@ impl RecordCommand {
         let mut demand = session.demand();
         demand.event_sets.extend(extra.iter().map(Quantity::events));
         demand.cgroups = demand.tasks;
+        demand.system = true;
         let watched = if session.subject.is_processes() {
             Watched::Processes
         } else if demand.tasks {

@@ -119,6 +119,7 @@ mod tests {
             ..plain.clone()
         };
         let flags = |columns| SessionFlags {
+            default_view: crate::session::PRINTED_VIEW,
             names: &names,
             columns,
             rows: RowOptions::default(),

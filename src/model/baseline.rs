@@ -8,7 +8,7 @@ use super::{
     column::as_rate,
     grouping::Grouping,
     history::History,
-    row::{Identity, NOT_COUNTED, Row, RowKey, process_of},
+    row::{Identity, NOT_COUNTED, Row, RowKey},
     statistics::{Change, Summary},
     table::Table,
 };
@@ -143,7 +143,7 @@ impl TickBaseline {
 
 /// The key of an earlier task, if it may be the same program, or thread of it, as a later one.
 fn key_if_same_name(later: &Identity, earlier: &Owner) -> Option<RowKey> {
-    let earlier_process = process_of(earlier)?;
+    let earlier_process = earlier.process()?;
     if earlier_process.label() != later.process()?.label() {
         return None;
     }

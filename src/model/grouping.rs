@@ -5,11 +5,11 @@ use std::{sync::Arc, time::Duration};
 use super::{
     cgroup,
     kind::By,
-    row::{RowKey, SpecialRow, process_of},
+    row::{RowKey, SpecialRow},
 };
 use crate::{
     machine::Cpu,
-    registry::Quantity,
+    registry::{KernelStat, Quantity},
     source::{Demand, Owner},
 };
 
@@ -55,10 +55,12 @@ impl Grouping {
         let mut demand = Demand {
             event_sets: columns.into_iter().map(Quantity::events).collect(),
             interval,
-            tasks: false,
-            idle_tasks: shows_idle && !self.by.is_topology(),
-            cgroups: false,
+            ..Demand::default()
         };
+        // A sum of sizes has the processes that sleep too.
+        let sums_processes = self.by.sums_processes() || self.cgroup.is_some();
+        let has_sizes = demand.has(KernelStat::Rss) || demand.has(KernelStat::Swap);
+        demand.idle_tasks = (shows_idle || (sums_processes && has_sizes)) && !self.by.is_topology();
         self.add_to_demand(&mut demand);
         demand
     }
@@ -112,7 +114,7 @@ impl Grouping {
 
     /// The row of kind `by` that gets an owner's counts on a CPU.
     pub(super) fn key_by(&self, by: By, owner: &Owner, cpu: Option<Cpu>) -> Option<RowKey> {
-        let key = match (by, process_of(owner)) {
+        let key = match (by, owner.process()) {
             (By::Cpu, _) => RowKey::Cpu(cpu?.id),
             (By::Core, _) => RowKey::Core {
                 socket: cpu?.socket,

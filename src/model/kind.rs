@@ -217,6 +217,11 @@ impl By {
         }
     }
 
+    /// Whether a row stands for several whole processes.
+    pub fn sums_processes(self) -> bool {
+        self.kind().parts == Some(Self::Process) && !self.is_topology()
+    }
+
     /// The order that a field's heading stands for in a table of this kind.
     pub fn sort_key(self, field: IdField) -> Option<SortBy> {
         // CPUs are sorted by their own numbers, and never by those of their cores or sockets.

@@ -7,6 +7,7 @@ mod field;
 mod grouping;
 mod history;
 mod kind;
+mod memory;
 mod order;
 mod packed;
 mod quality;
@@ -16,6 +17,7 @@ mod runs;
 mod series;
 mod statistics;
 mod table;
+mod time_spent;
 mod totals;
 mod tree;
 
@@ -41,6 +43,7 @@ pub(crate) use self::{
     series::ColumnSeries,
     statistics::{Change, Summary},
     table::Table,
+    time_spent::{Activity, TIME_SPENT_EVENTS, TimeSpent, in_modes},
     totals::RunningTotals,
     tree::TreeLine,
 };

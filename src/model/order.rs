@@ -44,6 +44,11 @@ impl Sort {
         }
     }
 
+    /// Whether it ranks by memory, in which a process that sleeps can come first.
+    pub fn ranks_sleepers(self, columns: &[Quantity]) -> bool {
+        matches!(self.by, SortBy::Column(at) if columns.get(at).is_some_and(Quantity::uses_memory_size))
+    }
+
     /// Figures from the highest, and numbers and names from the lowest.
     pub fn natural(by: SortBy) -> Self {
         Self {

@@ -2,11 +2,7 @@
 
 use std::{mem::size_of, time::Duration};
 
-use super::{
-    grouping::CpuLookup,
-    roll_up::TickContents,
-    row::{process_of, ran},
-};
+use super::{grouping::CpuLookup, roll_up::TickContents, row::ran};
 use crate::{
     machine::Cpu,
     source::{CpuCounts, Owner, TaskCounts, Tick},
@@ -44,9 +40,7 @@ impl PackedTick {
             .map(|cpu| (cpu.cpu, values.push(cpu.busy_seconds, &cpu.counts)))
             .collect();
         let tasks = (tick.tasks.iter())
-            .filter(|task| {
-                process_of(&task.owner).is_none() || ran(task.busy_seconds, &task.counts)
-            })
+            .filter(|task| task.owner.process().is_none() || ran(task.busy_seconds, &task.counts))
             .map(|task| PackedTask {
                 owner: task.owner.clone(),
                 cpu: task.cpu,
@@ -63,6 +57,7 @@ impl PackedTick {
                 total: tick.total.clone(),
                 sockets: tick.sockets.clone(),
                 throttling: tick.throttling.clone(),
+                memory: tick.memory.clone(),
                 status: tick.status.clone(),
                 ..*tick
             },
@@ -133,6 +128,9 @@ impl PackedTick {
                 * tick.events.len()
                 * size_of::<Value>()
             + size_of_val(&*tick.throttling)
+            + (tick.memory.as_ref()).map_or(0, |it| size_of_val(&*it.processes))
+            + (tick.status.system.as_ref())
+                .map_or(0, |it| size_of_val(&**it) + size_of_val(&*it.cpus))
             + descriptions
     }
 }

@@ -8,12 +8,13 @@ use super::{
     cgroup,
     grouping::{CpuLookup, Grouping},
     kind::By,
-    row::{Identity, NOT_COUNTED, Row, RowKey, SpecialRow, TaskIdentity, UNSUPPORTED, process_of},
+    memory::RowMemory,
+    row::{Identity, NOT_COUNTED, Row, RowKey, SpecialRow, TaskIdentity, UNSUPPORTED},
     table::Table,
 };
 use crate::{
     machine::{Cpu, Machine},
-    registry::{Counting, KernelStat},
+    registry::KernelStat,
     source::{Counts, Owner, TaskCounts, Tick},
     value::{Note, Sum, Value},
 };
@@ -56,6 +57,7 @@ impl Table {
             cache_line_bytes,
             index: sums.index,
             unlisted,
+            memory: None,
         };
         if grouping.by.is_topology() {
             // A CPU that is not listed was offline.
@@ -65,12 +67,16 @@ impl Table {
         for (at, counted) in tick.events.iter().enumerate() {
             if counted.event.is_per_package() {
                 table.fill_in_packages(at, tick, grouping);
-            } else if counted.event.counting == Counting::Accounting(KernelStat::ThrottledTime) {
+            } else if counted.event.is(KernelStat::ThrottledTime) {
                 table.fill_in_throttling(at, tick, grouping, contents);
             }
         }
         if grouping.strict {
             table.withhold_estimates();
+        }
+        if let Some(memory) = RowMemory::new(tick, grouping, contents.cpus) {
+            table.each_row().for_each(|row| memory.fill_in(row));
+            table.memory = Some(memory);
         }
         table
     }
@@ -127,7 +133,7 @@ impl Table {
         grouping: &Grouping,
         contents: TickContents,
     ) {
-        if !contents.cgroups {
+        if !contents.cgroups && tick.throttling.is_empty() {
             return;
         }
         let top = grouping.cgroup.as_deref().unwrap_or("/");
@@ -196,6 +202,7 @@ fn of_nearest_ancestor(times: &FxHashMap<&str, f64>, path: &str) -> Option<f64> 
 /// What was collected in a tick, which tells "did not run" from "not counted".
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct TickContents {
+    pub cpus: bool,
     pub tasks: bool,
     pub cgroups: bool,
 }
@@ -207,10 +214,11 @@ impl TickContents {
         let mut processes = tick
             .tasks
             .iter()
-            .filter_map(|task| process_of(&task.owner))
+            .filter_map(|task| task.owner.process())
             .peekable();
         let cgroups = processes.peek().is_none() || processes.any(|it| it.cgroup.is_some());
         Self {
+            cpus: !tick.cpus.is_empty(),
             tasks,
             cgroups: tasks && cgroups,
         }
@@ -230,6 +238,7 @@ fn unlisted(tick: &Tick, grouping: &Grouping, contents: TickContents) -> Row {
             .map(|counted| counted.idle_value)
             .collect(),
         has_ended: false,
+        is_asleep: false,
     };
     if !contents.tasks || (grouping.needs_cgroups() && !contents.cgroups) {
         row.mark_not_counted();
@@ -396,7 +405,7 @@ impl<'a> RowSums<'a> {
             if let Identity::Name {
                 user, processes, ..
             } = &mut row.identity
-                && let Some(process) = process_of(&task.owner)
+                && let Some(process) = task.owner.process()
                 && seen_processes.insert((&**process).into())
             {
                 *processes += 1;
@@ -411,7 +420,7 @@ impl<'a> RowSums<'a> {
 /// The identity of a new row, from the owner and the CPU that gave it its key.
 fn identity(key: &RowKey, owner: &Owner, cpu: Option<Cpu>) -> Option<Identity> {
     let identity = match key {
-        RowKey::Process(_) => Identity::Process(process_of(owner)?.clone()),
+        RowKey::Process(_) => Identity::Process(owner.process()?.clone()),
         RowKey::Thread(_) => {
             let Owner::Thread(thread) = owner else {
                 return None;
@@ -420,7 +429,7 @@ fn identity(key: &RowKey, owner: &Owner, cpu: Option<Cpu>) -> Option<Identity> {
         }
         RowKey::Name(name) | RowKey::Label(name) => Identity::Name {
             name: name.clone(),
-            user: process_of(owner)?.user.clone(),
+            user: owner.process()?.user.clone(),
             processes: 0,
         },
         RowKey::Cgroup(path) => Identity::Cgroup(path.clone()),
@@ -477,6 +486,7 @@ impl<'a> RowSum<'a> {
             cpus: self.cpus,
             counts,
             has_ended: self.has_ended,
+            is_asleep: false,
         }
     }
 }

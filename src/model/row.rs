@@ -94,6 +94,8 @@ pub(crate) struct Row {
     pub counts: Counts,
     /// It is one thread or process, and that has exited.
     pub has_ended: bool,
+    /// Its only counts are sizes of memory.
+    pub is_asleep: bool,
 }
 
 impl From<&Process> for TaskIdentity {
@@ -296,7 +298,7 @@ impl Identity {
 impl Row {
     /// Whether it was on a CPU or counted anything.
     pub fn ran(&self) -> bool {
-        ran(self.busy_seconds, &self.counts)
+        !self.is_asleep && ran(self.busy_seconds, &self.counts)
     }
 
     /// Whether every formula gives the two rows the same value.
@@ -319,13 +321,4 @@ pub(super) fn ran(busy_seconds: Value, counts: &[Value]) -> bool {
     busy_seconds.number() != Some(0.0)
         || busy_seconds.has(Note::Partial)
         || numbers.any(|number| number != 0.0)
-}
-
-/// The process that an owner is or belongs to.
-pub(super) fn process_of(owner: &Owner) -> Option<&Arc<Process>> {
-    match owner {
-        Owner::Thread(thread) => Some(&thread.process),
-        Owner::Process(process) => Some(process),
-        Owner::Idle | Owner::Unattributed | Owner::ShortLived | Owner::EndedChildren(_) => None,
-    }
 }

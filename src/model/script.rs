@@ -9,8 +9,8 @@ use crate::{
     machine::{Cpu, Machine, Pmu, PmuKind},
     registry::{NameRegistry, Quantity},
     source::{
-        CountedEvent, CpuCounts, Invocation, Owner, Process, SocketCounts, TaskCounts, Thread,
-        Tick, TickStatus,
+        CountedEvent, CpuCounts, Invocation, MemorySizes, Owner, Process, ProcessMemory,
+        SocketCounts, TaskCounts, Thread, Tick, TickStatus,
     },
     value::Value,
 };
@@ -112,6 +112,7 @@ impl Tick {
             total: None,
             sockets: Vec::new(),
             throttling: Vec::new(),
+            memory: None,
             status: TickStatus::default(),
         }
     }
@@ -132,6 +133,22 @@ impl Tick {
             busy_seconds: Value::exact(busy),
             counts: exact(counts),
         });
+        self
+    }
+
+    /// Gives these processes so many resident bytes.
+    pub(crate) fn with_sizes(mut self, sizes: &[(&Process, u64)], is_complete: bool) -> Self {
+        let processes = sizes.iter().map(|&(process, bytes)| ProcessMemory {
+            process: Arc::new(process.clone()),
+            rss: Some(bytes),
+            swap: None,
+        });
+        let mut processes = Vec::from_iter(processes);
+        processes.sort_by_key(|it| it.process.pid);
+        self.memory = Some(Arc::new(MemorySizes {
+            processes,
+            is_complete,
+        }));
         self
     }
 

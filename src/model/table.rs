@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use super::{
     column::Column,
     kind::By,
-    row::{Row, RowKey},
+    memory::RowMemory,
+    row::{Identity, Row, RowKey},
 };
 use crate::{
     registry::Quantity,
@@ -34,6 +35,7 @@ pub(crate) struct Table {
     pub(super) index: FxHashMap<RowKey, usize>,
     /// The counts of any row that is not in `rows`.
     pub(super) unlisted: Row,
+    pub(super) memory: Option<RowMemory>,
 }
 
 impl Table {
@@ -50,10 +52,20 @@ impl Table {
         if let Some(row) = self.row(key) {
             return row.clone();
         }
-        let mut row = self.unlisted.clone();
-        row.key = key.clone();
+        self.unlisted_row(key, self.unlisted.identity.clone())
+    }
+
+    /// The row that the table lacks for this key, as in `counts_of`.
+    pub fn unlisted_row(&self, key: &RowKey, identity: Identity) -> Row {
+        let mut row = Row {
+            key: key.clone(),
+            identity,
+            ..self.unlisted.clone()
+        };
         if key.task().is_some_and(|task| task.started > self.time) {
             row.mark_not_counted();
+        } else if let Some(memory) = &self.memory {
+            memory.fill_in(&mut row);
         }
         row
     }

@@ -21,8 +21,8 @@ use super::{
 use crate::{
     machine::{Cpu, Machine},
     source::{
-        CountedEvent, Counts, CpuCounts, Owner, SocketCounts, TaskCounts, Throttling, Tick,
-        TickStatus, TotalCounts, UnattributedOwner, reconcile::MissingCounts,
+        CountedEvent, Counts, CpuCounts, MemorySizes, Owner, SocketCounts, TaskCounts, Throttling,
+        Tick, TickStatus, TotalCounts, UnattributedOwner, reconcile::MissingCounts,
     },
     value::{Note, Sum, Value},
 };
@@ -46,6 +46,8 @@ pub(crate) struct RunningTotals {
     total: Accumulator,
     tasks: IndexMap<RowKey, (Owner, Accumulator), FxBuildHasher>,
     throttling: BTreeMap<Arc<str>, Option<Duration>>,
+    /// The latest, since sizes have no sum over time.
+    memory: Option<Arc<MemorySizes>>,
     /// For how long tasks were collected.
     task_seconds: f64,
     /// When tasks were last folded away.
@@ -88,6 +90,7 @@ impl RunningTotals {
             total: Accumulator::default(),
             tasks: IndexMap::default(),
             throttling: BTreeMap::new(),
+            memory: None,
             task_seconds: 0.0,
             folded: None,
             budget,
@@ -106,6 +109,7 @@ impl RunningTotals {
         }
         self.time = tick.time;
         self.online_cpus = tick.online_cpus;
+        self.memory.clone_from(&tick.memory);
         let unattributed = self.status.unattributed.max(tick.status.unattributed);
         self.status.clone_from(&tick.status);
         self.status.unattributed = unattributed;
@@ -193,6 +197,7 @@ impl RunningTotals {
             }),
             sockets: sockets.collect(),
             throttling: throttling.collect(),
+            memory: self.memory.clone(),
             status: self.status.clone(),
         }
     }

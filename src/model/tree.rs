@@ -100,7 +100,7 @@ impl Table {
     /// A row with the counts of its descendants added, and their number. None if it has none.
     fn with_descendants(&self, top: usize, parents: &[Option<usize>]) -> Option<(Row, usize)> {
         let (mut busy, mut counts) = (Sum::default(), vec![Sum::default(); self.events.len()]);
-        let mut rows = 0;
+        let (mut rows, mut has_run) = (0, false);
         for (at, row) in self.rows.iter().enumerate() {
             if std::iter::successors(Some(at), |at| parents[*at]).any(|at| at == top) {
                 busy.add(row.busy_seconds, 1.0);
@@ -110,11 +110,13 @@ impl Table {
                     row.busy_seconds.number().unwrap_or(0.0),
                 );
                 rows += 1;
+                has_run |= row.ran();
             }
         }
         let sum = Row {
             busy_seconds: busy.value(),
             counts: counts.iter().map(Sum::value).collect(),
+            is_asleep: !has_run,
             ..self.rows[top].clone()
         };
         (rows > 1).then_some((sum, rows - 1))

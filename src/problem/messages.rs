@@ -293,6 +293,9 @@ impl Problem {
                 "the kernel's accounting lacks descendants that were not waited for",
                 "task-clock includes them",
             ),
+            Self::NoIoAccounting => {
+                cause("this kernel was built without CONFIG_TASK_IO_ACCOUNTING")
+            }
             Self::NotInRegion => cause("it cannot be read inside a region"),
             Self::MarkedProgramClosedCounters => {
                 cause("the program closed the descriptors of its counters")

@@ -53,6 +53,7 @@ pub(crate) enum Problem {
         error: String,
     },
     NoRunningKernel,
+    NoIoAccounting,
 
     // What is wrong with an event here.
     NoSuchEvent(String),
@@ -260,6 +261,7 @@ impl Problem {
             | Self::NoTracefs
             | Self::TracefsFailed { .. }
             | Self::NoRunningKernel
+            | Self::NoIoAccounting
             | Self::NoSuchEvent(_)
             | Self::NoKnownEvent(_)
             | Self::EventOfOtherCpu { .. }

@@ -109,6 +109,7 @@ fn tick(second: u64, events: &[&str]) -> Tick {
             socket: 1,
             counts: counts(3),
         }],
+        memory: None,
         throttling: vec![
             Throttling {
                 cgroup: "/a".into(),
@@ -120,6 +121,7 @@ fn tick(second: u64, events: &[&str]) -> Tick {
             },
         ],
         status: TickStatus {
+            system: None,
             collector: Some(crate::source::CollectorKind::Bpf),
             kernel_mode_counted: true,
             counters: Some(CounterUse {

@@ -70,6 +70,21 @@ pub(crate) fn percent_covered(coverage: f32) -> f32 {
     (coverage * 100.0).floor().min(99.0)
 }
 
+/// How much room there is to explain a mark.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wording {
+    Full,
+    Brief,
+}
+
+fn brief(note: Note) -> &'static str {
+    match note {
+        Note::UserOnly => "user mode only",
+        Note::FromProc => "from /proc",
+        Note::Estimated | Note::MachineWide | Note::Suspect | Note::Partial => note.as_str(),
+    }
+}
+
 /// The marks and words that occur in a table's cells, so that it can explain just those.
 #[derive(Default)]
 pub(crate) struct MarkLegend {
@@ -93,13 +108,18 @@ impl MarkLegend {
     }
 
     /// Each mark with its meaning. `estimate` words the lowest coverage, given in percent.
-    pub fn marks(&self, estimate: fn(f32) -> String) -> Vec<String> {
+    pub fn marks(&self, wording: Wording, estimate: fn(f32) -> String) -> Vec<String> {
         let mut entries = Vec::new();
         for ((note, mark, meaning), occurs) in MARKS.into_iter().zip(self.has_mark) {
             if !occurs {
                 continue;
             }
             if note != Note::Estimated {
+                let meaning = if wording == Wording::Brief {
+                    brief(note)
+                } else {
+                    meaning
+                };
                 entries.push(format!("{mark} {meaning}"));
             } else if let Some(coverage) = self.min_coverage {
                 entries.push(format!("{mark} {}", estimate(percent_covered(coverage))));

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// The view that holds the columns with which a recording was made.
-pub(super) const RECORDED_VIEW: &str = "recorded";
+pub(crate) const RECORDED_VIEW: &str = "recorded";
 
 /// A registry, and the means to warn which of its events have values.
 pub(crate) struct Catalog {

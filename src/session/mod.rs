@@ -11,20 +11,17 @@ mod warn;
 
 use std::{sync::Arc, time::Duration};
 
+use self::flags::{
+    CollectorOptions, ColumnOptions, MAX_DELAY, MIN_DELAY, NameOptions, OrderOptions, PaceOptions,
+    RowOptions,
+};
 pub(crate) use self::{
-    catalog::Catalog,
+    catalog::{Catalog, RECORDED_VIEW},
     failure::{Failure, Outcome},
     feed::{Feed, terminated_status},
     notices::Notices,
     subject::Subject,
     warn::warn,
-};
-use self::{
-    catalog::RECORDED_VIEW,
-    flags::{
-        CollectorOptions, ColumnOptions, MAX_DELAY, MIN_DELAY, NameOptions, OrderOptions,
-        PaceOptions, RowOptions,
-    },
 };
 use crate::{
     machine::Machine,
@@ -35,6 +32,10 @@ use crate::{
     source::{self, Backend, Demand},
     text::printable,
 };
+
+/// The default view of the screen, and that of everything that prints. Scripts rely on the second.
+pub(crate) const SCREEN_VIEW: &str = "triage";
+pub(crate) const PRINTED_VIEW: &str = "overview";
 
 const DEFAULT_DELAY: Duration = Duration::from_secs(1);
 
@@ -65,6 +66,8 @@ pub(crate) struct Session {
 pub(crate) struct SessionFlags<'a> {
     pub names: &'a NameOptions,
     pub columns: &'a ColumnOptions,
+    /// The view unless those name one, or the subject is a recording.
+    pub default_view: &'static str,
     pub rows: RowOptions,
     pub order: OrderOptions,
     pub pace: PaceOptions,
@@ -78,7 +81,7 @@ impl Session {
         let (mut catalog, default_view, delay) = match &subject {
             Subject::Live(_) | Subject::Command(_) => {
                 let catalog = flags.names.extend(Catalog::of_host(&*backend))?;
-                (catalog, "overview", DEFAULT_DELAY)
+                (catalog, flags.default_view, DEFAULT_DELAY)
             }
             Subject::Recording(reader) => {
                 let mut catalog = flags.names.extend(Catalog::of_recording(reader))?;
@@ -123,9 +126,15 @@ impl Session {
         }
     }
 
+    /// Whether tasks that did not run have rows.
+    pub fn shows_idle(&self) -> bool {
+        let sort = self.sort.unwrap_or(Sort::usual(self.grouping.by));
+        self.filter.idle || sort.ranks_sleepers(&self.columns)
+    }
+
     pub fn demand(&self) -> Demand {
         // A tree needs the ancestors that sleep.
-        let with_idle = self.filter.idle || self.filter.nests;
+        let with_idle = self.shows_idle() || self.filter.nests;
         self.grouping.demand(&self.columns, with_idle, self.delay)
     }
 

@@ -2,13 +2,16 @@
 
 use std::{sync::Arc, time::Duration};
 
-use crate::{machine::CpuSet, registry::Event};
+use crate::{
+    machine::CpuSet,
+    registry::{Event, KernelStat},
+};
 
 /// The events of one column, which are counted in one group where they fit.
 pub(crate) type EventSet = Vec<Arc<Event>>;
 
 /// What a source is to collect. Whatever is not demanded costs nothing.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Demand {
     pub event_sets: Vec<EventSet>,
     /// The length of a tick.
@@ -19,6 +22,17 @@ pub(crate) struct Demand {
     pub idle_tasks: bool,
     /// Each process's cgroup.
     pub cgroups: bool,
+    /// The machine's load, memory and pressure.
+    pub system: bool,
+    /// `futex-wait` may leave out the threads that wait for a whole tick or longer, as idle workers
+    /// do by the thousand. It is then `partial`.
+    pub skips_long_futex_waits: bool,
+}
+
+impl Demand {
+    pub fn has(&self, stat: KernelStat) -> bool {
+        self.event_sets.iter().flatten().any(|event| event.is(stat))
+    }
 }
 
 /// Whose work is counted.

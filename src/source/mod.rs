@@ -19,6 +19,7 @@ mod regions;
 mod status;
 #[cfg(feature = "cli")]
 mod stream;
+mod system;
 mod thread_counts;
 mod tick;
 #[cfg(any(test, not(target_os = "linux")))]
@@ -37,10 +38,12 @@ pub(crate) use self::{
     collector_kind::CollectorKind,
     demand::{Demand, EventSet, Target},
     error::OpenError,
+    system::{CpuModes, Pressure, SystemState, Usage},
     thread_counts::ThreadCounts,
     tick::{
-        CountedEvent, Counts, CpuCounts, Invocation, Owner, Process, SocketCounts, TaskCounts,
-        Thread, Throttling, Tick, TickStatus, TotalCounts, UnattributedOwner,
+        CountedEvent, Counts, CpuCounts, Invocation, MemorySizes, Owner, Process, ProcessMemory,
+        SocketCounts, TaskCounts, Thread, Throttling, Tick, TickStatus, TotalCounts,
+        UnattributedOwner, index_of,
     },
     totals::{CpuTimes, Meter, MeterReading, Totals},
 };

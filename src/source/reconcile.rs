@@ -184,6 +184,7 @@ mod tests {
             total: None,
             sockets: Vec::new(),
             throttling: Vec::new(),
+            memory: None,
             status: TickStatus {
                 unattributed: whose,
                 ..TickStatus::default()

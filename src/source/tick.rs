@@ -5,12 +5,12 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::{collector_kind::CollectorKind, command_line::CommandLine};
+use super::{collector_kind::CollectorKind, command_line::CommandLine, system::SystemState};
 use crate::{
     machine::Cpu,
     plan::CounterUse,
     problem::Problem,
-    registry::Event,
+    registry::{Event, KernelStat},
     value::{Absence, Note, Sum, Value},
 };
 
@@ -37,7 +37,20 @@ pub(crate) struct Tick {
     pub sockets: Vec<SocketCounts>,
     /// `throttled-time`, of each cgroup with a CPU limit in which a task ran.
     pub throttling: Vec<Throttling>,
+    /// `rss` and `swap`, which are `unsupported` among the counts.
+    pub memory: Option<Arc<MemorySizes>>,
     pub status: TickStatus,
+}
+
+impl Tick {
+    /// The place of one of the kernel's statistics among the counts.
+    pub fn index_of(&self, stat: KernelStat) -> Option<usize> {
+        index_of(&self.events, stat)
+    }
+}
+
+pub(crate) fn index_of(events: &[CountedEvent], stat: KernelStat) -> Option<usize> {
+    events.iter().position(|it| it.event.is(stat))
 }
 
 /// An event for which a tick has counts.
@@ -104,6 +117,15 @@ pub(crate) enum Owner {
 }
 
 impl Owner {
+    /// The process that it is, or belongs to.
+    pub fn process(&self) -> Option<&Arc<Process>> {
+        match self {
+            Self::Thread(thread) => Some(&thread.process),
+            Self::Process(process) => Some(process),
+            Self::Idle | Self::Unattributed | Self::ShortLived | Self::EndedChildren(_) => None,
+        }
+    }
+
     /// The cgroup in which its counts arose, if that is known.
     pub fn cgroup(&self) -> Option<&Arc<str>> {
         match self {
@@ -225,6 +247,23 @@ pub(crate) struct Throttling {
     pub time: Option<Duration>,
 }
 
+/// The sizes of processes at the end of a tick.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct MemorySizes {
+    /// Those that the tick lists, and some that ran shortly before, in the order of their ids.
+    pub processes: Vec<ProcessMemory>,
+    /// Those that sleep are all among them.
+    pub is_complete: bool,
+}
+
+/// One process's sizes in bytes, where they could be read. One that has ended has zeros.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ProcessMemory {
+    pub process: Arc<Process>,
+    pub rss: Option<u64>,
+    pub swap: Option<u64>,
+}
+
 /// Whose work a tick's `unattributed` counts may be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum UnattributedOwner {
@@ -237,7 +276,7 @@ pub(crate) enum UnattributedOwner {
     AnyTask,
 }
 
-/// How the counting went, for the header.
+/// How the counting went and how the machine is, for the header.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct TickStatus {
     /// None in a total, and in a recording that does not say.
@@ -251,4 +290,5 @@ pub(crate) struct TickStatus {
     /// Every watched process has ended, so this is the last tick with their counts.
     pub target_ended: bool,
     pub unattributed: UnattributedOwner,
+    pub system: Option<Arc<SystemState>>,
 }

@@ -195,8 +195,7 @@ mod tests {
             event_sets: Vec::new(),
             interval: Duration::from_secs(1),
             tasks: true,
-            idle_tasks: false,
-            cgroups: false,
+            ..Demand::default()
         };
         let error = TimingOnly.open_source(&Target::Cpus(None), &demand).err();
         assert!(error.unwrap().to_string().contains("needs Linux"));

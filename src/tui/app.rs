@@ -17,11 +17,11 @@ use super::{
     state::{
         Click, Effect, InputLine, LookupAnswer, ScreenSetup, ScreenState, Tab, Typed, wrapping_step,
     },
-    widgets::{CpuMeters, Tiles, footer, notice_line, playback_bar, title},
+    widgets::{CpuMeters, Tiles, footer, notice_line, playback_bar, system_line, title},
 };
 use crate::{
     model::{By, Grouping, Sort, SortBy},
-    registry::Quantity,
+    registry::{KernelStat, Quantity},
     source::Demand,
 };
 
@@ -163,6 +163,7 @@ impl App {
         let (state, areas) = (&self.state, &self.areas);
         title::draw(state, self.cpus.len(), canvas, areas.title);
         playback_bar::draw(&state.run, canvas, areas.playback);
+        system_line::draw(state, canvas, areas.system);
         self.tiles.draw(state, canvas, areas.tiles);
         self.cpus.draw(canvas, areas.cpus);
         notice_line::draw(state, canvas, areas.notice);
@@ -192,12 +193,12 @@ impl App {
             table,
             ..
         } = &self.state;
-        let quantities = columns.all().iter().chain(&columns.power);
-        let mut demand =
-            table
-                .rows
-                .grouping
-                .demand(quantities, table.needs_idle_tasks(), run.delay);
+        let quantities = columns.all().iter().chain(columns.hidden());
+        let with_idle = table.needs_idle_tasks(columns);
+        let mut demand = (table.rows.grouping).demand(quantities, with_idle, run.delay);
+        demand.system = true;
+        let mut inputs = columns.all().iter().flat_map(|column| &column.inputs);
+        demand.skips_long_futex_waits = !inputs.any(|it| it.event.is(KernelStat::FutexWait));
         self.pages
             .current(self.state.tab)
             .add_to_demand(&mut demand);

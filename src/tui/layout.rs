@@ -9,6 +9,7 @@ use super::{canvas::padded, pages::Placement, state::ScreenState, widgets::CpuMe
 pub(super) struct Areas {
     pub title: Rect,
     pub playback: Rect,
+    pub system: Rect,
     pub tiles: Rect,
     pub cpus: Rect,
     pub notice: Rect,
@@ -28,15 +29,30 @@ impl Areas {
         let has_totals =
             !is_full && !open.contains(&Placement::Tall) && height >= min_height_for_totals;
         let has_notice = !is_full && height >= 10 && state.shown_notice().is_some();
+        // Its line is kept free until the first tick, so that the table does not jump.
+        let has_system = state
+            .counts()
+            .map_or(!state.run.is_replay(), |it| it.status.system.is_some());
         let tile_lines = match height {
             ..30 => 1,
             30..44 => 5,
             44.. => 6,
         };
         let below_lines = (4 + height / 6).min(12).min(height.saturating_sub(1));
-        let [title, playback, tiles, cpus, notice, body, below, footer] = Layout::vertical([
+        let [
+            title,
+            playback,
+            system,
+            tiles,
+            cpus,
+            notice,
+            body,
+            below,
+            footer,
+        ] = Layout::vertical([
             lines_if(height >= 8, 1),
             lines_if(state.run.playback.is_some(), 1),
+            lines_if(has_totals && has_system, 1),
             lines_if(has_totals, tile_lines),
             lines_if(has_totals, cpus.lines(padded(screen).width, height / 12)),
             lines_if(has_notice, 1),
@@ -48,6 +64,7 @@ impl Areas {
         Self {
             title,
             playback,
+            system,
             tiles,
             cpus,
             notice,

@@ -7,6 +7,7 @@ use super::state::{
 };
 use crate::{
     formula::{self, Diagnostic},
+    model::TIME_SPENT_EVENTS,
     plan,
     registry::{Availability, Kind, NameRegistry, Presentation, Quantity, Selection},
     source::CounterUse,
@@ -70,6 +71,9 @@ impl NameLookup {
                 formula,
                 presentation,
             } => LookupAnswer::Define(self.define(&name, &formula, presentation, columns)),
+            LookupQuery::SortColumn(name) => {
+                LookupAnswer::SortColumn(self.check_name(name).map(Box::new))
+            }
             LookupQuery::OtherColumns => LookupAnswer::OtherColumns(self.other_columns(columns)),
             LookupQuery::View { from, step } => {
                 LookupAnswer::View(self.next_view(from.as_deref(), step))
@@ -88,6 +92,15 @@ impl NameLookup {
     /// The package's power, if it can be counted.
     pub fn power(&self) -> Option<Quantity> {
         self.available("watts-pkg")
+    }
+
+    /// The events of the bars of time spent; none for a recording that lacks some.
+    pub fn time_spent(&self, is_replay: bool) -> Vec<Quantity> {
+        let quantities = TIME_SPENT_EVENTS.iter().map(|name| match is_replay {
+            true => self.available(name),
+            false => self.registry.quantity(name).ok(),
+        });
+        quantities.collect::<Option<_>>().unwrap_or_default()
     }
 
     /// Resolves the columns again, after a metric was redefined, which they may name, or a program

@@ -25,4 +25,5 @@ mod released;
 mod screen;
 mod serve;
 mod stat;
+mod storage;
 mod terminal;

@@ -12,7 +12,7 @@ use crate::{
     registry::Quantity,
     report::prometheus::Exporter,
     session::{
-        Failure, Feed, Notices, Outcome, Session, SessionFlags, Subject,
+        Failure, Feed, Notices, Outcome, PRINTED_VIEW, Session, SessionFlags, Subject,
         flags::{
             CollectorOptions, ColumnOptions, NameOptions, OrderOptions, PaceOptions, RowOptions,
             parse_cpus,
@@ -55,6 +55,7 @@ pub(crate) struct Serve {
 impl Serve {
     pub fn run(self) -> Outcome {
         let flags = SessionFlags {
+            default_view: PRINTED_VIEW,
             names: &self.names,
             columns: &self.columns,
             rows: self.rows,

@@ -9,7 +9,8 @@ use crate::{
     text::printable,
 };
 
-pub(super) fn run(session: Session, format: Format) -> Outcome {
+pub(super) fn run(mut session: Session, format: Format) -> Outcome {
+    session.filter.idle = session.shows_idle();
     if format == Format::Csv
         && let Some(column) =
             (session.columns.iter()).find(|it| csv::has_heading(session.grouping.by, &it.name))

@@ -5,7 +5,7 @@ mod batch;
 use crate::{
     model::By,
     session::{
-        Outcome, Session, SessionFlags, Subject,
+        Outcome, PRINTED_VIEW, SCREEN_VIEW, Session, SessionFlags, Subject,
         flags::{
             CollectorOptions, ColumnOptions, NameOptions, OrderOptions, OutputOptions, PaceOptions,
             RowOptions, TargetOptions,
@@ -51,7 +51,13 @@ impl Watch {
 
 impl Viewing {
     pub fn show(self, subject: Subject, collector: CollectorOptions) -> Outcome {
+        let format = self.output.batch();
         let flags = SessionFlags {
+            default_view: if format.is_some() {
+                PRINTED_VIEW
+            } else {
+                SCREEN_VIEW
+            },
             names: &self.names,
             columns: &self.columns,
             rows: self.rows,
@@ -60,7 +66,7 @@ impl Viewing {
             collector,
         };
         let mut session = Session::new(subject, flags, By::Process)?;
-        match self.output.batch() {
+        match format {
             Some(format) => self.look.check().and_then(|()| batch::run(session, format)),
             None => {
                 if self.columns.is_default() {

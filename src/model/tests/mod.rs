@@ -1,5 +1,6 @@
 //! The model over scripted ticks.
 
+mod memory;
 mod over_time;
 mod rows;
 

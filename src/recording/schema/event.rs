@@ -13,6 +13,21 @@ use crate::{
     source::CountedEvent,
 };
 
+/// The statistics that the first release's reader knows.
+const IN_FIRST_RELEASE: [KernelStat; 5] = [
+    KernelStat::UserTime,
+    KernelStat::SystemTime,
+    KernelStat::RunWait,
+    KernelStat::StealTime,
+    KernelStat::ThrottledTime,
+];
+
+/// However a later release counted an event, its counts are in the ticks like any others.
+const PLAIN_COUNT: Counting = Counting::Perf {
+    encodings: Vec::new(),
+    names_its_pmu: false,
+};
+
 /// An item of an `events` line.
 #[derive(Debug, Serialize, Deserialize)]
 pub(in crate::recording) struct StoredCountedEvent {
@@ -28,6 +43,9 @@ pub(super) struct StoredEvent {
     key: Arc<str>,
     unit: OrUnknown<StoredUnit>,
     counting: OrUnknown<StoredCounting>,
+    /// The true way, where the first release would refuse that. `counting` then has a plain count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    later_counting: Option<OrUnknown<StoredCounting>>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -68,6 +86,10 @@ enum StoredKernelStat {
     FutexWait,
     VoluntarySwitches,
     InvoluntarySwitches,
+    ReadBytes,
+    WriteBytes,
+    Rss,
+    Swap,
     #[serde(other)]
     Unknown,
 }
@@ -140,10 +162,18 @@ impl From<&Event> for StoredEvent {
             EventUnit::Joules => StoredUnit::Joules,
             EventUnit::Other(word) => StoredUnit::Other(word.clone()),
         };
+        let mut counting = OrUnknown(StoredCounting::from(&event.counting));
+        let mut later_counting = None;
+        if matches!(event.counting, Counting::Accounting(stat) if !IN_FIRST_RELEASE.contains(&stat))
+        {
+            let plain = OrUnknown(StoredCounting::from(&PLAIN_COUNT));
+            later_counting = Some(std::mem::replace(&mut counting, plain));
+        }
         Self {
             key: event.key.clone(),
             unit: OrUnknown(unit),
-            counting: OrUnknown(StoredCounting::from(&event.counting)),
+            counting,
+            later_counting,
         }
     }
 }
@@ -160,7 +190,7 @@ impl From<StoredEvent> for Event {
         Self {
             key: stored.key,
             unit,
-            counting: stored.counting.0.into(),
+            counting: stored.later_counting.unwrap_or(stored.counting).0.into(),
         }
     }
 }
@@ -183,6 +213,10 @@ impl From<&Counting> for StoredCounting {
                 KernelStat::StealTime => StoredKernelStat::StealTime,
                 KernelStat::ThrottledTime => StoredKernelStat::ThrottledTime,
                 KernelStat::IoWait => StoredKernelStat::IoWait,
+                KernelStat::ReadBytes => StoredKernelStat::ReadBytes,
+                KernelStat::WriteBytes => StoredKernelStat::WriteBytes,
+                KernelStat::Rss => StoredKernelStat::Rss,
+                KernelStat::Swap => StoredKernelStat::Swap,
                 KernelStat::FutexWait => StoredKernelStat::FutexWait,
                 KernelStat::VoluntarySwitches => StoredKernelStat::VoluntarySwitches,
                 KernelStat::InvoluntarySwitches => StoredKernelStat::InvoluntarySwitches,
@@ -194,11 +228,6 @@ impl From<&Counting> for StoredCounting {
 
 impl From<StoredCounting> for Counting {
     fn from(stored: StoredCounting) -> Self {
-        // However a later release counted it, its counts are in the ticks like any others.
-        let plain_count = Self::Perf {
-            encodings: Vec::new(),
-            names_its_pmu: false,
-        };
         match stored {
             StoredCounting::Perf {
                 encodings,
@@ -222,10 +251,14 @@ impl From<StoredCounting> for Counting {
                 StoredKernelStat::InvoluntarySwitches => {
                     Self::Accounting(KernelStat::InvoluntarySwitches)
                 }
-                StoredKernelStat::Unknown => plain_count,
+                StoredKernelStat::ReadBytes => Self::Accounting(KernelStat::ReadBytes),
+                StoredKernelStat::WriteBytes => Self::Accounting(KernelStat::WriteBytes),
+                StoredKernelStat::Rss => Self::Accounting(KernelStat::Rss),
+                StoredKernelStat::Swap => Self::Accounting(KernelStat::Swap),
+                StoredKernelStat::Unknown => PLAIN_COUNT,
             },
             StoredCounting::Missing(problem) => Self::Missing(problem.into()),
-            StoredCounting::Unknown => plain_count,
+            StoredCounting::Unknown => PLAIN_COUNT,
         }
     }
 }

@@ -8,13 +8,13 @@ use std::{
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{count::StoredCount, problem::StoredProblem, unknown::OrUnknown};
+use super::{count::StoredCount, problem::StoredProblem, system::StoredSystem, unknown::OrUnknown};
 use crate::{
     machine::Cpu,
     source::{
-        CollectorKind, CountedEvent, CounterUse, Counts, CpuCounts, Invocation, Owner, Process,
-        SocketCounts, TaskCounts, Thread, Throttling, Tick, TickStatus, TotalCounts,
-        UnattributedOwner, command_line::CommandLine,
+        CollectorKind, CountedEvent, CounterUse, Counts, CpuCounts, Invocation, MemorySizes, Owner,
+        Process, ProcessMemory, SocketCounts, TaskCounts, Thread, Throttling, Tick, TickStatus,
+        TotalCounts, UnattributedOwner, command_line::CommandLine,
     },
 };
 
@@ -60,6 +60,17 @@ pub(in crate::recording) struct StoredTick {
     processes: Vec<StoredProcess>,
     threads: Vec<StoredThread>,
     tasks: Vec<StoredTask>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    memory: Option<StoredMemory>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    system: Option<StoredSystem>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct StoredMemory {
+    complete: bool,
+    /// Each process's index, with its `rss` and `swap`.
+    sizes: Vec<(usize, Option<u64>, Option<u64>)>,
 }
 
 /// Whose work the `unattributed` counts may be.
@@ -212,6 +223,14 @@ impl OwnerLists {
         }
     }
 
+    fn store_memory(&mut self, memory: &MemorySizes) -> StoredMemory {
+        let of_process = |it: &ProcessMemory| (self.process_index(&it.process), it.rss, it.swap);
+        StoredMemory {
+            complete: memory.is_complete,
+            sizes: memory.processes.iter().map(of_process).collect(),
+        }
+    }
+
     fn process_index(&mut self, process: &Process) -> usize {
         *self.process_indexes.entry(process).or_insert_with(|| {
             let Invocation {
@@ -289,6 +308,8 @@ impl StoredTick {
             throttling,
             throttling_unknown,
             tasks: tasks.collect(),
+            memory: tick.memory.as_ref().map(|it| lists.store_memory(it)),
+            system: status.system.as_deref().map(Into::into),
             processes: lists.processes,
             threads: lists.threads,
         }
@@ -353,7 +374,9 @@ impl StoredTick {
             total: self.whole.map(|total| total.load(&events)).transpose()?,
             sockets: load_each(self.sockets, |socket| socket.load(&events))?,
             throttling,
+            memory: self.memory.map(|it| it.load(&processes)).transpose()?,
             status: TickStatus {
+                system: self.system.map(|it| Arc::new(it.into())),
                 collector: self.collector.as_deref().and_then(CollectorKind::named),
                 kernel_mode_counted: self.kernel_mode_counted,
                 counters: counters.map(|(used, available)| CounterUse { used, available }),
@@ -393,6 +416,20 @@ impl StoredProcess {
                 label: self.label,
             },
         })
+    }
+}
+
+impl StoredMemory {
+    fn load(self, processes: &[Arc<Process>]) -> Result<Arc<MemorySizes>, InconsistentTick> {
+        let mut sizes = load_each(self.sizes, |(index, rss, swap)| {
+            let process = at_index(processes, index)?;
+            Ok(ProcessMemory { process, rss, swap })
+        })?;
+        sizes.sort_by_key(|it| it.process.pid);
+        Ok(Arc::new(MemorySizes {
+            processes: sizes,
+            is_complete: self.complete,
+        }))
     }
 }
 

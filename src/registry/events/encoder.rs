@@ -3,7 +3,7 @@
 use super::{
     encoding::{Encoding, Mode},
     error::NameError,
-    event::{Counting, Event, EventUnit, KernelStat},
+    event::{Counting, Event, EventUnit},
     generic::{self, GenericCode, GenericEvent},
     modifiers::Modifiers,
     pmu_event::PmuEvent,
@@ -164,12 +164,7 @@ impl<'a> EventEncoder<'a> {
             GenericCode::Energy => self.energy(name)?,
             GenericCode::Accounting(stat) => Event {
                 key: name.into(),
-                unit: match stat {
-                    KernelStat::VoluntarySwitches | KernelStat::InvoluntarySwitches => {
-                        EventUnit::Count
-                    }
-                    _ => EventUnit::Nanoseconds,
-                },
+                unit: stat.unit(),
                 counting: Counting::Accounting(stat),
             },
         })

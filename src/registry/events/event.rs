@@ -36,7 +36,7 @@ pub(crate) enum Counting {
     },
     /// Energy from the machine's `energy_zones` with this event name, where no `power` PMU has it.
     Powercap(String),
-    /// Nanoseconds from the kernel's own statistics, which take no counter.
+    /// From the kernel's own statistics, which take no counter.
     Accounting(KernelStat),
     /// A known name that this machine has nothing for.
     Missing(Problem),
@@ -54,6 +54,28 @@ pub(crate) enum KernelStat {
     FutexWait,
     VoluntarySwitches,
     InvoluntarySwitches,
+    ReadBytes,
+    WriteBytes,
+    Rss,
+    Swap,
+}
+
+impl KernelStat {
+    pub fn unit(self) -> EventUnit {
+        match self {
+            Self::UserTime
+            | Self::SystemTime
+            | Self::RunWait
+            | Self::StealTime
+            | Self::ThrottledTime
+            | Self::IoWait
+            | Self::FutexWait => EventUnit::Nanoseconds,
+            Self::VoluntarySwitches | Self::InvoluntarySwitches => EventUnit::Count,
+            Self::ReadBytes | Self::WriteBytes | Self::Rss | Self::Swap => {
+                EventUnit::Other("B".to_owned())
+            }
+        }
+    }
 }
 
 /// Says whether an event can be counted: by a trial open, in a recording or on another CPU.
@@ -105,7 +127,16 @@ impl Event {
 
     /// Whether it reads a level and not a running count, so that no difference or rate is taken.
     pub fn is_gauge(&self) -> bool {
-        self.encodings().iter().any(|encoding| encoding.snapshot)
+        self.is_memory_size() || self.encodings().iter().any(|encoding| encoding.snapshot)
+    }
+
+    pub fn is(&self, stat: KernelStat) -> bool {
+        matches!(self.counting, Counting::Accounting(own) if own == stat)
+    }
+
+    /// Whether it is `rss` or `swap`, which a process has also while it sleeps.
+    pub fn is_memory_size(&self) -> bool {
+        self.is(KernelStat::Rss) || self.is(KernelStat::Swap)
     }
 
     /// Whether it is counted for whole sockets, and so never for a task or a CPU.

@@ -67,6 +67,10 @@ const NAMED: &[NamedEvent] = &[
     ("involuntary-switches", &[], "preempted", GenericCode::Accounting(KernelStat::InvoluntarySwitches), "Context switches in which a task lost its CPU while it could still run"),
     ("steal-time", &[], "steal", GenericCode::Accounting(KernelStat::StealTime), "Time for which the hypervisor ran something else on a virtual CPU"),
     ("throttled-time", &[], "throttled", GenericCode::Accounting(KernelStat::ThrottledTime), "Time for which a cgroup was held back by its CPU limit"),
+    ("read-bytes", &[], "read", GenericCode::Accounting(KernelStat::ReadBytes), "Bytes fetched from storage, and not from the page cache"),
+    ("write-bytes", &[], "write", GenericCode::Accounting(KernelStat::WriteBytes), "Bytes written for storage, which count when their pages become dirty"),
+    ("rss", &[], "RSS", GenericCode::Accounting(KernelStat::Rss), "A process's resident memory, with the pages that it shares"),
+    ("swap", &[], "swap", GenericCode::Accounting(KernelStat::Swap), "A process's private memory that has been swapped out"),
     ("energy-pkg", &[], "pkg energy", GenericCode::Energy, "Energy used by the whole processor package"),
     ("energy-cores", &[], "core energy", GenericCode::Energy, "Energy used by the cores, which is part of the package's"),
     ("energy-ram", &[], "RAM energy", GenericCode::Energy, "Energy used by the memory attached to the package"),
@@ -173,6 +177,16 @@ impl GenericEvent {
             GenericCode::Software(_) | GenericCode::Clock(_) => "software",
             GenericCode::Accounting(_) => "kernel accounting",
             GenericCode::Energy => "energy",
+        }
+    }
+
+    /// The rate above which it takes much of one task's time, where that is so on any machine.
+    pub fn warn(&self) -> Option<f64> {
+        match self.name.as_str() {
+            "page-faults" | "minor-faults" => Some(1e5),
+            "major-faults" => Some(100.0),
+            "context-switches" | "voluntary-switches" | "involuntary-switches" => Some(5e4),
+            _ => None,
         }
     }
 

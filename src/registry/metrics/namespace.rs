@@ -277,6 +277,7 @@ impl Namespace {
                 if is_unmodified {
                     about.label = Some(generic.label.clone());
                 }
+                about.warn = generic.warn();
                 if generic.is_cost() {
                     about.better = Some(Better::Lower);
                 }

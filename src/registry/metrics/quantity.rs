@@ -105,6 +105,33 @@ impl Quantity {
         self.inputs.is_empty() && !ReservedWord::ALL.iter().any(|word| self.recipe.uses(*word))
     }
 
+    /// Whether it needs `rss` or `swap`.
+    pub fn uses_memory_size(&self) -> bool {
+        self.inputs.iter().any(|it| it.event.is_memory_size())
+    }
+
+    /// Whether twice the work gives the same value, so that a task that barely ran can have any.
+    pub fn is_ratio(&self) -> bool {
+        if self.kind != Kind::Metric || self.inputs.is_empty() {
+            return false;
+        }
+        let once = self.value_after(1.0);
+        once.is_some() && once == self.value_after(2.0)
+    }
+
+    /// Its value for made-up counts, which differ from each other and grow with `work`.
+    fn value_after(&self, work: f64) -> Option<f64> {
+        let context = Context {
+            seconds: 1.0,
+            busy_seconds: Value::exact(work / 4.0),
+            cpus: 1.0,
+            cache_line_bytes: Some(64),
+            calls: None,
+        };
+        let count = |input| Value::exact(work * 1024.0 * (input + 3) as f64);
+        self.evaluate(&count, &context).number()
+    }
+
     pub fn uses_busy_seconds(&self) -> bool {
         self.recipe.uses(ReservedWord::BusySeconds)
     }

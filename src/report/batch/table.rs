@@ -7,7 +7,7 @@ use crate::{
     model::{Align, Row, TreeLine},
     report::{
         field,
-        marks::{self, MarkLegend},
+        marks::{self, MarkLegend, Wording},
         number,
         text::{Grid, GridCell, GridColumn, TextOutput},
     },
@@ -86,7 +86,7 @@ fn cells(
 }
 
 fn legend_entries(legend: &MarkLegend) -> Vec<String> {
-    let mut entries = legend.marks(|percent| {
+    let mut entries = legend.marks(Wording::Full, |percent| {
         format!("estimated: counted for part of the time, at least {percent:.0} %")
     });
     for (_, word, meaning) in legend.absences() {

@@ -107,7 +107,7 @@ impl Comparison<'_> {
             let (figure, unit) = match value {
                 Value::Number(number, _) => {
                     let (figure, unit) = figure(number, column);
-                    let style = if column.is_alarming(number) {
+                    let style = if column.formula.is_some() && column.is_alarming(number) {
                         YELLOW
                     } else {
                         BOLD

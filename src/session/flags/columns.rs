@@ -20,7 +20,7 @@ pub(crate) struct ColumnOptions {
     #[arg(short, long, value_name = "NAME=FORMULA")]
     pub metric: Vec<String>,
 
-    /// A named set of columns: overview, cache, tlb, branch, topdown, flops, memory, contention,
+    /// A named set of columns: triage, overview, cache, tlb, branch, topdown, flops, memory, contention,
     /// power, kernel, waits, or one of yours
     #[arg(long, value_name = "NAME")]
     pub view: Option<String>,

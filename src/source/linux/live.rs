@@ -10,17 +10,18 @@ use std::{
 use super::{
     clock,
     collect::{ReopenReason, Serviced, WatchedProcesses, choice::CollectorRequest, watched_cpus},
+    gauges::Gauges,
     heap::{self, HeapTrimmer},
     host::Host,
     open::{MAX_TAKEN, discover},
-    procfs::{Procfs, cgroups::Throttles, check_pids, limits_of_view},
+    procfs::{Procfs, check_pids, limits_of_view},
     session::{CounterSession, FinishedTick},
     sysfs::online_cpus,
     wakeups,
 };
 use crate::{
     problem::Problem,
-    registry::{Counting, KernelStat},
+    registry::KernelStat,
     source::{CollectorKind, Demand, Next, OpenError, Source, Target, Tick, zero_check::ZeroCheck},
     value::{Absence, Value},
 };
@@ -67,6 +68,7 @@ pub(super) struct LiveSource {
     suspended: Duration,
     trimmer: HeapTrimmer,
     zeros: ZeroCheck,
+    gauges: Gauges,
     /// Ticks that a change of demand cut short, oldest first.
     queued: std::collections::VecDeque<Tick>,
 }
@@ -99,6 +101,7 @@ impl LiveSource {
             suspended: clock::suspended(),
             trimmer: HeapTrimmer::default(),
             zeros: ZeroCheck::default(),
+            gauges: Gauges::default(),
             queued: Default::default(),
         };
         live.reopen();
@@ -127,17 +130,21 @@ impl LiveSource {
             known,
             awaits_exec: self.awaits_exec,
         };
-        let chosen = request.open();
+        let mut chosen = request.open();
+        for counted in &mut chosen.events {
+            if counted.event.is(KernelStat::ThrottledTime) && self.has_tasks(demand) {
+                counted.idle_value = Value::ZERO;
+            }
+        }
         let mut session =
             CounterSession::new(chosen.plan, chosen.collector, chosen.events, &self.target);
         session.kind = Some(chosen.kind);
         session.fallback = chosen.fallback;
-        let throttled_time = Counting::Accounting(KernelStat::ThrottledTime);
-        let mut events = demand.event_sets.iter().flatten();
-        if demand.cgroups && events.any(|event| event.counting == throttled_time) {
-            session.throttles = Some(Throttles::start(&self.host.roots));
-        }
         session
+    }
+
+    fn has_tasks(&self, demand: &Demand) -> bool {
+        demand.tasks || !matches!(self.target, Target::Cpus(_))
     }
 
     /// Closes the counters, and opens and starts new ones.
@@ -171,6 +178,8 @@ impl LiveSource {
                 problem: Box::new(problem.clone()),
             });
         }
+        let has_tasks = self.has_tasks(&self.demand);
+        self.gauges.start(roots, &self.demand, has_tasks);
         self.scheduled = session.began;
         self.session = Some(session);
     }
@@ -220,6 +229,7 @@ impl LiveSource {
         let is_on_time = due <= ended && session.began - due < self.demand.interval / 10;
         self.scheduled = if is_on_time { due } else { session.began };
 
+        self.gauges.add_to(&mut tick);
         let machine = &self.host.machine;
         let online = online_cpus(&self.host.roots);
         tick.online_cpus = online.len() as u32;
@@ -357,8 +367,7 @@ mod tests {
             ],
             interval: Duration::from_millis(10),
             tasks: false,
-            idle_tasks: false,
-            cgroups: false,
+            ..Demand::default()
         };
         let mut live = LiveSource::open(&host, &Target::Cpus(None), &demand, None).unwrap();
         let mut absence = |suspended_for: Duration| {

@@ -25,6 +25,8 @@ mod descriptors;
 mod doctor;
 mod exits;
 #[cfg(feature = "cli")]
+mod gauges;
+#[cfg(feature = "cli")]
 mod heap;
 mod host;
 #[cfg(feature = "cli")]

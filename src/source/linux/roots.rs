@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     io::Read,
+    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     str::FromStr,
 };
@@ -24,6 +25,37 @@ impl Roots {
             sys: root.join("sys"),
             proc: root.join("proc"),
         }
+    }
+}
+
+/// A kernel file that stays open, to be read in each tick. The default is one that is missing.
+#[derive(Debug, Default)]
+pub(super) struct PolledFile {
+    file: Option<File>,
+    buffer: Vec<u8>,
+}
+
+impl PolledFile {
+    pub fn open(path: impl AsRef<Path>) -> Self {
+        Self {
+            file: File::open(path).ok(),
+            buffer: Vec::new(),
+        }
+    }
+
+    /// Its whole text as of now, which is empty if it is missing.
+    pub fn read(&mut self) -> &str {
+        let mut length = 0;
+        while let Some(file) = &self.file {
+            if self.buffer.len() == length {
+                self.buffer.resize(2 * length + 2048, 0);
+            }
+            match file.read_at(&mut self.buffer[length..], length as u64) {
+                Ok(0) | Err(_) => break,
+                Ok(more) => length += more,
+            }
+        }
+        str::from_utf8(&self.buffer[..length]).unwrap_or_default()
     }
 }
 
@@ -65,4 +97,13 @@ pub(super) fn field<'a>(lines: &'a str, key: &str) -> Option<&'a str> {
         let (name, value) = line.split_once(':').or_else(|| line.split_once(' '))?;
         (name.trim_end() == key).then(|| value.trim())
     })
+}
+
+/// The bytes in a value such as `1024 kB`.
+pub(super) fn kibibytes(value: &str) -> Option<u64> {
+    value
+        .strip_suffix(" kB")?
+        .parse::<u64>()
+        .ok()?
+        .checked_mul(1024)
 }

@@ -9,7 +9,6 @@ use std::{
 use super::{
     collect::{ReopenReason, TickCollector, UncoreCounters, WatchedProcesses},
     open::OpenPlan,
-    procfs::cgroups::Throttles,
 };
 use crate::{
     plan::CounterUse,
@@ -27,8 +26,6 @@ pub(super) struct CounterSession {
     pub fallback: Option<Problem>,
     pub plan: OpenPlan,
     uncore: UncoreCounters,
-    /// Set if `throttled-time` is to be read.
-    pub throttles: Option<Throttles>,
     events: Arc<[CountedEvent]>,
     counter_use: Option<CounterUse>,
     /// When the current interval began.
@@ -63,7 +60,6 @@ impl CounterSession {
             kind: None,
             fallback: None,
             uncore,
-            throttles: None,
             events: events.into(),
             counter_use: plan.layout.counter_use(plan.machine(), plan.taken),
             began: Instant::now(),
@@ -90,15 +86,8 @@ impl CounterSession {
         let ended = collected.ended.unwrap_or(ended);
         let duration = collected.duration.unwrap_or(ended - self.began);
         self.began = ended;
-        let cgroups = (collected.tasks.iter()).filter_map(|row| row.owner.cgroup().map(|it| &**it));
-        let throttling = match &mut self.throttles {
-            Some(throttles) => throttles.read_delta(cgroups.clone()),
-            None => Vec::new(),
-        };
-        if cgroups
-            .into_iter()
-            .any(|path| Path::new(path).starts_with("/.."))
-        {
+        let mut cgroups = (collected.tasks.iter()).filter_map(|row| row.owner.cgroup());
+        if cgroups.any(|path| Path::new(&**path).starts_with("/..")) {
             collected.warnings.push(Problem::CgroupNamespace);
         }
         let mut tick = Tick {
@@ -110,7 +99,8 @@ impl CounterSession {
             tasks: collected.tasks,
             total: collected.total,
             sockets: uncore.sockets,
-            throttling,
+            throttling: Vec::new(),
+            memory: None,
             status: TickStatus {
                 collector: self.kind,
                 kernel_mode_counted: self.plan.counts_kernel_mode,
@@ -118,6 +108,7 @@ impl CounterSession {
                 warnings: collected.warnings,
                 target_ended: collected.target_ended,
                 unattributed: collected.unattributed,
+                system: None,
             },
         };
         if let Some(independent) = &collected.independent {

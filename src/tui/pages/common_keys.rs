@@ -8,7 +8,9 @@ use crate::{
     model::{By, Sort, SortBy},
     tui::{
         keymap::Action,
-        state::{Effect, LookupAnswer, LookupQuery, ScreenState, Tab, wrapping_step},
+        state::{
+            CheckedQuantity, Effect, LookupAnswer, LookupQuery, ScreenState, Tab, wrapping_step,
+        },
     },
 };
 
@@ -28,7 +30,8 @@ pub(in crate::tui) fn act(action: Action, state: &mut ScreenState) -> Response {
         Action::SortMenu => return Response::dialogue(MenuPage::of_orders(state)),
         Action::ChooseUser => return choose_user(state),
         Action::ToggleThreads => return toggle_threads(state),
-        Action::SortByCpu => sort_by_cpu(state),
+        Action::SortByCpu => sort_by_name("cpu-percent", state),
+        Action::SortByMemory => sort_by_name("rss", state),
         Action::DismissNotice => state.dismiss_notice(),
         Action::Back => state.return_to_table(),
         Action::SortLeft => shift_sort(state, -1),
@@ -58,6 +61,7 @@ pub(in crate::tui) fn answer(answer: &LookupAnswer, state: &mut ScreenState) -> 
             state.columns.first_shown = 0;
             state.columns.set(selection.quantities.clone());
         }
+        LookupAnswer::SortColumn(Some(checked)) => add_sort_column(checked, state),
         LookupAnswer::View(None) => state.show_error("no view can be counted here"),
         _ => return Response::Ignored,
     }
@@ -73,12 +77,21 @@ fn shift_sort(state: &mut ScreenState, step: isize) {
     state.sort_by(Sort::natural(next));
 }
 
-fn sort_by_cpu(state: &mut ScreenState) {
-    let columns = state.columns.all();
-    match columns.iter().position(|it| it.name == "cpu-percent") {
+/// Sorts by a column, which is added if the view lacks it.
+fn sort_by_name(name: &'static str, state: &mut ScreenState) {
+    match state.columns.all().iter().position(|it| it.name == name) {
         Some(at) => state.sort_by(Sort::natural(SortBy::Column(at))),
-        None => state.show_error("CPU% is no column; c adds it"),
+        None => state.ask(LookupQuery::SortColumn(name)),
     }
+}
+
+fn add_sort_column(checked: &CheckedQuantity, state: &mut ScreenState) {
+    if let Some(problem) = &checked.problem {
+        return state.show_error(format!("{}: {}", checked.quantity.name, problem.cause()));
+    }
+    state.columns.put(checked.quantity.clone(), None);
+    let last = state.columns.all().len() - 1;
+    state.sort_by(Sort::natural(SortBy::Column(last)));
 }
 
 fn choose_user(state: &mut ScreenState) -> Response {

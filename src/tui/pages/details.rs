@@ -13,10 +13,10 @@ use crate::{
     tui::{
         canvas::{Canvas, cut_bottom, cut_right, equal_part, padded, width, wrap},
         keymap::{Action, KeyMode},
-        state::{Cursor, Effect, RowList, RowSeries, ScreenState, TimelineRevision},
+        state::{Cursor, RowList, RowSeries, ScreenState},
         widgets::{
-            RowLevels, TableLayout, TableRole, TableWidget, axis_chart, cell, footer::Hint, levels,
-            phrase, task_facts,
+            RowLevels, Severity, TableLayout, TableRole, TableWidget, axis_chart, cell,
+            footer::Hint, levels, phrase, task_facts,
         },
     },
     value::Value,
@@ -39,8 +39,6 @@ pub(super) struct DetailsPage {
     tasks: Option<RowList>,
     /// The scroll position among the lines of charts.
     scroll: Cursor,
-    /// The tick at which the row's task was last inspected.
-    inspected_at: Option<TimelineRevision>,
     /// The lines that say who the task is, each with its heading.
     facts: Vec<(&'static str, String)>,
     /// The indices of the columns that get a chart.
@@ -80,7 +78,6 @@ impl DetailsPage {
             series: RowSeries::new(grouping.clone(), row.key),
             levels: Vec::new(),
             scroll: Cursor::default(),
-            inspected_at: None,
             facts: Vec::new(),
             charted: Vec::new(),
             layout: DetailsLayout::default(),
@@ -89,9 +86,9 @@ impl DetailsPage {
 
     /// The row's counts in a table, which are zeros if it did not run.
     fn row(&self, table: &Table) -> Row {
-        Row {
-            identity: self.identity.clone(),
-            ..table.counts_of(&self.series.key)
+        match table.row(&self.series.key) {
+            Some(row) => row.clone(),
+            None => table.unlisted_row(&self.series.key, self.identity.clone()),
         }
     }
 
@@ -104,10 +101,7 @@ impl DetailsPage {
         let Some((process, tid)) = self.identity.task() else {
             return;
         };
-        let revision = Some(state.timeline.revision());
-        if std::mem::replace(&mut self.inspected_at, revision) != revision {
-            state.request(Effect::Inspect(process.clone(), tid));
-        }
+        state.inspect(process, tid);
         let room = padded(area).width.saturating_sub(HEADING_WIDTH);
         let mut facts = task_facts::of(process, state.inspected.as_ref());
         if state.inspected.is_none() && !state.run.is_replay() {
@@ -270,7 +264,9 @@ impl DetailsPage {
             return;
         };
         let (theme, quantity) = (canvas.theme, &state.columns.all()[column]);
-        let value = table.value(&self.row(table), quantity);
+        let row = self.row(table);
+        let value = table.value(&row, quantity);
+        let severity = Severity::of(value, quantity, &row, table);
         let total = if table.cumulative { "in total " } else { "" };
         let figure = format!("{total}{}", cell::marked(value, quantity));
         let level = self.levels.get(column).copied().flatten();
@@ -279,7 +275,7 @@ impl DetailsPage {
         let change_width = change.as_ref().map_or(0, |(text, _)| width(text) + 1);
         let mut pen = canvas.top_edge(area);
         pen.leave(width(&figure) + 2 + change_width)
-            .label(&figure, cell::style(theme, value, quantity, theme.heading));
+            .label(&figure, cell::style(theme, value, severity, theme.heading));
         if let Some((text, style)) = change {
             pen.text(&text, style).plain(" ");
         }

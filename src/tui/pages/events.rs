@@ -208,7 +208,7 @@ impl EventsPage {
             _ => pen.dim("not counted yet"),
         };
         if area.height == 0 {
-            sparkline(pen.skip(2), &levels, area.width, scale, scale.doubled());
+            sparkline(pen.skip(2), &levels, area.width, scale);
         } else {
             area_chart(canvas, area, &levels, scale.rounded(), 2);
         }

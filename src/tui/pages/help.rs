@@ -10,7 +10,8 @@ use crate::{
         keymap::{Action, KeyMode, SECTIONS},
         state::{Cursor, ScreenState},
         widgets::{
-            cell::{ALARMING, BETTER, WITHIN_SPREAD, WORSE},
+            ALARMING,
+            cell::{BETTER, WITHIN_SPREAD, WORSE},
             footer::Hint,
         },
     },

@@ -14,7 +14,8 @@ use crate::{
         keymap::{Action, KeyMode},
         state::{ScreenState, Tab},
         widgets::{
-            RowLevels, TableLayout, TableRole, TableWidget, footer::Hint, status_line, tabs,
+            RowLevels, TableLayout, TableRole, TableWidget, footer::Hint, selection_line,
+            status_line, tabs,
         },
     },
 };
@@ -117,6 +118,13 @@ impl Page for TablePage {
             .rows
             .fit(&state.timeline, layout.lines, charted, layout.sparkline);
         self.update_levels(state);
+        // The line under the rows names the limit.
+        if let (Some(table), Some(row)) = (state.counts(), state.table.rows.selected())
+            && selection_line::is_throttled(table, row)
+            && let Some((process, tid)) = row.identity.task()
+        {
+            state.inspect(&process.clone(), tid);
+        }
     }
 
     fn draw(&self, state: &ScreenState, canvas: &mut Canvas, area: Rect) {

@@ -82,6 +82,6 @@ fn recorded_columns(state: &ScreenState, registry: &NameRegistry) -> Columns {
     Columns::new(
         registry,
         state.columns.all(),
-        state.columns.power.as_slice(),
+        &Vec::from_iter(state.columns.hidden().cloned()),
     )
 }

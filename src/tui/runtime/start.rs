@@ -38,6 +38,7 @@ fn show(session: Session, look: &LookOptions) -> Outcome {
         subject: screen_subject(&session.subject),
         columns: session.columns,
         power: lookup.power(),
+        time_spent: lookup.time_spent(session.subject.is_recording()),
         view: session.view,
         missing: session.missing,
         sort: session.sort.unwrap_or(Sort::usual(session.grouping.by)),

@@ -5,9 +5,12 @@ use crate::{
     problem::Problem,
     registry::Quantity,
     report::number::heading,
+    session::{RECORDED_VIEW, SCREEN_VIEW},
 };
 
 const MAX_REMEMBERED_FORMULAS: usize = 100;
+/// The views whose rows have a bar of time spent.
+const VIEWS_WITH_TIME_SPENT: [&str; 3] = [SCREEN_VIEW, "waits", RECORDED_VIEW];
 
 /// The table's columns, with the sort order and the horizontal scroll, which refer to them.
 pub(crate) struct ColumnSet {
@@ -17,6 +20,8 @@ pub(crate) struct ColumnSet {
     revision: u64,
     /// The package's power, which is counted for the totals whatever the columns are.
     pub power: Option<Quantity>,
+    /// The events of the bars of time spent. A recording may have none.
+    pub time_spent: Vec<Quantity>,
     /// The name of the view that the columns started from.
     pub view: Option<String>,
     /// Why some of the view's columns were left out.
@@ -37,6 +42,7 @@ impl ColumnSet {
             quantities,
             revision: 0,
             power: None,
+            time_spent: Vec::new(),
             view: None,
             missing: Vec::new(),
             task_sort: Sort::usual(By::Process),
@@ -49,6 +55,17 @@ impl ColumnSet {
 
     pub fn all(&self) -> &[Quantity] {
         &self.quantities
+    }
+
+    pub fn shows_time_spent(&self) -> bool {
+        let view = self.view.as_deref().unwrap_or_default();
+        !self.time_spent.is_empty() && VIEWS_WITH_TIME_SPENT.contains(&view)
+    }
+
+    /// What is counted although it is no column.
+    pub fn hidden(&self) -> impl Iterator<Item = &Quantity> {
+        let time_spent = self.time_spent.iter().filter(|_| self.shows_time_spent());
+        self.power.iter().chain(time_spent)
     }
 
     /// A number that changes whenever the columns do.

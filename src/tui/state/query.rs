@@ -31,6 +31,8 @@ pub(crate) enum LookupQuery {
         formula: String,
         presentation: Presentation,
     },
+    /// What is this name, which a key sorts by although it is no column yet?
+    SortColumn(&'static str),
     /// What else could the column chooser offer?
     OtherColumns,
     /// Which view that can be counted lies `step` on from this one?
@@ -50,6 +52,7 @@ pub(crate) enum LookupAnswer {
     Entries(Vec<(usize, CatalogueLine)>),
     Formula(Box<FormulaCheck>),
     Define(Result<(Box<Quantity>, Redefined), String>),
+    SortColumn(Option<Box<CheckedQuantity>>),
     OtherColumns(Vec<Quantity>),
     View(Option<(String, Selection)>),
 }

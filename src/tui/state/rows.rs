@@ -191,9 +191,8 @@ impl RowList {
         for (key, lingering) in &self.lingering {
             if table.row(key).is_none() {
                 table.rows.push(Row {
-                    identity: lingering.identity.clone(),
                     has_ended: lingering.has_ended,
-                    ..table.counts_of(key)
+                    ..table.unlisted_row(key, lingering.identity.clone())
                 });
             }
         }

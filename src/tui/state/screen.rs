@@ -11,14 +11,14 @@ use super::{
     run::{RunStatus, ScreenSubject},
     tab::Tab,
     table::MainTable,
-    timeline::Timeline,
+    timeline::{Timeline, TimelineRevision},
 };
 use crate::{
     machine::Machine,
     model::{Filter, Grouping, RunningTotals, Sort, Table, TickBaseline},
     problem::{Problem, ProblemSet},
     registry::Quantity,
-    source::TaskStatus,
+    source::{Process, TaskStatus},
     tui::theme::Theme,
 };
 
@@ -31,6 +31,8 @@ pub(crate) struct ScreenSetup {
     pub columns: Vec<Quantity>,
     /// The package's power, if it can be counted.
     pub power: Option<Quantity>,
+    /// The events of the bars of time spent.
+    pub time_spent: Vec<Quantity>,
     pub view: Option<String>,
     /// Why some of the view's columns were left out.
     pub missing: Vec<Problem>,
@@ -54,6 +56,8 @@ pub(crate) struct ScreenState {
     pub message: Option<FooterMessage>,
     /// The answer to the last `Effect::Inspect`. None if the task has gone, or is a recording's.
     pub inspected: Option<TaskStatus>,
+    /// The thread of that effect, and the tick at which it was asked for.
+    inspected_at: Option<(u32, TimelineRevision)>,
     warnings: Vec<String>,
     /// The headlines of the notices that the user has dismissed.
     dismissed: Vec<String>,
@@ -78,6 +82,7 @@ impl ScreenState {
         let by = setup.grouping.by;
         let mut columns = ColumnSet::new(setup.columns);
         columns.power = setup.power;
+        columns.time_spent = setup.time_spent;
         columns.view = setup.view;
         columns.missing = setup.missing;
         columns.set_sort(by, setup.sort);
@@ -103,6 +108,7 @@ impl ScreenState {
             tab: Tab::of(by),
             message: None,
             inspected: None,
+            inspected_at: None,
             warnings: setup.warnings,
             dismissed: Vec::new(),
             themes: setup.themes,
@@ -118,6 +124,14 @@ impl ScreenState {
     /// Asks about events or metrics. The answer comes to `Page::answer`.
     pub fn ask(&mut self, query: LookupQuery) {
         self.request(Effect::Lookup(query));
+    }
+
+    /// Asks for a thread's status to be put in `inspected`, at most once in each tick.
+    pub fn inspect(&mut self, process: &Arc<Process>, tid: u32) {
+        let wanted = Some((tid, self.timeline.revision()));
+        if std::mem::replace(&mut self.inspected_at, wanted) != wanted {
+            self.request(Effect::Inspect(process.clone(), tid));
+        }
     }
 
     /// Removes the oldest request that has not been carried out.

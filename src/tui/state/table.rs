@@ -3,11 +3,7 @@
 use std::sync::Arc;
 
 use super::{columns::ColumnSet, line::InputLine, rows::RowList, timeline::Timeline};
-use crate::{
-    model::{By, Filter, Grouping, Identity, RowKey},
-    registry::{Context, Kind, Quantity},
-    value::Value,
-};
+use crate::model::{By, Filter, Grouping, Identity, RowKey};
 
 /// The CPU percentage below which a ratio is mostly noise.
 const NEARLY_IDLE: f64 = 1.0;
@@ -70,8 +66,14 @@ impl MainTable {
     }
 
     /// Whether the tasks that did not run have to be collected, as a tree's ancestors are.
-    pub fn needs_idle_tasks(&self) -> bool {
-        self.shows_idle || (self.nests && self.outermost().by == By::Process)
+    pub fn needs_idle_tasks(&self, columns: &ColumnSet) -> bool {
+        self.lists_idle(columns) || (self.nests && self.outermost().by == By::Process)
+    }
+
+    /// Whether those have rows. A search finds them, and they have sizes to be sorted by.
+    fn lists_idle(&self, columns: &ColumnSet) -> bool {
+        let is_searched = self.searches_commands && !self.filter.text().is_empty();
+        self.shows_idle || is_searched || columns.sort(self.by()).ranks_sleepers(columns.all())
     }
 
     /// Brings the rows up to date.
@@ -81,7 +83,7 @@ impl MainTable {
             searches_commands: self.searches_commands,
             user: self.user.clone(),
             min_cpu: self.min_cpu(timeline, columns),
-            idle: self.shows_idle,
+            idle: self.lists_idle(columns),
             nests: self.nests,
         };
         self.rows.arrange(timeline, columns, filter);
@@ -99,7 +101,7 @@ impl MainTable {
             return None;
         }
         let sorted_by = &columns.all()[columns.sort_column(self.by())?];
-        is_ratio(sorted_by).then_some(NEARLY_IDLE)
+        sorted_by.is_ratio().then_some(NEARLY_IDLE)
     }
 
     pub fn toggle_min_cpu(&mut self, timeline: &Timeline, columns: &ColumnSet) {
@@ -165,29 +167,4 @@ impl MainTable {
         self.rows = RowList::new(self.outermost().clone());
         self.outer.clear();
     }
-}
-
-/// Whether twice the work gives the same value, so that a task that barely ran can come first.
-fn is_ratio(quantity: &Quantity) -> bool {
-    if quantity.kind != Kind::Metric || quantity.inputs.is_empty() {
-        return false;
-    }
-    let once = value_after(quantity, 1.0);
-    once.is_some() && once == value_after(quantity, 2.0)
-}
-
-/// A quantity's value for made-up counts, which differ from each other and grow with `work`.
-fn value_after(quantity: &Quantity, work: f64) -> Option<f64> {
-    let context = Context {
-        seconds: 1.0,
-        busy_seconds: Value::exact(work / 4.0),
-        cpus: 1.0,
-        cache_line_bytes: Some(64),
-        calls: None,
-    };
-    let value = quantity.evaluate(
-        &|input| Value::exact(work * 1024.0 * (input + 3) as f64),
-        &context,
-    );
-    value.number()
 }

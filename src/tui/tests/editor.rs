@@ -10,8 +10,8 @@ fn a_new_formula_has_a_past() {
     let mut screen = counting_faults();
     screen.ticks((1..=4).map(|second| faults(second, &[second as f64 * 150.0 - 150.0])));
     screen.press("=double = 2 * rate(page-faults)\n");
-    assert!(screen.line(" a ").ends_with("a 450 900 ▁▃▅▇ │"));
-    assert!(screen.press(">").line(" a ").ends_with("a 450 900 ▁▃▅▇ │"));
+    assert!(screen.line(" a ").ends_with("a 450 900 ▁▂▄▅ │"));
+    assert!(screen.press(">").line(" a ").ends_with("a 450 900 ▁▂▄▅ │"));
     screen.line("double history");
 }
 

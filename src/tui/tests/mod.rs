@@ -7,6 +7,7 @@ mod random;
 mod scene;
 mod snapshots;
 mod tree;
+mod triage;
 
 use std::{sync::Arc, time::Duration};
 
@@ -73,6 +74,7 @@ pub(super) fn setup(columns: &[&str]) -> ScreenSetup {
             .map(|name| lookup.registry.column(name).unwrap())
             .collect(),
         power: lookup.power(),
+        time_spent: Vec::new(),
         view: None,
         missing: Vec::new(),
         grouping: Grouping::default(),

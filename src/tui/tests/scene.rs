@@ -6,7 +6,10 @@ use super::{EVENTS, TestScreen, setup};
 use crate::{
     model::script,
     problem::Problem,
-    source::{CgroupLimits, CounterUse, Owner, Process, TaskStatus, Thread, Tick},
+    source::{
+        CgroupLimits, CounterUse, CpuModes, Owner, Pressure, Process, SystemState, TaskStatus,
+        Thread, Tick, Usage,
+    },
     tui::state::ScreenSubject,
     value::{Absence, Value},
 };
@@ -88,8 +91,33 @@ pub fn tick(second: u64) -> Tick {
         used: 4,
         available: 6,
     });
+    tick.status.system = Some(Arc::new(system(&tick)));
     let joules = 90.0 + (second % 7) as f64;
     (tick.with_cpu(7, 0.0, &[0.0; 6])).with_socket(0, &[0.0, 0.0, 0.0, 0.0, 0.0, joules])
+}
+
+fn system(tick: &Tick) -> SystemState {
+    let modes = tick.cpus.iter().map(|it| CpuModes {
+        cpu: it.cpu.id,
+        user: 0.3,
+        kernel: 0.1,
+        io_wait: if it.cpu.id == 1 { 0.3 } else { 0.0 },
+        steal: 0.0,
+    });
+    SystemState {
+        load: Some(3.4),
+        memory: Some(Usage {
+            used: 88_000_000_000,
+            size: 128_000_000_000,
+        }),
+        swap: None,
+        pressure: Some(Pressure {
+            cpu: 3.0,
+            io: 52.0,
+            memory: 0.0,
+        }),
+        cpus: modes.collect(),
+    }
 }
 
 /// A tick with multiplexed counters, and no permission to count cache misses.

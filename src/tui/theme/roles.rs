@@ -43,6 +43,12 @@ pub(crate) struct Theme {
     pub bad: Style,
     pub warning: Style,
     pub error: Style,
+    /// The ways in which time is spent.
+    pub user: Style,
+    pub kernel: Style,
+    pub queue: Style,
+    pub io: Style,
+    pub futex: Style,
     /// The styles of bars, from low values to high.
     graph: Vec<Style>,
 }
@@ -118,7 +124,7 @@ impl Theme {
         ))
     }
 
-    fn roles(&mut self) -> [(&'static str, &mut Style); 12] {
+    fn roles(&mut self) -> [(&'static str, &mut Style); 17] {
         [
             ("text", &mut self.text),
             ("dim", &mut self.dim),
@@ -132,6 +138,11 @@ impl Theme {
             ("bad", &mut self.bad),
             ("warning", &mut self.warning),
             ("error", &mut self.error),
+            ("user", &mut self.user),
+            ("kernel", &mut self.kernel),
+            ("queue", &mut self.queue),
+            ("io", &mut self.io),
+            ("futex", &mut self.futex),
         ]
     }
 

@@ -6,6 +6,9 @@ use crate::{tui::canvas::Pen, value::Value};
 
 pub(super) const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
+/// The highest bar of a sparkline, which keeps it apart from the one on the line above.
+const SPARKLINE_TOP: u8 = 4;
+
 /// What stands where a value is absent, so that a gap never looks like a zero.
 pub(super) const GAP: char = '·';
 
@@ -47,23 +50,6 @@ impl Scale {
         }
     }
 
-    /// This scale widened to a tenth of another, so that a row's own shape shows, but a small value
-    /// does not look like a large one.
-    pub fn at_least_a_tenth_of(self, other: Self) -> Self {
-        Self {
-            low: self.low.min(other.low / 10.0),
-            high: self.high.max(other.high / 10.0),
-        }
-    }
-
-    /// This scale with twice the top, for colours: being the highest is no cause for alarm.
-    pub fn doubled(self) -> Self {
-        Self {
-            high: self.high * 2.0,
-            ..self
-        }
-    }
-
     /// Where a value lies on the scale, from 0 to 1.
     pub(super) fn level(self, value: f32) -> f32 {
         if self.high > self.low {
@@ -83,26 +69,26 @@ fn round_up(size: f32) -> f32 {
 }
 
 /// Draws the newest values of `series` that fit in `cells`, with the newest at the right.
-pub(crate) fn sparkline(pen: &mut Pen, series: &[f32], cells: u16, height: Scale, color: Scale) {
+pub(crate) fn sparkline(pen: &mut Pen, series: &[f32], cells: u16, scale: Scale) {
     let cells = cells.min(pen.room());
     let shown = &series[series.len().saturating_sub(cells.into())..];
     pen.skip(cells - shown.len() as u16);
     for value in shown {
-        bar(pen, *value, height, color);
+        bar(pen, *value, scale, SPARKLINE_TOP);
     }
 }
 
-/// Draws one value in one cell.
-pub(super) fn bar(pen: &mut Pen, value: f32, height: Scale, color: Scale) {
+/// Draws one value in one cell. `top` is the index in `BARS` for the top of the scale.
+pub(super) fn bar(pen: &mut Pen, value: f32, scale: Scale, top: u8) {
     let theme = pen.theme;
     if value.is_nan() {
         pen.symbol(GAP, theme.border);
-    } else if value == 0.0 && height.low == 0.0 {
+    } else if value == 0.0 && scale.low == 0.0 {
         pen.symbol(BARS[0], theme.border);
     } else {
-        // Short of the full block, which would run into the line above.
-        let bar = BARS[(height.level(value) * 6.0).round() as usize];
-        pen.symbol(bar, theme.graph(color.level(value)));
+        let level = scale.level(value);
+        let bar = BARS[(level * f32::from(top)).round() as usize];
+        pen.symbol(bar, theme.graph(level));
     }
 }
 
@@ -114,15 +100,15 @@ mod tests {
     fn shown(series: &[f32], cells: u16) -> String {
         drawn(cells, 1, |canvas, area| {
             let scale = Scale::of(series);
-            sparkline(&mut canvas.line(area, 0), series, cells, scale, scale);
+            sparkline(&mut canvas.line(area, 0), series, cells, scale);
         })
         .remove(0)
     }
 
     #[test]
     fn an_absent_value_is_a_gap_and_not_a_zero() {
-        assert_eq!(shown(&[0.0, 3.0, f32::NAN, 6.0], 6), "  ▁▄·▇");
-        assert_eq!(shown(&[6.0, 1.0, 2.0], 2), "▂▃");
+        assert_eq!(shown(&[0.0, 3.0, f32::NAN, 6.0], 6), "  ▁▃·▅");
+        assert_eq!(shown(&[6.0, 1.0, 2.0], 2), "▂▂");
         assert_eq!(shown(&[-6.0, 0.0, f32::INFINITY], 3).chars().count(), 3);
     }
 

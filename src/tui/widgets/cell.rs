@@ -2,26 +2,22 @@
 
 use ratatui::style::Style;
 
+use super::severity::Severity;
 use crate::{
     model::Change,
     registry::Quantity,
     report::{marks, number},
-    tui::{canvas::Pen, theme::Theme},
+    tui::{
+        canvas::{Pen, width},
+        theme::Theme,
+    },
     value::{Note, Value},
 };
 
 // Each meaning has a sign as well as a colour, for terminals and eyes that do without colour.
-pub(crate) const ALARMING: char = '!';
 pub(crate) const BETTER: char = '✓';
 pub(crate) const WORSE: char = '✗';
 pub(crate) const WITHIN_SPREAD: char = '≈';
-
-/// Whether a value is past its quantity's threshold.
-pub(crate) fn is_alarming(value: Value, quantity: &Quantity) -> bool {
-    value
-        .number()
-        .is_some_and(|number| quantity.is_alarming(number))
-}
 
 /// A value with its mark, as it stands in a sentence.
 pub(crate) fn marked(value: Value, quantity: &Quantity) -> String {
@@ -30,29 +26,35 @@ pub(crate) fn marked(value: Value, quantity: &Quantity) -> String {
     text
 }
 
-/// The style of a value, which is `usual` unless the value is alarming, zero or absent.
-pub(crate) fn style(theme: &Theme, value: Value, quantity: &Quantity, usual: Style) -> Style {
+/// The style of a value, which is `usual` unless the value is severe, zero or absent.
+pub(crate) fn style(theme: &Theme, value: Value, severity: Severity, usual: Style) -> Style {
     match value.number() {
-        _ if is_alarming(value, quantity) => theme.bad,
-        None | Some(0.0) => theme.dim,
-        Some(_) => usual,
+        None | Some(0.0) => severity.style(theme, theme.dim),
+        Some(_) => severity.style(theme, usual),
     }
 }
 
 /// Writes a value at the right of `cells`, with the last cell kept for the mark.
-pub(crate) fn value(pen: &mut Pen, value: Value, quantity: &Quantity, cells: u16, usual: Style) {
-    let mut text = number::cell_of(value, quantity);
-    if is_alarming(value, quantity) {
-        text.insert(0, ALARMING);
+pub(crate) fn value(
+    pen: &mut Pen,
+    value: Value,
+    quantity: &Quantity,
+    severity: Severity,
+    cells: u16,
+    usual: Style,
+) {
+    let mut text = severity.signed(number::cell_of(value, quantity));
+    if width(&text) >= cells {
+        text.retain(|character| character != ' ');
     }
-    let style = style(pen.theme, value, quantity, usual);
+    let style = style(pen.theme, value, severity, usual);
     pen.right(&text, cells.saturating_sub(1), style);
     mark(pen, value);
 }
 
 /// Writes a value's mark, or skips its cell.
 pub(crate) fn mark(pen: &mut Pen, value: Value) {
-    let is_grave = value.has(Note::Suspect) || value.has(Note::Estimated);
+    let is_grave = value.has(Note::Suspect) || value.multiplexed_coverage().is_some();
     let theme = pen.theme;
     match marks::mark(value) {
         Some(mark) => pen.symbol(mark, if is_grave { theme.warning } else { theme.dim }),

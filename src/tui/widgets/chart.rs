@@ -19,8 +19,7 @@ pub(crate) fn area_chart(
     for line in 0..area.height {
         let lines_below = f32::from(area.height - 1 - line);
         let foot = lines_below == 0.0;
-        // The cool half of the colours: a chart's own peak is no cause for alarm.
-        let style = theme.graph((lines_below + 0.5) / height / 2.0);
+        let style = theme.graph((lines_below + 0.5) / height);
         let mut pen = canvas.line(area, line.into());
         pen.leave(shown.len() as u16 * stride);
         for value in shown {

@@ -1,10 +1,13 @@
 //! How busy each CPU is: meters for a few, a heat strip for many.
 
+use std::sync::Arc;
+
 use ratatui::{layout::Rect, style::Style};
 
-use super::heat::HeatStrip;
+use super::{activities, heat::HeatStrip};
 use crate::{
-    model::{By, Grouping, RowKey},
+    model::{Activity, By, Grouping, RowKey, TimeSpent, in_modes},
+    source::SystemState,
     tui::{
         canvas::{Canvas, cut_left, equal_part, padded},
         state::{Timeline, TimelineRevision},
@@ -19,6 +22,7 @@ const LABEL_WIDTH: u16 = 7;
 pub(crate) struct CpuMeters {
     /// Each CPU's number and busy share, which is NaN if it is not known.
     cpus: Vec<(u32, f32)>,
+    system: Option<Arc<SystemState>>,
     revision: Option<TimelineRevision>,
 }
 
@@ -43,6 +47,19 @@ impl CpuMeters {
             }
         }
         self.cpus.sort_unstable_by_key(|(id, _)| *id);
+        self.system = table.status.system;
+    }
+
+    fn time_spent(&self, cpu: u32, busy: f32) -> TimeSpent {
+        let all = self.system.as_ref().map_or(&[][..], |it| &it.cpus);
+        let busy = Some(f64::from(busy)).filter(|it| !it.is_nan());
+        let Some(modes) = all.iter().find(|it| it.cpu == cpu) else {
+            return in_modes(busy, None);
+        };
+        let mut parts = in_modes(busy, Some((modes.user.into(), modes.kernel.into())));
+        parts.push((Activity::Io, Some(modes.io_wait.into())));
+        parts.push((Activity::Steal, Some(modes.steal.into())));
+        parts
     }
 
     /// The number of lines that it takes at this width.
@@ -78,13 +95,9 @@ impl CpuMeters {
             // Each meter has a gap of two cells after it, for which the last needs no room.
             let (left, length) = equal_part(area.width + 2, across, at % across);
             let track = length.saturating_sub(11 + digits as u16);
-            let filled = (busy.clamp(0.0, 1.0) * f32::from(track)).round() as u16;
             let mut pen = canvas.line(area, at / across);
             pen.skip(left).dim(&format!("cpu{id:<digits$} "));
-            for cell in 0..filled {
-                pen.symbol('━', theme.graph(f32::from(cell) / f32::from(track)));
-            }
-            pen.repeat('─', track - filled, theme.border);
+            activities::bar(&mut pen, &self.time_spent(*id, *busy), track, '▁');
             if busy.is_nan() {
                 pen.right("n/a", 5, theme.dim);
             } else {

@@ -8,6 +8,9 @@ use crate::tui::canvas::Canvas;
 /// CPUs are drawn in groups of this many, which makes one easier to find.
 const GROUP: usize = 8;
 
+/// Short of the full block, which would run into the line above.
+const HIGHEST_BAR: u8 = 6;
+
 /// A strip of one bar for each CPU, fitted into a number of lines.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct HeatStrip {
@@ -37,7 +40,7 @@ impl HeatStrip {
             for group in cpus.chunks(GROUP * self.cpus_per_cell) {
                 for cell in group.chunks(self.cpus_per_cell) {
                     let busiest = cell.iter().copied().fold(f32::NAN, f32::max);
-                    bar(&mut pen, busiest, Scale::UNIT, Scale::UNIT);
+                    bar(&mut pen, busiest, Scale::UNIT, HIGHEST_BAR);
                 }
                 pen.skip(1);
             }

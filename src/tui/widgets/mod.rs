@@ -1,5 +1,6 @@
 //! The parts that pages and the frame around them are drawn from.
 
+mod activities;
 mod bars;
 pub(super) mod cell;
 mod chart;
@@ -11,7 +12,10 @@ pub(super) mod name_line;
 pub(super) mod notice_line;
 pub(super) mod phrase;
 pub(super) mod playback_bar;
+pub(super) mod selection_line;
+mod severity;
 pub(super) mod status_line;
+pub(super) mod system_line;
 mod table;
 mod table_layout;
 pub(super) mod tabs;
@@ -23,6 +27,7 @@ pub(super) use self::{
     bars::{Scale, levels, sparkline},
     chart::{area_chart, axis_chart},
     cpus::CpuMeters,
+    severity::{ALARMING, Severity},
     table::{RowLevels, TableWidget},
     table_layout::{TableLayout, TableRole},
     tiles::Tiles,

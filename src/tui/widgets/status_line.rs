@@ -3,14 +3,14 @@
 use ratatui::{layout::Rect, style::Style};
 
 use super::{
-    cell::{self, ALARMING, BETTER, WITHIN_SPREAD, WORSE},
+    cell::{BETTER, WITHIN_SPREAD, WORSE},
     phrase,
+    severity::{ALARMING, Severity},
     table_layout::{CellContent, TableLayout},
 };
 use crate::{
     model::By,
-    registry::Quantity,
-    report::marks::{ENDED, MARKS, MarkLegend},
+    report::marks::{ENDED, MarkLegend, Wording},
     tui::{
         canvas::{Canvas, width},
         state::ScreenState,
@@ -27,15 +27,15 @@ pub(crate) struct CellLegend {
 }
 
 impl CellLegend {
-    pub fn add(&mut self, value: Value, quantity: &Quantity) {
+    pub fn add(&mut self, value: Value, severity: Severity) {
         self.marks.add(value);
-        self.has_alarm |= cell::is_alarming(value, quantity);
+        self.has_alarm |= severity == Severity::Alarming;
     }
 
-    fn entries(&self) -> Vec<String> {
-        let mut entries = self
-            .marks
-            .marks(|percent| format!("estimated, ≥{percent:.0}% counted"));
+    fn entries(&self, wording: Wording) -> Vec<String> {
+        let mut entries = (self.marks).marks(wording, |percent| {
+            format!("estimated, ≥{percent:.0}% counted")
+        });
         if self.has_alarm {
             entries.push(format!("{ALARMING} past its threshold"));
         }
@@ -60,31 +60,26 @@ pub(crate) fn draw(
 ) {
     let theme = canvas.theme;
     let shows_changes = layout.content != CellContent::Values;
-    let mut parts = settings(state, shows_changes);
-    let settings = parts.len();
-    parts.extend(legend.entries().into_iter().map(|entry| (entry, theme.dim)));
-    if shows_changes {
-        let signs = format!("{BETTER} better {WORSE} worse {WITHIN_SPREAD} noise");
-        parts.push((signs, theme.dim));
-    }
-
     let extent = extent(state, layout);
     let reserved = width(&extent) + 2;
     let mut pen = canvas.bottom_edge(area);
-    let length: usize = parts
-        .iter()
-        .map(|(text, _)| usize::from(width(text)) + 3)
-        .sum();
-    if length > pen.room().saturating_sub(reserved).into() {
-        // A mark is better explained in brief than not at all.
-        for (text, _) in &mut parts[settings..] {
-            let is_mark = MARKS.iter().any(|(_, mark, _)| text.starts_with(*mark));
-            if let Some(end) = text
-                .find([':', ','])
-                .filter(|_| is_mark && !text.contains('%'))
-            {
-                text.truncate(end);
-            }
+    let mut parts = Vec::new();
+    // A mark is better explained in brief than not at all.
+    for wording in [Wording::Full, Wording::Brief] {
+        parts = settings(state, shows_changes);
+        parts.extend(
+            legend
+                .entries(wording)
+                .into_iter()
+                .map(|it| (it, theme.dim)),
+        );
+        if shows_changes {
+            let signs = format!("{BETTER} better {WORSE} worse {WITHIN_SPREAD} noise");
+            parts.push((signs, theme.dim));
+        }
+        let lengths = parts.iter().map(|(text, _)| usize::from(width(text)) + 3);
+        if lengths.sum::<usize>() <= pen.room().saturating_sub(reserved).into() {
+            break;
         }
     }
     for (at, (text, style)) in parts.iter().enumerate() {

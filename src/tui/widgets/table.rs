@@ -9,8 +9,10 @@ use ratatui::{
 use rustc_hash::FxHashMap;
 
 use super::{
+    activities,
     bars::{Scale, levels, sparkline},
-    cell,
+    cell, selection_line,
+    severity::Severity,
     status_line::CellLegend,
     table_layout::{CHANGE_WIDTH, CellContent, TableLayout, TableRole},
 };
@@ -74,6 +76,8 @@ impl TableWidget<'_> {
                 &mut legend,
             );
         }
+        let selection = cut_bottom(&mut area, self.layout.selection_lines);
+        selection_line::draw(self.state, canvas, selection);
         let comparison = cut_bottom(&mut area, self.layout.comparison_lines);
         self.draw_comparison(canvas, comparison, &columns);
         if self.rows.len() == 0 {
@@ -87,22 +91,14 @@ impl TableWidget<'_> {
                 false => levels(self.rows.series.get(&row.key)),
             })
             .collect();
-        let shared = Scale::of(&series.concat());
+        let scale = Scale::of(&series.concat());
         for (((position, row), series), line) in self.rows.visible().zip(&series).zip(area.rows()) {
             let is_faint = row.key.is_special() || !(row.ran() || table.by.is_topology());
             let style = if is_faint { theme.dim } else { Style::new() };
             let mut pen = canvas.line(line, 0);
             let nesting = self.rows.tree_line(position);
             self.write_row(&mut pen, row, nesting, &columns, style, &mut legend);
-            let figures_width = pen.skip(1).position().x - line.x;
-            let scale = Scale::of(series).at_least_a_tenth_of(shared);
-            sparkline(
-                &mut pen,
-                series,
-                self.layout.sparkline,
-                scale,
-                shared.doubled(),
-            );
+            sparkline(pen.skip(1), series, self.layout.sparkline, scale);
             if self.layout.command > 0
                 && let Some(command) = command_of(&row.identity)
             {
@@ -113,9 +109,13 @@ impl TableWidget<'_> {
                 canvas.zones.push((line, Click::Line(position)));
             }
             if is_main && position == self.rows.cursor().at {
-                // Reversed bars would read upside down.
-                let reverses = theme.selected.add_modifier.contains(Modifier::REVERSED);
-                let width = if reverses { figures_width } else { line.width };
+                // Only a tint leaves figures and bars their own colours.
+                let is_tint = theme.selected.fg.is_none() && theme.selected.bg.is_some();
+                let width = if is_tint {
+                    line.width
+                } else {
+                    self.layout.fields_width().min(line.width)
+                };
                 canvas.highlight(Rect { width, ..line }, theme.selected);
             }
         }
@@ -131,7 +131,7 @@ impl TableWidget<'_> {
             return;
         };
         let theme = canvas.theme;
-        let room: u16 = self.layout.fields.iter().map(|(_, cells)| cells).sum();
+        let room = self.layout.fields_width();
         let change = self.layout.content.change_width();
         for (line, when) in area.rows().zip(["before", "now"]) {
             let mut pen = canvas.line(line, 0);
@@ -147,6 +147,7 @@ impl TableWidget<'_> {
                     &mut pen,
                     value,
                     column.quantity,
+                    Severity::Normal,
                     cells - change,
                     Style::new(),
                 );
@@ -207,6 +208,10 @@ impl TableWidget<'_> {
                     .right(&heading, cells - 2, style)
                     .symbol(arrow, style)
             });
+            if let Some(cells) = self.layout.bar_after(*at) {
+                pen.skip(1)
+                    .left("TIME SPENT", cells, self.heading_look(None).1);
+            }
         }
         let charted = number::heading(&quantities[self.state.charted_column()], false);
         let titles = [format!("{charted} history"), "history".to_owned()];
@@ -267,31 +272,34 @@ impl TableWidget<'_> {
             }
             pen.skip(1);
         }
-        for ((at, cells), column) in self.layout.columns.iter().zip(columns) {
+        let Some(table) = &self.rows.table else {
+            return;
+        };
+        for (&(at, cells), column) in self.layout.columns.iter().zip(columns) {
             let (value, quantity) = (column.value(row), column.quantity);
-            if row.has_ended && value.absence() == Some(Absence::NotCounted) {
-                legend.has_ended = true;
-                let change = self.layout.content.change_width();
-                let style = pen.theme.dim;
-                pen.right(ENDED.0, cells - change - 1, style)
-                    .skip(change + 1);
-                continue;
-            }
-            legend.add(value, quantity);
-            match self.layout.content {
-                CellContent::Values => cell::value(pen, value, quantity, *cells, usual),
-                CellContent::Changes => match self.change(row, *at, value, quantity) {
-                    Some((change, style)) => {
-                        cell::mark(pen.right(&change, cells - 1, style), value)
-                    }
-                    None => cell::value(pen, value, quantity, *cells, usual),
-                },
-                CellContent::Both => {
-                    cell::value(pen, value, quantity, cells - CHANGE_WIDTH, usual);
-                    let (change, style) =
-                        self.change(row, *at, value, quantity).unwrap_or_default();
-                    pen.right(&change, CHANGE_WIDTH, style);
+            let severity = Severity::of(value, quantity, row, table);
+            let cells = cells - self.layout.content.change_width();
+            let change = self.change(row, at, value, quantity);
+            match (self.layout.content, &change) {
+                _ if row.has_ended && is_gone_with_task(value, quantity) => {
+                    legend.has_ended = true;
+                    pen.right(ENDED.0, cells - 1, pen.theme.dim).skip(1);
                 }
+                (CellContent::Changes, Some((change, style))) => {
+                    legend.add(value, Severity::Normal);
+                    cell::mark(pen.right(change, cells - 1, *style), value);
+                }
+                _ => {
+                    legend.add(value, severity);
+                    cell::value(pen, value, quantity, severity, cells, usual);
+                }
+            }
+            if self.layout.content == CellContent::Both {
+                let (change, style) = change.unwrap_or_default();
+                pen.right(&change, CHANGE_WIDTH, style);
+            }
+            if let Some(cells) = self.layout.bar_after(at) {
+                activities::bar(pen.skip(1), &table.time_spent(row), cells, ' ');
             }
         }
     }
@@ -314,6 +322,12 @@ impl TableWidget<'_> {
             None => Some(("new  ".to_owned(), theme.dim)),
         }
     }
+}
+
+/// Whether a value is what the kernel leaves of a task that has exited.
+fn is_gone_with_task(value: Value, quantity: &Quantity) -> bool {
+    value.absence() == Some(Absence::NotCounted)
+        || (quantity.uses_memory_size() && value == Value::ZERO)
 }
 
 fn write_aligned(pen: &mut Pen, field: IdField, text: &str, cells: u16, style: Style) {

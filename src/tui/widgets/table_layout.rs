@@ -21,6 +21,8 @@ const MIN_SPARKLINE_WIDTH: u16 = 4;
 const MAX_SPARKLINE_WIDTH: u16 = 120;
 const MAX_HEADING_WIDTH: u16 = 24;
 const MIN_HEIGHT_TO_COMPARE: u16 = 6;
+/// The widths of the bars of time spent, in a narrow table and in a wide one.
+const BAR_WIDTHS: (u16, u16) = (10, 14);
 
 /// What a table is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +59,8 @@ pub(crate) struct TableLayout {
     /// The index of each column on screen, with its width.
     pub(super) columns: Vec<(usize, u16)>,
     pub(super) content: CellContent,
+    /// The width of the bars of time spent, which follow the first column. It is 0 if there are none.
+    bar: u16,
     /// The width of the sparklines, which is 0 if there is no room for them.
     pub sparkline: u16,
     /// The width of the command lines, after the sparklines. It too can be 0.
@@ -65,6 +69,8 @@ pub(crate) struct TableLayout {
     pub lines: usize,
     /// The lines under the rows that compare the selected one with the baseline.
     pub(super) comparison_lines: u16,
+    /// The line under those, which says how the selected row has spent its time.
+    pub(super) selection_lines: u16,
 }
 
 impl TableLayout {
@@ -82,7 +88,14 @@ impl TableLayout {
         }
         let fields_width: u16 = fields.iter().map(|(_, width)| width).sum();
         let mut room = inner.width.saturating_sub(fields_width + 1);
-        let reserved = if room >= 40 {
+        let has_bar = state.columns.shows_time_spent() && state.baseline.is_none();
+        let bar = match room {
+            100.. if has_bar => BAR_WIDTHS.1,
+            30.. if has_bar => BAR_WIDTHS.0,
+            _ => 0,
+        };
+        room -= bar + u16::from(bar > 0);
+        let reserved = if room >= 40 + bar {
             RESERVED_FOR_SPARKLINE
         } else {
             0
@@ -133,17 +146,31 @@ impl TableLayout {
             CellContent::Both => 1,
             CellContent::Changes => 2,
         };
-        let lines = (inner.height.saturating_sub(header_lines) - comparison_lines).into();
+        let has_selection = role == TableRole::Main && inner.height >= MIN_HEIGHT_TO_COMPARE;
+        let selection_lines = u16::from(bar > 0 && has_selection);
+        let lines =
+            (inner.height.saturating_sub(header_lines) - comparison_lines - selection_lines).into();
         Self {
             role,
             fields,
             columns,
             content,
+            bar,
+            selection_lines,
             sparkline,
             command,
             lines,
             comparison_lines,
         }
+    }
+
+    pub(super) fn fields_width(&self) -> u16 {
+        self.fields.iter().map(|(_, cells)| cells).sum()
+    }
+
+    /// The width of the bar of time spent, if that follows the column with this index.
+    pub(super) fn bar_after(&self, column: usize) -> Option<u16> {
+        (self.bar > 0 && self.columns.first()?.0 == column).then_some(self.bar)
     }
 
     /// Whether the column with this index is on screen.

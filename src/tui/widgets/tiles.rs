@@ -6,6 +6,7 @@ use super::{
     bars::{Scale, levels, sparkline},
     cell,
     chart::area_chart,
+    severity::Severity,
 };
 use crate::{
     model::{Grouping, RowKey, is_rate},
@@ -15,6 +16,7 @@ use crate::{
         canvas::{Canvas, equal_part, padded, width},
         state::{RowSeries, ScreenState},
     },
+    value::Absence,
 };
 
 const MIN_TILE_WIDTH: u16 = 25;
@@ -60,9 +62,10 @@ impl Tiles {
         let (figure, style) = match state.counts() {
             Some(table) => {
                 let value = table.value(&table.total, quantity);
+                let severity = Severity::of(value, quantity, &table.total, table);
                 (
                     cell::marked(value, quantity),
-                    cell::style(theme, value, quantity, theme.heading),
+                    cell::style(theme, value, severity, theme.heading),
                 )
             }
             None => (String::new(), Style::new()),
@@ -75,7 +78,7 @@ impl Tiles {
                 .skip(1)
                 .right(&figure, width(&figure).max(7), style)
                 .skip(1);
-            return sparkline(&mut pen, &series, area.width, scale, scale.doubled());
+            return sparkline(&mut pen, &series, area.width, scale);
         }
         let inner = canvas.frame(area, "");
         let mut pen = canvas.top_edge(area);
@@ -122,5 +125,9 @@ fn may_have_total(state: &ScreenState, quantity: &Quantity) -> bool {
         return true;
     };
     let column = table.column(quantity);
-    column.problems().is_empty() || column.value(&table.total).number().is_some()
+    match column.value(&table.total).absence() {
+        None => true,
+        Some(Absence::Unsupported | Absence::PermissionDenied) => false,
+        Some(_) => column.problems().is_empty(),
+    }
 }

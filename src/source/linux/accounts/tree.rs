@@ -111,6 +111,8 @@ impl TreeAccounting {
             ProcField::VoluntarySwitches,
             ProcField::InvoluntarySwitches,
             ProcField::Migrations,
+            ProcField::ReadBytes,
+            ProcField::WriteBytes,
         ] {
             total[field] = None;
         }

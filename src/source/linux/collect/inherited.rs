@@ -242,9 +242,9 @@ fn orphans_accounting(plan: &OpenPlan, command: u32) -> ProcCounters {
         {
             let mut totals = stat::counters(&stat);
             totals[ProcField::Runtime] = plan.host.calls.process_runtime(pid);
-            let threads = procfs
-                .threads(pid)
-                .map(|ids| procfs.thread_counters(ids, ProcFields::SWITCHES, None));
+            let threads = procfs.threads(pid).map(|ids| {
+                procfs.thread_counters(ids, ProcFields::SWITCHES | ProcFields::IO, None)
+            });
             for mut part in threads {
                 // The same file has these, which the other parts lack.
                 part[ProcField::Migrations] = None;

@@ -26,7 +26,7 @@ fn watch(kernel: &FakeKernel, target: Target, names: &[&str]) -> LiveSource {
         tasks: true,
         // So that every process is read before the first tick, however slow this machine is.
         idle_tasks: true,
-        cgroups: false,
+        ..Demand::default()
     };
     LiveSource::open(&kernel.host, &target, &demand, None).unwrap()
 }

@@ -156,8 +156,7 @@ impl Doctor<'_> {
             event_sets: Vec::new(),
             interval: Duration::from_millis(20),
             tasks: true,
-            idle_tasks: false,
-            cgroups: false,
+            ..Demand::default()
         };
         let live = LiveSource::open(self.host, &Target::Cpus(None), &demand, None);
         let mut live = live.map_err(|_| Problem::NoSamples)?;

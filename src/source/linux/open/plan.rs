@@ -17,7 +17,8 @@ use crate::{
         linux::{
             host::Host,
             perf::Attach,
-            procfs::{ProcField, ProcessTree, Procfs},
+            procfs::{ProcField, ProcFields, ProcessTree, Procfs},
+            roots::Roots,
         },
     },
 };
@@ -121,10 +122,14 @@ impl OpenPlan {
             }
             mappings.push(mapping);
         }
+        let mut resolver = Resolver { mappings };
+        if resolver.proc_fields().intersects(ProcFields::IO) && lacks_io_accounting(&host.roots) {
+            resolver.withhold_io();
+        }
         Self {
             host: host.clone(),
             layout: scheduled.plan,
-            resolver: Resolver { mappings },
+            resolver,
             taken: scheduled.taken,
             contended: scheduled.contended,
             cpus,
@@ -213,6 +218,10 @@ impl TriedEvent {
             trials,
         }
     }
+}
+
+fn lacks_io_accounting(roots: &Roots) -> bool {
+    roots.proc.join("self/stat").exists() && !roots.proc.join("self/io").exists()
 }
 
 fn probed_file(event: &Event) -> Option<&std::path::Path> {

@@ -53,11 +53,23 @@ impl Resolver {
         }
     }
 
-    /// Notes `partial` a task's `io-wait` and `futex-wait`.
-    pub fn note_waits_partial(&self, counts: &mut [Value]) {
+    /// Notes `partial` those of a task's counts that are these fields.
+    pub fn note_partial(&self, fields: ProcFields, counts: &mut [Value]) {
         for (mapping, count) in self.mappings.iter().zip(counts) {
-            if mapping.proc_fallback.is_some_and(ProcField::is_wait) {
+            if mapping
+                .proc_fallback
+                .is_some_and(|it| fields.contains(it.into()))
+            {
                 *count = count.noted(Note::Partial);
+            }
+        }
+    }
+
+    /// Withholds `read-bytes` and `write-bytes`, for a kernel that does not keep them.
+    pub(super) fn withhold_io(&mut self) {
+        for mapping in &mut self.mappings {
+            if mapping.proc_fallback.take_if(|it| it.is_io()).is_some() {
+                mapping.problem = Some(Problem::NoIoAccounting);
             }
         }
     }
@@ -94,6 +106,9 @@ impl Resolver {
     ) -> Counts {
         let values = self.mappings.iter().map(|it| match it.proc_fallback {
             Some(ProcField::StealTime) => Value::Absent(Absence::Unsupported),
+            Some(field) if field.is_io() && matches!(deltas, Err(Absence::PermissionDenied)) => {
+                it.value(deltas, accounted, Absence::PermissionDenied)
+            }
             _ => it.value(deltas, accounted, Absence::NotCounted),
         });
         values.collect()

@@ -28,10 +28,15 @@ pub(crate) enum ProcField {
     /// Time in state D, and on futexes. Only the BPF collector has these two.
     IoWait,
     FutexWait,
+    ReadBytes,
+    WriteBytes,
     Migrations,
 }
 
 const FIELDS: usize = ProcField::Migrations as usize + 1;
+
+/// The unit in which `getrusage` gives storage traffic.
+const BYTES_PER_BLOCK: u64 = 512;
 
 /// The software events that the accounting counts too.
 const SOFTWARE_EQUIVALENTS: [(u64, ProcField); 7] = [
@@ -58,6 +63,8 @@ impl ProcField {
             }
             Counting::Accounting(KernelStat::IoWait) => Some(Self::IoWait),
             Counting::Accounting(KernelStat::FutexWait) => Some(Self::FutexWait),
+            Counting::Accounting(KernelStat::ReadBytes) => Some(Self::ReadBytes),
+            Counting::Accounting(KernelStat::WriteBytes) => Some(Self::WriteBytes),
             Counting::Perf { encodings, .. } => {
                 let encoding = encodings.first().filter(|it| it.mode == Mode::Both)?;
                 let mut equivalents = SOFTWARE_EQUIVALENTS.into_iter();
@@ -70,6 +77,10 @@ impl ProcField {
 
     pub fn is_wait(self) -> bool {
         ProcFields::WAITS.contains(self.into())
+    }
+
+    pub fn is_io(self) -> bool {
+        ProcFields::IO.contains(self.into())
     }
 }
 
@@ -84,6 +95,7 @@ bitflags::bitflags! {
             | 1 << ProcField::VoluntarySwitches as u16
             | 1 << ProcField::InvoluntarySwitches as u16;
         const WAITS = 1 << ProcField::IoWait as u16 | 1 << ProcField::FutexWait as u16;
+        const IO = 1 << ProcField::ReadBytes as u16 | 1 << ProcField::WriteBytes as u16;
         const MIGRATIONS = 1 << ProcField::Migrations as u16;
         /// User and system time.
         const TIMES = 1 << ProcField::UserTime as u16 | 1 << ProcField::SystemTime as u16;
@@ -180,6 +192,8 @@ impl ProcCounters {
         counters[ProcField::Runtime] = Some(user + system);
         counters.set_switches(usage.ru_nvcsw as u64, usage.ru_nivcsw as u64);
         counters.set_faults(usage.ru_minflt as u64, usage.ru_majflt as u64);
+        counters[ProcField::ReadBytes] = Some(usage.ru_inblock as u64 * BYTES_PER_BLOCK);
+        counters[ProcField::WriteBytes] = Some(usage.ru_oublock as u64 * BYTES_PER_BLOCK);
         counters
     }
 

@@ -1,6 +1,6 @@
 //! The kernel's accounting per CPU, from `/proc/stat` and `/proc/schedstat`.
 
-use std::{collections::BTreeMap, fs::File, os::unix::fs::FileExt};
+use std::collections::BTreeMap;
 
 use super::{
     counters::{ProcCounters, ProcField, ProcFields},
@@ -8,13 +8,15 @@ use super::{
 };
 use crate::source::linux::{
     clock,
-    roots::{Roots, field},
+    roots::{PolledFile, Roots, field},
 };
 
 /// The accounting of each CPU, and of the machine.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct MachineCounters {
-    cpus: BTreeMap<u32, ProcCounters>,
+    pub cpus: BTreeMap<u32, ProcCounters>,
+    /// The part of each CPU's idle time in which a task waited for storage.
+    pub io_wait: BTreeMap<u32, u64>,
     /// What is kept only for the machine as a whole: switches and faults.
     pub machine: ProcCounters,
 }
@@ -28,10 +30,9 @@ impl MachineCounters {
 /// A reader of the CPUs' accounting, which keeps its files open between ticks.
 #[derive(Debug)]
 pub(crate) struct CpuAccounting {
-    stat: Option<File>,
-    schedstat: Option<File>,
-    vmstat: Option<File>,
-    buffer: Vec<u8>,
+    stat: PolledFile,
+    schedstat: PolledFile,
+    vmstat: PolledFile,
     last: MachineCounters,
     idle: BTreeMap<u32, IdleClock>,
 }
@@ -40,18 +41,17 @@ impl CpuAccounting {
     /// Opens the files that have the wanted fields, and takes a first reading.
     pub fn start(roots: &Roots, wanted: ProcFields) -> Self {
         let mut accounting = Self {
-            stat: File::open(roots.proc.join("stat")).ok(),
-            schedstat: None,
-            vmstat: None,
-            buffer: Vec::new(),
+            stat: PolledFile::open(roots.proc.join("stat")),
+            schedstat: PolledFile::default(),
+            vmstat: PolledFile::default(),
             last: MachineCounters::default(),
             idle: BTreeMap::new(),
         };
         if wanted.intersects(ProcFields::RUN_WAIT) {
-            accounting.schedstat = File::open(roots.proc.join("schedstat")).ok();
+            accounting.schedstat = PolledFile::open(roots.proc.join("schedstat"));
         }
         if wanted.intersects(ProcFields::FAULTS) {
-            accounting.vmstat = File::open(roots.proc.join("vmstat")).ok();
+            accounting.vmstat = PolledFile::open(roots.proc.join("vmstat"));
         }
         accounting.read_delta();
         accounting
@@ -60,14 +60,18 @@ impl CpuAccounting {
     /// The changes since the last call.
     pub fn read_delta(&mut self) -> MachineCounters {
         let mut now = MachineCounters::default();
-        let idle = add_stat(&mut now, read(self.stat.as_ref(), &mut self.buffer));
+        let idle = add_stat(&mut now, self.stat.read());
         let time = clock::monotonic();
-        add_schedstat(&mut now, read(self.schedstat.as_ref(), &mut self.buffer));
-        add_vmstat(&mut now, read(self.vmstat.as_ref(), &mut self.buffer));
+        add_schedstat(&mut now, self.schedstat.read());
+        add_vmstat(&mut now, self.vmstat.read());
         let mut change = MachineCounters {
-            cpus: BTreeMap::new(),
             machine: now.machine.since(&self.last.machine),
+            ..MachineCounters::default()
         };
+        for (&cpu, total) in &now.io_wait {
+            let last = self.last.io_wait.get(&cpu).unwrap_or(total);
+            change.io_wait.insert(cpu, total.saturating_sub(*last));
+        }
         for (&cpu, totals) in &now.cpus {
             let mut delta = totals.since(&self.last.cpu(cpu));
             if let Some(&idle) = idle.get(&cpu) {
@@ -115,19 +119,6 @@ impl IdleClock {
     }
 }
 
-/// The whole of an open file, from its start. Empty if there is none.
-fn read<'a>(file: Option<&File>, buffer: &'a mut Vec<u8>) -> &'a str {
-    let mut length = 0;
-    while let Some(file) = file {
-        buffer.resize(buffer.len().max(length + 8192), 0);
-        match file.read_at(&mut buffer[length..], length as u64) {
-            Ok(0) | Err(_) => break,
-            Ok(more) => length += more,
-        }
-    }
-    str::from_utf8(&buffer[..length]).unwrap_or_default()
-}
-
 /// The numbers on each line that starts with `cpuN`.
 fn cpu_lines(text: &str) -> impl Iterator<Item = (u32, Vec<u64>)> {
     text.lines().filter_map(|line| {
@@ -162,6 +153,7 @@ fn add_stat(counters: &mut MachineCounters, stat: &str) -> BTreeMap<u32, u64> {
         };
         let (user, system) = (user + nice, system + interrupts + soft_interrupts);
         idle_times.insert(cpu, from_clock_ticks(idle + waiting));
+        counters.io_wait.insert(cpu, from_clock_ticks(waiting));
         let cpu = counters.cpus.entry(cpu).or_default();
         cpu[ProcField::UserTime] = Some(from_clock_ticks(user));
         cpu[ProcField::SystemTime] = Some(from_clock_ticks(system));

@@ -16,7 +16,7 @@ use super::{
     counters::{ProcCounters, ProcField, ProcFields},
     stat::{self, Stat},
 };
-use crate::source::linux::roots::{Roots, field, text};
+use crate::source::linux::roots::{Roots, field, kibibytes, text};
 
 /// A script's path follows its interpreter's, and at most one option from its `#!` line.
 const MAX_INTERPRETER_ARGUMENTS: usize = 3;
@@ -150,7 +150,39 @@ impl Procfs {
                 self.add_switches_in_status(ids, &mut counters);
             }
         }
+        if wanted.intersects(ProcFields::IO) {
+            self.add_io(ids, &mut counters);
+        }
         counters
+    }
+
+    /// Only those who may trace a task can read this.
+    fn add_io(&self, TaskIds { pid, tid }: TaskIds, counters: &mut ProcCounters) {
+        self.read(&format!("{pid}/task/{tid}/io"), |bytes| {
+            let lines = str::from_utf8(bytes).ok()?;
+            counters[ProcField::ReadBytes] = Self::status_number(lines, "read_bytes");
+            counters[ProcField::WriteBytes] = Self::status_number(lines, "write_bytes");
+            Some(())
+        });
+    }
+
+    /// The resident size of a thread's process.
+    pub fn resident_bytes(&self, TaskIds { pid, tid }: TaskIds) -> Option<u64> {
+        self.read(&format!("{pid}/task/{tid}/statm"), |bytes| {
+            let pages: u64 = str::from_utf8(bytes)
+                .ok()?
+                .split(' ')
+                .nth(1)?
+                .parse()
+                .ok()?;
+            Some(pages * procfs::page_size())
+        })
+    }
+
+    /// How much of a thread's process is swapped out. A task without memory has no line for it.
+    pub fn swapped_bytes(&self, TaskIds { pid, tid }: TaskIds) -> Option<u64> {
+        let status = text(self.path(&format!("{pid}/task/{tid}/status"))?)?;
+        field(&status, "VmSwap").map_or(Some(0), kibibytes)
     }
 
     fn add_schedstat(&self, TaskIds { pid, tid }: TaskIds, counters: &mut ProcCounters) {

@@ -85,6 +85,10 @@ struct restart_block {
     void *fn;
 };
 
+struct task_io_accounting {
+    u64 read_bytes, write_bytes;
+};
+
 struct task_struct {
     u32 __state, flags;
     int exit_state, pid, tgid;
@@ -93,6 +97,7 @@ struct task_struct {
     struct sched_entity se;
     struct sched_info sched_info;
     struct restart_block restart_block;
+    struct task_io_accounting ioac;
     struct task_struct *group_leader, *real_parent;
     struct cred *real_cred;
     struct css_set *cgroups;

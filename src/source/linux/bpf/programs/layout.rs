@@ -33,6 +33,9 @@ pub(crate) struct Config {
     pub only_members: u32,
     pub with_cgroups: u32,
     pub with_waits: u32,
+    pub with_io: u32,
+    /// Waits on futexes that began before the programs were loaded are not timed.
+    pub skips_present_futexes: u32,
     /// This process becomes a member at its exec.
     pub awaited_pid: u32,
     /// This one never does by its name.
@@ -68,6 +71,8 @@ pub(crate) struct Accounting {
     pub run_wait: u64,
     pub voluntary: u64,
     pub involuntary: u64,
+    pub read_bytes: u64,
+    pub write_bytes: u64,
 }
 
 /// Who a task is.

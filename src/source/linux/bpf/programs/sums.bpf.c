@@ -25,7 +25,7 @@ char licence[] SECTION("license") = "Dual MIT/GPL";
 struct config {
     u64 followed_name[2];
     u64 minor_counters, major_counters, migration_counters;
-    u32 counters, only_members, with_cgroups, with_waits;
+    u32 counters, only_members, with_cgroups, with_waits, with_io, skips_present_futexes;
     u32 awaited_pid, own_pid;
     u32 syscall_offset, sys_futex, sys_restart;
     char symbol_format[4];
@@ -41,7 +41,7 @@ struct sums {
 };
 
 struct accounting {
-    u64 user_time, system_time, run_wait, voluntary, involuntary;
+    u64 user_time, system_time, run_wait, voluntary, involuntary, read_bytes, write_bytes;
 };
 
 /* A task's own totals. They count more than perf does, such as `MAP_POPULATE`, and so cannot stand
@@ -115,6 +115,7 @@ MAP(flushed, ARRAY, u32, struct cpu_totals, 1);
 MAP(tasks, HASH, struct task_id, struct task_sums, 1);
 MAP(latest_events, ARRAY, u32, struct task_events, MAX_KNOWN_TASKS);
 MAP(waits, HASH, struct wait_id, struct waits, 1);
+MAP(may_wait, ARRAY, u32, u64, MAX_KNOWN_TASKS / 8);
 MAP(queued, HASH, struct queued_id, struct queued, 1);
 MAP(members, ARRAY, u32, struct bitmap, 1);
 MAP(new_cgroups, HASH, u64, char[MAX_PATH], 256);
@@ -236,16 +237,27 @@ INLINE bool restarts_futex_call(struct task_struct *task) {
     return name[0] == 'd' && name[1] == 'o' && name[2] == '_' && name[3] == 'n' && name[4] == 'o';
 }
 
+/* A byte that is set once a task with this id, or with one like it, has begun a wait. It spares the
+ * others a look-up in the hash map at each wakeup. */
+INLINE char *may_wait_of(struct task_struct *task) {
+    u32 tid = task->pid, index = tid % MAX_KNOWN_TASKS / 8;
+    char *bytes = map_lookup_elem(&may_wait, &index);
+    return bytes ? bytes + tid % 8 : 0;
+}
+
 /* Starts the clock of a task that is blocked, if it is on something that is timed. */
-INLINE struct waits *begin_wait(struct cpu_state *cpu, struct task_struct *task, u64 now) {
+INLINE struct waits *begin_wait(struct cpu_state *cpu, struct task_struct *task, bool on_futex) {
     u32 state = task->__state;
     bool is_io = is_io_wait(state);
-    if (!is_io && !(state & TASK_INTERRUPTIBLE))
+    if (!is_io && !(on_futex && state & TASK_INTERRUPTIBLE))
         return 0;
     u32 call = is_io ? -1 : PROBE(*(u32 *)(task_pt_regs(task) + config.syscall_offset));
     bool is_futex = call == config.sys_restart ? restarts_futex_call(task) : is_futex_call(call);
-    if (!is_io && !is_futex)
+    char *may = is_io || is_futex ? may_wait_of(task) : 0;
+    if (!may)
         return 0;
+    if (!*may)
+        *may = true;
     struct wait_id id = wait_id_of(task);
     struct waits *times = map_lookup_elem(&waits, &id);
     if (!times && !(times = insert_zeros(&waits, &id)))
@@ -253,9 +265,9 @@ INLINE struct waits *begin_wait(struct cpu_state *cpu, struct task_struct *task,
     if (!times || times->io < 0 || times->futex < 0)
         return 0;
     if (is_io)
-        times->io -= now;
+        times->io -= ktime_get_ns();
     else
-        times->futex -= now;
+        times->futex -= ktime_get_ns();
     return times;
 }
 
@@ -273,6 +285,9 @@ INLINE void retire_waits(struct wait_id id) {
 }
 
 INLINE void wake(struct task_struct *task) {
+    char *may = may_wait_of(task);
+    if (!may || !*may)
+        return;
     struct wait_id id = wait_id_of(task);
     struct waits *times = map_lookup_elem(&waits, &id);
     if (times)
@@ -296,7 +311,7 @@ int visit_present(struct bpf_iter__task *context) {
     if (!config.with_waits)
         return 0;
     u64 switches = task->nvcsw;
-    struct waits *times = begin_wait(cpu, task, ktime_get_ns());
+    struct waits *times = begin_wait(cpu, task, !config.skips_present_futexes);
     /* It may have woken meanwhile. */
     volatile struct task_struct *now = task;
     if (times && now->__state == TASK_RUNNING && now->nvcsw == switches)
@@ -340,6 +355,10 @@ INLINE void read_accounting(struct accounting *to, struct task_struct *task) {
     to->run_wait = task->sched_info.run_delay;
     to->voluntary = task->nvcsw;
     to->involuntary = task->nivcsw;
+    if (config.with_io && FIELD_EXISTS(struct task_struct, ioac.read_bytes)) {
+        to->read_bytes = task->ioac.read_bytes;
+        to->write_bytes = task->ioac.write_bytes;
+    }
 }
 
 INLINE void read_name(u64 *to, struct task_struct *task) {
@@ -551,7 +570,7 @@ int on_switch(u64 *arguments) {
         if (previous->exit_state)
             retire_waits(wait_id_of(previous));
         else if (!is_preempted)
-            begin_wait(cpu, previous, ktime_get_ns());
+            begin_wait(cpu, previous, true);
     }
     if (!cpu->is_started)
         return 0;

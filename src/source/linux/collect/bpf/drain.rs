@@ -37,7 +37,13 @@ pub(super) struct Drain {
 }
 
 impl Drain {
-    pub fn new(hooks: Hooks, cpus: usize, counters: usize, capacity: usize) -> Self {
+    pub fn new(
+        hooks: Hooks,
+        cpus: usize,
+        counters: usize,
+        capacity: usize,
+        waits: WaitTotals,
+    ) -> Self {
         Self {
             hooks,
             counters,
@@ -46,7 +52,7 @@ impl Drain {
             began: vec![CpuTotals::zeroed(); cpus],
             latest: vec![CpuTotals::zeroed(); cpus],
             tasks: SummedTasks::default(),
-            waits: WaitTotals::default(),
+            waits,
             queued: QueuedTasks::default(),
             due: Instant::now() + MAX_PERIOD,
         }
@@ -77,10 +83,9 @@ impl Drain {
     fn read_maps(&mut self, table: &mut TaskTable) -> Result<usize, Errno> {
         let now = self.now();
         if self.times_waits() {
-            self.hooks.waits.retain(|key, raw| {
-                self.waits.update(key, raw, now);
-                raw.has_ended == 0
-            })?;
+            self.hooks
+                .waits
+                .retain(|key, raw| self.waits.update(key, raw, now))?;
         }
         self.queued.found.clear();
         self.hooks.queued.retain(|key, wait| {

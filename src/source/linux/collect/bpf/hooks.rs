@@ -49,6 +49,7 @@ impl Hooks {
         let _config = linker.constant(config)?;
         linker.private_map("cpus")?;
         linker.private_map("latest_events")?;
+        linker.private_map("may_wait")?;
         linker.private_map("zeros")?;
         // The verifier wants every map, also those that only dead code names.
         let _no_members: Map<u32, Bitmap>;

@@ -39,6 +39,7 @@ use self::{
     rows::{TaskRows, cpu_row, mark_missed, task_row},
     scope::ProcessScope,
     sums::{CpuSums, TickSpan},
+    waits::WaitTotals,
 };
 use super::{
     collector::{Collected, ReopenReason, Serviced, TickCollector, WatchedProcesses},
@@ -60,7 +61,7 @@ use crate::{
                 },
             },
             open::OpenPlan,
-            procfs::{CpuAccounting, ProcCounters, ProcFields},
+            procfs::{CpuAccounting, ProcCounters, ProcField, ProcFields},
             sysfs::online_cpus,
             tasks::{TaskKey, TaskTable},
             wakeups::Wakeups,
@@ -90,7 +91,7 @@ pub(super) struct BpfCollector {
 /// Whose tasks get rows.
 enum CountedTasks {
     /// Everyone's, and the CPUs get rows too.
-    All(CpuAccounting),
+    All(Box<CpuAccounting>),
     Of(ProcessScope),
 }
 
@@ -131,13 +132,19 @@ impl BpfCollector {
                 table.seed_from_proc(ProcFields::empty(), Duration::MAX);
             }
             let fields = plan.resolver.proc_fields();
-            subject = CountedTasks::All(CpuAccounting::start(&plan.host.roots, fields));
+            subject = CountedTasks::All(CpuAccounting::start(&plan.host.roots, fields).into());
         }
         if let Some(visit_present) = &hooks.visit_present {
             visit_present.visit_tasks().map_err(refused)?;
         }
         let mut collector = Self {
-            drain: Drain::new(hooks, cpus.len(), counters, capacity),
+            drain: Drain::new(
+                hooks,
+                cpus.len(),
+                counters,
+                capacity,
+                WaitTotals::new(demand.skips_long_futex_waits),
+            ),
             cpus,
             dither: Dither::new(),
             subject,
@@ -171,7 +178,7 @@ impl BpfCollector {
             table: &mut self.table,
             queued: &mut self.drain.queued,
             tick,
-            waits: self.drain.waits.finish_tick(tick.length),
+            waits: self.drain.waits.finish_tick(tick),
             rows: Vec::with_capacity(tasks.len()),
             listed: FxHashSet::default(),
         };
@@ -280,7 +287,10 @@ impl TickCollector for BpfCollector {
         self.end_interval();
         let (before_start, _) = self.drain.finish_tick();
         self.drain.queued.finish_tick(before_start);
-        self.drain.waits.finish_tick(0);
+        self.drain.waits.finish_tick(TickSpan {
+            length: 0,
+            ..before_start
+        });
     }
 
     fn collect(&mut self, plan: &OpenPlan) -> Collected {
@@ -311,14 +321,18 @@ impl TickCollector for BpfCollector {
         if has_lost_waits {
             collected.warnings.push(Problem::WaitMapFull);
         }
-        if has_lost_waits || leaves_out_cpus(plan) {
-            for row in &mut collected.tasks {
-                plan.resolver.note_waits_partial(&mut row.counts);
-            }
+        let skips_long = self.drain.waits.skips_long_futex_waits();
+        let mut partial = ProcFields::empty();
+        partial.set(ProcFields::WAITS, has_lost_waits || leaves_out_cpus(plan));
+        if skips_long {
+            partial |= ProcField::FutexWait.into();
+        }
+        for row in collected.tasks.iter_mut().filter(|_| !partial.is_empty()) {
+            plan.resolver.note_partial(partial, &mut row.counts);
         }
         self.table.next_tick();
         // A thread that waits needs its name for a row, although it does not run.
-        if !self.with_idle_tasks && !self.drain.times_waits() {
+        if !self.with_idle_tasks && (skips_long || !self.drain.times_waits()) {
             self.table.evict_idle();
         }
         if self.cpus.iter().any(|cpu| cpu.is_stopped) {
@@ -384,14 +398,16 @@ fn config(plan: &OpenPlan, demand: &Demand, cpus: &[CpuCounters], counters: usiz
         let sets = cpus.iter().map(|cpu| cpu.counters_of(plan, events));
         sets.fold(u64::MAX, |common, bits| common & bits)
     };
-    let with_waits = plan.resolver.proc_fields().intersects(ProcFields::WAITS);
+    let fields = plan.resolver.proc_fields();
     Config {
         minor_counters: on_every_cpu(&[software::FAULTS, software::MINOR_FAULTS]),
         major_counters: on_every_cpu(&[software::FAULTS, software::MAJOR_FAULTS]),
         migration_counters: on_every_cpu(&[software::MIGRATIONS]),
         counters: counters as u32,
         with_cgroups: demand.cgroups.into(),
-        with_waits: with_waits.into(),
+        with_waits: fields.intersects(ProcFields::WAITS).into(),
+        with_io: fields.intersects(ProcFields::IO).into(),
+        skips_present_futexes: demand.skips_long_futex_waits.into(),
         syscall_offset: SYSCALL_OFFSET.unwrap_or(0),
         sys_futex: libc::SYS_futex as u32,
         sys_restart: libc::SYS_restart_syscall as u32,

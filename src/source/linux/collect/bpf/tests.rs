@@ -21,6 +21,7 @@ fn after(switches: u64, run_wait: u64) -> Accounting {
         run_wait,
         voluntary: switches / 2,
         involuntary: switches - switches / 2,
+        ..Accounting::default()
     }
 }
 
@@ -113,7 +114,13 @@ fn a_wait_in_state_d_belongs_to_the_ticks_in_which_it_passes() {
         };
         totals.update(&WaitsKey::zeroed(), &raw, now);
         let mut accounted = ProcCounters::ZERO;
-        for waits in totals.finish_tick(1000).values() {
+        for waits in totals
+            .finish_tick(TickSpan {
+                end: 0,
+                length: 1000,
+            })
+            .values()
+        {
             waits.add_to(&mut accounted);
         }
         accounted[ProcField::IoWait]
@@ -161,5 +168,22 @@ fn tasks_that_no_scheduler_tick_has_found_get_the_modes_of_their_relatives() {
             modes::system_times(&[&spinner, &found, &first, &second, &third]),
             [0, 10, 10, 10, 10]
         );
+    }
+}
+
+#[test]
+fn a_futex_wait_is_skipped_once_it_has_outlasted_a_tick_and_only_if_that_is_asked_for() {
+    // It blocks at 600, and never wakes.
+    let raw = RawWaits {
+        futex: -600,
+        ..RawWaits::zeroed()
+    };
+    for skips in [false, true] {
+        let mut totals = WaitTotals::new(skips);
+        assert!(totals.update(&WaitsKey::zeroed(), &raw, 800));
+        assert!(totals.update(&WaitsKey::zeroed(), &raw, 1000));
+        assert_eq!(totals.finish_tick(tick(1000)).len(), 1);
+        assert_eq!(totals.update(&WaitsKey::zeroed(), &raw, 2000), !skips);
+        assert_eq!(totals.finish_tick(tick(2000)).is_empty(), skips);
     }
 }

@@ -63,8 +63,7 @@ fn sums_of_a_preempted_thread(names: &[&str]) -> Option<SummedTask> {
         event_sets: names.iter().map(events).collect(),
         interval: Duration::ZERO,
         tasks: true,
-        idle_tasks: false,
-        cgroups: false,
+        ..Demand::default()
     };
     let options = PlanOptions {
         on: CountOn::Cpus,
@@ -89,7 +88,7 @@ fn sums_of_a_preempted_thread(names: &[&str]) -> Option<SummedTask> {
         config.withheld_tid = id.recv().unwrap() as u64;
         let hooks = Hooks::attach(object, &config, &cpus, None, 4096);
         let task = hooks.ok().and_then(|hooks| {
-            let mut drain = Drain::new(hooks, 1, counters, 4096);
+            let mut drain = Drain::new(hooks, 1, counters, 4096, Default::default());
             cpus.iter_mut().for_each(CpuCounters::enable);
             drain.run(&mut cpus, &mut table);
             let worker = scope.spawn(|| {

@@ -1,0 +1,123 @@
+//! Reads the machine's load, memory, pressure and CPU modes, from files that stay open.
+
+use crate::source::{
+    CpuModes, Pressure, SystemState, Usage,
+    linux::{
+        procfs::{CpuAccounting, ProcField, ProcFields},
+        roots::{PolledFile, Roots, field, kibibytes},
+    },
+};
+
+/// A reader of the `SystemState`.
+#[derive(Debug)]
+pub(super) struct SystemReader {
+    loadavg: PolledFile,
+    meminfo: PolledFile,
+    pressure: [PolledFile; 3],
+    accounting: CpuAccounting,
+}
+
+impl SystemReader {
+    pub fn start(roots: &Roots) -> Self {
+        let open = |name| PolledFile::open(roots.proc.join(name));
+        Self {
+            loadavg: open("loadavg"),
+            meminfo: open("meminfo"),
+            pressure: ["pressure/cpu", "pressure/io", "pressure/memory"].map(open),
+            accounting: CpuAccounting::start(roots, ProcFields::empty()),
+        }
+    }
+
+    /// `seconds` have passed since the last call.
+    pub fn read(&mut self, seconds: f64) -> SystemState {
+        let load = self.loadavg.read().split(' ').next();
+        let load = load.and_then(|it| it.parse().ok());
+        let meminfo = self.meminfo.read();
+        SystemState {
+            load,
+            memory: usage(meminfo, "MemTotal", "MemAvailable"),
+            swap: usage(meminfo, "SwapTotal", "SwapFree").filter(|it| it.size > 0),
+            pressure: self.read_pressure(),
+            cpus: self.read_modes(seconds),
+        }
+    }
+
+    fn read_pressure(&mut self) -> Option<Pressure> {
+        let [cpu, io, memory] = self.pressure.each_mut().map(|file| {
+            let (average, _) = file.read().strip_prefix("some avg10=")?.split_once(' ')?;
+            average.parse().ok()
+        });
+        Some(Pressure {
+            cpu: cpu?,
+            io: io?,
+            memory: memory?,
+        })
+    }
+
+    fn read_modes(&mut self, seconds: f64) -> Vec<CpuModes> {
+        let change = self.accounting.read_delta();
+        let share = |time: Option<u64>| Some((time? as f64 / 1e9 / seconds).min(1.0) as f32);
+        let modes = change.cpus.iter().filter_map(|(&cpu, times)| {
+            Some(CpuModes {
+                cpu,
+                user: share(times[ProcField::UserTime])?,
+                kernel: share(times[ProcField::SystemTime])?,
+                io_wait: share(change.io_wait.get(&cpu).copied())?,
+                steal: share(times[ProcField::StealTime])?,
+            })
+        });
+        modes.collect()
+    }
+}
+
+fn usage(meminfo: &str, size: &str, free: &str) -> Option<Usage> {
+    let [size, free] = [size, free].map(|key| kibibytes(field(meminfo, key)?));
+    Some(Usage {
+        used: size?.saturating_sub(free?),
+        size: size?,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::source::linux::testing::machines::Tree;
+
+    #[test]
+    fn each_part_is_read_from_its_file_and_a_missing_one_is_none() {
+        let tree = Tree::empty();
+        tree.write("proc/loadavg", "41.20 3.00 1.00 5/900 77");
+        tree.write(
+            "proc/meminfo",
+            "MemTotal:  1000 kB\nMemFree: 1 kB\nMemAvailable: 400 kB\nSwapTotal: 0 kB\nSwapFree: 0 kB",
+        );
+        tree.write("proc/stat", "cpu2 0 0 0 0 0 0 0 0 0 0");
+        let mut reader = SystemReader::start(&tree.roots());
+        tree.write("proc/stat", "cpu2 40 10 20 10 100 3 2 15 0 0");
+        let modes = CpuModes {
+            cpu: 2,
+            user: 0.25,
+            kernel: 0.125,
+            io_wait: 0.5,
+            steal: 0.075,
+        };
+        let expected = SystemState {
+            load: Some(41.2),
+            memory: Some(Usage {
+                used: 600 << 10,
+                size: 1000 << 10,
+            }),
+            swap: None,
+            pressure: None,
+            cpus: vec![modes],
+        };
+        assert_eq!(reader.read(2.0), expected);
+
+        for (file, percent) in [("cpu", "31.00"), ("io", "12.50"), ("memory", "0.00")] {
+            let text = format!("some avg10={percent} avg60=9.00 total=1\nfull avg10=7.00 total=1");
+            tree.write(&format!("proc/pressure/{file}"), &text);
+        }
+        let pressure = SystemReader::start(&tree.roots()).read(1.0).pressure;
+        assert_eq!(pressure.map(|it| (it.cpu, it.io)), Some((31.0, 12.5)));
+    }
+}

@@ -1,0 +1,206 @@
+//! Reads for how long CPU limits have held cgroups back, and estimates each task's part in that.
+
+use std::{path::Path, sync::Arc};
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    registry::KernelStat,
+    source::{
+        Owner, Process, TaskCounts, Throttling, Tick,
+        linux::{
+            procfs::{
+                Procfs,
+                cgroups::{Membership, Throttles},
+            },
+            roots::Roots,
+        },
+    },
+    value::{Absence, Note, Value},
+};
+
+/// A task that ran and waited for less of a tick than this has its cgroup not looked up.
+const MIN_SHARE_OF_TICK: f64 = 0.002;
+
+/// A reader of `throttled-time`.
+#[derive(Debug)]
+pub(super) struct ThrottlingReader {
+    procfs: Procfs,
+    throttles: Throttles,
+}
+
+/// What a row of a tick has done, in nanoseconds.
+#[derive(Clone, Copy, Debug, Default)]
+struct CpuDemand {
+    busy: f64,
+    run_wait: f64,
+}
+
+/// Where a row of a tick ran.
+#[derive(Clone, Debug)]
+enum Placement {
+    In(Arc<str>),
+    /// It wanted too little CPU time for a limit to matter.
+    Negligible,
+    Unknown,
+}
+
+impl ThrottlingReader {
+    pub fn start(roots: &Roots) -> Self {
+        Self {
+            procfs: Procfs::new(roots),
+            throttles: Throttles::start(roots),
+        }
+    }
+
+    pub fn add_to(&mut self, tick: &mut Tick) {
+        let Some(at) = tick.index_of(KernelStat::ThrottledTime) else {
+            return;
+        };
+        let run_wait = tick.index_of(KernelStat::RunWait);
+        let demands = Vec::from_iter(tick.tasks.iter().map(|it| CpuDemand::of(it, run_wait)));
+        let mut looked_up = FxHashMap::default();
+        let mut placements = Vec::with_capacity(demands.len());
+        for (task, demand) in tick.tasks.iter().zip(&demands) {
+            let matters = demand.busy + demand.run_wait >= MIN_SHARE_OF_TICK * tick.seconds * 1e9;
+            placements.push(match (task.owner.cgroup(), task.owner.process()) {
+                (Some(cgroup), _) => Placement::In(cgroup.clone()),
+                _ if !matters => Placement::Negligible,
+                (None, Some(process)) => (looked_up.entry(process.pid))
+                    .or_insert_with(|| self.look_up(process))
+                    .clone(),
+                (None, None) => Placement::Unknown,
+            });
+        }
+        tick.throttling = (self.throttles).read_delta(placements.iter().filter_map(|it| it.path()));
+        let times = times_of_rows(&tick.throttling, &placements, &demands);
+        for (task, time) in tick.tasks.iter_mut().zip(times) {
+            if !matches!(task.owner, Owner::Idle | Owner::Unattributed) {
+                task.counts[at] = time;
+            }
+        }
+    }
+
+    /// A process that has ended is taken to have run where its parent does.
+    fn look_up(&self, process: &Process) -> Placement {
+        let of = |pid| Membership::of(&self.procfs, pid, || Some(pid));
+        match of(process.pid).or_else(|| of(process.invocation.ppid?)) {
+            Some(membership) => Placement::In(membership.shown),
+            None => Placement::Unknown,
+        }
+    }
+}
+
+impl CpuDemand {
+    fn of(task: &TaskCounts, run_wait: Option<usize>) -> Self {
+        let run_wait = run_wait.and_then(|at| task.counts[at].number());
+        Self {
+            busy: task.busy_seconds.number().unwrap_or(0.0) * 1e9,
+            run_wait: run_wait.unwrap_or(0.0),
+        }
+    }
+}
+
+impl Placement {
+    fn path(&self) -> Option<&str> {
+        match self {
+            Self::In(path) => Some(path),
+            Self::Negligible | Self::Unknown => None,
+        }
+    }
+}
+
+/// Each row's `throttled-time`, which is the most that any limit above it gives.
+fn times_of_rows(
+    limits: &[Throttling],
+    placements: &[Placement],
+    demands: &[CpuDemand],
+) -> Vec<Value> {
+    let mut times = vec![Value::ZERO; placements.len()];
+    for limit in limits {
+        let held = match limit.time {
+            Some(time) if time.is_zero() => continue,
+            time => time.map(|it| it.as_nanos() as f64),
+        };
+        let is_under = |at: &usize| {
+            let path = placements[*at].path();
+            path.is_some_and(|it| Path::new(it).starts_with(&*limit.cgroup))
+        };
+        let rows = Vec::from_iter((0..placements.len()).filter(is_under));
+        let mut all = CpuDemand::default();
+        for at in &rows {
+            all.busy += demands[*at].busy;
+            all.run_wait += demands[*at].run_wait;
+        }
+        for at in rows {
+            let Some(held) = held else {
+                if placements[at].path() == Some(&limit.cgroup) {
+                    times[at] = Value::Absent(Absence::NotCounted);
+                }
+                continue;
+            };
+            let part = part_of(held, demands[at], all);
+            if Some(part) > times[at].number() {
+                times[at] = Value::exact(part.round()).noted(Note::Estimated);
+            }
+        }
+        for (time, placement) in times.iter_mut().zip(placements) {
+            if held.is_some() && matches!(placement, Placement::Unknown) {
+                *time = Value::Absent(Absence::NotCounted);
+            }
+        }
+    }
+    times
+}
+
+/// One row's part in the time for which a limit has `held` back `all` the rows under it.
+fn part_of(held: f64, row: CpuDemand, all: CpuDemand) -> f64 {
+    // Most kernels count that time as each task's wait for a CPU.
+    if all.run_wait >= held / 2.0 {
+        row.run_wait.min(held)
+    } else {
+        held * row.busy / all.busy.max(1.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    /// The times of rows in these cgroups with these busy times and waits, if `/a` was held for 900.
+    fn times(rows: &[(&str, f64, f64)]) -> Vec<Option<f64>> {
+        let limit = Throttling {
+            cgroup: "/a".into(),
+            time: Some(Duration::from_nanos(900)),
+        };
+        let (mut placements, mut demands) = (Vec::new(), Vec::new());
+        for &(path, busy, run_wait) in rows {
+            placements.push(match path {
+                "" => Placement::Unknown,
+                path => Placement::In(path.into()),
+            });
+            demands.push(CpuDemand { busy, run_wait });
+        }
+        let times = times_of_rows(&[limit], &placements, &demands);
+        times.into_iter().map(Value::number).collect()
+    }
+
+    #[test]
+    fn a_task_is_held_for_no_longer_than_it_waited_or_its_cgroup_was() {
+        let rows = [
+            ("/a/b", 50.0, 950.0),
+            ("/a", 5.0, 20.0),
+            ("/ab", 50.0, 950.0),
+            ("", 50.0, 950.0),
+        ];
+        assert_eq!(times(&rows), [Some(900.0), Some(20.0), Some(0.0), None]);
+    }
+
+    #[test]
+    fn without_waits_the_time_is_shared_out_by_busy_time() {
+        let rows = [("/a", 60.0, 0.0), ("/a", 30.0, 0.0)];
+        assert_eq!(times(&rows), [Some(600.0), Some(300.0)]);
+    }
+}

@@ -1,0 +1,144 @@
+//! The default view: bars of time spent, sizes, and severity.
+
+use ratatui::style::Color;
+
+use super::{TestScreen, column_names, setup};
+use crate::{
+    model::{TIME_SPENT_EVENTS, script},
+    registry::KernelStat,
+    session::SCREEN_VIEW,
+    source::Tick,
+};
+
+fn screen(columns: &[&str]) -> TestScreen {
+    let mut setup = setup(columns);
+    setup.view = Some(SCREEN_VIEW.to_owned());
+    setup.time_spent = TIME_SPENT_EVENTS.map(script::quantity).into();
+    TestScreen::new(setup)
+}
+
+/// A tick of tasks with these shares of it in each of `TIME_SPENT_EVENTS`.
+fn spending(tasks: &[(&str, [f64; 6])]) -> Tick {
+    let mut tick = Tick::scripted(1, &TIME_SPENT_EVENTS);
+    for (pid, (name, shares)) in (1..).zip(tasks) {
+        let times = shares.map(|share| share * 1e9);
+        tick = tick.with_task(script::task(pid, name), 0, shares[0] + shares[1], &times);
+    }
+    tick
+}
+
+/// The colour in which a text ends.
+fn colour_of(screen: &TestScreen, text: &str) -> Color {
+    let all = screen.text();
+    let (y, line) = (all.lines().enumerate().find(|(_, it)| it.contains(text))).unwrap();
+    let x = line[..line.find(text).unwrap() + text.len()]
+        .chars()
+        .count()
+        - 1;
+    screen.buffer[(x as u16, y as u16)].fg
+}
+
+#[test]
+fn throttled_time_is_not_shown_as_a_wait_for_a_cpu_too() {
+    let mut screen = screen(&["cpu-percent"]);
+    screen.resize(100, 24).ticks([spending(&[
+        ("limited", [0.2, 0.0, 0.8, 0.7, 0.0, 0.0]),
+        ("writer", [0.0, 0.1, 0.0, 0.0, 0.6, 0.2]),
+    ])]);
+    assert!(screen.line("limited").contains(" ▆▆•××××××× "));
+    assert!(screen.line("writer").contains(" ▄≡≡≡≡≡≡○○ "));
+    let words = screen.line("× throttled 70%");
+    assert!(
+        words.contains("limited to 2.5 CPU in postgresql"),
+        "{words}"
+    );
+}
+
+#[test]
+fn the_bars_cost_nothing_in_other_views_and_skip_idle_workers_unless_a_column_has_them() {
+    let mut screen = screen(&["cpu-percent"]);
+    let demand = screen.app.demand();
+    assert!(demand.has(KernelStat::FutexWait) && demand.skips_long_futex_waits);
+    screen
+        .app
+        .state
+        .columns
+        .put(script::quantity("futex-wait"), None);
+    assert!(!screen.app.demand().skips_long_futex_waits);
+    screen.app.state.columns.view = None;
+    assert!(!screen.app.demand().has(KernelStat::IoWait));
+}
+
+#[test]
+fn a_long_wait_stands_out_from_a_short_one_also_on_the_selected_row() {
+    let mut screen = screen(&["run-wait-percent"]);
+    let waits = [("a", 0.89), ("b", 0.2), ("c", 0.0002)];
+    screen.ticks([spending(
+        &waits.map(|(name, wait)| (name, [0.1, 0.0, wait, 0.0, 0.0, 0.0])),
+    )]);
+    let theme = screen.app.state.theme();
+    assert_eq!(Some(colour_of(&screen, " !89.0 %")), theme.bad.fg);
+    assert_eq!(Some(colour_of(&screen, " 20.0 %")), theme.warning.fg);
+    assert_eq!(colour_of(&screen, " 0.02 %"), Color::Reset);
+}
+
+#[test]
+fn a_poor_ratio_is_no_alarm_in_a_task_that_barely_ran() {
+    let mut screen = screen(&["cpu-percent", "ipc"]);
+    screen.ticks([Tick::scripted(1, &["instructions", "cycles"])
+        .with_task(script::task(1, "busy"), 0, 0.9, &[3e8, 1e9])
+        .with_task(script::task(2, "quiet"), 0, 0.02, &[3e7, 1e8])]);
+    assert!(screen.line("busy").contains(" !0.30 "));
+    assert!(screen.line("quiet").contains(" 0.30 "));
+}
+
+#[test]
+fn sleepers_are_collected_only_while_they_are_sorted_by_size_searched_for_or_summed() {
+    let mut screen = screen(&["cpu-percent", "rss"]);
+    let mut after = |keys| screen.press(keys).app.demand().idle_tasks;
+    assert!(!after(""));
+    for (asking, leaving) in [("M", "P"), ("/x\n", "\x1b"), ("g", "gg")] {
+        assert!(after(asking), "{asking}");
+        assert!(!after(leaving), "{leaving}");
+    }
+}
+
+#[test]
+fn m_ranks_a_sleeper_first_and_a_row_that_lingers_keeps_its_size() {
+    let (small, large) = (script::process(1, "small"), script::process(2, "large"));
+    let tick = |second, tasks: &[(&_, f64)]| {
+        let mut tick = Tick::scripted(second, &["rss"]);
+        for &(process, busy) in tasks {
+            let process: &crate::source::Process = process;
+            tick = tick.with_task(
+                script::thread(process.pid, process.clone()),
+                0,
+                busy,
+                &[0.0],
+            );
+        }
+        tick.with_sizes(&[(&small, 1000), (&large, 9000)], true)
+    };
+    let mut screen = screen(&["cpu-percent", "rss"]);
+    screen.ticks([tick(1, &[(&small, 0.5), (&large, 0.0)])]);
+    assert_eq!(screen.names(), ["small"]);
+    assert_eq!(screen.press("M").names(), ["large", "small"]);
+    screen.press("P").ticks([tick(2, &[(&large, 0.5)])]);
+    assert!(screen.line("small").contains(" 1.00 kB "));
+}
+
+#[test]
+fn p_adds_its_column_to_a_view_that_lacks_it() {
+    let mut screen = screen(&["page-faults"]);
+    assert_eq!(
+        column_names(screen.press("P")),
+        ["page-faults", "cpu-percent"]
+    );
+    assert!(screen.text().contains("CPU%▼"));
+    assert!(
+        screen
+            .press("M")
+            .text()
+            .contains("rss: this CPU does not count it")
+    );
+}
