@@ -25,32 +25,34 @@ stop_services() { for name in $services; do echo 1 > "/sys/fs/cgroup/$name/cgrou
 seq 12000 | shuf > numbers
 head -c 400000 /usr/bin/perf > blob
 container=docker-$(sha256sum numbers | cut -c1-64).scope
+named() { cp "/usr/local/bin/$2" "$1"; }
+named indexer profiles; named renderer profiles; named parser profiles; named importer load; named ledger trouble
+echo +cpu > /sys/fs/cgroup/cgroup.subtree_control
+mkdir /sys/fs/cgroup/system.slice && echo +cpu > /sys/fs/cgroup/system.slice/cgroup.subtree_control
+service system.slice/index.service 0 './indexer stalled 99999'
+service system.slice/render.service 0 './renderer efficient 99999'
+service system.slice/parse.service 0 './parser branchy 99999'
+echo 40 > /sys/fs/cgroup/system.slice/parse.service/cpu.weight
+echo '12000 100000' > /sys/fs/cgroup/system.slice/render.service/cpu.max
 service system.slice/backup.service 0.35 'gzip -9 < blob'
-service system.slice/reports.service 1.3 'sort -n numbers numbers'
 service system.slice/verify.service 0 'while cat blob; do sleep 0.2; done | sha256sum'
-service system.slice/index.service 0.45 'find /sys/bus -name uevent'
-service "system.slice/$container" 0 'load faults-per-s 12000 999'
-service "system.slice/$container" 0.9 'load threads 4 5000'
+service "system.slice/$container" 0 './ledger mutex 6'
 service user.slice/session-1.scope 0 'while cat numbers; do sleep 0.7; done | awk "{ seen[\$1]++ }"'
-service user.slice/session-1.scope 0.15 'grep -c 77 numbers'
 # For the baseline: a program that gets better.
-cp /usr/local/bin/load importer
-service system.slice/import.service 0 './importer faults-per-s 16000 7; ./importer faults-per-s 4000 999'
+service system.slice/import.service 0 './importer faults-per-s 30000 7; ./importer faults-per-s 4000 999'
 
-# The emulated CPU has no cache events, and retires one instruction in every cycle.
-shown=cpu-percent,instructions,page-faults,context-switches,cycles
-screen 140 32 "pmtop -d 0.25 --theme dark --by name -e $shown -m 'instr-per-switch = instructions / cs'"
-sleep 0.5 && press R C-u && write demo.jsonl && press Enter
-sleep 7 && press 4 && shoot cgroups
-press 1 g R Escape && shoot overview
-press / && write load && press Enter d && shoot details
-press Escape Escape = && write 'faults-per-minstr = 1e6 * page-fualts / instructions' && await 'did you mean' && shoot formula
-press Escape 5 && write fault && shoot events
+screen 150 30 "pmtop -d 0.25 --theme dark"
+sleep 3 && shoot overview
+press R C-u && write demo.jsonl && press Enter && sleep 3
+press 4 && sleep 2 && shoot cgroups
+press 1 && sleep 1 && press R / && write renderer && press Enter && sleep 0.6 && press d && shoot details
+press Escape Escape = && write 'mpki = 1000 * cache-mises / instructions' && await 'did you mean' && shoot formula
+press Escape 5 && write 'l2 miss' && shoot events
 stop_services
 
-replay() { screen "$1" "$2" "pmtop replay demo.jsonl --by name $3" && write "$4"; }
+replay() { screen "$1" "$2" "pmtop replay demo.jsonl $3" && write "$4"; }
 replay 140 30 '--theme dark' '}}}}}}' && shoot replay
-replay 140 30 '--theme dark' '}}}}' && sleep 1 && write 'b}}}}}}' && shoot baseline
+replay 140 30 '--theme dark -e cpu-percent,ipc,page-faults' '}}}}' && sleep 1 && write 'b}}}}}}' && shoot baseline
 replay 100 24 '--theme light' '}}}}}}' && shoot light
 replay 80 24 '--ascii --no-color' '}}}}}}' && shoot ascii
 tmux kill-server

@@ -1,10 +1,10 @@
 //! One column's values in past ticks, for sparklines and charts.
 
-use std::ops::Range;
+use std::{ops::Range, rc::Rc};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{grouping::Grouping, history::History, row::RowKey};
+use super::{grouping::Grouping, history::History, row::RowKey, table::Table};
 use crate::{registry::Quantity, value::Value};
 
 /// The past values of one quantity for some rows. It is a cache: a new tick costs one value a row.
@@ -25,6 +25,37 @@ impl ColumnSeries {
         grouping: &Grouping,
         quantity: &Quantity,
         keys: impl IntoIterator<Item = &'a RowKey>,
+    ) {
+        let tables = &mut |number, keys: &_| history.rows(number, grouping, keys).map(Rc::new);
+        self.update_from(history, ticks, grouping, quantity, keys, tables);
+    }
+
+    /// The same for several quantities of one row, for which each tick is rolled up only once.
+    pub fn update_each<'a>(
+        all: impl IntoIterator<Item = (&'a mut Self, &'a Quantity)>,
+        history: &History,
+        ticks: Range<u64>,
+        grouping: &Grouping,
+        key: &RowKey,
+    ) {
+        let mut known = FxHashMap::default();
+        let tables = &mut |number, keys: &_| {
+            let table = known.entry(number);
+            (table.or_insert_with(|| history.rows(number, grouping, keys).map(Rc::new))).clone()
+        };
+        for (series, quantity) in all {
+            series.update_from(history, ticks.clone(), grouping, quantity, [key], tables);
+        }
+    }
+
+    fn update_from<'a>(
+        &mut self,
+        history: &History,
+        ticks: Range<u64>,
+        grouping: &Grouping,
+        quantity: &Quantity,
+        keys: impl IntoIterator<Item = &'a RowKey>,
+        tables: &mut impl FnMut(u64, &FxHashSet<&'a RowKey>) -> Option<Rc<Table>>,
     ) {
         let kept = history.kept();
         let start = ticks.start.clamp(kept.start, kept.end);
@@ -50,7 +81,7 @@ impl ColumnSeries {
             let is_cached = overlaps && number < self.ticks.end;
             let keys = if is_cached { &new_keys } else { &all_keys };
             if !keys.is_empty()
-                && let Some(table) = history.rows(number, grouping, keys)
+                && let Some(table) = tables(number, keys)
             {
                 let column = table.column(quantity);
                 for key in keys {

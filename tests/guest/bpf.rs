@@ -51,3 +51,18 @@ fn a_futex_wait_goes_on_after_a_stop_and_a_sleep_does_not_become_one() {
     assert_within(value(row, "futex-wait-percent"), 100.0, 0.1);
     assert!(rows(&ticks, "name", "sleep").is_empty(), "{ticks:?}");
 }
+
+#[test]
+fn a_process_under_a_cpu_limit_is_throttled_for_the_rest_of_its_time_and_has_its_size() {
+    guest_only!();
+    let ticks = json_lines(
+        "cd /sys/fs/cgroup; echo +cpu > cgroup.subtree_control; mkdir limited
+         echo '2000 100000' > limited/cpu.max; trouble spinner & echo $! > limited/cgroup.procs
+         sleep 0.3; pmtop --format json -n 1 -d 2 --view triage -e throttled-percent
+         awk '{ print $2 * 4096 }' /proc/$!/statm; kill -9 $!; wait; rmdir limited",
+    );
+    let row = &rows(&ticks[..1], "name", "trouble")[0];
+    assert_within(value(row, "throttled-percent"), 98.0, 6.0);
+    assert_within(value(row, "rss"), ticks[1].as_f64().unwrap(), 0.0);
+    assert_within(value(row, "write-bytes"), 0.0, 0.0);
+}

@@ -15,7 +15,7 @@ use crate::{
         keymap::{Action, KeyMode},
         state::{Cursor, RowList, RowSeries, ScreenState},
         widgets::{
-            RowLevels, Severity, TableLayout, TableRole, TableWidget, axis_chart, cell,
+            RowLevels, TableLayout, TableRole, TableWidget, ValueSeverity, axis_chart, cell,
             footer::Hint, levels, phrase, task_facts,
         },
     },
@@ -266,7 +266,7 @@ impl DetailsPage {
         let (theme, quantity) = (canvas.theme, &state.columns.all()[column]);
         let row = self.row(table);
         let value = table.value(&row, quantity);
-        let severity = Severity::of(value, quantity, &row, table);
+        let severity = ValueSeverity::of(value, quantity, &row, table);
         let total = if table.cumulative { "in total " } else { "" };
         let figure = format!("{total}{}", cell::marked(value, quantity));
         let level = self.levels.get(column).copied().flatten();

@@ -39,22 +39,18 @@ impl RowSeries {
             self.epoch = timeline.epoch();
             cached.clear();
         }
-        for quantity in quantities {
-            let (name, mut series) =
+        let quantities = Vec::from_iter(quantities);
+        for quantity in &quantities {
+            self.columns.push(
                 match cached.iter().position(|(name, _)| *name == quantity.name) {
                     Some(at) => cached.swap_remove(at),
                     None => (quantity.name.clone(), ColumnSeries::default()),
-                };
-            let ticks = timeline.recent(ticks.into());
-            series.update(
-                timeline.history(),
-                ticks,
-                &self.grouping,
-                quantity,
-                [&self.key],
+                },
             );
-            self.columns.push((name, series));
         }
+        let all = self.columns.iter_mut().map(|(_, it)| it).zip(quantities);
+        let ticks = timeline.recent(ticks.into());
+        ColumnSeries::update_each(all, timeline.history(), ticks, &self.grouping, &self.key);
     }
 
     /// The row's values in a quantity, the oldest first.

@@ -2,7 +2,7 @@
 
 use ratatui::style::Style;
 
-use super::severity::Severity;
+use super::severity::ValueSeverity;
 use crate::{
     model::Change,
     registry::Quantity,
@@ -27,7 +27,7 @@ pub(crate) fn marked(value: Value, quantity: &Quantity) -> String {
 }
 
 /// The style of a value, which is `usual` unless the value is severe, zero or absent.
-pub(crate) fn style(theme: &Theme, value: Value, severity: Severity, usual: Style) -> Style {
+pub(crate) fn style(theme: &Theme, value: Value, severity: ValueSeverity, usual: Style) -> Style {
     match value.number() {
         None | Some(0.0) => severity.style(theme, theme.dim),
         Some(_) => severity.style(theme, usual),
@@ -39,7 +39,7 @@ pub(crate) fn value(
     pen: &mut Pen,
     value: Value,
     quantity: &Quantity,
-    severity: Severity,
+    severity: ValueSeverity,
     cells: u16,
     usual: Style,
 ) {

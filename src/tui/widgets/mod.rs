@@ -27,7 +27,7 @@ pub(super) use self::{
     bars::{Scale, levels, sparkline},
     chart::{area_chart, axis_chart},
     cpus::CpuMeters,
-    severity::{ALARMING, Severity},
+    severity::{ALARMING, ValueSeverity},
     table::{RowLevels, TableWidget},
     table_layout::{TableLayout, TableRole},
     tiles::Tiles,

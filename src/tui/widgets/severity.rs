@@ -17,7 +17,7 @@ const MIN_BUSY_FOR_RATIOS: f64 = 0.05;
 
 /// How a value stands to its threshold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Severity {
+pub(crate) enum ValueSeverity {
     Normal,
     /// On the way to the threshold.
     Raised,
@@ -25,7 +25,7 @@ pub(crate) enum Severity {
     Alarming,
 }
 
-impl Severity {
+impl ValueSeverity {
     /// That of a row's value, by the quantity's `warn`.
     pub fn of(value: Value, quantity: &Quantity, row: &Row, table: &Table) -> Self {
         let (Some(mut number), Some(limit)) = (value.number(), quantity.warn) else {

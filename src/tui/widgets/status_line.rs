@@ -5,7 +5,7 @@ use ratatui::{layout::Rect, style::Style};
 use super::{
     cell::{BETTER, WITHIN_SPREAD, WORSE},
     phrase,
-    severity::{ALARMING, Severity},
+    severity::{ALARMING, ValueSeverity},
     table_layout::{CellContent, TableLayout},
 };
 use crate::{
@@ -27,9 +27,9 @@ pub(crate) struct CellLegend {
 }
 
 impl CellLegend {
-    pub fn add(&mut self, value: Value, severity: Severity) {
+    pub fn add(&mut self, value: Value, severity: ValueSeverity) {
         self.marks.add(value);
-        self.has_alarm |= severity == Severity::Alarming;
+        self.has_alarm |= severity == ValueSeverity::Alarming;
     }
 
     fn entries(&self, wording: Wording) -> Vec<String> {

@@ -2,7 +2,7 @@
 
 use ratatui::{layout::Rect, style::Style};
 
-use super::{activities, severity::Severity};
+use super::{activities, severity::ValueSeverity};
 use crate::{
     model::{Activity, TimeSpent},
     registry::Unit,
@@ -31,14 +31,14 @@ pub(crate) fn draw(state: &ScreenState, canvas: &mut Canvas, area: Rect) {
     let mut pen = canvas.line(padded(area), 0);
     if let Some(load) = system.load.map(f64::from) {
         let each = load / state.run.machine.cpus.len().max(1) as f64;
-        let severity = Severity::above(each, MAX_LOAD);
+        let severity = ValueSeverity::above(each, MAX_LOAD);
         write(&mut pen, "load", format!("{load:.2}"), severity).skip(2);
     }
     if let Some(memory) = system.memory {
         let severity = match memory.used as f64 / memory.size as f64 {
-            MAX_MEMORY_SHARE.. => Severity::Alarming,
-            RAISED_MEMORY_SHARE.. => Severity::Raised,
-            _ => Severity::Normal,
+            MAX_MEMORY_SHARE.. => ValueSeverity::Alarming,
+            RAISED_MEMORY_SHARE.. => ValueSeverity::Raised,
+            _ => ValueSeverity::Normal,
         };
         write(&mut pen, "memory", in_words(memory), severity).skip(2);
     }
@@ -49,13 +49,13 @@ pub(crate) fn draw(state: &ScreenState, canvas: &mut Canvas, area: Rect) {
             ("io", pressure.io, MAX_PRESSURE),
             ("mem", pressure.memory, MAX_PRESSURE),
         ] {
-            let severity = Severity::above(percent.into(), limit);
+            let severity = ValueSeverity::above(percent.into(), limit);
             write(&mut pen, name, format!("{percent:.0}%"), severity).skip(1);
         }
         pen.skip(1);
     }
     if let Some(swap) = system.swap {
-        write(&mut pen, "swap", in_words(swap), Severity::Normal).skip(2);
+        write(&mut pen, "swap", in_words(swap), ValueSeverity::Normal).skip(2);
     }
     if !system.cpus.is_empty() {
         let room = pen.room();
@@ -67,7 +67,7 @@ fn write<'a, 'b>(
     pen: &'a mut Pen<'b>,
     name: &str,
     figure: String,
-    severity: Severity,
+    severity: ValueSeverity,
 ) -> &'a mut Pen<'b> {
     let style = severity.style(pen.theme, Style::new());
     pen.dim(name).skip(1).text(&severity.signed(figure), style)

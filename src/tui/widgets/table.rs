@@ -12,7 +12,7 @@ use super::{
     activities,
     bars::{Scale, levels, sparkline},
     cell, selection_line,
-    severity::Severity,
+    severity::ValueSeverity,
     status_line::CellLegend,
     table_layout::{CHANGE_WIDTH, CellContent, TableLayout, TableRole},
 };
@@ -147,7 +147,7 @@ impl TableWidget<'_> {
                     &mut pen,
                     value,
                     column.quantity,
-                    Severity::Normal,
+                    ValueSeverity::Normal,
                     cells - change,
                     Style::new(),
                 );
@@ -277,7 +277,7 @@ impl TableWidget<'_> {
         };
         for (&(at, cells), column) in self.layout.columns.iter().zip(columns) {
             let (value, quantity) = (column.value(row), column.quantity);
-            let severity = Severity::of(value, quantity, row, table);
+            let severity = ValueSeverity::of(value, quantity, row, table);
             let cells = cells - self.layout.content.change_width();
             let change = self.change(row, at, value, quantity);
             match (self.layout.content, &change) {
@@ -286,7 +286,7 @@ impl TableWidget<'_> {
                     pen.right(ENDED.0, cells - 1, pen.theme.dim).skip(1);
                 }
                 (CellContent::Changes, Some((change, style))) => {
-                    legend.add(value, Severity::Normal);
+                    legend.add(value, ValueSeverity::Normal);
                     cell::mark(pen.right(change, cells - 1, *style), value);
                 }
                 _ => {

@@ -6,7 +6,7 @@ use super::{
     bars::{Scale, levels, sparkline},
     cell,
     chart::area_chart,
-    severity::Severity,
+    severity::ValueSeverity,
 };
 use crate::{
     model::{Grouping, RowKey, is_rate},
@@ -62,7 +62,7 @@ impl Tiles {
         let (figure, style) = match state.counts() {
             Some(table) => {
                 let value = table.value(&table.total, quantity);
-                let severity = Severity::of(value, quantity, &table.total, table);
+                let severity = ValueSeverity::of(value, quantity, &table.total, table);
                 (
                     cell::marked(value, quantity),
                     cell::style(theme, value, severity, theme.heading),

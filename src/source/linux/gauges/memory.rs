@@ -9,7 +9,7 @@ use crate::source::{
     MemorySizes, Owner, Process, ProcessMemory, TaskCounts,
     linux::{
         clock,
-        procfs::{Procfs, TaskIds},
+        procfs::{Procfs, TaskIds, stat},
     },
 };
 
@@ -18,6 +18,9 @@ use crate::source::{
 const MAX_RECENT_PROCESSES: usize = 64;
 const MAX_RECENT_TICKS: u64 = 31;
 
+/// The parent of all kernel threads.
+const KTHREADD: u32 = 2;
+
 /// A reader of `rss` and `swap`.
 #[derive(Debug)]
 pub(super) struct MemoryReader {
@@ -25,13 +28,15 @@ pub(super) struct MemoryReader {
     /// Ticks list the tasks that did not run too.
     pub lists_all: bool,
     procfs: Procfs,
-    by_pid: FxHashMap<u32, ListedProcess>,
+    /// Unset in a PID namespace, where `KTHREADD` is some other process.
+    sees_kernel_threads: bool,
+    by_pid: FxHashMap<u32, RecentProcess>,
     tick: u64,
 }
 
 /// A process as of the last tick that listed it.
 #[derive(Debug)]
-struct ListedProcess {
+struct RecentProcess {
     process: Arc<Process>,
     /// The thread to ask, since a main thread that has exited reports no memory.
     tid: u32,
@@ -41,7 +46,9 @@ struct ListedProcess {
 
 impl MemoryReader {
     pub fn new(procfs: Procfs) -> Self {
+        let kthreadd = procfs.thread_stat(TaskIds::main_thread(KTHREADD));
         Self {
+            sees_kernel_threads: kthreadd.is_some_and(|it| stat::is_kernel_thread(&it)),
             with_swap: false,
             lists_all: false,
             procfs,
@@ -64,7 +71,9 @@ impl MemoryReader {
         sizes.processes.sort_unstable_by_key(|it| it.process.pid);
         // The id of one that has ended may go to a task that is not watched.
         for ended in sizes.processes.iter().filter(|it| it.rss == Some(0)) {
-            if clock::process_runtime(ended.process.pid).is_none() {
+            if !self.is_kernel_thread(&ended.process)
+                && clock::process_runtime(ended.process.pid).is_none()
+            {
                 self.by_pid.remove(&ended.process.pid);
             }
         }
@@ -79,7 +88,7 @@ impl MemoryReader {
             Owner::Thread(thread) if !thread.has_ended => Some(thread.tid),
             _ => None,
         };
-        let mut listed = ListedProcess {
+        let mut listed = RecentProcess {
             process: process.clone(),
             tid: live_tid.unwrap_or(process.pid),
             tick: self.tick,
@@ -108,8 +117,22 @@ impl MemoryReader {
         }
     }
 
-    fn size_of(&self, listed: &ListedProcess) -> ProcessMemory {
+    fn is_kernel_thread(&self, process: &Process) -> bool {
+        // A helper that the kernel has started has the same parent, but also arguments.
+        self.sees_kernel_threads
+            && process.invocation.ppid == Some(KTHREADD)
+            && process.invocation.command.is_none()
+    }
+
+    fn size_of(&self, listed: &RecentProcess) -> ProcessMemory {
         let pid = listed.process.pid;
+        if self.is_kernel_thread(&listed.process) {
+            return ProcessMemory {
+                process: listed.process.clone(),
+                rss: Some(0),
+                swap: Some(0),
+            };
+        }
         let mut ids = TaskIds {
             pid,
             tid: listed.tid,

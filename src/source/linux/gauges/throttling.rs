@@ -38,7 +38,7 @@ struct CpuDemand {
 
 /// Where a row of a tick ran.
 #[derive(Clone, Debug)]
-enum Placement {
+enum RowCgroup {
     In(Arc<str>),
     /// It wanted too little CPU time for a limit to matter.
     Negligible,
@@ -60,20 +60,20 @@ impl ThrottlingReader {
         let run_wait = tick.index_of(KernelStat::RunWait);
         let demands = Vec::from_iter(tick.tasks.iter().map(|it| CpuDemand::of(it, run_wait)));
         let mut looked_up = FxHashMap::default();
-        let mut placements = Vec::with_capacity(demands.len());
+        let mut cgroups = Vec::with_capacity(demands.len());
         for (task, demand) in tick.tasks.iter().zip(&demands) {
             let matters = demand.busy + demand.run_wait >= MIN_SHARE_OF_TICK * tick.seconds * 1e9;
-            placements.push(match (task.owner.cgroup(), task.owner.process()) {
-                (Some(cgroup), _) => Placement::In(cgroup.clone()),
-                _ if !matters => Placement::Negligible,
+            cgroups.push(match (task.owner.cgroup(), task.owner.process()) {
+                (Some(cgroup), _) => RowCgroup::In(cgroup.clone()),
+                _ if !matters => RowCgroup::Negligible,
                 (None, Some(process)) => (looked_up.entry(process.pid))
                     .or_insert_with(|| self.look_up(process))
                     .clone(),
-                (None, None) => Placement::Unknown,
+                (None, None) => RowCgroup::Unknown,
             });
         }
-        tick.throttling = (self.throttles).read_delta(placements.iter().filter_map(|it| it.path()));
-        let times = times_of_rows(&tick.throttling, &placements, &demands);
+        tick.throttling = (self.throttles).read_delta(cgroups.iter().filter_map(|it| it.path()));
+        let times = times_of_rows(&tick.throttling, &cgroups, &demands);
         for (task, time) in tick.tasks.iter_mut().zip(times) {
             if !matches!(task.owner, Owner::Idle | Owner::Unattributed) {
                 task.counts[at] = time;
@@ -82,11 +82,11 @@ impl ThrottlingReader {
     }
 
     /// A process that has ended is taken to have run where its parent does.
-    fn look_up(&self, process: &Process) -> Placement {
+    fn look_up(&self, process: &Process) -> RowCgroup {
         let of = |pid| Membership::of(&self.procfs, pid, || Some(pid));
         match of(process.pid).or_else(|| of(process.invocation.ppid?)) {
-            Some(membership) => Placement::In(membership.shown),
-            None => Placement::Unknown,
+            Some(membership) => RowCgroup::In(membership.shown),
+            None => RowCgroup::Unknown,
         }
     }
 }
@@ -101,7 +101,7 @@ impl CpuDemand {
     }
 }
 
-impl Placement {
+impl RowCgroup {
     fn path(&self) -> Option<&str> {
         match self {
             Self::In(path) => Some(path),
@@ -113,20 +113,20 @@ impl Placement {
 /// Each row's `throttled-time`, which is the most that any limit above it gives.
 fn times_of_rows(
     limits: &[Throttling],
-    placements: &[Placement],
+    cgroups: &[RowCgroup],
     demands: &[CpuDemand],
 ) -> Vec<Value> {
-    let mut times = vec![Value::ZERO; placements.len()];
+    let mut times = vec![Value::ZERO; cgroups.len()];
     for limit in limits {
         let held = match limit.time {
             Some(time) if time.is_zero() => continue,
             time => time.map(|it| it.as_nanos() as f64),
         };
         let is_under = |at: &usize| {
-            let path = placements[*at].path();
+            let path = cgroups[*at].path();
             path.is_some_and(|it| Path::new(it).starts_with(&*limit.cgroup))
         };
-        let rows = Vec::from_iter((0..placements.len()).filter(is_under));
+        let rows = Vec::from_iter((0..cgroups.len()).filter(is_under));
         let mut all = CpuDemand::default();
         for at in &rows {
             all.busy += demands[*at].busy;
@@ -134,7 +134,7 @@ fn times_of_rows(
         }
         for at in rows {
             let Some(held) = held else {
-                if placements[at].path() == Some(&limit.cgroup) {
+                if cgroups[at].path() == Some(&limit.cgroup) {
                     times[at] = Value::Absent(Absence::NotCounted);
                 }
                 continue;
@@ -144,8 +144,8 @@ fn times_of_rows(
                 times[at] = Value::exact(part.round()).noted(Note::Estimated);
             }
         }
-        for (time, placement) in times.iter_mut().zip(placements) {
-            if held.is_some() && matches!(placement, Placement::Unknown) {
+        for (time, cgroup) in times.iter_mut().zip(cgroups) {
+            if held.is_some() && matches!(cgroup, RowCgroup::Unknown) {
                 *time = Value::Absent(Absence::NotCounted);
             }
         }
@@ -175,15 +175,15 @@ mod tests {
             cgroup: "/a".into(),
             time: Some(Duration::from_nanos(900)),
         };
-        let (mut placements, mut demands) = (Vec::new(), Vec::new());
+        let (mut cgroups, mut demands) = (Vec::new(), Vec::new());
         for &(path, busy, run_wait) in rows {
-            placements.push(match path {
-                "" => Placement::Unknown,
-                path => Placement::In(path.into()),
+            cgroups.push(match path {
+                "" => RowCgroup::Unknown,
+                path => RowCgroup::In(path.into()),
             });
             demands.push(CpuDemand { busy, run_wait });
         }
-        let times = times_of_rows(&[limit], &placements, &demands);
+        let times = times_of_rows(&[limit], &cgroups, &demands);
         times.into_iter().map(Value::number).collect()
     }
 

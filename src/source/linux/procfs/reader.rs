@@ -167,8 +167,9 @@ impl Procfs {
     }
 
     /// The resident size of a thread's process.
-    pub fn resident_bytes(&self, TaskIds { pid, tid }: TaskIds) -> Option<u64> {
-        self.read(&format!("{pid}/task/{tid}/statm"), |bytes| {
+    pub fn resident_bytes(&self, ids: TaskIds) -> Option<u64> {
+        // A thread has a folder at the top too, and each name in a path costs a look-up.
+        self.read(&format!("{}/statm", ids.tid), |bytes| {
             let pages: u64 = str::from_utf8(bytes)
                 .ok()?
                 .split(' ')

@@ -17,7 +17,7 @@ const PF_KTHREAD: u32 = 0x0020_0000;
 /// The task's name, without the job that `/proc` appends to a kernel worker's, which is soon out of
 /// date.
 pub(crate) fn name(stat: &Stat) -> Arc<str> {
-    if stat.flags & PF_KTHREAD != 0
+    if is_kernel_thread(stat)
         && stat.comm.starts_with("kworker/")
         && let Some((worker, _job)) = stat.comm.split_once(['-', '+'])
         && worker.contains(':')
@@ -46,6 +46,10 @@ pub(crate) fn date_of_start(since_boot: u64) -> SystemTime {
 /// Whether the task is a zombie or dead.
 pub(crate) fn has_ended(stat: &Stat) -> bool {
     matches!(stat.state, 'Z' | 'X')
+}
+
+pub(crate) fn is_kernel_thread(stat: &Stat) -> bool {
+    stat.flags & PF_KTHREAD != 0
 }
 
 pub(crate) fn has_execed(stat: &Stat) -> bool {

@@ -75,7 +75,13 @@ impl Hooks {
         };
         let tasks = linker.map("tasks", size_of_tasks)?;
         let flushed = linker.map("flushed", MapSize::of(cpu_ids))?;
-        let waits = linker.map("waits", size_if(config.with_waits, capacity))?;
+        // A drain visits every bucket, and threads that stay asleep need none.
+        let waiting = if config.skips_present_futexes == 0 {
+            capacity
+        } else {
+            capacity / 4
+        };
+        let waits = linker.map("waits", size_if(config.with_waits, waiting))?;
         let queued = linker.map("queued", MapSize::of(MAX_QUEUED * cpus.len().max(1)))?;
         let new_cgroups =
             linker.map("new_cgroups", size_if(config.with_cgroups, MAX_NEW_CGROUPS))?;
