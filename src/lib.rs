@@ -46,6 +46,8 @@ mod registry;
 #[path = "../tests/common/skip.rs"]
 mod skip;
 mod source;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod symbols;
 mod text;
 mod value;
 #[cfg(test)]

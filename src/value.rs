@@ -22,6 +22,8 @@ pub enum Absence {
     Multiplexed,
     /// A division by zero.
     Undefined,
+    /// A function's ratio would have fewer than ten samples in its divisor.
+    TooFewSamples,
 }
 
 impl Absence {
@@ -34,6 +36,7 @@ impl Absence {
             Self::NotCounted => "not-counted",
             Self::Multiplexed => "multiplexed",
             Self::Undefined => "undefined",
+            Self::TooFewSamples => "too-few-samples",
         }
     }
 }
@@ -55,16 +58,19 @@ pub enum Note {
     Suspect,
     /// Part of the count may be missing, so the true value is at least this.
     Partial,
+    /// A function's share of a count, as samples have estimated it.
+    Sampled,
 }
 
 impl Note {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 7] = [
         Self::Estimated,
         Self::UserOnly,
         Self::FromProc,
         Self::MachineWide,
         Self::Suspect,
         Self::Partial,
+        Self::Sampled,
     ];
 
     /// The word that reports use, such as `user-only`.
@@ -76,6 +82,7 @@ impl Note {
             Self::MachineWide => "machine-wide",
             Self::Suspect => "suspect",
             Self::Partial => "partial",
+            Self::Sampled => "sampled",
         }
     }
 
@@ -283,6 +290,12 @@ impl Sum {
     const MIN_SHARE_MULTIPLEXED: f64 = 0.25;
     /// The same for an event that was added late. What came before it can be unlike the rest.
     const MIN_SHARE_BEGAN_LATE: f64 = 0.75;
+
+    pub fn of(part: Value) -> Self {
+        let mut sum = Self::default();
+        sum.add(part, 0.0);
+        sum
+    }
 
     /// The sum of an event that was not yet counted for this much time. That is filled in, since
     /// formulas divide the sum by others that have all the time.

@@ -25,7 +25,7 @@ use crate::{
         },
         warn,
     },
-    source::Tick,
+    source::{SampleDetail, Tick},
     text::printable,
 };
 
@@ -69,7 +69,7 @@ pub(crate) struct RecordCommand {
     #[command(flatten, next_help_heading = "Columns")]
     names: NameOptions,
 
-    /// With cpu, core, socket or node, store no tasks, which costs less
+    /// With function, store functions too; with cpu, core, socket or node, store no tasks
     #[arg(long, value_name = "KIND", help_heading = "Rows")]
     by: Option<By>,
 
@@ -80,6 +80,10 @@ pub(crate) struct RecordCommand {
     /// Also store command lines, which can hold secrets
     #[arg(long, help_heading = "Rows")]
     command_lines: bool,
+
+    /// Store functions with their callers and source lines; implies --by function
+    #[arg(long, help_heading = "Rows")]
+    stacks: bool,
 
     #[command(flatten)]
     pace: PaceOptions,
@@ -93,11 +97,15 @@ impl RecordCommand {
                 "a recording is not for a terminal; name a file, or pipe it into `pmtop replay -`",
             ));
         }
+        let mut rows = RowOptions::by(self.by);
+        if self.stacks {
+            rows.require(By::Function, "--stacks")?;
+        }
         let flags = SessionFlags {
             default_view: PRINTED_VIEW,
             names: &self.names,
             columns: &self.columns,
-            rows: RowOptions::by(self.by),
+            rows,
             order: OrderOptions::default(),
             pace: self.pace,
             collector: self.collector,
@@ -105,13 +113,17 @@ impl RecordCommand {
         let mut session = Session::new(self.target.subject(), flags, By::Process)?;
         session.filter.idle |= self.idle;
         let mut extra = Vec::new();
-        if self.columns.is_default() {
+        // Each further event would be sampled too.
+        if self.columns.is_default() && session.grouping.by != By::Function {
             extra = extra_events(&session);
         }
         let mut demand = session.demand();
         demand.event_sets.extend(extra.iter().map(Quantity::events));
         demand.cgroups = demand.tasks;
         demand.system = true;
+        if self.stacks {
+            demand.raise_detail(SampleDetail::Line);
+        }
         let watched = if session.subject.is_processes() {
             Watched::Processes
         } else if demand.tasks {
@@ -121,7 +133,10 @@ impl RecordCommand {
         };
         let mut output = RecordingFile {
             path: &self.output,
-            header: Header::new(session.machine.clone(), watched, session.delay),
+            header: Header {
+                has_functions: demand.profile.is_some(),
+                ..Header::new(session.machine.clone(), watched, session.delay)
+            },
             columns: Columns::new(&session.registry, &session.columns, &extra),
             with_command_lines: self.command_lines,
             open: None,

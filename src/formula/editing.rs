@@ -2,7 +2,7 @@
 
 use super::{
     diagnostic::{Diagnostic, TextSpan, boundary, shortened},
-    expr::Function,
+    expr::FormulaFunction,
     names::{closing_quote, continues_name, starts_name},
     reserved::ReservedWord,
 };
@@ -56,7 +56,7 @@ pub(crate) fn check_name(name: &str) -> Result<(), BadName> {
         Err(BadName::Empty)
     } else if name.len() > MAX_NAME_BYTES {
         Err(BadName::TooLong)
-    } else if ReservedWord::named(name).is_some() || Function::named(name).is_some() {
+    } else if ReservedWord::named(name).is_some() || FormulaFunction::named(name).is_some() {
         Err(BadName::Reserved(name.to_owned()))
     } else if !is_well_formed {
         Err(BadName::Malformed(name.to_owned()))

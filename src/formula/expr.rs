@@ -16,7 +16,7 @@ pub(crate) enum Expr {
     Negate(Box<Expr>),
     /// Operators of one precedence, applied from the left. Flat, so that a long sum is not deep.
     Chain(Box<Expr>, Vec<(Operator, Expr)>),
-    Call(Function, Vec<Expr>),
+    Call(FormulaFunction, Vec<Expr>),
 }
 
 /// A binary operator.
@@ -70,7 +70,7 @@ impl Operator {
 
 /// A function that formulas can call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Function {
+pub(crate) enum FormulaFunction {
     Ratio,
     Sum,
     Min,
@@ -82,7 +82,7 @@ pub(crate) enum Function {
     Baseline,
 }
 
-impl Function {
+impl FormulaFunction {
     /// Each function by the name that calls it; the first name is the one written back.
     pub(super) const NAMED: [(&str, Self); 10] = [
         ("ratio", Self::Ratio),

@@ -2,7 +2,7 @@
 
 use super::{
     diagnostic::{Diagnostic, TextSpan, shortened},
-    expr::{Function, Operator},
+    expr::{FormulaFunction, Operator},
     lookup::{Lookup, RunMeaning, pieces, similar},
     names::{closing_quote, continues_name, starts_name},
 };
@@ -13,7 +13,7 @@ pub(super) enum Token<'a> {
     Number(f64),
     Name(&'a str),
     /// A function's name, before its parenthesis.
-    Function(Function),
+    FormulaFunction(FormulaFunction),
     Operator(Operator),
     Open,
     Close,
@@ -182,8 +182,8 @@ impl<'a> Lexer<'a> {
         let mut run = &rest[..run_length(rest)];
         if rest[run.len()..].trim_start().starts_with('(') {
             match run.rsplit_once('-') {
-                Some((before, last)) if Function::named(last).is_some() => run = before,
-                None if Function::named(run).is_some() || !self.lookup.knows(run) => {
+                Some((before, last)) if FormulaFunction::named(last).is_some() => run = before,
+                None if FormulaFunction::named(run).is_some() || !self.lookup.knows(run) => {
                     return self.function(run);
                 }
                 _ => {}
@@ -208,8 +208,8 @@ impl<'a> Lexer<'a> {
     }
 
     fn function(&mut self, name: &str) -> Result<(), Diagnostic> {
-        let Some(function) = Function::named(name) else {
-            let known = Function::NAMED.map(|(name, _)| name);
+        let Some(function) = FormulaFunction::named(name) else {
+            let known = FormulaFunction::NAMED.map(|(name, _)| name);
             let mut message = format!("unknown function {}", shortened(name));
             let suggestions = similar(name, known);
             if suggestions.is_empty() {
@@ -217,7 +217,7 @@ impl<'a> Lexer<'a> {
             }
             return Err(Diagnostic::error(self.ahead(name.len()), message).suggesting(suggestions));
         };
-        self.push(Token::Function(function), name.len());
+        self.push(Token::FormulaFunction(function), name.len());
         Ok(())
     }
 }

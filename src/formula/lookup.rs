@@ -2,7 +2,7 @@
 
 use super::{
     diagnostic::{Diagnostic, Severity, TextSpan, shortened},
-    expr::Function,
+    expr::FormulaFunction,
     names::{quoted, starts_name},
     reserved::ReservedWord,
 };
@@ -127,7 +127,7 @@ impl Lookup<'_> {
         if name.len() > MAX_TYPO_BYTES {
             return Diagnostic::unknown_name(span, name);
         }
-        let mut fault = if let Some(function) = Function::named(name) {
+        let mut fault = if let Some(function) = FormulaFunction::named(name) {
             Diagnostic::error(
                 span,
                 format!("{name} is a function: write {}", function.usage()),
@@ -153,7 +153,7 @@ impl Lookup<'_> {
         let mut words = ReservedWord::ALL
             .map(ReservedWord::name)
             .into_iter()
-            .chain(Function::NAMED.map(|(name, _)| name));
+            .chain(FormulaFunction::NAMED.map(|(name, _)| name));
         matches!(&self.text[span.end..], "" | "-")
             && (words.any(|word| word.starts_with(typed)) || self.names.completes(typed))
     }

@@ -21,7 +21,7 @@ mod tests;
 pub(crate) use self::{
     diagnostic::{Diagnostic, Severity, TextSpan},
     editing::{BadName, check_name, name_at, split_definition},
-    expr::{Expr, Function, Operator},
+    expr::{Expr, FormulaFunction, Operator},
     limits::MAX_LENGTH,
     lookup::KnownNames,
     parser::{parse, parse_condition},

@@ -2,7 +2,7 @@
 
 use super::{
     diagnostic::{Diagnostic, TextSpan},
-    expr::{Expr, Function, Operator, Precedence},
+    expr::{Expr, FormulaFunction, Operator, Precedence},
     lexer::{Token, tokens},
     limits::{MAX_DEPTH, check_length, too_deep},
     lookup::{KnownNames, Lookup},
@@ -93,7 +93,7 @@ impl<'a> FormulaParser<'a> {
                 let inner = parser.chain(Precedence::Comparison)?;
                 parser.close().map(|_| inner)
             }),
-            Token::Function(function) => {
+            Token::FormulaFunction(function) => {
                 self.nested(span.clone(), |parser| parser.call(function, span))
             }
             Token::Fault(fault) => Err(fault),
@@ -116,9 +116,9 @@ impl<'a> FormulaParser<'a> {
         expr
     }
 
-    fn call(&mut self, function: Function, name: TextSpan) -> Result<Expr, Diagnostic> {
+    fn call(&mut self, function: FormulaFunction, name: TextSpan) -> Result<Expr, Diagnostic> {
         let outside = self.no_baseline;
-        if function == Function::Baseline {
+        if function == FormulaFunction::Baseline {
             if let Some(reason) = outside {
                 return Err(Diagnostic::error(name, reason));
             }

@@ -2,7 +2,7 @@
 
 use super::{
     diagnostic::{Diagnostic, TextSpan, shortened},
-    expr::{Expr, Function, Operator},
+    expr::{Expr, FormulaFunction, Operator},
     lexer::number_length,
     limits::{MAX_DEPTH, check_length, too_deep},
     program::Program,
@@ -124,7 +124,7 @@ impl<'a> PerfParser<'a> {
         Ok(match constant(&condition) {
             Some(0.0) => otherwise,
             Some(_) => then,
-            None => Expr::Call(Function::If, vec![condition, then, otherwise]),
+            None => Expr::Call(FormulaFunction::If, vec![condition, then, otherwise]),
         })
     }
 
@@ -209,9 +209,9 @@ impl<'a> PerfParser<'a> {
 
     fn call(&mut self, name: &str, span: TextSpan) -> Result<Expr, Diagnostic> {
         let function = match name {
-            "min" => Function::Min,
-            "max" => Function::Max,
-            "d_ratio" => Function::Ratio,
+            "min" => FormulaFunction::Min,
+            "max" => FormulaFunction::Max,
+            "d_ratio" => FormulaFunction::Ratio,
             _ => return self.fact(name, span),
         };
         let arguments = vec![self.argument(",")?, self.argument(")")?];
@@ -267,10 +267,10 @@ fn operator(symbol: char, or_equal: bool) -> Option<Operator> {
 /// The operators that formulas lack, in terms of what they have.
 fn rewritten(left: Expr, symbol: char, right: Expr) -> Expr {
     match symbol {
-        '|' => Expr::Call(Function::Max, vec![truth(left), truth(right)]),
-        '&' => Expr::Call(Function::Min, vec![truth(left), truth(right)]),
+        '|' => Expr::Call(FormulaFunction::Max, vec![truth(left), truth(right)]),
+        '&' => Expr::Call(FormulaFunction::Min, vec![truth(left), truth(right)]),
         '^' => pair(truth(left), Operator::NotEqual, truth(right)),
-        _ => Expr::Call(Function::Mod, vec![left, right]),
+        _ => Expr::Call(FormulaFunction::Mod, vec![left, right]),
     }
 }
 

@@ -10,7 +10,7 @@ use evalexpr::{EvalexprError, EvalexprResult, Node};
 use rustc_hash::FxHashMap;
 
 use super::{
-    expr::{Expr, Function, Operator, Precedence},
+    expr::{Expr, FormulaFunction, Operator, Precedence},
     reserved::ReservedWord,
 };
 use crate::value::{Absence, Note, Quality, Value};
@@ -55,7 +55,7 @@ struct ArithmeticOperand {
 #[derive(Clone, Debug)]
 enum Stage {
     Arithmetic(Node, Vec<ArithmeticOperand>),
-    Function(fn(f64, f64) -> f64, [ArithmeticOperand; 2]),
+    FormulaFunction(fn(f64, f64) -> f64, [ArithmeticOperand; 2]),
     /// A condition and its two branches.
     Choice([StageOperand; 3]),
 }
@@ -123,9 +123,11 @@ impl Stage {
             Self::Arithmetic(tree, operands) => {
                 evaluate_with_bound(operands, &value, |values| arithmetic(tree, values))
             }
-            Self::Function(function, operands) => evaluate_with_bound(operands, &value, |values| {
-                values[0].zip(values[1], |a, b| function(a, b) + 0.0)
-            }),
+            Self::FormulaFunction(function, operands) => {
+                evaluate_with_bound(operands, &value, |values| {
+                    values[0].zip(values[1], |a, b| function(a, b) + 0.0)
+                })
+            }
             Self::Choice([condition, then, otherwise]) => {
                 let condition = value(*condition);
                 let result = match condition.number() {
@@ -304,30 +306,36 @@ impl Compiler {
         left
     }
 
-    fn call(&mut self, function: Function, arguments: &[Expr]) -> PendingStage {
+    fn call(&mut self, function: FormulaFunction, arguments: &[Expr]) -> PendingStage {
         match (function, arguments) {
-            (Function::Sum, [first, rest @ ..]) => {
+            (FormulaFunction::Sum, [first, rest @ ..]) => {
                 self.chain(first, rest.iter().map(|next| (Operator::Add, next)))
             }
-            (Function::Min, [first, rest @ ..]) => self.fold(f64::min, [true; 2], first, rest),
-            (Function::Max, [first, rest @ ..]) => self.fold(f64::max, [true; 2], first, rest),
-            (Function::Ratio, [a, b @ ..]) => {
+            (FormulaFunction::Min, [first, rest @ ..]) => {
+                self.fold(f64::min, [true; 2], first, rest)
+            }
+            (FormulaFunction::Max, [first, rest @ ..]) => {
+                self.fold(f64::max, [true; 2], first, rest)
+            }
+            (FormulaFunction::Ratio, [a, b @ ..]) => {
                 let ratio = |a, b| if b == 0.0 { 0.0 } else { a / b };
                 self.fold(ratio, [true, false], a, b)
             }
-            (Function::Mod, [a, b @ ..]) => {
+            (FormulaFunction::Mod, [a, b @ ..]) => {
                 self.fold(|a, b| a.trunc() % b.trunc(), [false; 2], a, b)
             }
-            (Function::Abs, [x]) => self.fold(|x, _| x.abs(), [false; 2], x, &[Expr::Number(0.0)]),
-            (Function::If, [condition, then, otherwise]) => {
+            (FormulaFunction::Abs, [x]) => {
+                self.fold(|x, _| x.abs(), [false; 2], x, &[Expr::Number(0.0)])
+            }
+            (FormulaFunction::If, [condition, then, otherwise]) => {
                 let operands = [condition, then, otherwise].map(|expr| self.operand(expr));
                 self.push(Stage::Choice(operands)).into()
             }
-            (Function::Rate, [x]) => {
+            (FormulaFunction::Rate, [x]) => {
                 let (x, seconds) = (self.pending(x), self.input(ReservedWord::Seconds.name()));
                 self.join(x, Operator::Divide, seconds.into())
             }
-            (Function::Baseline, [x]) => {
+            (FormulaFunction::Baseline, [x]) => {
                 let outside = mem::replace(&mut self.in_baseline, true);
                 let pending = self.pending(x);
                 self.in_baseline = outside;
@@ -353,7 +361,7 @@ impl Compiler {
                 source: sources[at],
                 keeps_bound: keeps_bounds[at],
             });
-            left = self.push(Stage::Function(function, operands));
+            left = self.push(Stage::FormulaFunction(function, operands));
         }
         left.into()
     }

@@ -112,6 +112,16 @@ impl TickBaseline {
                 grouping.within = None;
             }
         }
+        // Nor did the process whose functions these are, whose predecessor was sampled then.
+        if let (RowKey::Function(_), Some(RowKey::Process(process) | RowKey::Thread(process))) =
+            (&key, &grouping.within)
+            && self
+                .history
+                .get(self.history.kept().end - 1)
+                .is_some_and(|it| it.rest.time < process.started)
+        {
+            grouping.within = None;
+        }
         let keys = FxHashSet::from_iter([&key]);
         let mut ticks = Vec::new();
         for number in self.history.kept() {
@@ -178,10 +188,10 @@ fn level(ticks: &[(Table, Row)], quantity: &Quantity) -> Option<BaselineLevel> {
         }
         context = Some(so_far);
     }
-    let summary = Summary::of(&values, ticks.iter().map(|(table, _)| table.seconds))?;
     let context = context?;
     let overall = quantity.evaluate(&|at| counts[at].value(), &context);
     let overall = as_rate(quantity, overall, context.seconds).number()?;
+    let summary = Summary::of(&values, ticks.iter().map(|(table, _)| table.seconds))?;
     // A gauge, or a formula such as `2 * cycles`, grows with the interval. Only a level that lies
     // among the ticks' own can be compared with one tick.
     let is_level = (summary.minimum..=summary.maximum).contains(&overall);

@@ -3,14 +3,8 @@
 use std::hint::black_box;
 
 use super::{
-    grouping::Grouping,
-    history::History,
-    kind::By,
-    order::{Filter, Sort},
-    script,
-    series::ColumnSeries,
-    table::Table,
-    totals::RunningTotals,
+    filter::Filter, grouping::Grouping, history::History, kind::By, order::Sort, script,
+    series::ColumnSeries, table::Table, totals::RunningTotals,
 };
 use crate::{
     machine::{Cpu, Machine},

@@ -1,12 +1,15 @@
 //! A quantity's value for a row, and how it came about.
 
-use super::row::{NOT_COUNTED, Row};
+use super::row::{NOT_COUNTED, Row, SampleSupport};
 use crate::{
     problem::Problem,
     registry::{Context, Input, Kind, Quantity},
     source::CountedEvent,
-    value::Value,
+    value::{Absence, Value},
 };
+
+/// With fewer samples a function's value is dimmed, and a ratio is absent.
+const MIN_SAMPLES: u64 = 10;
 
 /// A quantity bound to a table's events, so that it can be evaluated for the table's rows.
 #[derive(Debug)]
@@ -35,6 +38,19 @@ pub(crate) fn is_rate(quantity: &Quantity) -> bool {
     quantity.kind == Kind::Event && !quantity.inputs.iter().any(|input| input.event.is_gauge())
 }
 
+/// The input by which a column weights stacks: the first that can be sampled. None stands for time.
+pub(crate) fn sampled_input(quantity: &Quantity) -> Option<&Input> {
+    quantity.inputs.iter().find(|it| it.event.can_be_sampled())
+}
+
+/// Whether functions can have values in a column.
+pub(crate) fn suits_functions(quantity: &Quantity) -> bool {
+    quantity
+        .inputs
+        .iter()
+        .all(|it| it.event.can_be_sampled() || it.event.missing_reason().is_some())
+}
+
 impl<'a> Column<'a> {
     /// What the table shows: an event's rate, or a metric's value.
     pub fn value(&self, row: &Row) -> Value {
@@ -46,10 +62,69 @@ impl<'a> Column<'a> {
 
     /// An event's count over the interval, or a metric's value.
     pub fn count(&self, row: &Row) -> Value {
-        let context = self.context(row);
-        let value = (self.quantity).evaluate(&|input| self.input(row, input), &context);
+        let value = self.evaluate(row);
+        if self.has_few_samples(row) && self.quantity.is_ratio() && self.is_unfounded(row, value) {
+            return Value::Absent(Absence::TooFewSamples);
+        }
         // A formula can make an estimate of counts that are none.
         if self.strict { value.strict() } else { value }
+    }
+
+    /// What a function's value rests on: each input's samples by its index, and busy time's.
+    pub fn support(&self, row: &Row) -> Vec<(Option<usize>, SampleSupport)> {
+        let Some(support) = &row.support else {
+            return Vec::new();
+        };
+        let inputs = self.indices.iter().enumerate();
+        let mut found =
+            Vec::from_iter(inputs.filter_map(|(input, at)| Some((Some(input), support[(*at)?]))));
+        if self.quantity.uses_busy_seconds() {
+            found.push((None, support[self.events.len()]));
+        }
+        found
+    }
+
+    pub fn has_few_samples(&self, row: &Row) -> bool {
+        self.support(row)
+            .iter()
+            .any(|(_, it)| it.samples < MIN_SAMPLES)
+    }
+
+    fn evaluate(&self, row: &Row) -> Value {
+        (self.quantity).evaluate(&|input| self.input(row, input), &self.context(row))
+    }
+
+    /// Whether a function's ratio has few samples in its divisor, or in every input.
+    fn is_unfounded(&self, row: &Row, value: Value) -> bool {
+        let Some(number) = value.number() else {
+            return value.absence() == Some(Absence::Undefined);
+        };
+        let support = self.support(row);
+        let mut few = support.iter().filter(|(_, it)| it.samples < MIN_SAMPLES);
+        let divides = |input| self.slope(row, input, number).is_some_and(|it| it < -0.5);
+        few.clone().count() == support.len() || few.any(|(input, _)| divides(*input))
+    }
+
+    /// By how many percent a value changes with 1% more of an input, or with none of busy time.
+    fn slope(&self, row: &Row, varied: Option<usize>, value: f64) -> Option<f64> {
+        const STEP: f64 = 1e-4;
+        let factor = |input| if varied == input { 1.0 + STEP } else { 1.0 };
+        let mut context = self.context(row);
+        context.busy_seconds = context.busy_seconds.map(|it| it * factor(None));
+        let count = |input| self.input(row, input).map(|it| it * factor(Some(input)));
+        Some((self.quantity.evaluate(&count, &context).number()? / value - 1.0) / STEP)
+    }
+
+    /// The relative standard error of a function's value. Its inputs are sampled apart, so each
+    /// adds to the variance what a change by its own error would do.
+    pub fn error(&self, row: &Row) -> Option<f64> {
+        row.support.as_ref()?;
+        let value = self.count(row).number()?;
+        let mut variance = 0.0;
+        for (input, support) in self.support(row) {
+            variance += (self.slope(row, input, value)? * support.error.unwrap_or(0.0)).powi(2);
+        }
+        Some(variance.sqrt()).filter(|it| it.is_finite())
     }
 
     pub fn breakdown(&self, row: &Row) -> Breakdown<'a> {

@@ -30,6 +30,9 @@ pub(crate) enum IdField {
     Core,
     Socket,
     Node,
+    FunctionName,
+    /// The program, library or part of the kernel that has the row's function.
+    Object,
 }
 
 /// The value of an `IdField`. Text is raw, and may hold control characters.
@@ -38,6 +41,8 @@ pub(crate) enum FieldValue<'a> {
     Number(u64),
     Text(Cow<'a, str>),
     Time(SystemTime),
+    /// The row has the field, and its value is not known.
+    Unknown,
 }
 
 /// The side of a table's column at which its text stands.
@@ -75,6 +80,8 @@ impl IdField {
             Self::Core => "core",
             Self::Socket => "socket",
             Self::Node => "node",
+            Self::FunctionName => "function",
+            Self::Object => "object",
         }
     }
 
@@ -94,6 +101,8 @@ impl IdField {
             Self::Core => "CORE",
             Self::Socket => "SOCKET",
             Self::Node => "NODE",
+            Self::FunctionName => "FUNCTION",
+            Self::Object => "OBJECT",
         }
     }
 
@@ -113,6 +122,8 @@ impl IdField {
             | Self::Label
             | Self::ProcessLabel
             | Self::User
+            | Self::FunctionName
+            | Self::Object
             | Self::CgroupPath => Align::Left,
         }
     }
@@ -127,9 +138,13 @@ impl IdField {
             | Self::Core
             | Self::Socket
             | Self::Node => Some(SortBy::Id),
-            Self::Command | Self::ThreadName | Self::CgroupName | Self::Label => Some(SortBy::Name),
+            Self::Command
+            | Self::ThreadName
+            | Self::CgroupName
+            | Self::Label
+            | Self::FunctionName => Some(SortBy::Name),
             Self::User => Some(SortBy::User),
-            Self::Started | Self::ProcessLabel | Self::Processes => None,
+            Self::Started | Self::ProcessLabel | Self::Processes | Self::Object => None,
         }
     }
 
@@ -157,6 +172,11 @@ impl IdField {
             Self::Core => identity.location().core?.into(),
             Self::Socket => identity.location().socket?.into(),
             Self::Node => identity.location().node?.into(),
+            Self::FunctionName => match &identity.function()?.name {
+                Some(name) => FieldValue::Text((**name).into()),
+                None => FieldValue::Unknown,
+            },
+            Self::Object => FieldValue::Text((*identity.function()?.object).into()),
         };
         Some(value)
     }

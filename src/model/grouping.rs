@@ -4,13 +4,14 @@ use std::{sync::Arc, time::Duration};
 
 use super::{
     cgroup,
+    filter::Filter,
     kind::By,
     row::{RowKey, SpecialRow},
 };
 use crate::{
     machine::Cpu,
     registry::{KernelStat, Quantity},
-    source::{Demand, Owner},
+    source::{Demand, Owner, Profile, ProfileDemand},
 };
 
 /// The kind of a table's rows, and which tasks go into them.
@@ -24,6 +25,8 @@ pub(crate) struct Grouping {
     pub cgroup: Option<String>,
     /// How many levels below `cgroup`, or the root, make a cgroup row.
     pub depth: Option<usize>,
+    /// For functions: only the samples whose task or function passes this. The total stays.
+    pub sample_filter: Option<Filter>,
     /// Whether estimates are withheld.
     pub strict: bool,
 }
@@ -43,6 +46,29 @@ impl Grouping {
             within: Some(row.clone()),
             ..self.clone()
         })
+    }
+
+    /// The grouping of the functions in which one of this grouping's rows runs.
+    pub fn functions_of(&self, row: Option<&RowKey>) -> Self {
+        Self {
+            by: By::Function,
+            within: row
+                .filter(|it| By::of(it).is_some())
+                .or(self.within.as_ref())
+                .cloned(),
+            ..self.clone()
+        }
+    }
+
+    /// Whether a profile has samples of the tasks in it, or would have had.
+    pub(super) fn is_sampled_by(&self, profile: &Profile) -> bool {
+        let Some(only) = profile.only else {
+            return true;
+        };
+        match &self.within {
+            Some(RowKey::Process(process)) => process.id == only,
+            _ => false,
+        }
     }
 
     /// What a source has to collect for a table with these columns.
@@ -69,6 +95,16 @@ impl Grouping {
     pub fn add_to_demand(&self, demand: &mut Demand) {
         demand.tasks |= self.needs_tasks();
         demand.cgroups |= self.needs_cgroups();
+        if self.by == By::Function {
+            let only = match &self.within {
+                Some(RowKey::Process(process)) => Some(process.id),
+                _ => None,
+            };
+            demand.profile.get_or_insert(ProfileDemand {
+                only,
+                ..ProfileDemand::default()
+            });
+        }
     }
 
     /// Whether the rows are summed from tasks' counts, and not from the CPUs' own.
@@ -101,20 +137,27 @@ impl Grouping {
 
     /// The row that gets an owner's counts on a CPU, unless this grouping leaves them out.
     pub(super) fn key_of(&self, owner: &Owner, cpu: Option<Cpu>) -> Option<RowKey> {
-        if !self.in_scope(owner) {
-            return None;
-        }
-        if let Some(outer) = &self.within
-            && self.key_by(By::of(outer).unwrap_or_default(), owner, cpu)? != *outer
-        {
+        if !self.includes(owner, cpu) {
             return None;
         }
         self.key_by(self.by, owner, cpu)
     }
 
+    /// Whether an owner's counts on a CPU go into any row.
+    pub(super) fn includes(&self, owner: &Owner, cpu: Option<Cpu>) -> bool {
+        let is_within = |outer: &RowKey| {
+            self.key_by(By::of(outer).unwrap_or_default(), owner, cpu)
+                .as_ref()
+                == Some(outer)
+        };
+        self.in_scope(owner) && self.within.as_ref().is_none_or(is_within)
+    }
+
     /// The row of kind `by` that gets an owner's counts on a CPU.
     pub(super) fn key_by(&self, by: By, owner: &Owner, cpu: Option<Cpu>) -> Option<RowKey> {
         let key = match (by, owner.process()) {
+            // Samples give functions their rows, and not owners.
+            (By::Function, _) => return None,
             (By::Cpu, _) => RowKey::Cpu(cpu?.id),
             (By::Core, _) => RowKey::Core {
                 socket: cpu?.socket,

@@ -4,11 +4,19 @@ use std::{collections::VecDeque, ops::Range, sync::Arc};
 
 use rustc_hash::FxHashSet;
 
-use super::{grouping::Grouping, packed::PackedTick, row::RowKey, table::Table};
-use crate::{machine::Machine, source::Tick};
+use super::{
+    functions::FunctionSums, grouping::Grouping, kind::By, packed::PackedTick, row::RowKey,
+    table::Table,
+};
+use crate::{
+    machine::Machine,
+    source::{Profile, SampleDetail, Tick},
+};
 
 /// The most ticks that are kept, which is more than any chart is wide.
 const MAX_TICKS: usize = 600;
+/// The seconds over which the screen shows functions, so that their figures hold still.
+const FUNCTION_WINDOW: f64 = 10.0;
 
 /// The latest ticks, packed. They are numbered as they are pushed, and the oldest are dropped to
 /// stay within a budget of memory.
@@ -45,7 +53,13 @@ impl History {
     pub fn push(&mut self, tick: &Tick) -> u64 {
         let packed = PackedTick::new(tick);
         let bytes = packed.bytes();
-        while (self.bytes + bytes > self.budget || self.ticks.len() >= MAX_TICKS)
+        // Functions are shown over several ticks, which all have to fit.
+        let budget = if tick.profile.is_some() {
+            8 * self.budget
+        } else {
+            self.budget
+        };
+        while (self.bytes + bytes > budget || self.ticks.len() >= MAX_TICKS)
             && let Some((_, freed)) = self.ticks.pop_front()
         {
             self.bytes -= freed;
@@ -86,7 +100,7 @@ impl History {
         keys: &FxHashSet<&RowKey>,
     ) -> Option<Table> {
         let packed = self.get(number)?;
-        let with_total = keys.contains(&RowKey::TOTAL);
+        let with_total = keys.contains(&RowKey::TOTAL) || grouping.by == By::Function;
         let with_cpus = with_total || grouping.by.is_topology() || grouping.needs_cpus_of_tasks();
         let tick = packed.unpack(with_cpus, |owner, cpu| {
             with_total
@@ -96,6 +110,35 @@ impl History {
                         .is_some_and(|key| keys.contains(&key)))
         });
         Some(self.roll_up(packed, &tick, grouping))
+    }
+
+    /// The functions of the newest of these ticks, as far back as samples have this detail and the
+    /// same events, and for at most `FUNCTION_WINDOW`. None if the newest has no such samples.
+    pub fn functions(
+        &self,
+        ticks: Range<u64>,
+        grouping: &Grouping,
+        detail: SampleDetail,
+    ) -> Option<FunctionSums> {
+        let mut sums: Option<FunctionSums> = None;
+        for packed in ticks.rev().map_while(|number| self.get(number)) {
+            let is_sampled = |it: &Arc<Profile>| it.detail >= detail && grouping.is_sampled_by(it);
+            if !packed.rest.profile.as_ref().is_some_and(is_sampled) {
+                break;
+            }
+            let tick = packed.unpack(true, |owner, cpu| grouping.includes(owner, cpu));
+            match &mut sums {
+                None => sums = Some(FunctionSums::of(&tick, grouping)),
+                Some(sums)
+                    if sums.can_add(&tick)
+                        && sums.seconds() + tick.seconds / 2.0 <= FUNCTION_WINDOW =>
+                {
+                    sums.add(&tick, grouping)
+                }
+                Some(_) => break,
+            }
+        }
+        sums
     }
 
     /// A history of these ticks alone, which shares their memory.

@@ -24,6 +24,7 @@ pub(crate) enum By {
     // All processes of one name together, or of one label. A doc comment here would go into the help.
     Name,
     Label,
+    Function,
 }
 
 /// What the screen and the formats need to know about a kind of row.
@@ -108,6 +109,16 @@ static LABEL: RowKind = RowKind {
     ..NAME
 };
 
+static FUNCTION: RowKind = RowKind {
+    word: "function",
+    plural: "functions",
+    parts: None,
+    fields: &[FunctionName, Object],
+    in_batch: &[(Object, 12), (FunctionName, 24)],
+    on_screen: &[shown(FunctionName, 26, 0), shown(Object, 16, 90)],
+    label: FunctionName,
+};
+
 static CGROUP: RowKind = RowKind {
     word: "cgroup",
     plural: "cgroups",
@@ -171,6 +182,7 @@ impl By {
             Self::Thread => &THREAD,
             Self::Name => &NAME,
             Self::Label => &LABEL,
+            Self::Function => &FUNCTION,
             Self::Cgroup => &CGROUP,
             Self::Cpu => &CPU,
             Self::Core => &CORE,
@@ -191,6 +203,7 @@ impl By {
             RowKey::Core { .. } => Some(Self::Core),
             RowKey::Socket(_) => Some(Self::Socket),
             RowKey::Node(_) => Some(Self::Node),
+            RowKey::Function(_) => Some(Self::Function),
             RowKey::EndedChildren(_) | RowKey::Special(_) => None,
         }
     }
@@ -213,7 +226,12 @@ impl By {
     pub fn is_topology(self) -> bool {
         match self {
             Self::Cpu | Self::Core | Self::Socket | Self::Node => true,
-            Self::Process | Self::Thread | Self::Name | Self::Label | Self::Cgroup => false,
+            Self::Process
+            | Self::Thread
+            | Self::Name
+            | Self::Label
+            | Self::Cgroup
+            | Self::Function => false,
         }
     }
 

@@ -79,6 +79,7 @@ impl RowMemory {
             | RowKey::Core { .. }
             | RowKey::Socket(_)
             | RowKey::Node(_)
+            | RowKey::Function(_)
             | RowKey::Special(_) => [UNSUPPORTED; 2],
         }
     }

@@ -1,15 +1,19 @@
 //! From ticks to rows: roll-up, values, order, history and statistics. No I/O and no clock.
 
 mod baseline;
+mod calls;
 pub(crate) mod cgroup;
 mod column;
 mod field;
+mod filter;
+mod functions;
 mod grouping;
 mod history;
 mod kind;
 mod memory;
 mod order;
 mod packed;
+mod parts;
 mod quality;
 mod roll_up;
 mod row;
@@ -32,12 +36,15 @@ mod tests;
 
 pub(crate) use self::{
     baseline::{BaselineLevel, TickBaseline},
-    column::{Column, is_rate},
+    calls::{CallTree, FunctionCalls},
+    column::{Column, is_rate, sampled_input, suits_functions},
     field::{Align, FieldValue, IdField, SortBy},
+    filter::{Filter, function_mentions},
+    functions::{FunctionSums, WeightedStack},
     grouping::Grouping,
     history::History,
     kind::By,
-    order::{Filter, Sort},
+    order::Sort,
     row::{Identity, Row, RowKey, SpecialRow},
     runs::{RegionMean, RegionRun, Run, RunMean},
     series::ColumnSeries,

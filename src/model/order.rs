@@ -1,31 +1,15 @@
 //! Which rows are shown, and in which order.
 
-use std::{cmp::Ordering, sync::Arc};
+use std::cmp::Ordering;
 
 use super::{
     field::SortBy,
+    filter::{Filter, command_mentions, mentions},
     kind::By,
-    row::{Identity, Row, RowKey},
+    row::{Row, RowKey},
     table::Table,
 };
-use crate::{registry::Quantity, source::Process, value::Value};
-
-/// The conditions that a row has to meet to be shown.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Filter {
-    /// Text that is in a row's name, user or path, in any case, or is its PID or TID.
-    pub text: String,
-    /// The text may also be in its label or command line.
-    pub searches_commands: bool,
-    /// Keeps only this user's rows, among those that have users.
-    pub user: Option<Arc<str>>,
-    /// Hides rows that were busy for less than this percentage of one CPU.
-    pub min_cpu: Option<f64>,
-    /// Keeps tasks that did not run.
-    pub idle: bool,
-    /// Processes are shown under their ancestors, which therefore pass too; see `Table::nest`.
-    pub nests: bool,
-}
+use crate::{registry::Quantity, value::Value};
 
 /// The order of a table's rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -149,52 +133,4 @@ fn id(row: &Row) -> Option<&RowKey> {
     } else {
         Some(&row.key)
     }
-}
-
-/// Whether `text`, which is in lower case, is in one of a row's names, or is its PID or TID.
-fn mentions(identity: &Identity, text: &str) -> bool {
-    let process = identity.process().or(identity.parent());
-    let name = identity.name();
-    let names = [
-        Some(&*name),
-        identity.user(),
-        process.map(|process| &*process.name),
-        process.and_then(|process| process.full_name.as_deref()),
-        identity.cgroup(),
-    ];
-    let cut_name = match (process, identity) {
-        (Some(process), _) if process.full_name.is_none() => Some(&process.name),
-        (None, Identity::Name { name, .. }) => Some(name),
-        _ => None,
-    };
-    if cut_name.is_some_and(|name| may_be_cut_from(name, text)) {
-        return true;
-    }
-    if names
-        .into_iter()
-        .flatten()
-        .any(|name| name.to_lowercase().contains(text))
-    {
-        return true;
-    }
-    let ids = [
-        process.map(|process| process.pid),
-        identity.thread().map(|thread| thread.tid),
-    ];
-    text.parse().is_ok_and(|id| ids.contains(&Some(id)))
-}
-
-/// Whether `text`, which is in lower case, is in the label or command line of a row's process.
-fn command_mentions(identity: &Identity, text: &str) -> bool {
-    let Some(process) = identity.process() else {
-        return false;
-    };
-    let command = process.invocation.command.as_ref();
-    process.label().to_lowercase().contains(text)
-        || command.is_some_and(|it| it.text().to_lowercase().contains(text))
-}
-
-/// Whether a task's name may be what the kernel has left of `text`, which is in lower case.
-fn may_be_cut_from(name: &str, text: &str) -> bool {
-    name.len() == Process::MAX_NAME_BYTES && text.starts_with(&name.to_lowercase())
 }

@@ -50,17 +50,7 @@ impl PackedTick {
         values.bytes.shrink_to_fit();
         values.tags.shrink_to_fit();
         Self {
-            rest: Tick {
-                cpus: Vec::new(),
-                tasks: Vec::new(),
-                events: tick.events.clone(),
-                total: tick.total.clone(),
-                sockets: tick.sockets.clone(),
-                throttling: tick.throttling.clone(),
-                memory: tick.memory.clone(),
-                status: tick.status.clone(),
-                ..*tick
-            },
+            rest: tick.without_rows(),
             contents: TickContents::of(tick),
             cpus,
             tasks,
@@ -131,6 +121,7 @@ impl PackedTick {
             + (tick.memory.as_ref()).map_or(0, |it| size_of_val(&*it.processes))
             + (tick.status.system.as_ref())
                 .map_or(0, |it| size_of_val(&**it) + size_of_val(&*it.cpus))
+            + (tick.profile.as_ref()).map_or(0, |it| it.bytes())
             + descriptions
     }
 }

@@ -6,16 +6,18 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     cgroup,
+    functions::FunctionSums,
     grouping::{CpuLookup, Grouping},
     kind::By,
     memory::RowMemory,
+    parts::{part_of_total, weight},
     row::{Identity, NOT_COUNTED, Row, RowKey, SpecialRow, TaskIdentity, UNSUPPORTED},
     table::Table,
 };
 use crate::{
     machine::{Cpu, Machine},
     registry::KernelStat,
-    source::{Counts, Owner, TaskCounts, Tick},
+    source::{Counts, Owner, Tick},
     value::{Note, Sum, Value},
 };
 
@@ -34,6 +36,9 @@ impl Table {
         cache_line_bytes: Option<u32>,
         contents: TickContents,
     ) -> Self {
+        if grouping.by == By::Function {
+            return FunctionSums::of(tick, grouping).table(grouping, cache_line_bytes);
+        }
         let mut sums = RowSums::default();
         if grouping.by.is_topology() {
             sums.add_cpus(tick, grouping);
@@ -58,6 +63,7 @@ impl Table {
             index: sums.index,
             unlisted,
             memory: None,
+            throttled_tasks: FxHashMap::default(),
         };
         if grouping.by.is_topology() {
             // A CPU that is not listed was offline.
@@ -106,6 +112,7 @@ impl Table {
                 | RowKey::Cpu(_)
                 | RowKey::Core { .. }
                 | RowKey::Node(_)
+                | RowKey::Function(_)
                 | RowKey::EndedChildren(_)
                 | RowKey::Special(_) => {
                     row.counts[at] = UNSUPPORTED;
@@ -164,6 +171,7 @@ impl Table {
         if grouping.by == By::Cgroup {
             self.unlisted.counts[at] = unthrottled;
         }
+        let mut of_tasks = FxHashMap::default();
         for row in self.each_row() {
             let (beneath, path) = if let RowKey::Cgroup(path) = &row.key {
                 (of_rows.get(path).copied(), &**path)
@@ -173,6 +181,7 @@ impl Table {
                 continue;
             };
             let time = beneath.or_else(|| of_nearest_ancestor(&of_cgroups, path));
+            of_tasks.insert(row.key.clone(), row.counts[at]);
             let is_whole = !unreadable.contains(&row.key);
             row.counts[at] = match time {
                 Some(time) if is_whole => Value::exact(time),
@@ -181,6 +190,7 @@ impl Table {
                 None => NOT_COUNTED,
             };
         }
+        self.throttled_tasks = of_tasks;
     }
 }
 
@@ -239,6 +249,7 @@ fn unlisted(tick: &Tick, grouping: &Grouping, contents: TickContents) -> Row {
             .collect(),
         has_ended: false,
         is_asleep: false,
+        support: None,
     };
     if !contents.tasks || (grouping.needs_cgroups() && !contents.cgroups) {
         row.mark_not_counted();
@@ -283,22 +294,6 @@ pub(super) fn total(tick: &Tick, grouping: &Grouping, contents: TickContents) ->
     row
 }
 
-/// What a task adds to the total of event `at`, with its weight. `idle_value` is the event's
-/// count for a task that did not run.
-fn part_of_total(task: &TaskCounts, at: usize, idle_value: Value) -> Option<(Value, f64)> {
-    let mut count = task.counts[at];
-    // An owner that is no task lacks the kernel's accounting of tasks, but the total has it.
-    if count == UNSUPPORTED {
-        match task.owner {
-            Owner::Idle | Owner::Unattributed => return None,
-            Owner::ShortLived if weight(task) == 0.0 => return None,
-            Owner::ShortLived if idle_value != UNSUPPORTED => count = NOT_COUNTED,
-            Owner::ShortLived | Owner::EndedChildren(_) | Owner::Thread(_) | Owner::Process(_) => {}
-        }
-    }
-    Some((count, weight(task)))
-}
-
 /// The sum of values with their weights, if there are any.
 fn sum(parts: impl Iterator<Item = (Value, f64)>) -> Option<Value> {
     let mut sum = None;
@@ -306,11 +301,6 @@ fn sum(parts: impl Iterator<Item = (Value, f64)>) -> Option<Value> {
         sum.get_or_insert_with(Sum::default).add(part, time);
     }
     sum.as_ref().map(Sum::value)
-}
-
-/// A task's weight in a `Sum`: its busy time.
-pub(super) fn weight(task: &TaskCounts) -> f64 {
-    task.busy_seconds.number().unwrap_or(0.0)
 }
 
 /// The rows of a table while they are being summed.
@@ -327,6 +317,8 @@ struct RowSum<'a> {
     busy_seconds: Sum,
     counts: CountsSoFar<'a>,
     has_ended: bool,
+    /// A process outlives its main thread while it has one.
+    has_other_thread: bool,
 }
 
 /// A row's counts so far. Most rows have one part, and so need no sums.
@@ -356,6 +348,7 @@ impl<'a> RowSums<'a> {
                     busy_seconds: Sum::default(),
                     counts: CountsSoFar::Empty,
                     has_ended: false,
+                    has_other_thread: false,
                 });
                 *entry.insert(self.list.len() - 1)
             }
@@ -397,10 +390,12 @@ impl<'a> RowSums<'a> {
                 continue;
             };
             row.add(task.busy_seconds, &task.counts, weight(task));
-            if let Owner::Thread(thread) = &task.owner
-                && row.key.task().is_some_and(|it| it.id == thread.tid)
-            {
-                row.has_ended = thread.has_ended;
+            if let Owner::Thread(thread) = &task.owner {
+                if row.key.task().is_some_and(|it| it.id == thread.tid) {
+                    row.has_ended = thread.has_ended;
+                } else {
+                    row.has_other_thread |= !thread.has_ended;
+                }
             }
             if let Identity::Name {
                 user, processes, ..
@@ -437,6 +432,7 @@ fn identity(key: &RowKey, owner: &Owner, cpu: Option<Cpu>) -> Option<Identity> {
         &RowKey::Core { socket, core } => Identity::Core { socket, core },
         RowKey::Socket(socket) => Identity::Socket(*socket),
         RowKey::Node(node) => Identity::Node(*node),
+        RowKey::Function(function) => Identity::Function(function.clone()),
         RowKey::EndedChildren(_) => {
             let Owner::EndedChildren(parent) = owner else {
                 return None;
@@ -485,8 +481,9 @@ impl<'a> RowSum<'a> {
             busy_seconds,
             cpus: self.cpus,
             counts,
-            has_ended: self.has_ended,
+            has_ended: self.has_ended && !self.has_other_thread,
             is_asleep: false,
+            support: None,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::{borrow::Cow, sync::Arc, time::SystemTime};
 use super::cgroup;
 use crate::{
     machine::Cpu,
-    source::{Counts, Owner, Process, Thread},
+    source::{Counts, Function, Owner, Process, Thread},
     value::{Absence, Note, Value},
 };
 
@@ -43,6 +43,7 @@ pub(crate) enum RowKey {
     },
     Socket(u32),
     Node(u32),
+    Function(Arc<Function>),
     /// The ended children of this process.
     EndedChildren(TaskIdentity),
     Special(SpecialRow),
@@ -68,6 +69,7 @@ pub(crate) enum Identity {
     },
     Socket(u32),
     Node(u32),
+    Function(Arc<Function>),
     /// The ended children of this process, which are `short-lived` and go by its name and user.
     EndedChildren(Arc<Process>),
     Special(SpecialRow),
@@ -96,6 +98,16 @@ pub(crate) struct Row {
     pub has_ended: bool,
     /// Its only counts are sizes of memory.
     pub is_asleep: bool,
+    /// For a function: what each count rests on, and last its busy time.
+    pub support: Option<Box<[SampleSupport]>>,
+}
+
+/// The samples from which a function's count is estimated.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct SampleSupport {
+    pub samples: u64,
+    /// The count's relative standard error. None without a sample.
+    pub error: Option<f64>,
 }
 
 impl From<&Process> for TaskIdentity {
@@ -158,6 +170,7 @@ impl RowKey {
             | Self::Core { .. }
             | Self::Socket(_)
             | Self::Node(_)
+            | Self::Function(_)
             | Self::EndedChildren(_)
             | Self::Special(_) => None,
         }
@@ -199,6 +212,7 @@ impl Identity {
             | Self::Core { .. }
             | Self::Socket(_)
             | Self::Node(_)
+            | Self::Function(_)
             | Self::EndedChildren(_)
             | Self::Special(_) => None,
         }
@@ -215,6 +229,13 @@ impl Identity {
             return None;
         };
         Some(thread)
+    }
+
+    pub fn function(&self) -> Option<&Arc<Function>> {
+        let Self::Function(function) = self else {
+            return None;
+        };
+        Some(function)
     }
 
     /// The path of a cgroup's row.
@@ -266,6 +287,7 @@ impl Identity {
             | Self::Thread(_)
             | Self::Name { .. }
             | Self::Cgroup(_)
+            | Self::Function(_)
             | Self::EndedChildren(_)
             | Self::Special(_) => nowhere,
         }
@@ -290,6 +312,7 @@ impl Identity {
             Self::Core { socket, core } => format!("socket {socket} core {core}").into(),
             Self::Socket(socket) => format!("socket {socket}").into(),
             Self::Node(node) => format!("node {node}").into(),
+            Self::Function(function) => function.label(),
             Self::Special(row) => row.name().into(),
         }
     }
@@ -306,6 +329,7 @@ impl Row {
         self.busy_seconds == other.busy_seconds
             && self.cpus == other.cpus
             && self.counts == other.counts
+            && self.support == other.support
     }
 
     /// Makes every count `not-counted`.

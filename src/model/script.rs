@@ -113,6 +113,7 @@ impl Tick {
             sockets: Vec::new(),
             throttling: Vec::new(),
             memory: None,
+            profile: None,
             status: TickStatus::default(),
         }
     }

@@ -4,8 +4,16 @@ use std::{ops::Range, rc::Rc};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{grouping::Grouping, history::History, row::RowKey, table::Table};
-use crate::{registry::Quantity, value::Value};
+use super::{
+    grouping::Grouping,
+    history::History,
+    row::{NOT_COUNTED, RowKey},
+    table::Table,
+};
+use crate::{
+    registry::Quantity,
+    value::{Note, Value},
+};
 
 /// The past values of one quantity for some rows. It is a cache: a new tick costs one value a row.
 #[derive(Clone, Debug, Default)]
@@ -85,7 +93,11 @@ impl ColumnSeries {
             {
                 let column = table.column(quantity);
                 for key in keys {
-                    let value = column.value(&table.counts_of(key));
+                    let mut value = column.value(&table.counts_of(key));
+                    // A sum without those that slept would look like growth.
+                    if value.has(Note::Partial) && quantity.uses_memory_size() {
+                        value = NOT_COUNTED;
+                    }
                     self.rows.entry((*key).clone()).or_default().push(value);
                 }
             }

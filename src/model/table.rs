@@ -36,6 +36,8 @@ pub(crate) struct Table {
     /// The counts of any row that is not in `rows`.
     pub(super) unlisted: Row,
     pub(super) memory: Option<RowMemory>,
+    /// The sum of the tasks' `throttled-time`, for the rows that show their cgroups' own.
+    pub(super) throttled_tasks: FxHashMap<RowKey, Value>,
 }
 
 impl Table {

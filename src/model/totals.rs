@@ -9,12 +9,14 @@ use std::{
 };
 
 use indexmap::{IndexMap, map::Entry};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::{
     grouping::Grouping,
+    kind::By,
     packed::DESCRIPTION_BYTES,
-    roll_up::{TickContents, add_counts, total, weight},
+    parts::weight,
+    roll_up::{TickContents, add_counts, total},
     row::{NOT_COUNTED, RowKey, ran},
     table::Table,
 };
@@ -148,10 +150,10 @@ impl RunningTotals {
         self.fold();
     }
 
-    /// The totals as a table. There is none before the first tick, nor for a grouping that needs to
-    /// know on which CPU each task ran.
+    /// The totals as a table. There is none before the first tick, nor for functions, nor for a grouping
+    /// that needs to know on which CPU each task ran.
     pub fn table(&self, grouping: &Grouping) -> Option<Table> {
-        if self.seconds == 0.0 || grouping.needs_cpus_of_tasks() {
+        if self.seconds == 0.0 || grouping.needs_cpus_of_tasks() || grouping.by == By::Function {
             return None;
         }
         let mut tick = self.as_tick();
@@ -190,7 +192,8 @@ impl RunningTotals {
             online_cpus: self.online_cpus,
             events: self.events.clone(),
             cpus: cpus.collect(),
-            tasks: tasks.collect(),
+            tasks: tasks.chain(self.sleepers()).collect(),
+            profile: None,
             total: Some(TotalCounts {
                 busy_seconds: self.total.busy_seconds.value(),
                 counts: self.counts(&self.total),
@@ -200,6 +203,29 @@ impl RunningTotals {
             memory: self.memory.clone(),
             status: self.status.clone(),
         }
+    }
+
+    /// Rows for the processes that have a size, and have never run.
+    fn sleepers(&self) -> Vec<TaskCounts> {
+        let Some(memory) = &self.memory else {
+            return Vec::new();
+        };
+        let known = self.tasks.values().filter_map(|(owner, _)| owner.process());
+        let known = FxHashSet::from_iter(known.map(|it| (it.pid, it.started)));
+        let nothing = Accumulator {
+            counts: self
+                .events
+                .iter()
+                .map(|it| Sum::of(it.idle_value))
+                .collect(),
+            partial: self.folded.is_some(),
+            ..Accumulator::default()
+        };
+        let processes = memory.processes.iter().map(|it| &it.process);
+        let unknown = processes.filter(|it| !known.contains(&(it.pid, it.started)));
+        unknown
+            .map(|it| self.task(&Owner::Process(it.clone()), &nothing))
+            .collect()
     }
 
     /// Each event's total. A gauge has none, since the sum of its readings means nothing.

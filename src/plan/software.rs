@@ -9,6 +9,7 @@ pub(crate) const CONTEXT_SWITCHES: u64 = 3;
 pub(crate) const MIGRATIONS: u64 = 4;
 pub(crate) const MINOR_FAULTS: u64 = 5;
 pub(crate) const MAJOR_FAULTS: u64 = 6;
+pub(crate) const DUMMY: u64 = 9;
 pub(crate) const CGROUP_SWITCHES: u64 = 11;
 
 pub(crate) fn is(encoding: &Encoding, config: u64) -> bool {

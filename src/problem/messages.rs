@@ -296,6 +296,13 @@ impl Problem {
             Self::NoIoAccounting => {
                 cause("this kernel was built without CONFIG_TASK_IO_ACCOUNTING")
             }
+            Self::Profile(problem) => problem.wording(),
+            Self::Unsampled { event, problem } => {
+                let mut wording = problem.wording();
+                wording.cause =
+                    format!("functions have no {}: {}", printable(event), wording.cause);
+                wording
+            }
             Self::NotInRegion => cause("it cannot be read inside a region"),
             Self::MarkedProgramClosedCounters => {
                 cause("the program closed the descriptors of its counters")

@@ -7,6 +7,7 @@ mod bpf;
 mod finding;
 mod messages;
 mod privilege;
+mod profile;
 mod set;
 mod wording;
 
@@ -18,6 +19,7 @@ pub(crate) use self::{
     bpf::BpfObstacle,
     finding::{Finding, Verdict},
     privilege::Privilege,
+    profile::{MissingNames, ProfileProblem},
     set::ProblemSet,
 };
 use crate::{
@@ -135,6 +137,7 @@ pub(crate) enum Problem {
     },
     SamplingRefused(Errno),
     CannotBeSampled,
+    Profile(ProfileProblem),
     LostSamples(u64),
     SamplingCost {
         percent: u32,
@@ -190,6 +193,11 @@ pub(crate) enum Problem {
     // Another problem, and what it affects.
     Needs {
         input: String,
+        problem: Box<Problem>,
+    },
+    /// Functions have no counts of this event.
+    Unsampled {
+        event: String,
         problem: Box<Problem>,
     },
     ColumnsLeftOut {
@@ -329,7 +337,9 @@ impl Problem {
             | Self::NoFaultsCounted { .. }
             | Self::NoSamples => Absence::NotCounted,
 
+            Self::Profile(problem) => problem.absence(),
             Self::Needs { problem, .. }
+            | Self::Unsampled { problem, .. }
             | Self::ColumnsLeftOut { problem, .. }
             | Self::CollectorReplaced { problem, .. } => problem.absence(),
             Self::Recorded { absence, .. } => *absence,

@@ -11,6 +11,8 @@ pub(crate) struct Header {
     /// The length of a tick that was asked for.
     pub delay_seconds: f64,
     pub machine: Arc<Machine>,
+    /// Whether its ticks hold samples by function.
+    pub has_functions: bool,
 }
 
 /// What a recording covers, which decides the kinds of row that a replay can show.
@@ -30,6 +32,7 @@ impl Header {
             watched,
             delay_seconds: delay.as_secs_f64(),
             machine,
+            has_functions: false,
         }
     }
 }

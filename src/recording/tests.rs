@@ -110,6 +110,7 @@ fn tick(second: u64, events: &[&str]) -> Tick {
             counts: counts(3),
         }],
         memory: None,
+        profile: None,
         throttling: vec![
             Throttling {
                 cgroup: "/a".into(),

@@ -12,7 +12,7 @@ pub(crate) fn text(field: IdField, identity: &Identity) -> Cow<'_, str> {
         Some(FieldValue::Number(number)) => number.to_string().into(),
         Some(FieldValue::Text(text)) => text,
         Some(FieldValue::Time(time)) => timestamp(time).into(),
-        None => "".into(),
+        Some(FieldValue::Unknown) | None => "".into(),
     }
 }
 
@@ -26,6 +26,7 @@ impl Serialize for FieldValue<'_> {
         match self {
             Self::Number(number) => out.serialize_u64(*number),
             Self::Text(text) => out.serialize_str(text),
+            Self::Unknown => out.serialize_none(),
             Self::Time(time) => out.serialize_str(&timestamp(*time)),
         }
     }

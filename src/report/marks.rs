@@ -10,9 +10,10 @@ pub(crate) const ENDED: (&str, &str) = ("ended", "the task exited before it coul
 
 /// Each note's mark and what it means. The gravest comes first, since a cell has room for one after
 /// its figure. No mark is a letter, which would read as a unit or a prefix.
-pub(crate) const MARKS: [(Note, char, &str); 6] = [
+pub(crate) const MARKS: [(Note, char, &str); 7] = [
     (Note::Partial, AT_LEAST, "partial: at least this much"),
     (Note::Suspect, '?', "suspect: too few for the busy time"),
+    (Note::Sampled, '±', "sampled: estimated from samples"),
     (
         Note::Estimated,
         '~',
@@ -24,7 +25,7 @@ pub(crate) const MARKS: [(Note, char, &str); 6] = [
 ];
 
 /// What stands in a cell for each absence, and what it means.
-pub(crate) const ABSENCES: [(Absence, &str, &str); 6] = [
+pub(crate) const ABSENCES: [(Absence, &str, &str); 7] = [
     (Absence::Unsupported, "n/a", "not on this machine or row"),
     (Absence::PermissionDenied, "denied", "needs a privilege"),
     (Absence::Overflowed, "wrapped", "the counter went backwards"),
@@ -39,6 +40,7 @@ pub(crate) const ABSENCES: [(Absence, &str, &str); 6] = [
         "an estimate, which --strict withholds",
     ),
     (Absence::Undefined, "-", "a division by zero"),
+    (Absence::TooFewSamples, "few", "under 10 samples"),
 ];
 
 /// The mark that follows a figure: that of its gravest note.
@@ -72,7 +74,7 @@ pub(crate) fn percent_covered(coverage: f32) -> f32 {
 
 /// How much room there is to explain a mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Wording {
+pub(crate) enum LegendLength {
     Full,
     Brief,
 }
@@ -81,7 +83,9 @@ fn brief(note: Note) -> &'static str {
     match note {
         Note::UserOnly => "user mode only",
         Note::FromProc => "from /proc",
-        Note::Estimated | Note::MachineWide | Note::Suspect | Note::Partial => note.as_str(),
+        Note::Estimated | Note::MachineWide | Note::Suspect | Note::Partial | Note::Sampled => {
+            note.as_str()
+        }
     }
 }
 
@@ -108,14 +112,14 @@ impl MarkLegend {
     }
 
     /// Each mark with its meaning. `estimate` words the lowest coverage, given in percent.
-    pub fn marks(&self, wording: Wording, estimate: fn(f32) -> String) -> Vec<String> {
+    pub fn marks(&self, length: LegendLength, estimate: fn(f32) -> String) -> Vec<String> {
         let mut entries = Vec::new();
         for ((note, mark, meaning), occurs) in MARKS.into_iter().zip(self.has_mark) {
             if !occurs {
                 continue;
             }
             if note != Note::Estimated {
-                let meaning = if wording == Wording::Brief {
+                let meaning = if length == LegendLength::Brief {
                     brief(note)
                 } else {
                     meaning

@@ -25,7 +25,7 @@ pub(crate) use self::{
 };
 use crate::{
     machine::Machine,
-    model::{By, Filter, Grouping, Sort, SortBy, cgroup},
+    model::{By, Filter, Grouping, Sort, SortBy, cgroup, suits_functions},
     problem::Problem,
     recording::{Reader, Watched},
     registry::{Availability, NameRegistry, Quantity, SAVED_VIEW},
@@ -89,9 +89,21 @@ impl Session {
                 (catalog, RECORDED_VIEW, recorded_delay(reader))
             }
         };
-        let columns = flags.columns.resolve(&mut catalog, default_view)?;
+        let mut columns = flags.columns.resolve(&mut catalog, default_view)?;
         let mut filter = flags.order.filter();
-        let grouping = grouping(&subject, flags.rows, by, filter.nests, &*backend)?;
+        let mut grouping = grouping(&subject, flags.rows, by, filter.nests, &*backend)?;
+        if grouping.by == By::Function && !filter.text.trim().is_empty() {
+            grouping.sample_filter = Some(Filter {
+                text: std::mem::take(&mut filter.text).trim().to_lowercase(),
+                ..filter.clone()
+            });
+        }
+        if grouping.by == By::Function
+            && flags.columns.is_default()
+            && flags.default_view == PRINTED_VIEW
+        {
+            columns.quantities.retain(suits_functions);
+        }
         // Whoever names a process wants to see it, even asleep.
         filter.idle |= subject.is_processes();
         let mut session = Self {
@@ -191,6 +203,8 @@ fn grouping(
         matches!(subject, Subject::Recording(reader) if reader.header().watched == Watched::Cpus);
     let default_by = if is_tree {
         By::Process
+    } else if matches!(subject, Subject::Recording(reader) if reader.header().has_functions) {
+        By::Function
     } else if subject.is_processes() {
         By::Thread
     } else if lacks_tasks {
@@ -206,7 +220,7 @@ fn grouping(
     }
     if subject.is_processes() && grouping.by.is_topology() {
         return Err(Failure::usage(format!(
-            "--by {} needs the whole machine: watched processes are not counted per CPU; use --by thread, process, name, label or cgroup",
+            "--by {} needs the whole machine: watched processes are not counted per CPU; use --by thread, process, name, label, cgroup or function",
             grouping.by.as_str()
         )));
     }

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use super::profile::{ProfileDemand, SampleDetail};
 use crate::{
     machine::CpuSet,
     registry::{Event, KernelStat},
@@ -27,9 +28,18 @@ pub(crate) struct Demand {
     /// `futex-wait` may leave out the threads that wait for a whole tick or longer, as idle workers
     /// do by the thousand. It is then `partial`.
     pub skips_long_futex_waits: bool,
+    /// Samples of the functions in which tasks run.
+    pub profile: Option<ProfileDemand>,
 }
 
 impl Demand {
+    /// Asks for at least so much of each sample, if functions are sampled.
+    pub fn raise_detail(&mut self, detail: SampleDetail) {
+        if let Some(profile) = &mut self.profile {
+            profile.detail = profile.detail.max(detail);
+        }
+    }
+
     pub fn has(&self, stat: KernelStat) -> bool {
         self.event_sets.iter().flatten().any(|event| event.is(stat))
     }

@@ -11,7 +11,9 @@ mod demand;
 mod error;
 #[cfg(target_os = "linux")]
 mod linux;
+mod owner;
 pub(crate) mod plausibility;
+mod profile;
 pub(crate) mod reconcile;
 #[cfg(feature = "cli")]
 mod regions;
@@ -38,12 +40,16 @@ pub(crate) use self::{
     collector_kind::CollectorKind,
     demand::{Demand, EventSet, Target},
     error::OpenError,
+    owner::{Invocation, Owner, Process, Thread},
+    profile::{
+        CallStack, Function, Profile, ProfileDemand, SampleDetail, SampleWeight, SampledEvent,
+        StackSamples,
+    },
     system::{CpuModes, Pressure, SystemState, Usage},
     thread_counts::ThreadCounts,
     tick::{
-        CountedEvent, Counts, CpuCounts, Invocation, MemorySizes, Owner, Process, ProcessMemory,
-        SocketCounts, TaskCounts, Thread, Throttling, Tick, TickStatus, TotalCounts,
-        UnattributedOwner, index_of,
+        CountedEvent, Counts, CpuCounts, MemorySizes, ProcessMemory, SocketCounts, TaskCounts,
+        Throttling, Tick, TickStatus, TotalCounts, UnattributedOwner, index_of,
     },
     totals::{CpuTimes, Meter, MeterReading, Totals},
 };

@@ -185,6 +185,7 @@ mod tests {
             sockets: Vec::new(),
             throttling: Vec::new(),
             memory: None,
+            profile: None,
             status: TickStatus {
                 unattributed: whose,
                 ..TickStatus::default()

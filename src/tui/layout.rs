@@ -3,6 +3,7 @@
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::{canvas::padded, pages::Placement, state::ScreenState, widgets::CpuMeters};
+use crate::model::By;
 
 /// The parts of the screen. A part that is not shown has no height.
 #[derive(Clone, Copy, Default)]
@@ -53,7 +54,8 @@ impl Areas {
             lines_if(height >= 8, 1),
             lines_if(state.run.playback.is_some(), 1),
             lines_if(has_totals && has_system, 1),
-            lines_if(has_totals, tile_lines),
+            // They are the machine's, and a table of functions has another total.
+            lines_if(has_totals && state.table.by() != By::Function, tile_lines),
             lines_if(has_totals, cpus.lines(padded(screen).width, height / 12)),
             lines_if(has_notice, 1),
             Constraint::Fill(1),

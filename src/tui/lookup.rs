@@ -71,8 +71,8 @@ impl NameLookup {
                 formula,
                 presentation,
             } => LookupAnswer::Define(self.define(&name, &formula, presentation, columns)),
-            LookupQuery::SortColumn(name) => {
-                LookupAnswer::SortColumn(self.check_name(name).map(Box::new))
+            LookupQuery::Column { name, label, sorts } => {
+                LookupAnswer::Column(self.column(&name, label), sorts)
             }
             LookupQuery::OtherColumns => LookupAnswer::OtherColumns(self.other_columns(columns)),
             LookupQuery::View { from, step } => {
@@ -112,11 +112,29 @@ impl NameLookup {
         };
         for column in &mut redefined.columns {
             match self.registry.column(&column.name) {
-                Ok(fresh) => *column = fresh,
+                Ok(mut fresh) => {
+                    // A function's calls keep the heading that their key gave them.
+                    if fresh.formula.is_none() {
+                        fresh.label = std::mem::take(&mut column.label);
+                    }
+                    *column = fresh;
+                }
                 Err(fault) => redefined.fault = Some(format!("{}: {fault}", column.name)),
             }
         }
         redefined
+    }
+
+    fn column(&self, name: &str, label: Option<String>) -> Result<Box<Quantity>, String> {
+        let mut quantity = self
+            .registry
+            .quantity(name)
+            .map_err(|fault| fault.to_string())?;
+        if let Err(problem) = quantity.availability(&*self.availability) {
+            return Err(format!("{name}: {problem}"));
+        }
+        quantity.label = label.unwrap_or(quantity.label);
+        Ok(Box::new(quantity))
     }
 
     fn check(&self, quantity: Quantity) -> CheckedQuantity {

@@ -17,6 +17,7 @@ mod access;
 mod arm;
 mod bpf;
 mod counting;
+mod functions;
 mod recording;
 mod stat;
 mod two_cpus;

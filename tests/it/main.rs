@@ -14,6 +14,7 @@ mod catalogue;
 mod changes;
 mod containers;
 mod counts;
+mod functions;
 mod hardware;
 mod identity;
 mod layers;

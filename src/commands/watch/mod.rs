@@ -8,7 +8,7 @@ use crate::{
         Outcome, PRINTED_VIEW, SCREEN_VIEW, Session, SessionFlags, Subject,
         flags::{
             CollectorOptions, ColumnOptions, NameOptions, OrderOptions, OutputOptions, PaceOptions,
-            RowOptions, TargetOptions,
+            RowOptions, TargetOptions, TickFormat,
         },
     },
     tui::runtime::{self, LookOptions},
@@ -52,6 +52,10 @@ impl Watch {
 impl Viewing {
     pub fn show(self, subject: Subject, collector: CollectorOptions) -> Outcome {
         let format = self.output.batch();
+        let mut rows = self.rows;
+        if format == Some(TickFormat::Folded) {
+            rows.require(By::Function, "--format folded")?;
+        }
         let flags = SessionFlags {
             default_view: if format.is_some() {
                 PRINTED_VIEW
@@ -60,7 +64,7 @@ impl Viewing {
             },
             names: &self.names,
             columns: &self.columns,
-            rows: self.rows,
+            rows,
             order: self.order,
             pace: self.pace,
             collector,

@@ -112,7 +112,9 @@ impl Sample {
             Err(Absence::PermissionDenied) => Status::PermissionDenied,
             Err(Absence::Multiplexed | Absence::NotCounted) => Status::Multiplexed,
             Err(Absence::Overflowed) => Status::Overflowed,
-            Err(Absence::Unsupported | Absence::Undefined) => Status::Unsupported,
+            Err(Absence::Unsupported | Absence::Undefined | Absence::TooFewSamples) => {
+                Status::Unsupported
+            }
         }
     }
 

@@ -67,3 +67,46 @@ fn watched_processes_have_a_total_and_the_machine_has_none() {
     tick.cpus.clear();
     assert_eq!(total(&tick), Value::exact(130.0));
 }
+
+#[test]
+fn totals_have_the_sizes_of_processes_that_never_ran() {
+    let mut totals = crate::model::RunningTotals::new(&script::machine());
+    totals.add(&tick(true));
+    let table = totals.table(&Grouping::by(By::Process)).unwrap();
+    assert_eq!(sizes(&table), [100.0, 30.0].map(Value::exact));
+}
+
+#[test]
+fn a_group_s_history_has_a_gap_where_its_sleepers_were_not_read() {
+    let mut history = History::new(&script::machine());
+    history.push(&tick(false));
+    history.push(&tick(true));
+    let (mut series, key) = (
+        crate::model::ColumnSeries::default(),
+        crate::model::RowKey::Name("db".into()),
+    );
+    series.update(
+        &history,
+        0..2,
+        &Grouping::by(By::Name),
+        &script::quantity("rss"),
+        [&key],
+    );
+    assert_eq!(
+        Vec::from_iter(series.get(&key).iter().map(|it| it.number())),
+        [None, Some(130.0)]
+    );
+}
+
+#[test]
+fn a_process_outlives_its_main_thread() {
+    let process = script::process(1, "db");
+    let mut main = script::thread(1, process.clone());
+    if let crate::source::Owner::Thread(thread) = &mut main {
+        std::sync::Arc::make_mut(thread).has_ended = true;
+    }
+    let alone = Tick::scripted(1, &[]).with_task(main, 0, 0.1, &[]);
+    assert!(table(&alone, By::Process).rows[0].has_ended);
+    let with_other = alone.with_task(script::thread(2, process), 0, 0.0, &[]);
+    assert!(!table(&with_other, By::Process).rows[0].has_ended);
+}

@@ -131,7 +131,8 @@ impl From<Absence> for StoredAbsence {
             Absence::Unsupported => Self::Unsupported,
             Absence::PermissionDenied => Self::PermissionDenied,
             Absence::Overflowed => Self::Overflowed,
-            Absence::NotCounted => Self::NotCounted,
+            // Only rows have the second, and no tick.
+            Absence::NotCounted | Absence::TooFewSamples => Self::NotCounted,
             Absence::Multiplexed => Self::Multiplexed,
             Absence::Undefined => Self::Undefined,
         }
@@ -156,7 +157,8 @@ impl From<StoredAbsence> for Absence {
 impl From<Note> for StoredNote {
     fn from(note: Note) -> Self {
         match note {
-            Note::Estimated => Self::Estimated,
+            // Only rows have the second, and no tick.
+            Note::Estimated | Note::Sampled => Self::Estimated,
             Note::UserOnly => Self::UserOnly,
             Note::FromProc => Self::FromProc,
             Note::MachineWide => Self::MachineWide,

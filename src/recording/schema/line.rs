@@ -46,6 +46,8 @@ pub(in crate::recording) struct StoredHeader {
     watched: StoredWatched,
     delay_seconds: f64,
     machine: StoredMachine,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_functions: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -77,6 +79,7 @@ impl From<Header> for StoredHeader {
             },
             delay_seconds: header.delay_seconds,
             machine: StoredMachine::from(&*header.machine),
+            has_functions: header.has_functions,
         }
     }
 }
@@ -91,6 +94,7 @@ impl From<StoredHeader> for Header {
             },
             delay_seconds: stored.delay_seconds,
             machine: Arc::new(stored.machine.into()),
+            has_functions: stored.has_functions,
         }
     }
 }

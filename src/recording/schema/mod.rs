@@ -8,6 +8,7 @@ mod event;
 mod line;
 mod machine;
 mod problem;
+mod profile;
 mod system;
 mod tick;
 mod unknown;

@@ -8,7 +8,10 @@ use std::{
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{count::StoredCount, problem::StoredProblem, system::StoredSystem, unknown::OrUnknown};
+use super::{
+    count::StoredCount, problem::StoredProblem, profile::StoredProfile, system::StoredSystem,
+    unknown::OrUnknown,
+};
 use crate::{
     machine::Cpu,
     source::{
@@ -30,6 +33,8 @@ pub(in crate::recording) enum InconsistentTick {
     Counts,
     #[error("a task refers to a thread or process that is not listed")]
     Index,
+    #[error("its samples do not match their stacks and events")]
+    Samples,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -64,6 +69,8 @@ pub(in crate::recording) struct StoredTick {
     memory: Option<StoredMemory>,
     #[serde(skip_serializing_if = "Option::is_none")]
     system: Option<StoredSystem>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    profile: Option<StoredProfile<OrUnknown<StoredOwner>>>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -202,20 +209,24 @@ struct OwnerLists {
 }
 
 impl OwnerLists {
-    fn store_task(&mut self, task: &TaskCounts) -> StoredTask {
-        let owner = match &task.owner {
+    fn store_owner(&mut self, owner: &Owner) -> OrUnknown<StoredOwner> {
+        OrUnknown(match owner {
             Owner::Thread(thread) => StoredOwner::Thread(self.thread_index(thread)),
             Owner::Process(process) => StoredOwner::Process(self.process_index(process)),
             Owner::Idle => StoredOwner::Idle,
             Owner::Unattributed => StoredOwner::Unattributed,
             Owner::ShortLived | Owner::EndedChildren(_) => StoredOwner::ShortLived,
-        };
+        })
+    }
+
+    fn store_task(&mut self, task: &TaskCounts) -> StoredTask {
+        let owner = self.store_owner(&task.owner);
         let mut parent = None;
         if let Owner::EndedChildren(process) = &task.owner {
             parent = Some(self.process_index(process));
         }
         StoredTask {
-            owner: OrUnknown(owner),
+            owner,
             parent,
             cpu: task.cpu,
             busy_seconds: StoredCount(task.busy_seconds),
@@ -310,6 +321,8 @@ impl StoredTick {
             tasks: tasks.collect(),
             memory: tick.memory.as_ref().map(|it| lists.store_memory(it)),
             system: status.system.as_deref().map(Into::into),
+            profile: (tick.profile.as_ref())
+                .map(|it| StoredProfile::new(it, |owner| lists.store_owner(owner))),
             processes: lists.processes,
             threads: lists.threads,
         }
@@ -365,7 +378,10 @@ impl StoredTick {
         for cgroup in self.throttling_unknown {
             throttling.push(Throttling { cgroup, time: None });
         }
+        let load_owner = |owner: OrUnknown<StoredOwner>| owner.0.load(&threads, &processes).ok();
+        let profile = (self.profile).map(|it| it.load(load_owner).ok_or(InconsistentTick::Samples));
         Ok(Tick {
+            profile: profile.transpose()?.map(Arc::new),
             time: system_time(self.time_ns),
             seconds: self.seconds,
             online_cpus: self.online_cpus,
@@ -445,6 +461,23 @@ impl StoredThread {
     }
 }
 
+impl StoredOwner {
+    fn load(
+        self,
+        threads: &[Arc<Thread>],
+        processes: &[Arc<Process>],
+    ) -> Result<Owner, InconsistentTick> {
+        Ok(match self {
+            Self::Thread(index) => Owner::Thread(at_index(threads, index)?),
+            Self::Process(index) => Owner::Process(at_index(processes, index)?),
+            Self::Idle => Owner::Idle,
+            // The counts of an unknown owner are still part of the total.
+            Self::Unattributed | Self::Unknown => Owner::Unattributed,
+            Self::ShortLived => Owner::ShortLived,
+        })
+    }
+}
+
 impl StoredTask {
     fn load(
         self,
@@ -452,16 +485,9 @@ impl StoredTask {
         processes: &[Arc<Process>],
         events: &[CountedEvent],
     ) -> Result<TaskCounts, InconsistentTick> {
-        let owner = match self.owner.0 {
-            StoredOwner::Thread(index) => Owner::Thread(at_index(threads, index)?),
-            StoredOwner::Process(index) => Owner::Process(at_index(processes, index)?),
-            StoredOwner::Idle => Owner::Idle,
-            // The counts of an unknown owner are still part of the total.
-            StoredOwner::Unattributed | StoredOwner::Unknown => Owner::Unattributed,
-            StoredOwner::ShortLived => match self.parent {
-                Some(index) => Owner::EndedChildren(at_index(processes, index)?),
-                None => Owner::ShortLived,
-            },
+        let owner = match (self.owner.0.load(threads, processes)?, self.parent) {
+            (Owner::ShortLived, Some(index)) => Owner::EndedChildren(at_index(processes, index)?),
+            (owner, _) => owner,
         };
         Ok(TaskCounts {
             owner,

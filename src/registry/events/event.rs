@@ -130,6 +130,12 @@ impl Event {
         self.is_memory_size() || self.encodings().iter().any(|encoding| encoding.snapshot)
     }
 
+    /// Whether functions can have counts of it.
+    pub fn can_be_sampled(&self) -> bool {
+        let is_time = self.is(KernelStat::UserTime) || self.is(KernelStat::SystemTime);
+        is_time || !(self.encodings().is_empty() || self.is_per_package() || self.is_gauge())
+    }
+
     pub fn is(&self, stat: KernelStat) -> bool {
         matches!(self.counting, Counting::Accounting(own) if own == stat)
     }

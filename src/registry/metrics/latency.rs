@@ -3,7 +3,7 @@
 //! Only sampling measures one, so the mean in Intel's tables takes its place. Where they have
 //! none, a formula that bounds the latency by a fixed cost takes that cost, as Intel's own do.
 
-use crate::formula::{Expr, Function, Operator};
+use crate::formula::{Expr, FormulaFunction, Operator};
 
 /// What Linux's table for Granite Rapids has, in a few products, for the other factor's latency.
 const LATENCY_OF_FACTOR: &str = "PEBS";
@@ -33,11 +33,11 @@ pub(super) fn replace(expr: &mut Expr, mean: &dyn Fn(&str) -> Option<f64>) -> bo
 
 fn replacement(expr: &Expr, mean: &dyn Fn(&str) -> Option<f64>) -> Option<Expr> {
     match expr {
-        Expr::Call(Function::Min, arguments) => match &arguments[..] {
+        Expr::Call(FormulaFunction::Min, arguments) => match &arguments[..] {
             [latency, cost] | [cost, latency] if lacks_mean(latency, mean) => Some(cost.clone()),
             _ => None,
         },
-        Expr::Call(Function::If, arguments) => {
+        Expr::Call(FormulaFunction::If, arguments) => {
             let [condition, known, unknown] = &arguments[..] else {
                 return None;
             };

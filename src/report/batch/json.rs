@@ -39,6 +39,17 @@ struct RowJson<'a> {
     task: Option<TaskJson<'a>>,
     #[serde(flatten)]
     counts: CountsJson,
+    #[serde(flatten)]
+    sampling: Option<SamplingJson>,
+}
+
+/// What only the row of a function has.
+#[derive(Default, Serialize)]
+struct SamplingJson {
+    /// The number of samples of each event. Those of `cpu-clock` give the busy time.
+    samples: ByName<u64>,
+    /// Each column's relative standard error, where it has one.
+    error: ByName<f64>,
 }
 
 /// What only the row of a process or thread has.
@@ -106,7 +117,26 @@ fn row_json<'a>(report: &TickReport<'_>, row: &'a Row) -> RowJson<'a> {
         fields,
         task,
         counts: counts(report, row),
+        sampling: sampling(report, row),
     }
+}
+
+fn sampling(report: &TickReport<'_>, row: &Row) -> Option<SamplingJson> {
+    let mut json = SamplingJson::default();
+    json.samples
+        .insert("cpu-clock", row.support.as_ref()?.last()?.samples);
+    for column in &report.columns {
+        for (input, support) in column.support(row) {
+            if let Some(input) = input {
+                json.samples
+                    .insert(&column.quantity.inputs[input].name, support.samples);
+            }
+        }
+        if let Some(error) = column.error(row) {
+            json.error.insert(&column.quantity.name, error);
+        }
+    }
+    Some(json)
 }
 
 fn counts(report: &TickReport<'_>, row: &Row) -> CountsJson {

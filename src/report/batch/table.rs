@@ -7,7 +7,7 @@ use crate::{
     model::{Align, Row, TreeLine},
     report::{
         field,
-        marks::{self, MarkLegend, Wording},
+        marks::{self, LegendLength, MarkLegend},
         number,
         text::{Grid, GridCell, GridColumn, TextOutput},
     },
@@ -67,7 +67,7 @@ fn cells(
     if let Some(name) = texts.last_mut() {
         if let Some(special) = row.identity.special_label() {
             *name = format!("({special})").into();
-        } else if nesting.is_some() {
+        } else if nesting.is_some() || row.identity.function().is_some() {
             *name = row.identity.label();
         }
         if let Some(line) = nesting {
@@ -86,7 +86,7 @@ fn cells(
 }
 
 fn legend_entries(legend: &MarkLegend) -> Vec<String> {
-    let mut entries = legend.marks(Wording::Full, |percent| {
+    let mut entries = legend.marks(LegendLength::Full, |percent| {
         format!("estimated: counted for part of the time, at least {percent:.0} %")
     });
     for (_, word, meaning) in legend.absences() {

@@ -14,7 +14,7 @@ pub(crate) use self::{
     columns::{ColumnOptions, define_metrics},
     cpuid::CpuidOptions,
     names::{NameOptions, tables_folder, user_file},
-    output::{Format, OutputOptions},
+    output::{Format, OutputOptions, TickFormat},
     pace::{MAX_DELAY, MIN_DELAY, PaceOptions},
     rows::{OrderOptions, RowOptions},
     target::{TargetOptions, parse_cpus, parse_pid},

@@ -63,6 +63,14 @@ impl RowOptions {
         }
     }
 
+    /// Chooses the kind of row that another flag needs, unless the user has chosen another.
+    pub fn require(&mut self, by: By, flag: &str) -> Result<(), Failure> {
+        if *self.by.get_or_insert(by) != by {
+            return Err(Failure::usage(format!("{flag} needs --by {}", by.as_str())));
+        }
+        Ok(())
+    }
+
     pub fn grouping(self, usual: By) -> Result<Grouping, Failure> {
         let by = self.by.unwrap_or(match self.depth {
             Some(_) => By::Cgroup,
@@ -82,6 +90,7 @@ impl RowOptions {
             within: None,
             cgroup: self.cgroup.as_deref().map(cgroup::normalise),
             depth: self.depth,
+            sample_filter: None,
             strict: self.strict,
         })
     }

@@ -15,6 +15,7 @@ use super::{
     host::Host,
     open::{MAX_TAKEN, discover},
     procfs::{Procfs, check_pids, limits_of_view},
+    profile::Profiler,
     session::{CounterSession, FinishedTick},
     sysfs::online_cpus,
     wakeups,
@@ -69,6 +70,7 @@ pub(super) struct LiveSource {
     trimmer: HeapTrimmer,
     zeros: ZeroCheck,
     gauges: Gauges,
+    profiler: Profiler,
     /// Ticks that a change of demand cut short, oldest first.
     queued: std::collections::VecDeque<Tick>,
 }
@@ -102,6 +104,7 @@ impl LiveSource {
             trimmer: HeapTrimmer::default(),
             zeros: ZeroCheck::default(),
             gauges: Gauges::default(),
+            profiler: Profiler::default(),
             queued: Default::default(),
         };
         live.reopen();
@@ -126,7 +129,8 @@ impl LiveSource {
             target: &self.target,
             demand,
             kind: self.collector,
-            yielded: self.yielded.map(|yielded| yielded.counters),
+            // Samplers share the hardware counters as another program would.
+            yielded: (self.yielded.map(|it| it.counters)).or(demand.profile.and(Some(0))),
             known,
             awaits_exec: self.awaits_exec,
         };
@@ -152,6 +156,7 @@ impl LiveSource {
         let known = self.session.as_ref().map(CounterSession::watched);
         // The old counters go first, to make room. Their plan keeps tracepoints registered meanwhile.
         let _old_plan = self.session.take().map(|old| old.plan);
+        self.profiler.pause();
         let mut session = self.open_session(&self.demand, known.as_ref());
         session.start();
         self.install(session);
@@ -180,6 +185,19 @@ impl LiveSource {
         }
         let has_tasks = self.has_tasks(&self.demand);
         self.gauges.start(roots, &self.demand, has_tasks);
+        let mut watched = Vec::from_iter(session.watched().tree.members().iter().copied());
+        match &self.target {
+            Target::Processes(pids) => watched.extend(pids),
+            Target::Child(pid) => watched.push(*pid),
+            Target::Cpus(_) | Target::Named(_) | Target::CallingThread => {}
+        }
+        (self.profiler).start(
+            &session.plan,
+            &self.target,
+            self.demand.profile,
+            watched,
+            self.awaits_exec,
+        );
         self.scheduled = session.began;
         self.session = Some(session);
     }
@@ -230,6 +248,7 @@ impl LiveSource {
         self.scheduled = if is_on_time { due } else { session.began };
 
         self.gauges.add_to(&mut tick);
+        self.profiler.add_to(&mut tick);
         let machine = &self.host.machine;
         let online = online_cpus(&self.host.roots);
         tick.online_cpus = online.len() as u32;

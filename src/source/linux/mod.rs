@@ -9,6 +9,7 @@
 //! | `tasks/` | The table of threads and processes |
 //! | `accounts/` | Processes' own totals, from which ended threads and children are worked out |
 //! | `collect/` | The collectors, each a way to turn counters into a tick's rows |
+//! | `profile/` | Samples of where in their code tasks run |
 //! | `gauges/` | Sizes, throttling and the machine's state, which are read at the end of a tick |
 //!
 //! A `session` is one collector with its counters. `live` takes a tick from it each interval, and
@@ -38,6 +39,8 @@ mod meter;
 mod open;
 mod perf;
 mod procfs;
+#[cfg(feature = "cli")]
+mod profile;
 #[cfg(feature = "cli")]
 mod regions;
 mod roots;

@@ -101,6 +101,7 @@ impl CounterSession {
             sockets: uncore.sockets,
             throttling: Vec::new(),
             memory: None,
+            profile: None,
             status: TickStatus {
                 collector: self.kind,
                 kernel_mode_counted: self.plan.counts_kernel_mode,

@@ -6,11 +6,10 @@ use super::{
 };
 use crate::{
     model::{By, Sort, SortBy},
+    registry::Quantity,
     tui::{
         keymap::Action,
-        state::{
-            CheckedQuantity, Effect, LookupAnswer, LookupQuery, ScreenState, Tab, wrapping_step,
-        },
+        state::{Effect, LookupAnswer, LookupQuery, ScreenState, Tab, wrapping_step},
     },
 };
 
@@ -32,6 +31,9 @@ pub(in crate::tui) fn act(action: Action, state: &mut ScreenState) -> Response {
         Action::ToggleThreads => return toggle_threads(state),
         Action::SortByCpu => sort_by_name("cpu-percent", state),
         Action::SortByMemory => sort_by_name("rss", state),
+        Action::CountCalls => {
+            state.show_error("C counts a function's calls; f lists the functions")
+        }
         Action::DismissNotice => state.dismiss_notice(),
         Action::Back => state.return_to_table(),
         Action::SortLeft => shift_sort(state, -1),
@@ -61,7 +63,8 @@ pub(in crate::tui) fn answer(answer: &LookupAnswer, state: &mut ScreenState) -> 
             state.columns.first_shown = 0;
             state.columns.set(selection.quantities.clone());
         }
-        LookupAnswer::SortColumn(Some(checked)) => add_sort_column(checked, state),
+        LookupAnswer::Column(Ok(quantity), sorts) => add_column(quantity, *sorts, state),
+        LookupAnswer::Column(Err(why), _) => state.show_error(why),
         LookupAnswer::View(None) => state.show_error("no view can be counted here"),
         _ => return Response::Ignored,
     }
@@ -78,20 +81,23 @@ fn shift_sort(state: &mut ScreenState, step: isize) {
 }
 
 /// Sorts by a column, which is added if the view lacks it.
-fn sort_by_name(name: &'static str, state: &mut ScreenState) {
+fn sort_by_name(name: &str, state: &mut ScreenState) {
     match state.columns.all().iter().position(|it| it.name == name) {
         Some(at) => state.sort_by(Sort::natural(SortBy::Column(at))),
-        None => state.ask(LookupQuery::SortColumn(name)),
+        None => state.ask(LookupQuery::Column {
+            name: name.to_owned(),
+            label: None,
+            sorts: true,
+        }),
     }
 }
 
-fn add_sort_column(checked: &CheckedQuantity, state: &mut ScreenState) {
-    if let Some(problem) = &checked.problem {
-        return state.show_error(format!("{}: {}", checked.quantity.name, problem.cause()));
+fn add_column(quantity: &Quantity, sorts: bool, state: &mut ScreenState) {
+    state.columns.put(quantity.clone(), None);
+    if sorts {
+        let last = state.columns.all().len() - 1;
+        state.sort_by(Sort::natural(SortBy::Column(last)));
     }
-    state.columns.put(checked.quantity.clone(), None);
-    let last = state.columns.all().len() - 1;
-    state.sort_by(Sort::natural(SortBy::Column(last)));
 }
 
 fn choose_user(state: &mut ScreenState) -> Response {

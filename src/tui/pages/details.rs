@@ -334,6 +334,7 @@ impl Page for DetailsPage {
         let mut hints = vec![
             (Action::Back, "back"),
             (Action::Focus, "focus"),
+            (Action::Functions, "functions"),
             (Action::Down, "more charts"),
             (Action::Pause, "pause"),
             (Action::Baseline, "baseline"),
@@ -346,6 +347,12 @@ impl Page for DetailsPage {
     fn act(&mut self, action: Action, state: &mut ScreenState) -> Response {
         match action {
             Action::Back | Action::Open | Action::Details => Response::Close,
+            Action::Functions => {
+                state
+                    .table
+                    .show_functions(Some((&self.series.key, &self.identity)));
+                Response::Close
+            }
             Action::Focus => match state.table.focus(&self.identity) {
                 Ok(()) => Response::Close,
                 Err(refusal) => {
@@ -440,6 +447,7 @@ fn subtitle(state: &ScreenState, identity: &Identity) -> Vec<String> {
         | Identity::Name { .. }
         | Identity::Core { .. }
         | Identity::Socket(_)
+        | Identity::Function(_)
         | Identity::Node(_) => {}
     }
     if let Some(process) = identity.process() {

@@ -5,6 +5,8 @@ pub(super) mod common_keys;
 mod details;
 mod editor;
 mod events;
+mod flame;
+mod function;
 mod help;
 mod menu;
 mod notices;

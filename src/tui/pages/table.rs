@@ -4,6 +4,8 @@ use ratatui::layout::Rect;
 
 use super::{
     details::DetailsPage,
+    flame::FlamePage,
+    function::{FunctionPage, count_calls},
     page::{HELP_AND_QUIT, Page, Placement, Response},
     prompt::PromptPage,
 };
@@ -60,6 +62,14 @@ impl Page for TablePage {
     fn hints(&self, state: &ScreenState) -> Vec<Hint> {
         let mut hints = urgent_hints(state);
         let has_tasks = state.table.rows.selected().is_some_and(opens_as_tasks);
+        if state.table.by() == By::Function {
+            hints.extend([
+                (Action::FlameGraph, "flame graph"),
+                (Action::CountCalls, "count calls"),
+            ]);
+        } else {
+            hints.push((Action::Functions, "functions"));
+        }
         let usual = [
             (Action::NewFormula, "formula"),
             (Action::Filter, "filter"),
@@ -95,6 +105,25 @@ impl Page for TablePage {
                 state.table.searches_commands = true;
                 return Response::dialogue(PromptPage::Filter);
             }
+            Action::Functions if state.table.by() == By::Function => state.table.go_back(),
+            Action::Functions | Action::FlameGraph => {
+                let row = state.table.rows.selected().cloned();
+                state
+                    .table
+                    .show_functions(row.as_ref().map(|it| (&it.key, &it.identity)));
+                if action == Action::FlameGraph {
+                    return Response::Enter(Box::new(FlamePage::default()));
+                }
+            }
+            Action::CountCalls => match state
+                .table
+                .rows
+                .selected()
+                .and_then(|it| it.identity.function())
+            {
+                Some(function) => count_calls(&function.clone(), state),
+                None => return Response::Ignored,
+            },
             Action::Group => regroup(state),
             Action::ToggleTree if state.table.by() == By::Process => state.table.nests ^= true,
             Action::ToggleTree => {
@@ -194,7 +223,7 @@ fn urgent_hints(state: &ScreenState) -> Vec<Hint> {
 
 /// Whether Enter lists a row's tasks, as for a CPU or a cgroup, and does not show its details.
 fn opens_as_tasks(row: &Row) -> bool {
-    row.identity.process().is_none() && !row.key.is_special()
+    row.identity.process().is_none() && By::of(&row.key).is_some_and(|by| by.kind().parts.is_some())
 }
 
 fn open_selected(action: Action, state: &mut ScreenState) -> Response {
@@ -207,6 +236,8 @@ fn open_selected(action: Action, state: &mut ScreenState) -> Response {
         if let Err(refusal) = state.table.focus(&row.identity) {
             state.show_error(refusal);
         }
+    } else if let Some(function) = row.identity.function() {
+        return Response::Enter(Box::new(FunctionPage::new(function.clone())));
     } else if action == Action::Open && opens_as_tasks(&row) {
         state.table.drill_down(&row.key, row.identity.name().into());
     } else {
@@ -220,6 +251,7 @@ fn regroup(state: &mut ScreenState) {
     let mut grouping = state.table.rows.grouping.clone();
     match grouping.by {
         By::Thread => return state.show_error("threads are not grouped; the other tabs' rows are"),
+        By::Function => return state.show_error("functions are not grouped"),
         By::Process => grouping.by = By::Name,
         By::Name => grouping.by = By::Label,
         By::Label => grouping.by = By::Process,

@@ -115,6 +115,7 @@ fn toggle_baseline(state: &mut ScreenState) {
     state.timeline.shows_totals = false;
     let ticks = state.timeline.recent(TickBaseline::TICKS);
     state.baseline = TickBaseline::capture(state.timeline.history(), ticks);
+    state.timeline.restart_window();
     if state.baseline.is_none() {
         state.show_error("a baseline needs a tick; try again in a moment");
     }

@@ -110,7 +110,11 @@ fn forward_ticks(
         if sent.is_err() {
             return Break(());
         }
-        let demand = wanted.with_preview();
+        let mut demand = wanted.with_preview();
+        // Functions have no past to show meanwhile.
+        if demand.profile.is_some() && demand.profile != in_force.profile {
+            demand.interval = demand.interval.min(2 * MAX_FIRST_TICK);
+        }
         if demand != in_force {
             source.set_demand(&demand);
             in_force = demand;

@@ -9,6 +9,7 @@ mod rows;
 mod run;
 mod screen;
 mod series;
+mod stacks;
 mod tab;
 mod table;
 mod timeline;
@@ -24,6 +25,7 @@ pub(super) use self::{
     run::RunStatus,
     screen::{FooterMessage, Notice},
     series::RowSeries,
+    stacks::RecentStacks,
     tab::{Click, Tab},
     timeline::{Timeline, TimelineRevision},
 };

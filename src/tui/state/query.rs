@@ -31,8 +31,12 @@ pub(crate) enum LookupQuery {
         formula: String,
         presentation: Presentation,
     },
-    /// What is this name, which a key sorts by although it is no column yet?
-    SortColumn(&'static str),
+    /// What is this name, which a key adds as a column, under this label, and perhaps sorts by?
+    Column {
+        name: String,
+        label: Option<String>,
+        sorts: bool,
+    },
     /// What else could the column chooser offer?
     OtherColumns,
     /// Which view that can be counted lies `step` on from this one?
@@ -52,7 +56,8 @@ pub(crate) enum LookupAnswer {
     Entries(Vec<(usize, CatalogueLine)>),
     Formula(Box<FormulaCheck>),
     Define(Result<(Box<Quantity>, Redefined), String>),
-    SortColumn(Option<Box<CheckedQuantity>>),
+    /// The quantity or why it cannot be counted, and whether rows are to be sorted by it.
+    Column(Result<Box<Quantity>, String>, bool),
     OtherColumns(Vec<Quantity>),
     View(Option<(String, Selection)>),
 }

@@ -47,7 +47,7 @@ impl Tab {
     /// The tab under which rows of this kind are shown.
     pub fn of(by: By) -> Self {
         Self::Table(match by {
-            By::Process | By::Name | By::Label => By::Process,
+            By::Process | By::Name | By::Label | By::Function => By::Process,
             By::Thread => By::Thread,
             By::Cpu | By::Core | By::Socket | By::Node => By::Cpu,
             By::Cgroup => By::Cgroup,

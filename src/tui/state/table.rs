@@ -67,7 +67,9 @@ impl MainTable {
 
     /// Whether the tasks that did not run have to be collected, as a tree's ancestors are.
     pub fn needs_idle_tasks(&self, columns: &ColumnSet) -> bool {
-        self.lists_idle(columns) || (self.nests && self.outermost().by == By::Process)
+        let lists_tasks = self.by() != By::Function;
+        (lists_tasks && self.lists_idle(columns))
+            || (self.nests && self.outermost().by == By::Process)
     }
 
     /// Whether those have rows. A search finds them, and they have sizes to be sorted by.
@@ -97,7 +99,8 @@ impl MainTable {
             Some(_) => return None,
             None => {}
         }
-        if self.by().is_topology() || timeline.shows_totals {
+        // A function's ratio is absent unless it has enough samples.
+        if self.by().is_topology() || self.by() == By::Function || timeline.shows_totals {
             return None;
         }
         let sorted_by = &columns.all()[columns.sort_column(self.by())?];
@@ -122,6 +125,7 @@ impl MainTable {
         self.regroup(Grouping {
             by,
             within: None,
+            sample_filter: None,
             ..self.rows.grouping.clone()
         });
     }
@@ -129,12 +133,33 @@ impl MainTable {
     /// Lists the tasks that make up a row, if it has any. `name` is what the user calls the row.
     pub fn drill_down(&mut self, key: &RowKey, name: String) {
         if let Some(grouping) = self.rows.grouping.drill_down(key) {
-            self.outer.push(OuterTable {
-                rows: std::mem::replace(&mut self.rows, RowList::new(grouping)),
-                filter: std::mem::take(&mut self.filter),
-                row_name: name,
-            });
+            self.enter(grouping, name);
         }
+    }
+
+    /// Lists the functions in which a row runs, or with none those of the whole table.
+    pub fn show_functions(&mut self, row: Option<(&RowKey, &Identity)>) {
+        if self.by() == By::Function {
+            return;
+        }
+        let row = row.filter(|(key, _)| !key.is_special());
+        let name = match row.map(|(_, identity)| (identity, identity.task())) {
+            Some((identity, Some((_, tid)))) => format!("{} {tid}", identity.label()),
+            Some((identity, None)) => identity.name().into(),
+            None => "all tasks".to_owned(),
+        };
+        self.enter(
+            self.rows.grouping.functions_of(row.map(|(key, _)| key)),
+            name,
+        );
+    }
+
+    fn enter(&mut self, grouping: Grouping, row_name: String) {
+        self.outer.push(OuterTable {
+            rows: std::mem::replace(&mut self.rows, RowList::new(grouping)),
+            filter: std::mem::take(&mut self.filter),
+            row_name,
+        });
     }
 
     /// Lists the threads of a row's process.
@@ -164,7 +189,12 @@ impl MainTable {
 
     /// Goes back to the outermost table, with no row remembered.
     pub fn reset(&mut self) {
+        // Its functions are still wanted, though not those of a task that is gone.
+        let shows_functions = self.by() == By::Function;
         self.rows = RowList::new(self.outermost().clone());
         self.outer.clear();
+        if shows_functions {
+            self.show_functions(None);
+        }
     }
 }

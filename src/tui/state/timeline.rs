@@ -4,8 +4,8 @@ use std::{collections::VecDeque, ops::Range, sync::Arc, time::SystemTime};
 
 use crate::{
     machine::Machine,
-    model::{Grouping, History, RunningTotals, Table},
-    source::Tick,
+    model::{By, FunctionSums, Grouping, History, RunningTotals, Table},
+    source::{SampleDetail, Tick},
 };
 
 /// What is kept of the ticks so far.
@@ -31,6 +31,8 @@ pub(crate) struct Timeline {
     /// The totals are shown because the command has ended, and not by the user's choice.
     shows_final_totals: bool,
     epoch: u64,
+    /// Functions are not summed over the ticks before this one together with later ones.
+    window_start: u64,
 }
 
 /// Counting goes on during a pause, so the screen keeps the ticks as they were when it began.
@@ -92,6 +94,7 @@ impl Timeline {
             shows_totals: false,
             shows_final_totals: false,
             epoch: 0,
+            window_start: 0,
         }
     }
 
@@ -107,6 +110,7 @@ impl Timeline {
     /// Replaces all the ticks, after a seek. The new history numbers its ticks afresh.
     pub fn replace(&mut self, retained: Retained) {
         self.present = retained;
+        self.window_start = 0;
         self.start_epoch();
     }
 
@@ -125,6 +129,21 @@ impl Timeline {
             self.shows_totals = false;
         }
         self.resume();
+        self.restart_window();
+    }
+
+    /// Shows functions from the next tick on without those of earlier ticks, as after a change.
+    pub fn restart_window(&mut self) {
+        self.window_start = self.shown().map_or(0, |shown| shown + 1);
+    }
+
+    /// The functions of the recent ticks whose samples have this detail.
+    pub fn functions(&self, grouping: &Grouping, detail: SampleDetail) -> Option<FunctionSums> {
+        let mut ticks = self.recent(usize::MAX);
+        if ticks.contains(&self.window_start) {
+            ticks.start = self.window_start;
+        }
+        self.history().functions(ticks, grouping, detail)
     }
 
     /// A number that changes when values cached from earlier ticks are no longer right.
@@ -186,8 +205,12 @@ impl Timeline {
             .as_secs_f64()
     }
 
-    /// What the screen shows: the totals if they are chosen and exist, and otherwise one tick.
+    /// What the screen shows: recent functions, the totals if they are chosen and exist, or one tick.
     pub fn table(&self, grouping: &Grouping) -> Option<Table> {
+        if grouping.by == By::Function {
+            let sums = self.functions(grouping, SampleDetail::Function)?;
+            return Some(sums.table(grouping, self.machine.cache_line_bytes));
+        }
         if self.shows_totals
             && let Some(totals) = self.retained().totals.table(grouping)
         {

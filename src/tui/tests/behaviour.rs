@@ -260,7 +260,7 @@ fn a_reused_pid_gets_a_fresh_history() {
     let tick = Tick::scripted(6, &["page-faults"]);
     screen.ticks([tick.with_task(script::thread(1, newcomer), 0, 0.5, &[60.0])]);
     assert!(screen.line("newcomer").ends_with("newcomer 60 ▅ │"));
-    assert!(screen.line(" a ").ends_with("a 0 ▇▇▇▇▇▁ │"));
+    assert!(screen.line(" a ").ends_with("a 0 ▅▅▅▅▅▁ │"));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod behaviour;
 mod editor;
+mod functions;
 mod no_io;
 mod random;
 mod scene;

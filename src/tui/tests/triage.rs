@@ -21,7 +21,9 @@ fn screen(columns: &[&str]) -> TestScreen {
 fn spending(tasks: &[(&str, [f64; 6])]) -> Tick {
     let mut tick = Tick::scripted(1, &TIME_SPENT_EVENTS);
     for (pid, (name, shares)) in (1..).zip(tasks) {
-        let times = shares.map(|share| share * 1e9);
+        let mut times = shares.map(|share| share * 1e9).to_vec();
+        // It has blocked so often.
+        times.push(if name.contains("pool") { 2.0 } else { 100.0 });
         tick = tick.with_task(script::task(pid, name), 0, shares[0] + shares[1], &times);
     }
     tick
@@ -44,9 +46,11 @@ fn throttled_time_is_not_shown_as_a_wait_for_a_cpu_too() {
     screen.resize(100, 24).ticks([spending(&[
         ("limited", [0.2, 0.0, 0.8, 0.7, 0.0, 0.0]),
         ("writer", [0.0, 0.1, 0.0, 0.0, 0.6, 0.2]),
+        ("pool", [0.1, 0.0, 0.0, 0.0, 0.0, 3.0]),
     ])]);
     assert!(screen.line("limited").contains(" ▆▆•××××××× "));
     assert!(screen.line("writer").contains(" ▄≡≡≡≡≡≡○○ "));
+    assert!(screen.line("pool").contains(" ▆ ") && !screen.line("total").contains('○'));
     let words = screen.line("× throttled 70%");
     assert!(
         words.contains("limited to 2.5 CPU in postgresql"),

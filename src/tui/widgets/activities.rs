@@ -4,10 +4,12 @@ use ratatui::style::Style;
 
 use crate::{
     model::{Activity, TimeSpent},
+    report::marks,
     tui::{
         canvas::{Pen, width},
         theme::Theme,
     },
+    value::Value,
 };
 
 fn look(activity: Activity, theme: &Theme) -> (char, Style) {
@@ -18,6 +20,7 @@ fn look(activity: Activity, theme: &Theme) -> (char, Style) {
         Activity::Throttled => ('×', theme.bad),
         Activity::Io => ('≡', theme.io),
         Activity::Futex => ('○', theme.futex),
+        Activity::Parked => (' ', theme.futex),
     }
 }
 
@@ -25,10 +28,16 @@ fn look(activity: Activity, theme: &Theme) -> (char, Style) {
 /// `rest` fills what they leave.
 pub(crate) fn bar(pen: &mut Pen, parts: &TimeSpent, cells: u16, rest: char) {
     let theme = pen.theme;
-    let whole = parts.iter().filter_map(|(_, share)| *share).sum::<f64>();
+    let parts = parts
+        .iter()
+        .filter(|(activity, _)| *activity != Activity::Parked);
+    let whole = parts
+        .clone()
+        .filter_map(|(_, share)| share.number())
+        .sum::<f64>();
     let (mut so_far, mut drawn) = (0.0, 0);
     for (activity, share) in parts {
-        so_far += share.unwrap_or(0.0).max(0.0) / whole.max(1.0);
+        so_far += share.number().unwrap_or(0.0).max(0.0) / whole.max(1.0);
         let end = ((so_far * f64::from(cells)).round() as u16).clamp(drawn, cells);
         let (sign, style) = look(*activity, theme);
         pen.repeat(sign, end - drawn, style);
@@ -42,8 +51,14 @@ pub(crate) fn bar(pen: &mut Pen, parts: &TimeSpent, cells: u16, rest: char) {
 pub(crate) fn legend(pen: &mut Pen, parts: &TimeSpent, cells: u16) {
     let mut shown = Vec::new();
     for (activity, share) in parts {
-        let figure = share.map_or("n/a".to_owned(), |it| format!("{:.0}%", it * 100.0));
-        shown.push((*activity, share.unwrap_or(0.0), figure));
+        let figure = match *share {
+            Value::Absent(absence) => marks::absent(absence).to_owned(),
+            Value::Number(share, _) if *activity == Activity::Throttled && share > 0.0 => {
+                format!("{:.0}%~", share * 100.0)
+            }
+            Value::Number(share, _) => format!("{:.0}%", share * 100.0),
+        };
+        shown.push((*activity, share.number().unwrap_or(0.0), figure));
     }
     let length = |(activity, _, figure): &(Activity, f64, String)| {
         width(activity.name()) + width(figure) + 5
@@ -73,9 +88,9 @@ mod tests {
 
     fn shown(user: f64, queued: Option<f64>, futex: f64) -> String {
         let parts = vec![
-            (Activity::User, Some(user)),
-            (Activity::RunQueue, queued),
-            (Activity::Futex, Some(futex)),
+            (Activity::User, Value::exact(user)),
+            (Activity::RunQueue, Value::exact(queued.unwrap_or(f64::NAN))),
+            (Activity::Futex, Value::exact(futex)),
         ];
         let lines = drawn(40, 1, |canvas, area| {
             let mut pen = canvas.line(area, 0);

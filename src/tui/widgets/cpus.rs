@@ -12,6 +12,7 @@ use crate::{
         canvas::{Canvas, cut_left, equal_part, padded},
         state::{Timeline, TimelineRevision},
     },
+    value::Value,
 };
 
 const MIN_METER_WIDTH: u16 = 19;
@@ -52,13 +53,13 @@ impl CpuMeters {
 
     fn time_spent(&self, cpu: u32, busy: f32) -> TimeSpent {
         let all = self.system.as_ref().map_or(&[][..], |it| &it.cpus);
-        let busy = Some(f64::from(busy)).filter(|it| !it.is_nan());
+        let busy = Value::exact(busy.into());
         let Some(modes) = all.iter().find(|it| it.cpu == cpu) else {
             return in_modes(busy, None);
         };
         let mut parts = in_modes(busy, Some((modes.user.into(), modes.kernel.into())));
-        parts.push((Activity::Io, Some(modes.io_wait.into())));
-        parts.push((Activity::Steal, Some(modes.steal.into())));
+        parts.push((Activity::Io, Value::exact(modes.io_wait.into())));
+        parts.push((Activity::Steal, Value::exact(modes.steal.into())));
         parts
     }
 

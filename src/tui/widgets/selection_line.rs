@@ -15,7 +15,7 @@ use crate::{
 /// Whether a CPU limit has held a row back for long enough to be shown.
 pub(crate) fn is_throttled(table: &Table, row: &Row) -> bool {
     let mut parts = table.time_spent(row).into_iter();
-    parts.any(|(activity, share)| activity == Activity::Throttled && share >= Some(0.005))
+    parts.any(|(activity, share)| activity == Activity::Throttled && share.number() >= Some(0.005))
 }
 
 pub(crate) fn draw(state: &ScreenState, canvas: &mut Canvas, area: Rect) {

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     model::By,
-    report::marks::{ENDED, MarkLegend, Wording},
+    report::marks::{ENDED, LegendLength, MarkLegend},
     tui::{
         canvas::{Canvas, width},
         state::ScreenState,
@@ -32,8 +32,8 @@ impl CellLegend {
         self.has_alarm |= severity == ValueSeverity::Alarming;
     }
 
-    fn entries(&self, wording: Wording) -> Vec<String> {
-        let mut entries = (self.marks).marks(wording, |percent| {
+    fn entries(&self, length: LegendLength) -> Vec<String> {
+        let mut entries = (self.marks).marks(length, |percent| {
             format!("estimated, ≥{percent:.0}% counted")
         });
         if self.has_alarm {
@@ -65,14 +65,9 @@ pub(crate) fn draw(
     let mut pen = canvas.bottom_edge(area);
     let mut parts = Vec::new();
     // A mark is better explained in brief than not at all.
-    for wording in [Wording::Full, Wording::Brief] {
+    for length in [LegendLength::Full, LegendLength::Brief] {
         parts = settings(state, shows_changes);
-        parts.extend(
-            legend
-                .entries(wording)
-                .into_iter()
-                .map(|it| (it, theme.dim)),
-        );
+        parts.extend(legend.entries(length).into_iter().map(|it| (it, theme.dim)));
         if shows_changes {
             let signs = format!("{BETTER} better {WORSE} worse {WITHIN_SPREAD} noise");
             parts.push((signs, theme.dim));
@@ -100,10 +95,18 @@ fn settings(state: &ScreenState, shows_changes: bool) -> Vec<(String, Style)> {
     let mut parts = Vec::new();
     let path = table.path();
     if !path.is_empty() {
-        parts.push((format!("in {}", path.join(" › ")), theme.accent));
+        let of = if table.by() == By::Function {
+            "functions of"
+        } else {
+            "in"
+        };
+        parts.push((format!("{of} {}", path.join(" › ")), theme.accent));
     }
     if !table.filter.text().is_empty() {
         parts.push((format!("filter: {}", table.filter.text()), theme.accent));
+    }
+    if let Some(filter) = &table.rows.grouping.sample_filter {
+        parts.push((format!("samples of {}", filter.text), theme.accent));
     }
     if let Some(user) = table.user.as_ref().filter(|_| table.by().has_users()) {
         parts.push((format!("user: {user}"), theme.accent));
@@ -116,6 +119,11 @@ fn settings(state: &ScreenState, shows_changes: bool) -> Vec<(String, Style)> {
     {
         let duration = phrase::duration(counts.seconds);
         parts.push((format!("totals of {duration}"), theme.accent));
+    } else if let Some(counts) = state.counts().filter(|it| it.by == By::Function) {
+        parts.push((
+            format!("last {}", phrase::duration(counts.seconds)),
+            theme.accent,
+        ));
     } else if state.timeline.shows_totals {
         parts.push(("no totals for these rows".to_owned(), theme.warning));
     }
@@ -141,7 +149,7 @@ fn extent(state: &ScreenState, layout: &TableLayout) -> String {
         rows => format!("{rows} rows"),
     };
     let before = state.columns.first_shown;
-    let after = state.columns.all().len() - before - layout.columns.len();
+    let after = state.columns.all().len() - before - layout.columns.len() - layout.unsuited;
     match (before, after) {
         (0, 0) => rows,
         (0, _) => format!("{rows} · {after} more →"),

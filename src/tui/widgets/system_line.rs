@@ -12,6 +12,7 @@ use crate::{
         canvas::{Canvas, Pen, padded},
         state::ScreenState,
     },
+    value::Value,
 };
 
 /// The load for each CPU, the percentages of pressure, and the share of memory, that are alarming.
@@ -83,7 +84,7 @@ fn in_words(usage: Usage) -> String {
 fn mean_modes(system: &SystemState) -> TimeSpent {
     let mean = |share: fn(&CpuModes) -> f32| {
         let sum: f32 = system.cpus.iter().map(share).sum();
-        Some(f64::from(sum) / system.cpus.len() as f64)
+        Value::exact(f64::from(sum) / system.cpus.len() as f64)
     };
     vec![
         (Activity::User, mean(|it| it.user)),

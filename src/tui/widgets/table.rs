@@ -49,11 +49,14 @@ impl TableWidget<'_> {
         self.write_headings(&mut canvas.line(cut_top(&mut area, 1), 0));
         let Some(table) = &self.rows.table else {
             let has_ended = self.state.run.ending.is_some();
-            let text = if has_ended {
-                "no ticks"
-            } else {
-                "waiting for the first tick…"
-            };
+            let text =
+                if self.rows.grouping.by == By::Function && self.state.timeline.shown().is_some() {
+                    self.why_no_functions()
+                } else if has_ended {
+                    "no ticks"
+                } else {
+                    "waiting for the first tick…"
+                };
             canvas.line(padded(area), 1).dim(text);
             return legend;
         };
@@ -159,6 +162,16 @@ impl TableWidget<'_> {
     /// A row's level in the baseline, in column `at`.
     fn level(&self, row: &Row, at: usize) -> Option<BaselineLevel> {
         *self.levels.get(&row.key)?.get(at)?
+    }
+
+    fn why_no_functions(&self) -> &'static str {
+        if self.state.run.is_replay() {
+            "This tick has no functions of these tasks. They are stored by record --by function."
+        } else if self.state.run.ending.is_some() || self.state.timeline.is_paused() {
+            "Functions are sampled only while they are shown, and the tasks run."
+        } else {
+            "waiting for the first samples…"
+        }
     }
 
     fn why_empty(&self, table: &Table) -> &'static str {
@@ -278,6 +291,11 @@ impl TableWidget<'_> {
         for (&(at, cells), column) in self.layout.columns.iter().zip(columns) {
             let (value, quantity) = (column.value(row), column.quantity);
             let severity = ValueSeverity::of(value, quantity, row, table);
+            let usual = if column.has_few_samples(row) {
+                pen.theme.dim
+            } else {
+                usual
+            };
             let cells = cells - self.layout.content.change_width();
             let change = self.change(row, at, value, quantity);
             match (self.layout.content, &change) {
@@ -341,6 +359,8 @@ fn write_aligned(pen: &mut Pen, field: IdField, text: &str, cells: u16, style: S
 fn label_text(label: IdField, identity: &Identity) -> Cow<'_, str> {
     if let Some(special) = identity.special_label() {
         special
+    } else if let Some(function) = identity.function() {
+        function.label()
     } else if let Some(processes @ 2..) = identity.process_count() {
         format!("{} ×{processes}", identity.name()).into()
     } else {

@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 
 use crate::{
-    model::{By, IdField},
+    model::{By, IdField, suits_functions},
     registry::{Quantity, Unit},
     report::number,
     tui::{
@@ -58,7 +58,11 @@ pub(crate) struct TableLayout {
     pub(super) fields: Vec<(IdField, u16)>,
     /// The index of each column on screen, with its width.
     pub(super) columns: Vec<(usize, u16)>,
+    /// The index of the first column that is not scrolled out of sight.
+    first: usize,
     pub(super) content: CellContent,
+    /// The number of columns among those that functions cannot have, and that are left out.
+    pub(super) unsuited: usize,
     /// The width of the bars of time spent, which follow the first column. It is 0 if there are none.
     bar: u16,
     /// The width of the sparklines, which is 0 if there is no room for them.
@@ -77,6 +81,7 @@ impl TableLayout {
     /// `frame` includes the border.
     pub fn new(state: &ScreenState, rows: &RowList, role: TableRole, frame: Rect) -> Self {
         let inner = inside(frame);
+        let has_functions = rows.grouping.by == By::Function;
         let mut fields = Vec::new();
         for shown in rows.grouping.by.kind().on_screen {
             if inner.width >= shown.min_table_width {
@@ -86,9 +91,13 @@ impl TableLayout {
         if let Some((_, width)) = fields.last_mut().filter(|_| rows.is_tree()) {
             *width += inner.width / 10;
         }
+        if has_functions {
+            fields[0].1 += inner.width.saturating_sub(80) / 4;
+        }
         let fields_width: u16 = fields.iter().map(|(_, width)| width).sum();
         let mut room = inner.width.saturating_sub(fields_width + 1);
-        let has_bar = state.columns.shows_time_spent() && state.baseline.is_none();
+        let has_bar =
+            state.columns.shows_time_spent() && state.baseline.is_none() && !has_functions;
         let bar = match room {
             100.. if has_bar => BAR_WIDTHS.1,
             30.. if has_bar => BAR_WIDTHS.0,
@@ -108,9 +117,13 @@ impl TableLayout {
         } else {
             content_with_baseline(state.columns.all(), room)
         };
-        let mut columns = Vec::new();
+        let (mut columns, mut unsuited) = (Vec::new(), 0);
         let quantities = state.columns.all().iter().enumerate();
         for (at, quantity) in quantities.skip(state.columns.first_shown) {
+            if has_functions && !suits_functions(quantity) {
+                unsuited += 1;
+                continue;
+            }
             let width = column_width(quantity, content, is_cumulative);
             if width > room && !columns.is_empty() {
                 break;
@@ -154,7 +167,9 @@ impl TableLayout {
             role,
             fields,
             columns,
+            first: state.columns.first_shown,
             content,
+            unsuited,
             bar,
             selection_lines,
             sparkline,
@@ -175,7 +190,8 @@ impl TableLayout {
 
     /// Whether the column with this index is on screen.
     pub fn shows(&self, column: usize) -> bool {
-        self.columns.iter().any(|(at, _)| *at == column)
+        // One that is left out has no place to be scrolled to.
+        (self.first..self.first + self.columns.len() + self.unsuited).contains(&column)
     }
 }
 

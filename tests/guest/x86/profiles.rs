@@ -8,7 +8,7 @@ use crate::{
     support::{assert_within, guest_only, json_lines, notes, rows, value},
 };
 
-const PROFILES: [(&str, f64); 3] = [("stalled", 0.8), ("efficient", 2.5), ("branchy", 1.0)];
+pub const PROFILES: [(&str, f64); 3] = [("stalled", 0.8), ("efficient", 2.5), ("branchy", 1.0)];
 const MULTIPLEXED: &str = "ipc,l1-mpki,l2-mpki,l3-mpki,mflops,vector-share,dTLB-mpki";
 /// For perf: a command that tells that counting has begun, and then waits to be told to end.
 const TIMER: &str = "sh -c 'touch /tmp/ready; until [ -e /tmp/done ]; do sleep 0.1; done'";

@@ -21,6 +21,7 @@ const TOP_TO_BOTTOM: &[&str] = &[
     "recording",
     "process",
     "source",
+    "symbols",
     "plan",
     "registry",
     "formula",

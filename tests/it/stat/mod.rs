@@ -7,7 +7,7 @@ mod regions;
 
 use std::{
     fs::{self, Permissions},
-    os::unix::{fs::PermissionsExt, process::CommandExt},
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -15,7 +15,8 @@ use std::{
 use tempfile::TempDir;
 
 use crate::support::{
-    is_root,
+    has_program, is_root,
+    ordinary::Ordinary,
     ticks::{Json, error_output, typed},
 };
 
@@ -48,43 +49,7 @@ fn notes<'a>(figures: &'a Json, name: &str) -> Vec<&'a str> {
     notes.map(|note| note.as_str().unwrap()).collect()
 }
 
-fn has_program(name: &str) -> bool {
-    let output = Command::new(name).arg("--version").output();
-    output.is_ok_and(|output| output.status.success())
-}
-
-/// An ordinary user, with a folder of programs that such a user can run.
-struct Ordinary(TempDir);
-
 impl Ordinary {
-    const NOBODY: u32 = 65534;
-
-    /// Whether such a user may count their own tasks, in user mode only.
-    fn counts_user_mode_only() -> bool {
-        let level = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid");
-        level.is_ok_and(|level| level.trim() == "2") && crate::support::can_count_own_tasks()
-    }
-
-    fn new() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        fs::set_permissions(&folder, Permissions::from_mode(0o755)).unwrap();
-        let user = Self(folder);
-        user.install(Path::new(env!("CARGO_BIN_EXE_pmtop")));
-        user
-    }
-
-    /// By `cp`, so that no child of another test inherits a descriptor that keeps it from running.
-    fn install(&self, program: &Path) -> PathBuf {
-        let copy = self.0.path().join(program.file_name().unwrap());
-        let status = Command::new("cp").arg(program).arg(&copy).status();
-        assert!(status.unwrap().success());
-        copy
-    }
-
-    fn pmtop(&self) -> PathBuf {
-        self.0.path().join("pmtop")
-    }
-
     /// Gives the copy of pmtop `cap_perfmon`, as `setcap cap_perfmon=ep` does, if that takes effect.
     fn grant_perfmon(&self) -> bool {
         const CAP_PERFMON: u32 = 38;
@@ -97,18 +62,6 @@ impl Ordinary {
                 .output();
             output.is_ok_and(|output| error_output(&output).contains(r#""notes":{}"#))
         }
-    }
-
-    fn as_user(&self, pmtop: &Command) -> Command {
-        let mut command = Command::new(self.pmtop());
-        command.args(pmtop.get_args()).current_dir(&self.0);
-        command
-            .env("XDG_CONFIG_HOME", self.0.path())
-            .env_remove("SUDO_UID");
-        if is_root() {
-            command.uid(Self::NOBODY).gid(Self::NOBODY);
-        }
-        command
     }
 }
 

@@ -4,6 +4,7 @@
 pub mod cgroup;
 pub mod http;
 pub mod namespace;
+pub mod ordinary;
 pub mod pty;
 #[path = "../../common/skip.rs"]
 pub mod skip;
@@ -52,7 +53,6 @@ pub fn pmtop() -> Command {
 
 /// Compiles `tests/workloads/NAME.c`.
 pub fn compile(name: &str) -> PathBuf {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     // Renamed into place, since another test may be running it.
     let draft = program.with_extension(format!(
@@ -60,17 +60,24 @@ pub fn compile(name: &str) -> PathBuf {
         process::id(),
         std::thread::current().id()
     ));
+    compile_to(name, "", &draft);
+    fs::rename(draft, &program).unwrap();
+    program
+}
+
+/// The same with more flags, into a file of the caller's.
+pub fn compile_to(name: &str, flags: &str, program: &Path) {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let status = Command::new("cc")
         .args(["-O2", "-pthread", "-I"])
         .arg(root.join("include"))
+        .args(flags.split_whitespace())
         .arg(root.join(format!("tests/workloads/{name}.c")))
         .arg("-o")
-        .arg(&draft)
+        .arg(program)
         .status()
         .unwrap();
     assert!(status.success(), "cc failed on {name}.c");
-    fs::rename(draft, &program).unwrap();
-    program
 }
 
 /// The program of `tests/workloads/load.c`.
@@ -150,4 +157,9 @@ pub fn assert_within(found: f64, expected: f64, percent: f64) {
         (found - expected).abs() <= expected.abs() * percent / 100.0,
         "{found} is not within {percent}% of {expected}"
     );
+}
+
+pub fn has_program(name: &str) -> bool {
+    let output = Command::new(name).arg("--version").output();
+    output.is_ok_and(|output| output.status.success())
 }

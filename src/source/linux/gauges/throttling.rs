@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     registry::KernelStat,
@@ -34,6 +34,9 @@ pub(super) struct ThrottlingReader {
 struct CpuDemand {
     busy: f64,
     run_wait: f64,
+    cpu: Option<u32>,
+    /// Its thread's or process's id. A thread has a row for each CPU that it ran on.
+    task: Option<u32>,
 }
 
 /// Where a row of a tick ran.
@@ -73,7 +76,7 @@ impl ThrottlingReader {
             });
         }
         tick.throttling = (self.throttles).read_delta(cgroups.iter().filter_map(|it| it.path()));
-        let times = times_of_rows(&tick.throttling, &cgroups, &demands);
+        let times = times_of_rows(&tick.throttling, &cgroups, &demands, tick.online_cpus);
         for (task, time) in tick.tasks.iter_mut().zip(times) {
             if !matches!(task.owner, Owner::Idle | Owner::Unattributed) {
                 task.counts[at] = time;
@@ -97,6 +100,11 @@ impl CpuDemand {
         Self {
             busy: task.busy_seconds.number().unwrap_or(0.0) * 1e9,
             run_wait: run_wait.unwrap_or(0.0),
+            cpu: task.cpu,
+            task: match &task.owner {
+                Owner::Thread(thread) => Some(thread.tid),
+                owner => owner.process().map(|it| it.pid),
+            },
         }
     }
 }
@@ -115,6 +123,7 @@ fn times_of_rows(
     limits: &[Throttling],
     cgroups: &[RowCgroup],
     demands: &[CpuDemand],
+    online_cpus: u32,
 ) -> Vec<Value> {
     let mut times = vec![Value::ZERO; cgroups.len()];
     for limit in limits {
@@ -127,20 +136,14 @@ fn times_of_rows(
             path.is_some_and(|it| Path::new(it).starts_with(&*limit.cgroup))
         };
         let rows = Vec::from_iter((0..cgroups.len()).filter(is_under));
-        let mut all = CpuDemand::default();
-        for at in &rows {
-            all.busy += demands[*at].busy;
-            all.run_wait += demands[*at].run_wait;
-        }
-        for at in rows {
-            let Some(held) = held else {
+        let under = Vec::from_iter(rows.iter().map(|at| demands[*at]));
+        let parts = parts_of(held.unwrap_or(0.0), &under, online_cpus);
+        for (at, part) in rows.into_iter().zip(parts) {
+            if held.is_none() {
                 if cgroups[at].path() == Some(&limit.cgroup) {
                     times[at] = Value::Absent(Absence::NotCounted);
                 }
-                continue;
-            };
-            let part = part_of(held, demands[at], all);
-            if Some(part) > times[at].number() {
+            } else if Some(part) > times[at].number() {
                 times[at] = Value::exact(part.round()).noted(Note::Estimated);
             }
         }
@@ -153,14 +156,31 @@ fn times_of_rows(
     times
 }
 
-/// One row's part in the time for which a limit has `held` back `all` the rows under it.
-fn part_of(held: f64, row: CpuDemand, all: CpuDemand) -> f64 {
-    // Most kernels count that time as each task's wait for a CPU.
-    if all.run_wait >= held / 2.0 {
-        row.run_wait.min(held)
-    } else {
-        held * row.busy / all.busy.max(1.0)
+/// Each row's part in the time for which a limit has `held` them back, summed over their CPUs.
+fn parts_of(held: f64, rows: &[CpuDemand], online_cpus: u32) -> Vec<f64> {
+    let mut waits = FxHashMap::<Option<u32>, f64>::default();
+    for row in rows {
+        *waits.entry(row.task).or_default() += row.run_wait;
     }
+    // Most kernels count that time as each task's wait for a CPU.
+    if waits.values().sum::<f64>() < held / 2.0 {
+        let busy: f64 = rows.iter().map(|it| it.busy).sum();
+        return rows
+            .iter()
+            .map(|it| held * it.busy / busy.max(1.0))
+            .collect();
+    }
+    let cpus: Option<FxHashSet<u32>> = rows.iter().map(|it| it.cpu).collect();
+    let cpus = cpus.map_or(online_cpus as usize, |it| it.len()).max(1);
+    let waiters = waits
+        .values()
+        .filter(|wait| **wait >= held / cpus as f64 / 2.0);
+    // All CPUs are stopped at the same moments, and only those count that have a task to hold.
+    let stopped = held / waiters.count().clamp(1, cpus) as f64;
+    (rows
+        .iter()
+        .map(|it| it.run_wait * (stopped / waits[&it.task].max(1.0)).min(1.0)))
+    .collect()
 }
 
 #[cfg(test)]
@@ -181,9 +201,15 @@ mod tests {
                 "" => RowCgroup::Unknown,
                 path => RowCgroup::In(path.into()),
             });
-            demands.push(CpuDemand { busy, run_wait });
+            let task = Some(demands.len() as u32);
+            demands.push(CpuDemand {
+                busy,
+                run_wait,
+                cpu: None,
+                task,
+            });
         }
-        let times = times_of_rows(&[limit], &cgroups, &demands);
+        let times = times_of_rows(&[limit], &cgroups, &demands, 2);
         times.into_iter().map(Value::number).collect()
     }
 
@@ -196,6 +222,11 @@ mod tests {
             ("", 50.0, 950.0),
         ];
         assert_eq!(times(&rows), [Some(900.0), Some(20.0), Some(0.0), None]);
+    }
+
+    #[test]
+    fn four_threads_on_two_cpus_are_each_held_for_half_of_their_cgroup_s_time() {
+        assert_eq!(times(&[("/a", 275.0, 725.0); 4]), [Some(450.0); 4]);
     }
 
     #[test]

@@ -122,7 +122,10 @@ impl OpenPlan {
             }
             mappings.push(mapping);
         }
-        let mut resolver = Resolver { mappings };
+        let mut resolver = Resolver {
+            mappings,
+            reads_any_io: machine.access.uid == 0,
+        };
         if resolver.proc_fields().intersects(ProcFields::IO) && lacks_io_accounting(&host.roots) {
             resolver.withhold_io();
         }

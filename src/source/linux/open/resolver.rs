@@ -26,6 +26,8 @@ pub(super) type TrialResult = Result<AcceptedEncoding, Problem>;
 #[derive(Debug)]
 pub(crate) struct Resolver {
     pub mappings: Vec<EventMapping>,
+    /// This user may read every task's storage traffic, also where it has no counters.
+    pub(super) reads_any_io: bool,
 }
 
 /// How one event gets its value.
@@ -106,7 +108,11 @@ impl Resolver {
     ) -> Counts {
         let values = self.mappings.iter().map(|it| match it.proc_fallback {
             Some(ProcField::StealTime) => Value::Absent(Absence::Unsupported),
-            Some(field) if field.is_io() && matches!(deltas, Err(Absence::PermissionDenied)) => {
+            Some(field)
+                if field.is_io()
+                    && !self.reads_any_io
+                    && matches!(deltas, Err(Absence::PermissionDenied)) =>
+            {
                 it.value(deltas, accounted, Absence::PermissionDenied)
             }
             _ => it.value(deltas, accounted, Absence::NotCounted),

@@ -131,7 +131,7 @@ impl Group {
         }
     }
 
-    pub(super) fn into_leader(self) -> Counter {
+    pub fn into_leader(self) -> Counter {
         self.leader
     }
 

@@ -151,7 +151,7 @@ pub(super) fn time(kind: u32, words: &[u64]) -> u64 {
     }
 }
 
-fn halves(word: u64) -> [u32; 2] {
+pub(crate) fn halves(word: u64) -> [u32; 2] {
     let [a, b, c, d, e, f, g, h] = word.to_ne_bytes();
     [
         u32::from_ne_bytes([a, b, c, d]),
@@ -159,7 +159,7 @@ fn halves(word: u64) -> [u32; 2] {
     ]
 }
 
-fn ids(word: u64) -> TaskIds {
+pub(crate) fn ids(word: u64) -> TaskIds {
     let [pid, tid] = halves(word);
     TaskIds { pid, tid }
 }

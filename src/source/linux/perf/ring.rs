@@ -190,11 +190,7 @@ impl Ring {
             let record = self.oneshot_clock.next_record()?;
             let staged = &mut self.staged;
             staged.words.clear();
-            // Records and the ring buffer are whole words, so the wrap splits none.
-            for part in record.data() {
-                let part = part.as_chunks().0.iter();
-                (staged.words).extend(part.map(|bytes| u64::from_ne_bytes(*bytes)));
-            }
+            copy_words(record.data(), &mut staged.words);
             staged.kind = record.ty();
             staged.time = records::time(staged.kind, &staged.words);
             drop(record);
@@ -309,10 +305,22 @@ fn set_sampling(builder: &mut Builder<'_>, period: u64, options: RingOptions) {
     }
 }
 
-fn checked(status: libc::c_int) -> Result<(), Errno> {
+pub(crate) fn checked(status: libc::c_int) -> Result<(), Errno> {
     if status < 0 {
         Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO))
     } else {
         Ok(())
+    }
+}
+
+/// Appends a record's parts. Records and the ring buffer are whole words, so the wrap splits none.
+pub(crate) fn copy_words(parts: &[&[u8]], words: &mut Vec<u64>) {
+    for part in parts {
+        words.extend(
+            part.as_chunks()
+                .0
+                .iter()
+                .map(|bytes| u64::from_ne_bytes(*bytes)),
+        );
     }
 }

@@ -218,10 +218,13 @@ impl Procfs {
         Some(())
     }
 
+    pub fn memory_maps(&self, pid: u32) -> Option<MemoryMaps> {
+        MemoryMaps::from_read(text(self.path(&format!("{pid}/maps"))?)?.as_bytes()).ok()
+    }
+
     /// Whether the process maps a file that had this path, and has since been deleted or replaced.
     pub fn maps_replaced(&self, pid: u32, path: &Path) -> bool {
-        let maps = self.path(&format!("{pid}/maps")).and_then(text);
-        let Ok(maps) = MemoryMaps::from_read(maps.unwrap_or_default().as_bytes()) else {
+        let Some(maps) = self.memory_maps(pid) else {
             return false;
         };
         let replaced = MMapPath::Path(format!("{} (deleted)", path.display()).into());

@@ -1,0 +1,35 @@
+//! Samples by function on each PMU driver and kernel.
+
+use crate::{
+    model,
+    support::{as_user, assert_within, guest_only, json_lines, rows, set_paranoid, sh, sum, value},
+};
+
+const WATCH: &str = "pmtop --format json --by function -d 0.5 -n 1";
+
+#[test]
+fn faults_and_instructions_go_to_their_functions_for_root_and_a_user() {
+    guest_only!();
+    set_paranoid(2);
+    let script = format!("{WATCH} -e page-faults,instructions,ipc -- functions alternate 99");
+    for script in [as_user(&script), script] {
+        let ticks = json_lines(&script);
+        let all = ticks[0]["total"]["counts"]["page-faults"].as_f64().unwrap();
+        assert_within(
+            sum(&rows(&ticks, "function", "faulting"), "page-faults"),
+            all,
+            5.0,
+        );
+        let spinning = rows(&ticks, "function", "spinning");
+        // It retires 20,000 instructions for each fault.
+        assert_within(sum(&spinning, "instructions"), 20_000.0 * all, 15.0);
+        assert_within(value(&spinning[0], "ipc"), model::ipc(), 25.0);
+    }
+}
+
+#[test]
+fn the_whole_machine_has_stacks() {
+    guest_only!();
+    let folded = sh("functions calls 99 & pmtop --format folded -d 0.3 -n 1; kill $!");
+    assert!(folded.contains(";main;often;leaf "), "{folded}");
+}

@@ -1,0 +1,66 @@
+//! From a process on screen to its functions, callers, lines, flame graph and calls.
+
+use super::{program, start};
+use crate::support::{can_count_own_tasks, can_probe, pmtop, pty::Pty, require};
+
+#[test]
+fn f_leads_from_a_process_to_its_functions_their_callers_and_a_flame_graph() {
+    require!(can_count_own_tasks(), "perf events");
+    let running = start(program(), "calls 120");
+    let pid = running.pid().to_string();
+    let mut screen = Pty::spawn(
+        pmtop().args(["-d", "0.2", "--by", "process", "-p", &pid]),
+        120,
+        30,
+    );
+    screen
+        .see("1 row")
+        .press("f")
+        .see("FUNCTION")
+        .see("leaf")
+        .see("sampled");
+    screen
+        .press("=2 * page-faults")
+        .see("page-faults")
+        .press("\r")
+        .see("2 * page-faults")
+        .press("P");
+    screen
+        .press("\r")
+        .see("called from")
+        .see("often")
+        .see("seldom")
+        .see("spin.h:");
+    screen
+        .press("d")
+        .see("FUNCTION")
+        .press("F")
+        .see("flame graph of CPU time")
+        .see("main");
+    screen.press("/seldom\r").see("seldom: ");
+    screen.press("q");
+    assert!(screen.exit().success() && screen.is_restored());
+}
+
+#[test]
+fn c_makes_a_functions_calls_a_column() {
+    require!(can_probe(), "uprobes");
+    let folder = tempfile::tempdir().unwrap();
+    // A probe slows every process that runs its file.
+    let own = folder.path().join("probed");
+    crate::support::compile_to("functions", "", &own);
+    let running = start(&own, "calls 120");
+    let pid = running.pid().to_string();
+    let mut screen = Pty::spawn(
+        pmtop().args(["-d", "0.2", "--by", "function", "-p", &pid]),
+        160,
+        30,
+    );
+    screen.see("leaf").press("C").see("leaf calls/s");
+    screen.until("a rate of calls", |screen| {
+        let text = screen.text();
+        text.lines()
+            .any(|it| it.starts_with("│ leaf ") && it.contains(" k±"))
+            .then_some(())
+    });
+}
