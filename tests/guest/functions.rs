@@ -20,6 +20,10 @@ fn faults_and_instructions_go_to_their_functions_for_root_and_a_user() {
             all,
             5.0,
         );
+        // The emulated Arm core reports an overflow only at the next fault, to perf as well.
+        if model::is_arm() {
+            continue;
+        }
         let spinning = rows(&ticks, "function", "spinning");
         // It retires 20,000 instructions for each fault.
         assert_within(sum(&spinning, "instructions"), 20_000.0 * all, 15.0);
@@ -28,8 +32,9 @@ fn faults_and_instructions_go_to_their_functions_for_root_and_a_user() {
 }
 
 #[test]
-fn the_whole_machine_has_stacks() {
+fn the_whole_machine_has_stacks_of_instructions() {
     guest_only!();
-    let folded = sh("functions calls 99 & pmtop --format folded -d 0.3 -n 1; kill $!");
+    let folded =
+        sh("functions calls 99 & pmtop --format folded -e instructions -d 0.3 -n 1; kill $!");
     assert!(folded.contains(";main;often;leaf "), "{folded}");
 }

@@ -222,6 +222,10 @@ pub fn run(programs: &Programs, lives: &[Life], privileges: &[Privilege]) -> Vec
     let mut failures = Vec::new();
     for &privilege in privileges {
         for was_stopped in [false, true] {
+            // What a pause does is the same on every kernel, and a guest is slow.
+            if was_stopped && is_in_guest() {
+                continue;
+            }
             let (running, observers) = watch(programs, lives, privilege, was_stopped);
             for (observer, only) in &observers {
                 let replay = format!("replay --format json {}", grouping(privilege));

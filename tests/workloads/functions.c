@@ -55,10 +55,12 @@ int main(int argc, char **argv) {
             for (size_t at = 0; at < bytes; at += page) faulting(memory + at), spinning();
     } else if (!strcmp(mode, "calls")) {
         while (now() < end) often(), seldom();
+#ifndef STATIC
     } else if (!strcmp(mode, "library") && argc > 3) {
         usleep(100000);
         void (*work)(void) = dlsym(dlopen(argv[3], RTLD_NOW), "in_library");
         while (now() < end) work();
+#endif
     } else if (!strcmp(mode, "jit")) {
         size_t bytes = __stop_copied - __start_copied;
         char *code = memcpy(anonymous(bytes, PROT_EXEC), __start_copied, bytes);
