@@ -50,6 +50,10 @@ press Escape Escape = && write 'mpki = 1000 * cache-mises / instructions' && awa
 press Escape 5 && write 'l2 miss' && shoot events
 stop_services
 
+named search profiles
+screen 120 20 "pmtop -d 0.25 --theme dark --by function -e cpu-percent,ipc,cache-miss-ratio,branch-miss-ratio -- ./search mixed 99999"
+sleep 4 && shoot functions
+
 replay() { screen "$1" "$2" "pmtop replay demo.jsonl $3" && write "$4"; }
 replay 140 30 '--theme dark' '}}}}}}' && shoot replay
 replay 140 30 '--theme dark -e cpu-percent,ipc,page-faults' '}}}}' && sleep 1 && write 'b}}}}}}' && shoot baseline

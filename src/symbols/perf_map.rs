@@ -9,8 +9,9 @@ use std::{
 
 use super::demangle::MAX_NAME_BYTES;
 
-/// The most that is read at once, and the most functions that are kept.
+/// The most that is read at once and in all, and the most functions that are kept.
 const MAX_READ_BYTES: u64 = 32 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 30;
 const MAX_FUNCTIONS: usize = 500_000;
 
 /// The lines of a map so far. A later one replaces those that it overlaps.
@@ -25,13 +26,20 @@ pub(crate) struct PerfMap {
 impl PerfMap {
     /// Takes in the lines that the file has gained.
     pub fn update(&mut self, mut file: &File) {
+        if self.offset >= MAX_FILE_BYTES {
+            return;
+        }
         if file.metadata().is_ok_and(|it| it.len() < self.offset) {
             *self = Self::default();
         }
         let mut bytes = Vec::new();
         let read = (file.seek(SeekFrom::Start(self.offset)))
             .and_then(|_| file.take(MAX_READ_BYTES).read_to_end(&mut bytes));
-        if let (Ok(_), Some(end)) = (read, memchr::memrchr(b'\n', &bytes)) {
+        let end = memchr::memrchr(b'\n', &bytes);
+        if end.is_none() && bytes.len() as u64 == MAX_READ_BYTES {
+            self.offset = MAX_FILE_BYTES;
+        }
+        if let (Ok(_), Some(end)) = (read, end) {
             self.offset += end as u64 + 1;
             for line in String::from_utf8_lossy(&bytes[..end]).lines() {
                 self.add(line);

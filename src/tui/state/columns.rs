@@ -1,7 +1,7 @@
 //! The columns on screen, and which of them the rows are sorted by.
 
 use crate::{
-    model::{By, Sort, SortBy},
+    model::{By, Sort, SortBy, suits_functions},
     problem::Problem,
     registry::Quantity,
     report::number::heading,
@@ -76,10 +76,24 @@ impl ColumnSet {
     /// The order of rows of this kind. Tasks share one order, and parts of the machine another.
     pub fn sort(&self, by: By) -> Sort {
         if by.is_topology() {
-            self.topology_sort
-        } else {
-            self.task_sort
+            return self.topology_sort;
         }
+        match self.task_sort.by {
+            SortBy::Column(at) if self.is_hidden_from(by, at) => {
+                let first = (0..self.quantities.len()).find(|at| !self.is_hidden_from(by, *at));
+                Sort::natural(first.map_or(SortBy::Name, SortBy::Column))
+            }
+            _ => self.task_sort,
+        }
+    }
+
+    /// Whether a table of this kind leaves a column out.
+    fn is_hidden_from(&self, by: By, at: usize) -> bool {
+        by == By::Function
+            && self
+                .quantities
+                .get(at)
+                .is_some_and(|it| !suits_functions(it))
     }
 
     /// All that rows of this kind can be sorted by, from left to right, each with its heading.
@@ -91,7 +105,9 @@ impl ColumnSet {
             }
         }
         for (at, quantity) in self.quantities.iter().enumerate() {
-            orders.push((heading(quantity, false).into_owned(), SortBy::Column(at)));
+            if !self.is_hidden_from(by, at) {
+                orders.push((heading(quantity, false).into_owned(), SortBy::Column(at)));
+            }
         }
         orders
     }

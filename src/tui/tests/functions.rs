@@ -86,6 +86,8 @@ fn a_function_gets_its_share_of_the_counted_total_over_the_last_ten_seconds() {
     assert!(screen.line("total").contains("1.00 k"));
     assert!(screen.line("copy").contains("800±") && screen.line("hash").contains("200±"));
     screen.line("last 2 s");
+    // A binomial share of 0.8 among 200 samples: the root of 0.2 / (0.8 * 200).
+    screen.line("copy  faults/s ±3.5%");
     screen.ticks((4..12).map(|second| sampled(second, &[("hash", [100, 100])])));
     assert!(screen.line("copy").contains("160±"));
     screen.ticks((12..14).map(|second| sampled(second, &[("hash", [100, 100])])));
@@ -133,4 +135,12 @@ fn a_baseline_compares_each_function_with_itself() {
         .ticks((4..14).map(|second| sampled(second, &changed)));
     assert!(screen.line("copy").contains("-50"), "{}", screen.text());
     assert!(screen.line("hash").contains("+200"), "{}", screen.text());
+}
+
+#[test]
+fn functions_are_never_sorted_by_a_column_that_they_lack() {
+    let mut screen = functions_of_a(TestScreen::new(setup(&["rss", "page-faults", "swap"])));
+    for keys in ["", ">", "<>"] {
+        screen.press(keys).line("faults/s▼");
+    }
 }

@@ -73,7 +73,7 @@ pub(crate) struct TableLayout {
     pub lines: usize,
     /// The lines under the rows that compare the selected one with the baseline.
     pub(super) comparison_lines: u16,
-    /// The line under those, which says how the selected row has spent its time.
+    /// The line under those, which describes the selected row.
     pub(super) selection_lines: u16,
 }
 
@@ -160,7 +160,7 @@ impl TableLayout {
             CellContent::Changes => 2,
         };
         let has_selection = role == TableRole::Main && inner.height >= MIN_HEIGHT_TO_COMPARE;
-        let selection_lines = u16::from(bar > 0 && has_selection);
+        let selection_lines = u16::from((bar > 0 || has_functions) && has_selection);
         let lines =
             (inner.height.saturating_sub(header_lines) - comparison_lines - selection_lines).into();
         Self {

@@ -35,7 +35,7 @@ use crate::{
 
 /// Samples a second on one busy CPU: of the clock, of all other events together, and of one of them.
 /// None is a round number, with which a program's own period could fall into step.
-const CLOCK_RATE: u64 = 499;
+const CLOCK_RATE: u64 = 251;
 const RATE_OF_EVENTS: u64 = 2999;
 const MAX_RATE: u64 = 1499;
 /// The same for each event where samples have stacks, and for all CPUs together.
@@ -299,7 +299,7 @@ impl Samplers {
     /// How often the ring buffers have to be drained.
     pub fn drain_period(&self) -> Duration {
         match self.detail {
-            SampleDetail::Function => Duration::from_millis(100),
+            SampleDetail::Function => Duration::from_millis(250),
             SampleDetail::Callers | SampleDetail::Line => Duration::from_millis(40),
         }
     }

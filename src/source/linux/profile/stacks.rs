@@ -174,7 +174,7 @@ impl StackNamer {
     /// The function at an address that no file backs.
     fn compiled_function(&mut self, pid: u32, address: u64) -> Arc<Function> {
         /// Compilers replace code, so the map is read again also while it has every address.
-        const MAX_DRAINS_BETWEEN_READS: u64 = 10;
+        const MAX_DRAINS_BETWEEN_READS: u64 = 4;
         let files = self.files_of(pid);
         let space = self.spaces.of(pid);
         let age = (space.perf_map_read_in).map_or(u64::MAX, |it| self.drain - it);
