@@ -80,11 +80,15 @@ impl ColumnSet {
         }
         match self.task_sort.by {
             SortBy::Column(at) if self.is_hidden_from(by, at) => {
-                let first = (0..self.quantities.len()).find(|at| !self.is_hidden_from(by, *at));
-                Sort::natural(first.map_or(SortBy::Name, SortBy::Column))
+                Sort::natural(self.first_column(by).map_or(SortBy::Name, SortBy::Column))
             }
             _ => self.task_sort,
         }
+    }
+
+    /// The index of the first column that a table of this kind has.
+    pub fn first_column(&self, by: By) -> Option<usize> {
+        (0..self.quantities.len()).find(|at| !self.is_hidden_from(by, *at))
     }
 
     /// Whether a table of this kind leaves a column out.

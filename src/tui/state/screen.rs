@@ -221,7 +221,9 @@ impl ScreenState {
 
     /// The index of the column that the rows' sparklines show: the sort column, or else the first.
     pub fn charted_column(&self) -> usize {
-        self.columns.sort_column(self.table.by()).unwrap_or(0)
+        let by = self.table.by();
+        let sorted = self.columns.sort_column(by);
+        sorted.or(self.columns.first_column(by)).unwrap_or(0)
     }
 
     /// Replaces the columns by ones that may mean something else under the same names.

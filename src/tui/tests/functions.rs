@@ -140,7 +140,12 @@ fn a_baseline_compares_each_function_with_itself() {
 #[test]
 fn functions_are_never_sorted_by_a_column_that_they_lack() {
     let mut screen = functions_of_a(TestScreen::new(setup(&["rss", "page-faults", "swap"])));
-    for keys in ["", ">", "<>"] {
-        screen.press(keys).line("faults/s▼");
-    }
+    screen.line("faults/s▼");
+    assert!(
+        screen
+            .press(">")
+            .line("FUNCTION▲")
+            .contains("faults/s history")
+    );
+    screen.press("<").line("faults/s▼");
 }
