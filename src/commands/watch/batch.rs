@@ -66,7 +66,9 @@ pub(super) fn run(mut session: Session, format: TickFormat) -> Outcome {
         is_first = false;
         written.and_then(|()| out.flush()).map_err(Failure::writing)
     });
-    folded.write(&mut out).map_err(Failure::writing)?;
+    if format == TickFormat::Folded {
+        folded.write(&mut out).map_err(Failure::writing)?;
+    }
     if lacks_samples && live.is_none() {
         warn("some ticks have no functions; record --by function stores them");
     }
