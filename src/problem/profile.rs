@@ -10,6 +10,7 @@ pub(crate) enum ProfileProblem {
     UserOnly,
     ForeignTasks,
     TooManyThreads,
+    BriefTasks,
     Lost,
     Slow,
     /// Of the object with this name.
@@ -30,9 +31,11 @@ impl ProfileProblem {
         match self {
             Self::CannotSample => Absence::Unsupported,
             Self::UserOnly | Self::ForeignTasks => Absence::PermissionDenied,
-            Self::TooManyThreads | Self::Lost | Self::Slow | Self::NoNames(..) => {
-                Absence::NotCounted
-            }
+            Self::TooManyThreads
+            | Self::BriefTasks
+            | Self::Lost
+            | Self::Slow
+            | Self::NoNames(..) => Absence::NotCounted,
         }
     }
 
@@ -50,6 +53,10 @@ impl ProfileProblem {
             Self::TooManyThreads => remedied(
                 "some processes have too many threads to be sampled, and their work is unattributed",
                 "choose fewer columns, or run pmtop with sudo",
+            ),
+            Self::BriefTasks => remedied(
+                "new tasks are sampled unevenly, so functions can be off by far more than their errors",
+                "run pmtop with sudo",
             ),
             Self::Lost => remedied(
                 "most samples were lost, so the others may not stand for the whole tick",

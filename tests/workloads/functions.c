@@ -7,8 +7,10 @@
 //   functions clock SECONDS        reads the clock, which the vDSO serves
 //   functions zeros SECONDS        reads /dev/zero, which is the kernel's work
 //   functions children SECONDS     runs itself with `calls 0.01`, again and again
+//   functions threads SECONDS      brief threads in turn: 50 faults in `faulting`, then 50 in `later`
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +29,7 @@
 static volatile int returns;
 
 WHOLE void faulting(volatile char *page) { *page = 1; }
+WHOLE void later(volatile char *page) { *page = 2; }
 WHOLE void spinning(void) { spin(10000); }
 WHOLE void LEAF(unsigned long rounds) { spin(rounds); }
 WHOLE void often(void) { LEAF(300000), returns++; }
@@ -43,6 +46,14 @@ static double now(void) {
 
 static void *anonymous(size_t bytes, int protection) {
     return mmap(NULL, bytes, PROT_READ | PROT_WRITE | protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+static void *brief(void *unused) {
+    size_t page = getpagesize();
+    char *memory = anonymous(100 * page, 0);
+    for (size_t at = 0; at < 100; at++) (at < 50 ? faulting : later)(memory + at * page);
+    munmap(memory, 100 * page);
+    return unused;
 }
 
 int main(int argc, char **argv) {
@@ -74,6 +85,8 @@ int main(int argc, char **argv) {
         char *buffer = anonymous(1 << 20, 0);
         for (int zero = open("/dev/zero", O_RDONLY); now() < end;)
             if (read(zero, buffer, 1 << 20) < 0) return 1;
+    } else if (!strcmp(mode, "threads")) {
+        for (pthread_t thread; now() < end; pthread_join(thread, NULL)) pthread_create(&thread, NULL, brief, NULL);
     } else if (!strcmp(mode, "children")) {
         for (; now() < end; wait(NULL))
             if (!fork()) return execl(argv[0], argv[0], "calls", "0.01", NULL);

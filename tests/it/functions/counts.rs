@@ -47,6 +47,24 @@ fn it_gets_them_for_an_ordinary_user_too() {
 }
 
 #[test]
+fn brief_threads_are_sampled_evenly() {
+    require!(can_count_cpus(), "counting on CPUs");
+    let ticks = ticks(&mut launched("-e page-faults", program(), "threads 1.5"));
+    let of = |name: &str| counted(&ticks, "page-faults", |row| row["function"] == name);
+    assert_within(of("faulting") / (of("faulting") + of("later")), 0.5, 30.0);
+    assert!(share_of_time(&ticks, |row| row["kind"] == "function") > 0.9);
+}
+
+#[test]
+fn an_ordinary_user_is_told_that_they_are_not() {
+    require!(Ordinary::counts_user_mode_only(), "paranoid level 2");
+    let user = Ordinary::new();
+    let command = launched("-e page-faults", &user.install(program()), "threads 0.3");
+    let said = error_output(&user.as_user(&command).output().unwrap());
+    assert!(said.contains("sampled unevenly"), "{said}");
+}
+
+#[test]
 fn the_whole_machine_can_be_narrowed_to_one_programs_functions() {
     require!(can_count_cpus(), "counting on CPUs");
     let folder = tempfile::tempdir().unwrap();

@@ -84,7 +84,7 @@ impl Profiler {
         self.rest = match target {
             Target::Cpus(_) => Some(Owner::Unattributed),
             Target::Named(_) => None,
-            _ => (!samplers.is_on_cpus()).then_some(Owner::ShortLived),
+            _ => Some(Owner::ShortLived),
         };
         if self.requests.is_none() {
             let (sender, requests) = mpsc::channel();

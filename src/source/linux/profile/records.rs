@@ -40,6 +40,7 @@ pub(super) enum ProfileRecord<'a> {
         path: Vec<u8>,
     },
     Exec(u32),
+    /// For a new thread, both are its process.
     Fork {
         child: u32,
         parent: u32,
@@ -130,10 +131,10 @@ impl RawRecord {
             {
                 ProfileRecord::Exec(ids(*task).pid)
             }
-            (PERF_RECORD_FORK, [pids, ..]) => match halves(*pids) {
-                [child, parent] if child != parent => ProfileRecord::Fork { child, parent },
-                _ => return None,
-            },
+            (PERF_RECORD_FORK, [pids, ..]) => {
+                let [child, parent] = halves(*pids);
+                ProfileRecord::Fork { child, parent }
+            }
             (PERF_RECORD_LOST, [_event, lost, ..]) => ProfileRecord::Lost(*lost),
             _ => return None,
         })

@@ -47,6 +47,8 @@ const MIN_RATE: u64 = 19;
 const STACK_BYTES: u32 = 16 << 10;
 /// The most events that are opened on threads.
 const MAX_DESCRIPTORS: usize = 4096;
+/// So many new tasks in a tick distort the samples of events on threads.
+const MIN_BIRTHS_FOR_NOTICE: u64 = 5;
 const MIN_RING_BYTES: usize = 32 << 10;
 
 /// Whose samples are wanted.
@@ -81,6 +83,8 @@ pub(super) struct Samplers {
     /// Some process that this user may sample has got no events.
     is_out_of_descriptors: bool,
     lacks_some: bool,
+    /// The threads and processes that have begun in this tick.
+    births: u64,
 }
 
 /// One encoding on one CPU.
@@ -118,6 +122,7 @@ impl Samplers {
             covered: BTreeMap::new(),
             is_out_of_descriptors: false,
             lacks_some: false,
+            births: 0,
         };
         let clock = [Encoding::software(software::CPU_CLOCK)];
         let mut wanted = vec![("cpu-clock".into(), &clock[..])];
@@ -198,7 +203,8 @@ impl Samplers {
         Ok(())
     }
 
-    /// Prefers events on threads, which leave other programs alone, unless they would be too many.
+    /// Prefers events on CPUs. A new thread's own begin with a fresh period, so that one that lives
+    /// briefly gets no sample of the clock, and too many of its first events.
     fn attach(&mut self) {
         let procfs = Procfs::new(&self.host.roots);
         let (mut pids, from_exec) = match &self.tasks {
@@ -214,13 +220,11 @@ impl Samplers {
                 (tree.members().iter().copied().collect(), false)
             }
         };
-        let threads: usize = pids.iter().map(|pid| procfs.threads(*pid).count()).sum();
         let is_any = self.tasks == SampledTasks::Any;
-        if is_any || threads * self.streams.len() > MAX_DESCRIPTORS {
-            let opened = (self.streams.iter()).map(|it| it.open(Attach::Cpu(it.cpu)));
-            self.on_cpus = opened.collect::<Result<_, _>>().unwrap_or_default();
-        }
+        let opened = (self.streams.iter()).map(|it| it.open(Attach::Cpu(it.cpu)));
+        self.on_cpus = opened.collect::<Result<_, _>>().unwrap_or_default();
         if self.is_on_cpus() {
+            self.covered.extend(pids.iter().map(|pid| (*pid, *pid)));
             return;
         }
         if is_any {
@@ -291,6 +295,7 @@ impl Samplers {
     pub fn wants(&self, pid: u32) -> bool {
         match self.tasks {
             SampledTasks::One(only) => pid == only,
+            SampledTasks::Watched { .. } if self.is_on_cpus() => self.covered.contains_key(&pid),
             // The idle task has no functions worth a row.
             SampledTasks::Any | SampledTasks::Watched { .. } => pid != 0,
         }
@@ -322,6 +327,7 @@ impl Samplers {
     }
 
     pub fn note_fork(&mut self, child: u32, parent: u32) {
+        self.births += 1;
         if let Some(&root) = self.covered.get(&parent) {
             self.covered.insert(child, root);
         }
@@ -337,7 +343,12 @@ impl Samplers {
         };
         problems.extend_from_slice(&self.refusals);
         let clock = &self.events[Profile::CLOCK];
+        let has_many_births = std::mem::take(&mut self.births) >= MIN_BIRTHS_FOR_NOTICE;
         for (applies, problem) in [
+            (
+                has_many_births && !self.is_on_cpus(),
+                ProfileProblem::BriefTasks,
+            ),
             (self.is_out_of_descriptors, ProfileProblem::TooManyThreads),
             (clock.is_user_only, ProfileProblem::UserOnly),
             (

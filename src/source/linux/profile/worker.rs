@@ -161,7 +161,9 @@ impl ProfileWorker {
             }
             ProfileRecord::Exec(pid) => spaces.exec(pid),
             ProfileRecord::Fork { child, parent } => {
-                spaces.fork(child, parent);
+                if child != parent {
+                    spaces.fork(child, parent);
+                }
                 samplers.note_fork(child, parent);
             }
             ProfileRecord::Lost(records) => {
