@@ -5,7 +5,8 @@ use crate::{
     support::{as_user, assert_within, guest_only, json_lines, rows, set_paranoid, sh, sum, value},
 };
 
-const WATCH: &str = "pmtop --format json --by function -d 0.5 -n 1";
+/// Linux 6.1 gives one sample of the program's start a period of 800 faults, so the tick is long.
+const WATCH: &str = "pmtop --format json --by function -d 1.2 -n 1";
 
 #[test]
 fn faults_and_instructions_go_to_their_functions_for_root_and_a_user() {
