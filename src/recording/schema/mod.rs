@@ -4,9 +4,11 @@
 //! Unknown keys are ignored, and each enum has an `Unknown` variant for what a later release adds.
 
 mod count;
+mod error;
 mod event;
 mod line;
 mod machine;
+mod owner;
 mod problem;
 mod profile;
 mod system;
@@ -14,6 +16,7 @@ mod tick;
 mod unknown;
 
 pub(super) use self::{
+    error::InconsistentTick,
     line::{FORMAT, FormatOnly, StoredLine},
-    tick::{InconsistentTick, StoredTick},
+    tick::StoredTick,
 };

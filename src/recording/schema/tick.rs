@@ -1,41 +1,31 @@
-//! A `tick` line. It lists each process and thread once, and its tasks refer to them by index.
+//! A `tick` line.
 
-use std::{
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::{sync::Arc, time::Duration};
 
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    count::StoredCount, problem::StoredProblem, profile::StoredProfile, system::StoredSystem,
+    count::StoredCount,
+    error::InconsistentTick,
+    owner::{
+        OwnerLists, StoredMemory, StoredOwner, StoredProcess, StoredThread, at_index, nanoseconds,
+        system_time,
+    },
+    problem::StoredProblem,
+    profile::StoredProfile,
+    system::StoredSystem,
     unknown::OrUnknown,
 };
 use crate::{
     machine::Cpu,
     source::{
-        CollectorKind, CountedEvent, CounterUse, Counts, CpuCounts, Invocation, MemorySizes, Owner,
-        Process, ProcessMemory, SocketCounts, TaskCounts, Thread, Throttling, Tick, TickStatus,
-        TotalCounts, UnattributedOwner, command_line::CommandLine,
+        CollectorKind, CountedEvent, CounterUse, Counts, CpuCounts, Owner, Process, SocketCounts,
+        TaskCounts, Thread, Throttling, Tick, TickStatus, TotalCounts, UnattributedOwner,
     },
 };
 
 /// A longer tick is taken for damage.
 const MAX_TICK_SECONDS: f64 = 1e10;
-
-/// What makes a tick unusable although it is valid JSON of the right shape.
-#[derive(Debug, thiserror::Error)]
-pub(in crate::recording) enum InconsistentTick {
-    #[error("its length in seconds is impossible")]
-    Length,
-    #[error("its counts do not match the events")]
-    Counts,
-    #[error("a task refers to a thread or process that is not listed")]
-    Index,
-    #[error("its samples do not match their stacks and events")]
-    Samples,
-}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(in crate::recording) struct StoredTick {
@@ -71,13 +61,6 @@ pub(in crate::recording) struct StoredTick {
     system: Option<StoredSystem>,
     #[serde(skip_serializing_if = "Option::is_none")]
     profile: Option<StoredProfile<OrUnknown<StoredOwner>>>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-struct StoredMemory {
-    complete: bool,
-    /// Each process's index, with its `rss` and `swap`.
-    sizes: Vec<(usize, Option<u64>, Option<u64>)>,
 }
 
 /// Whose work the `unattributed` counts may be.
@@ -118,33 +101,6 @@ struct StoredThrottling {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-struct StoredProcess {
-    pid: u32,
-    started_ns: u64,
-    name: Arc<str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    full_name: Option<Arc<str>>,
-    user: Option<Arc<str>>,
-    cgroup: Option<Arc<str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    ppid: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    label: Option<Arc<str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    command: Option<Vec<String>>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-struct StoredThread {
-    tid: u32,
-    started_ns: u64,
-    name: Arc<str>,
-    process: usize,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    ended: bool,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
 struct StoredTask {
     owner: OrUnknown<StoredOwner>,
     /// The process whose ended children a `short-lived` owner is. It is no variant of the owner,
@@ -155,28 +111,6 @@ struct StoredTask {
     cpu: Option<u32>,
     busy_seconds: StoredCount,
     counts: Vec<StoredCount>,
-}
-
-/// Whose counts a task holds. The numbers are indexes into the tick's `threads` and `processes`.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum StoredOwner {
-    Thread(usize),
-    Process(usize),
-    Idle,
-    Unattributed,
-    ShortLived,
-    #[serde(other)]
-    Unknown,
-}
-
-fn nanoseconds(time: SystemTime) -> u64 {
-    let since = time.duration_since(SystemTime::UNIX_EPOCH);
-    since.unwrap_or_default().as_nanos() as u64
-}
-
-fn system_time(nanoseconds: u64) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::from_nanos(nanoseconds)
 }
 
 fn store_counts(counts: &Counts) -> Vec<StoredCount> {
@@ -193,100 +127,13 @@ fn load_counts(
     Ok(stored.into_iter().map(|count| count.0).collect())
 }
 
-fn at_index<T>(list: &[Arc<T>], index: usize) -> Result<Arc<T>, InconsistentTick> {
-    list.get(index).cloned().ok_or(InconsistentTick::Index)
-}
-
-/// The `processes` and `threads` of a tick that is being written. Tasks share their descriptions,
-/// so a description is known by its address.
-#[derive(Default)]
-struct OwnerLists {
-    with_command_lines: bool,
-    processes: Vec<StoredProcess>,
-    threads: Vec<StoredThread>,
-    process_indexes: FxHashMap<*const Process, usize>,
-    thread_indexes: FxHashMap<*const Thread, usize>,
-}
-
-impl OwnerLists {
-    fn store_owner(&mut self, owner: &Owner) -> OrUnknown<StoredOwner> {
-        OrUnknown(match owner {
-            Owner::Thread(thread) => StoredOwner::Thread(self.thread_index(thread)),
-            Owner::Process(process) => StoredOwner::Process(self.process_index(process)),
-            Owner::Idle => StoredOwner::Idle,
-            Owner::Unattributed => StoredOwner::Unattributed,
-            Owner::ShortLived | Owner::EndedChildren(_) => StoredOwner::ShortLived,
-        })
-    }
-
-    fn store_task(&mut self, task: &TaskCounts) -> StoredTask {
-        let owner = self.store_owner(&task.owner);
-        let mut parent = None;
-        if let Owner::EndedChildren(process) = &task.owner {
-            parent = Some(self.process_index(process));
-        }
-        StoredTask {
-            owner,
-            parent,
-            cpu: task.cpu,
-            busy_seconds: StoredCount(task.busy_seconds),
-            counts: store_counts(&task.counts),
-        }
-    }
-
-    fn store_memory(&mut self, memory: &MemorySizes) -> StoredMemory {
-        let of_process = |it: &ProcessMemory| (self.process_index(&it.process), it.rss, it.swap);
-        StoredMemory {
-            complete: memory.is_complete,
-            sizes: memory.processes.iter().map(of_process).collect(),
-        }
-    }
-
-    fn process_index(&mut self, process: &Process) -> usize {
-        *self.process_indexes.entry(process).or_insert_with(|| {
-            let Invocation {
-                ppid,
-                command,
-                label,
-            } = &process.invocation;
-            let command = command.as_ref().filter(|_| self.with_command_lines);
-            self.processes.push(StoredProcess {
-                pid: process.pid,
-                started_ns: nanoseconds(process.started),
-                name: process.name.clone(),
-                full_name: process.full_name.clone(),
-                user: process.user.clone(),
-                cgroup: process.cgroup.clone(),
-                ppid: *ppid,
-                label: label.clone(),
-                command: command.map(|it| it.arguments().map(str::to_owned).collect()),
-            });
-            self.processes.len() - 1
-        })
-    }
-
-    fn thread_index(&mut self, thread: &Thread) -> usize {
-        let process = self.process_index(&thread.process);
-        *self.thread_indexes.entry(thread).or_insert_with(|| {
-            self.threads.push(StoredThread {
-                tid: thread.tid,
-                started_ns: nanoseconds(thread.started),
-                name: thread.name.clone(),
-                process,
-                ended: thread.has_ended,
-            });
-            self.threads.len() - 1
-        })
-    }
-}
-
 impl StoredTick {
     pub fn new(tick: &Tick, with_command_lines: bool) -> Self {
-        let mut lists = OwnerLists {
-            with_command_lines,
-            ..OwnerLists::default()
-        };
-        let tasks = tick.tasks.iter().map(|task| lists.store_task(task));
+        let mut lists = OwnerLists::new(with_command_lines);
+        let tasks = tick
+            .tasks
+            .iter()
+            .map(|task| StoredTask::new(task, &mut lists));
         let status = &tick.status;
         let (mut throttling, mut throttling_unknown) = (Vec::new(), Vec::new());
         for Throttling { cgroup, time } in &tick.throttling {
@@ -416,69 +263,22 @@ fn load_each<S, T>(
     stored.into_iter().map(load).collect()
 }
 
-impl StoredProcess {
-    fn load(self) -> Arc<Process> {
-        let arguments = Vec::from_iter(self.command.iter().flatten().map(String::as_str));
-        Arc::new(Process {
-            pid: self.pid,
-            started: system_time(self.started_ns),
-            name: self.name,
-            full_name: self.full_name,
-            user: self.user,
-            cgroup: self.cgroup,
-            invocation: Invocation {
-                ppid: self.ppid,
-                command: CommandLine::new(&arguments),
-                label: self.label,
-            },
-        })
-    }
-}
-
-impl StoredMemory {
-    fn load(self, processes: &[Arc<Process>]) -> Result<Arc<MemorySizes>, InconsistentTick> {
-        let mut sizes = load_each(self.sizes, |(index, rss, swap)| {
-            let process = at_index(processes, index)?;
-            Ok(ProcessMemory { process, rss, swap })
-        })?;
-        sizes.sort_by_key(|it| it.process.pid);
-        Ok(Arc::new(MemorySizes {
-            processes: sizes,
-            is_complete: self.complete,
-        }))
-    }
-}
-
-impl StoredThread {
-    fn load(self, processes: &[Arc<Process>]) -> Result<Arc<Thread>, InconsistentTick> {
-        Ok(Arc::new(Thread {
-            tid: self.tid,
-            started: system_time(self.started_ns),
-            name: self.name,
-            process: at_index(processes, self.process)?,
-            has_ended: self.ended,
-        }))
-    }
-}
-
-impl StoredOwner {
-    fn load(
-        self,
-        threads: &[Arc<Thread>],
-        processes: &[Arc<Process>],
-    ) -> Result<Owner, InconsistentTick> {
-        Ok(match self {
-            Self::Thread(index) => Owner::Thread(at_index(threads, index)?),
-            Self::Process(index) => Owner::Process(at_index(processes, index)?),
-            Self::Idle => Owner::Idle,
-            // The counts of an unknown owner are still part of the total.
-            Self::Unattributed | Self::Unknown => Owner::Unattributed,
-            Self::ShortLived => Owner::ShortLived,
-        })
-    }
-}
-
 impl StoredTask {
+    fn new(task: &TaskCounts, lists: &mut OwnerLists) -> Self {
+        let owner = lists.store_owner(&task.owner);
+        let mut parent = None;
+        if let Owner::EndedChildren(process) = &task.owner {
+            parent = Some(lists.process_index(process));
+        }
+        Self {
+            owner,
+            parent,
+            cpu: task.cpu,
+            busy_seconds: StoredCount(task.busy_seconds),
+            counts: store_counts(&task.counts),
+        }
+    }
+
     fn load(
         self,
         threads: &[Arc<Thread>],
