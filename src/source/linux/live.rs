@@ -158,8 +158,15 @@ impl LiveSource {
         let _old_plan = self.session.take().map(|old| old.plan);
         self.profiler.pause();
         let mut session = self.open_session(&self.demand, known.as_ref());
+        // Nothing rotates multiplexed groups while the gauges take their first reading.
+        self.start_gauges();
         session.start();
         self.install(session);
+    }
+
+    fn start_gauges(&mut self) {
+        let has_tasks = self.has_tasks(&self.demand);
+        (self.gauges).start(&self.host.roots, &self.demand, has_tasks);
     }
 
     fn install(&mut self, session: CounterSession) {
@@ -183,8 +190,6 @@ impl LiveSource {
                 problem: Box::new(problem.clone()),
             });
         }
-        let has_tasks = self.has_tasks(&self.demand);
-        self.gauges.start(roots, &self.demand, has_tasks);
         let mut watched = Vec::from_iter(session.watched().tree.members().iter().copied());
         match &self.target {
             Target::Processes(pids) => watched.extend(pids),
@@ -210,7 +215,10 @@ impl LiveSource {
         self.demand = demand.clone();
         let has_ended = self.session.is_none();
         match successor {
-            Some(next) if !has_ended => self.install(next),
+            Some(next) if !has_ended => {
+                self.start_gauges();
+                self.install(next);
+            }
             _ if !has_ended => self.reopen(),
             _ => {}
         }
