@@ -35,13 +35,13 @@ impl PerfMap {
         let mut bytes = Vec::new();
         let read = (file.seek(SeekFrom::Start(self.offset)))
             .and_then(|_| file.take(MAX_READ_BYTES).read_to_end(&mut bytes));
-        let end = memchr::memrchr(b'\n', &bytes);
+        let end = memchr::memrchr2(b'\n', b'\r', &bytes);
         if end.is_none() && bytes.len() as u64 == MAX_READ_BYTES {
             self.offset = MAX_FILE_BYTES;
-        }
-        if let (Ok(_), Some(end)) = (read, end) {
-            self.offset += end as u64 + 1;
-            for line in String::from_utf8_lossy(&bytes[..end]).lines() {
+        } else if read.is_ok() {
+            // A last line that has no end yet is taken in now, and again once it has grown.
+            self.offset += end.map_or(0, |end| end as u64 + 1);
+            for line in String::from_utf8_lossy(&bytes).split(['\n', '\r']) {
                 self.add(line);
             }
         }
@@ -82,7 +82,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn later_lines_replace_earlier_ones_and_a_half_written_one_waits() {
+    fn later_lines_replace_earlier_ones_and_a_half_written_one_is_read_again() {
         let mut file = tempfile::tempfile().unwrap();
         let mut map = PerfMap::default();
         let mut after = |text: &str| {
@@ -93,9 +93,10 @@ mod tests {
                 .map(|address| map.find(address).map_or(String::new(), |it| it.to_string()))
         };
         assert_eq!(
-            after("100 100 JS:~old a.js:1\r\nrubbish\n0x180 0x10 ne"),
+            after("100 100 JS:~old a.js:1\r\nrubbish\r"),
             ["JS:~old a.js:1"; 2]
         );
+        assert_eq!(after("0x180 0x10 ne"), ["", "ne"]);
         assert_eq!(after("w\nffffffffffffffff 2 wraps\n"), ["", "new"]);
     }
 }
