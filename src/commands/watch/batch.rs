@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use crate::{
     model::{By, FunctionSums, Sort, SortBy, Table, sampled_input},
     report::batch::{TickReport, csv, folded::FoldedStacks, json, table},
-    session::{Failure, Feed, Notices, Outcome, Session, flags::TickFormat, warn},
+    session::{Failure, Feed, Notices, Outcome, Session, Subject, flags::TickFormat, warn},
     source::SampleDetail,
     text::printable,
 };
@@ -28,6 +28,7 @@ pub(super) fn run(mut session: Session, format: TickFormat) -> Outcome {
     }
     let is_data = format != TickFormat::Table;
     let live = (!session.subject.is_recording()).then_some(&*session.backend);
+    let has_command = matches!(session.subject, Subject::Command(_));
     let feed = Feed::open(&*session.backend, session.subject, &demand, is_data)?;
     let sort = session.sort.unwrap_or(Sort::usual(session.grouping.by));
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
@@ -67,7 +68,10 @@ pub(super) fn run(mut session: Session, format: TickFormat) -> Outcome {
         written.and_then(|()| out.flush()).map_err(Failure::writing)
     });
     if format == TickFormat::Folded {
-        folded.write(&mut out).map_err(Failure::writing)?;
+        match folded.write(&mut out).map_err(Failure::writing) {
+            Err(failure) if has_command => return Err(failure.into_launch_failure()),
+            written => written?,
+        }
     }
     if lacks_samples && live.is_none() {
         warn("some ticks have no functions; record --by function stores them");

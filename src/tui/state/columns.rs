@@ -92,7 +92,7 @@ impl ColumnSet {
     }
 
     /// Whether a table of this kind leaves a column out.
-    fn is_hidden_from(&self, by: By, at: usize) -> bool {
+    pub fn is_hidden_from(&self, by: By, at: usize) -> bool {
         by == By::Function
             && self
                 .quantities

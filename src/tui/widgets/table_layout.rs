@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 
 use crate::{
-    model::{By, IdField, suits_functions},
+    model::{By, IdField},
     registry::{Quantity, Unit},
     report::number,
     tui::{
@@ -120,7 +120,7 @@ impl TableLayout {
         let (mut columns, mut unsuited) = (Vec::new(), 0);
         let quantities = state.columns.all().iter().enumerate();
         for (at, quantity) in quantities.skip(state.columns.first_shown) {
-            if has_functions && !suits_functions(quantity) {
+            if state.columns.is_hidden_from(rows.grouping.by, at) {
                 unsuited += 1;
                 continue;
             }
