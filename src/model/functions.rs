@@ -41,6 +41,7 @@ pub(crate) struct FunctionSums {
     /// The newest tick, without its tasks.
     latest: Tick,
     seconds: f64,
+    is_uneven: bool,
     sampled: Vec<SampledEvent>,
     /// The source of each event's samples, and last of busy time's.
     sources: Vec<Option<SampleSource>>,
@@ -101,6 +102,7 @@ impl FunctionSums {
         let mut sums = Self {
             latest: tick.without_rows(),
             seconds: 0.0,
+            is_uneven: false,
             sampled,
             covered: zeros.clone(),
             uncovered: zeros.clone(),
@@ -140,6 +142,7 @@ impl FunctionSums {
         let Some(profile) = &tick.profile else {
             return;
         };
+        self.is_uneven |= profile.is_uneven;
         let filter = grouping.sample_filter.as_ref();
         let mut mentioned = FxHashMap::default();
         for samples in &profile.stacks {
@@ -301,9 +304,13 @@ impl FunctionSums {
 
     fn sampled_row(&self, totals: &[Value], weights: &[SampleWeight]) -> Row {
         let value = |at: usize| {
-            totals[at]
-                .map(|total| total * self.share(at, weights[at]))
-                .noted(Note::Sampled)
+            let part = totals[at].map(|total| total * self.share(at, weights[at]));
+            let part = part.noted(Note::Sampled);
+            if self.is_uneven {
+                part.noted(Note::Estimated)
+            } else {
+                part
+            }
         };
         let support = weights
             .iter()

@@ -38,6 +38,8 @@ pub(crate) struct Profile {
     /// As it was demanded.
     pub only: Option<u32>,
     pub detail: SampleDetail,
+    /// Some of the work was likelier to be sampled than the rest, so errors say too little.
+    pub is_uneven: bool,
 }
 
 /// An event that was to be sampled.
@@ -79,8 +81,8 @@ pub(crate) struct Function {
     pub name: Option<Arc<str>>,
     /// A file's name without its folder, or `[kernel]`, `[vdso]`, `[jit]`, `[unknown]` or a module.
     pub object: Arc<str>,
-    /// The event that counts its calls, where there can be one.
-    pub uprobe: Option<Arc<str>>,
+    /// The events that count its calls: one for each symbol of this name that has been sampled.
+    pub uprobes: Vec<String>,
 }
 
 /// Some samples, with the sum of their periods and of the periods' squares.
@@ -117,7 +119,7 @@ impl Function {
         Self {
             name: name.map(Arc::from),
             object: object.into(),
-            uprobe: None,
+            uprobes: Vec::new(),
         }
     }
 
@@ -179,7 +181,8 @@ impl SampleWeight {
     /// The relative standard error of its share of `all`, which includes it.
     pub fn error_of_share(self, all: Self) -> Option<f64> {
         let share = self.sum / all.sum;
-        let others = (all.squares - self.squares).max(0.0);
+        // The next sample might have fallen elsewhere, although none has so far.
+        let others = (all.squares - self.squares).max(all.squares / all.samples as f64);
         let variance = (1.0 - share).powi(2) * self.squares + share.powi(2) * others;
         Some(variance.sqrt() / self.sum).filter(|it| it.is_finite())
     }

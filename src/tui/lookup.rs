@@ -128,7 +128,7 @@ impl NameLookup {
     fn column(&self, name: &str, label: Option<String>) -> Result<Box<Quantity>, String> {
         let mut quantity = self
             .registry
-            .quantity(name)
+            .column(name)
             .map_err(|fault| fault.to_string())?;
         if let Err(problem) = quantity.availability(&*self.availability) {
             return Err(format!("{name}: {problem}"));

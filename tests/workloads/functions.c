@@ -8,6 +8,7 @@
 //   functions zeros SECONDS        reads /dev/zero, which is the kernel's work
 //   functions children SECONDS     runs itself with `calls 0.01`, again and again
 //   functions threads SECONDS      brief threads in turn: 50 faults in `faulting`, then 50 in `later`
+//   functions overloads SECONDS    calls each of two C++ functions named `work` 100 times a second
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -36,6 +37,9 @@ WHOLE void often(void) { LEAF(300000), returns++; }
 WHOLE void seldom(void) { LEAF(100000), returns++; }
 WHOLE void in_library(void) { spin(400000); }
 WHOLE __attribute__((section("copied"))) void relocatable(void) { spin(400000); }
+WHOLE void work_on_int(void) __asm__("_Z4worki"), work_on_double(void) __asm__("_Z4workd");
+WHOLE void work_on_int(void) { spin(1000000); }
+WHOLE void work_on_double(void) { spin(1000001); }
 extern char __start_copied[], __stop_copied[];
 
 static double now(void) {
@@ -87,6 +91,11 @@ int main(int argc, char **argv) {
             if (read(zero, buffer, 1 << 20) < 0) return 1;
     } else if (!strcmp(mode, "threads")) {
         for (pthread_t thread; now() < end; pthread_join(thread, NULL)) pthread_create(&thread, NULL, brief, NULL);
+    } else if (!strcmp(mode, "overloads")) {
+        for (double due = now(); due < end; due += 0.01) {
+            work_on_int(), work_on_double();
+            while (now() < due) usleep(1000);
+        }
     } else if (!strcmp(mode, "children")) {
         for (; now() < end; wait(NULL))
             if (!fork()) return execl(argv[0], argv[0], "calls", "0.01", NULL);

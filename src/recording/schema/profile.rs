@@ -22,6 +22,8 @@ pub(super) struct StoredProfile<O> {
     covered: Option<Vec<u32>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     only: Option<u32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    uneven: bool,
     /// Each one's name and object.
     functions: Vec<(Option<Arc<str>>, Arc<str>)>,
     stacks: Vec<StoredStack>,
@@ -103,6 +105,7 @@ impl<O> StoredProfile<O> {
             events: events.collect(),
             covered: profile.covered.clone(),
             only: profile.only,
+            uneven: profile.is_uneven,
             stacks: stacks.collect(),
             functions: (functions
                 .into_iter()
@@ -119,7 +122,7 @@ impl<O> StoredProfile<O> {
             Arc::new(Function {
                 name,
                 object,
-                uprobe: None,
+                uprobes: Vec::new(),
             })
         }));
         let mut stacks = Vec::new();
@@ -164,6 +167,7 @@ impl<O> StoredProfile<O> {
             stacks: loaded,
             covered: self.covered,
             only: self.only,
+            is_uneven: self.uneven,
             detail: match self.detail {
                 StoredDetail::Function => SampleDetail::Function,
                 StoredDetail::Callers => SampleDetail::Callers,

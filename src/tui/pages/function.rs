@@ -34,19 +34,26 @@ pub(super) struct FunctionPage {
 
 /// Adds a function's calls as a column.
 pub(super) fn count_calls(function: &Function, state: &mut ScreenState) {
-    match &function.uprobe {
-        Some(event) => state.ask(LookupQuery::Column {
-            name: event.to_string(),
-            label: Some(format!("{} calls", function.label())),
-            sorts: false,
-        }),
-        None if state.run.is_replay() => {
-            state.show_error("a recording has only the events that were counted")
+    let (name, unit) = match &function.uprobes[..] {
+        [] if state.run.is_replay() => {
+            return state.show_error("a recording has only the events that were counted");
         }
-        None => state.show_error(
-            "calls can be counted only for a named function in a program or library on disk",
+        [] => {
+            return state.show_error(
+                "calls can be counted only for a named function in a program or library on disk",
+            );
+        }
+        [event] => (event.clone(), "calls"),
+        overloads => (
+            format!("('{}') / seconds", overloads.join("' + '")),
+            "calls/s",
         ),
-    }
+    };
+    state.ask(LookupQuery::Column {
+        name,
+        label: Some(format!("{} {unit}", function.label())),
+        sorts: false,
+    });
 }
 
 impl FunctionPage {

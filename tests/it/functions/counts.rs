@@ -36,6 +36,17 @@ fn a_function_that_only_faults_gets_the_faults() {
 }
 
 #[test]
+fn it_gets_them_beside_a_storm_of_forks() {
+    require!(can_count_cpus(), "counting on CPUs");
+    let _storm = start(
+        std::path::Path::new("sh"),
+        "-c while(true);do(/bin/true);done",
+    );
+    let mut command = launched("-e page-faults", program(), "alternate 0.8");
+    assert_faults_are_in_faulting(&ticks(&mut command));
+}
+
+#[test]
 fn it_gets_them_for_an_ordinary_user_too() {
     require!(Ordinary::counts_user_mode_only(), "paranoid level 2");
     let user = Ordinary::new();
@@ -60,7 +71,12 @@ fn an_ordinary_user_is_told_that_they_are_not() {
     require!(Ordinary::counts_user_mode_only(), "paranoid level 2");
     let user = Ordinary::new();
     let command = launched("-e page-faults", &user.install(program()), "threads 0.3");
-    let said = error_output(&user.as_user(&command).output().unwrap());
+    let output = user.as_user(&command).output().unwrap();
+    let tick: Json = serde_json::from_slice(&output.stdout).unwrap();
+    let function = rows(&tick).iter().find(|it| it["kind"] == "function");
+    let notes = function.unwrap()["notes"]["page-faults"].as_array();
+    assert!(notes.unwrap().contains(&"estimated".into()), "{tick}");
+    let said = error_output(&output);
     assert!(said.contains("sampled unevenly"), "{said}");
 }
 

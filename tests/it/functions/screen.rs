@@ -64,3 +64,31 @@ fn c_makes_a_functions_calls_a_column() {
             .then_some(())
     });
 }
+
+#[test]
+fn the_calls_of_overloads_are_counted_together() {
+    require!(can_probe(), "uprobes");
+    let folder = tempfile::tempdir().unwrap();
+    let own = folder.path().join("probed");
+    crate::support::compile_to("functions", "", &own);
+    let running = start(&own, "overloads 120");
+    let pid = running.pid().to_string();
+    let words = [
+        "-d",
+        "1",
+        "-e",
+        "cpu-percent",
+        "--by",
+        "function",
+        "-p",
+        &pid,
+    ];
+    let mut screen = Pty::spawn(pmtop().args(words), 160, 30);
+    screen.see("work").see("last 1").press("C").see("work calls/s");
+    screen.until("200 calls a second", |screen| {
+        let text = screen.text();
+        let line = text.lines().find(|it| it.starts_with("│ work "))?;
+        let rate = line.split('±').nth(1)?.trim().parse::<f64>().ok()?;
+        (180.0..220.0).contains(&rate).then_some(())
+    });
+}

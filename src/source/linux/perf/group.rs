@@ -200,7 +200,7 @@ pub(super) fn read_words(counter: &Counter, words: &mut [u64]) -> io::Result<()>
     Ok(())
 }
 
-pub(super) fn descriptor(counter: &Counter) -> BorrowedFd<'_> {
+pub(crate) fn descriptor(counter: &Counter) -> BorrowedFd<'_> {
     // SAFETY: the counter owns this descriptor and keeps it open for as long as it is borrowed.
     unsafe { BorrowedFd::borrow_raw(counter.as_raw_fd()) }
 }

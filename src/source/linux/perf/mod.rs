@@ -12,6 +12,8 @@ pub(crate) mod ring;
 mod timestamps;
 mod uprobe;
 
+#[cfg(feature = "cli")]
+pub(crate) use self::group::descriptor;
 pub(crate) use self::{
     attr::{Attach, leader_attr},
     deltas::{

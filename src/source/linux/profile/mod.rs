@@ -3,6 +3,7 @@
 //! | File | Job |
 //! |---|---|
 //! | `samplers` | Opens each event for sampling on its own, on CPUs or on threads |
+//! | `settings` | Chooses an event's rate and precision, and the size of its ring buffer |
 //! | `records` | Decodes what their ring buffers hold |
 //! | `spaces` | Keeps each process's mappings |
 //! | `files`, `objects` | Open other users' files safely, and keep their symbols |
@@ -13,16 +14,13 @@ mod files;
 mod objects;
 mod records;
 mod samplers;
+mod settings;
 mod spaces;
 mod stacks;
 mod worker;
 
 use std::{
-    sync::{
-        Arc,
-        mpsc::{self, Sender},
-    },
-    thread,
+    sync::{Arc, mpsc},
     time::Duration,
 };
 
@@ -30,7 +28,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::{
     samplers::{SampledTasks, Samplers},
-    worker::{NamedSamples, ProfileRequest},
+    worker::{NamedSamples, ProfileRequest, WorkerHandle},
 };
 use super::{open::OpenPlan, procfs::TaskIds};
 use crate::{
@@ -44,7 +42,7 @@ const NAMING_TIMEOUT: Duration = Duration::from_millis(2500);
 /// The handle of the thread that takes samples. Dropping it ends that thread.
 #[derive(Debug, Default)]
 pub(super) struct Profiler {
-    requests: Option<Sender<ProfileRequest>>,
+    worker: Option<WorkerHandle>,
     /// Whose samples are those of a task that has no row; none if they are not wanted.
     rest: Option<Owner>,
 }
@@ -69,7 +67,7 @@ impl Profiler {
         from_exec: bool,
     ) {
         let Some(demand) = demand else {
-            self.requests = None;
+            self.worker = None;
             return;
         };
         let tasks = match (demand.only, target) {
@@ -86,19 +84,15 @@ impl Profiler {
             Target::Named(_) => None,
             _ => Some(Owner::ShortLived),
         };
-        if self.requests.is_none() {
-            let (sender, requests) = mpsc::channel();
-            let host = plan.host.clone();
-            let thread = thread::Builder::new().name("profile".into());
-            self.requests =
-                (thread.spawn(move || worker::run(&host, &requests)).ok()).and(Some(sender));
+        if self.worker.is_none() {
+            self.worker = WorkerHandle::spawn(plan.host.clone()).ok();
         }
         self.send(ProfileRequest::Sample(Box::new(samplers)));
     }
 
     /// Gives a tick the samples that were taken since the last.
     pub fn add_to(&mut self, tick: &mut Tick) {
-        if self.requests.is_none() {
+        if self.worker.is_none() {
             return;
         }
         let ran = tick
@@ -116,7 +110,7 @@ impl Profiler {
 
     /// Says whether the thread has got the request.
     fn send(&self, request: ProfileRequest) -> bool {
-        (self.requests.as_ref()).is_some_and(|it| it.send(request).is_ok())
+        self.worker.as_ref().is_some_and(|it| it.send(request))
     }
 
     /// Gives each sample the owner that its task has in the tick.

@@ -88,18 +88,28 @@ impl LoadedObject {
         let contents = self.contents.as_ref()?;
         let (start, symbol) = contents.symbols.find(address)?;
         let mut functions = self.functions.borrow_mut();
-        let function = functions.entry(start).or_insert_with(|| {
-            let symbol = String::from_utf8_lossy(symbol);
-            // A version, as in `memcpy@@GLIBC_2.14`.
-            let symbol = symbol.split('@').next().unwrap_or_default();
-            let path = contents.path.as_deref().and_then(Path::to_str);
-            Arc::new(Function {
-                name: Some(demangled(symbol).into()),
-                object: self.unnamed.object.clone(),
-                uprobe: path.map(|path| format!("uprobe:{path}:{symbol}").into()),
-            })
-        });
-        Some(function.clone())
+        if let Some(known) = functions.get(&start) {
+            return Some(known.clone());
+        }
+        let symbol = String::from_utf8_lossy(symbol);
+        // A version, as in `memcpy@@GLIBC_2.14`.
+        let symbol = symbol.split('@').next().unwrap_or_default();
+        let mut function = Function {
+            name: Some(demangled(symbol).into()),
+            ..(*self.unnamed).clone()
+        };
+        // Overloads share a row, whose calls are those of them all.
+        let namesakes = Vec::from_iter(functions.values_mut().filter(|it| ***it == function));
+        if let Some(namesake) = namesakes.first() {
+            function.uprobes.clone_from(&namesake.uprobes);
+        }
+        if let Some(path) = contents.path.as_deref().and_then(Path::to_str) {
+            function.uprobes.push(format!("uprobe:{path}:{symbol}"));
+        }
+        let function = Arc::new(function);
+        namesakes.into_iter().for_each(|it| *it = function.clone());
+        functions.insert(start, function.clone());
+        Some(function)
     }
 
     pub fn line(&self, address: u64, reads: &TimedReads) -> Option<String> {

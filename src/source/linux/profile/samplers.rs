@@ -3,18 +3,25 @@
 //! A leader that read its group at each sample would give every function the same ratios. And each
 //! event has a ring buffer of its own on each CPU, since Linux 6.12 can give a sample another's id.
 
-use std::{collections::BTreeMap, os::fd::AsRawFd, time::Duration};
+use std::{
+    collections::BTreeMap,
+    os::fd::{AsRawFd, BorrowedFd},
+    time::Duration,
+};
 
-use perf_event::{Builder, Clock, Counter, SampleFlag, Sampler};
+use perf_event::Sampler;
 use perf_event_open_sys::ioctls;
 use rustix::io::Errno;
 
-use super::records::RawRecord;
+use super::{
+    records::RawRecord,
+    settings::{SampleSettings, happens_only_in_kernel, open_ring, rates},
+};
 use crate::{
     machine::PmuKind,
     plan::software,
     problem::{Problem, ProfileProblem},
-    registry::{Encoding, Mode},
+    registry::Encoding,
     source::{
         Profile, SampleDetail, SampledEvent,
         linux::{
@@ -22,34 +29,19 @@ use crate::{
             host::Host,
             open::{OpenPlan, errors},
             perf::{
-                Attach, CounterGroup, Group,
+                Attach, CounterGroup, Group, descriptor,
                 ring::{checked, copy_words},
             },
             procfs::{ProcessTree, Procfs, TaskIds},
-            roots::parsed,
         },
     },
-    symbols::USER_REGISTERS,
     value::Absence,
 };
 
-/// Samples a second on one busy CPU: of the clock, of all other events together, and of one of them.
-/// None is a round number, with which a program's own period could fall into step.
-const CLOCK_RATE: u64 = 251;
-const RATE_OF_EVENTS: u64 = 2999;
-const MAX_RATE: u64 = 1499;
-/// The same for each event where samples have stacks, and for all CPUs together.
-const RATE_WITH_STACKS: u64 = 199;
-const MAX_RATE_OF_MACHINE: u64 = 32_000;
-const MIN_RATE: u64 = 19;
-
-/// How much of a user stack is copied.
-const STACK_BYTES: u32 = 16 << 10;
 /// The most events that are opened on threads.
 const MAX_DESCRIPTORS: usize = 4096;
 /// So many new tasks in a tick distort the samples of events on threads.
 const MIN_BIRTHS_FOR_NOTICE: u64 = 5;
-const MIN_RING_BYTES: usize = 32 << 10;
 
 /// Whose samples are wanted.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,7 +70,7 @@ pub(super) struct Samplers {
     on_cpus: Vec<Group>,
     /// The events on threads, by their process. Its descendants' last only as long as these.
     on_threads: BTreeMap<u32, Vec<Group>>,
-    /// For each process that is sampled, the one whose events it has inherited.
+    /// For each process whose samples are kept, the ancestor that was first known.
     covered: BTreeMap<u32, u32>,
     /// Some process that this user may sample has got no events.
     is_out_of_descriptors: bool,
@@ -94,17 +86,6 @@ struct SampleStream {
     settings: SampleSettings,
     /// It is mapped from an event that never counts, and so outlives any task.
     ring: Sampler,
-}
-
-/// What an event is opened with.
-#[derive(Clone, Debug)]
-struct SampleSettings {
-    encoding: Encoding,
-    rate: u64,
-    precision: u64,
-    has_stack: bool,
-    /// It also reports mappings, execs and forks.
-    tracks_tasks: bool,
 }
 
 impl Samplers {
@@ -309,6 +290,11 @@ impl Samplers {
         }
     }
 
+    /// Each is readable once its ring buffer is half full.
+    pub fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
+        self.streams.iter().map(|it| descriptor(&it.ring)).collect()
+    }
+
     pub fn drain(&mut self, records: &mut Vec<RawRecord>) {
         for stream in &mut self.streams {
             while let Some(record) = stream.ring.next_record() {
@@ -344,11 +330,9 @@ impl Samplers {
         problems.extend_from_slice(&self.refusals);
         let clock = &self.events[Profile::CLOCK];
         let has_many_births = std::mem::take(&mut self.births) >= MIN_BIRTHS_FOR_NOTICE;
+        let is_uneven = has_many_births && !self.is_on_cpus();
         for (applies, problem) in [
-            (
-                has_many_births && !self.is_on_cpus(),
-                ProfileProblem::BriefTasks,
-            ),
+            (is_uneven, ProfileProblem::BriefTasks),
             (self.is_out_of_descriptors, ProfileProblem::TooManyThreads),
             (clock.is_user_only, ProfileProblem::UserOnly),
             (
@@ -371,6 +355,10 @@ impl Samplers {
                 event.absence.get_or_insert(Absence::PermissionDenied);
             }
         }
+        if matches!(self.tasks, SampledTasks::Watched { .. }) && self.is_on_cpus() {
+            // The record of a fork may have been lost.
+            self.covered.extend(ran.iter().map(|pid| (*pid, *pid)));
+        }
         self.covered
             .retain(|pid, _| clock::process_runtime(*pid).is_some());
         if self.tasks == SampledTasks::Any && !self.is_on_cpus() {
@@ -388,6 +376,7 @@ impl Samplers {
                 None
             },
             detail: self.detail,
+            is_uneven,
         }
     }
 }
@@ -411,129 +400,4 @@ impl SampleStream {
         }
         Ok(group)
     }
-}
-
-impl SampleSettings {
-    /// These settings, with as much precision and as many modes as the kernel allows.
-    fn accepted(mut self, cpu: u32) -> Result<Self, Errno> {
-        loop {
-            let may_fall_back =
-                self.encoding.mode == Mode::Both && !happens_only_in_kernel(&self.encoding);
-            match self.open(Attach::CallingThread, cpu) {
-                Ok(_) => return Ok(self),
-                Err(Errno::ACCESS | Errno::PERM) if may_fall_back => {
-                    self.encoding.mode = Mode::User
-                }
-                Err(_) if self.precision > 0 => self.precision -= 1,
-                Err(errno) => return Err(errno),
-            }
-        }
-    }
-
-    fn open(&self, attach: Attach, cpu: u32) -> Result<Group, Errno> {
-        let group = Group::open(&[&self.encoding], attach, |_, builder| {
-            on_cpu(builder, cpu);
-            // The kernel adapts the period to the rate, and each sample says what it was.
-            builder
-                .sample(SampleFlag::IP | SampleFlag::TID | SampleFlag::TIME | SampleFlag::PERIOD);
-            builder.sample_frequency(self.rate).sample_id_all(true);
-            builder.attrs_mut().set_precise_ip(self.precision);
-            if USER_REGISTERS != 0 {
-                builder
-                    .sample(SampleFlag::REGS_USER)
-                    .sample_regs_user(USER_REGISTERS);
-            }
-            if self.has_stack {
-                builder
-                    .sample(SampleFlag::CALLCHAIN)
-                    .exclude_callchain_user(true);
-            }
-            if self.has_stack && USER_REGISTERS != 0 {
-                builder
-                    .sample(SampleFlag::STACK_USER)
-                    .sample_stack_user(STACK_BYTES);
-            }
-            if self.tracks_tasks {
-                builder
-                    .mmap(true)
-                    .mmap2(true)
-                    .comm(true)
-                    .comm_exec(true)
-                    .task(true);
-                builder.exclude_idle(true);
-            }
-        });
-        group.map_err(|error| error.errno)
-    }
-
-    /// Room for the samples of several drains, and for a burst of mappings.
-    fn ring_bytes(&self, drain_period: Duration) -> usize {
-        let each = if self.has_stack {
-            STACK_BYTES + 512
-        } else {
-            80
-        };
-        let bytes =
-            (self.rate as f64 * drain_period.as_secs_f64() * 4.0 * f64::from(each)) as usize;
-        let least = if self.tracks_tasks {
-            4 * MIN_RING_BYTES
-        } else {
-            2 * MIN_RING_BYTES
-        };
-        bytes.next_power_of_two().max(least)
-    }
-}
-
-/// The samples a second of the clock, and of each other event.
-fn rates(host: &Host, events: usize, cpus: usize, detail: SampleDetail) -> [u64; 2] {
-    let others = events.saturating_sub(1).max(1) as u64;
-    let mut rates = [CLOCK_RATE, (RATE_OF_EVENTS / others).min(MAX_RATE)];
-    let mut of_machine = MAX_RATE_OF_MACHINE;
-    if detail > SampleDetail::Function {
-        (rates, of_machine) = ([RATE_WITH_STACKS; 2], MAX_RATE_OF_MACHINE / 8);
-    }
-    let allowed = parsed(
-        host.roots
-            .proc
-            .join("sys/kernel/perf_event_max_sample_rate"),
-    );
-    let share = (of_machine / (events * cpus).max(1) as u64).max(MIN_RATE) | 1;
-    rates.map(|rate| rate.min(share).min(allowed.unwrap_or(MAX_RATE)))
-}
-
-/// Whether all of an event's samples would name the same place in the kernel.
-fn happens_only_in_kernel(encoding: &Encoding) -> bool {
-    let events = [
-        software::CONTEXT_SWITCHES,
-        software::MIGRATIONS,
-        software::CGROUP_SWITCHES,
-    ];
-    encoding.type_id == Encoding::TYPE_TRACEPOINT
-        || events.iter().any(|it| software::is(encoding, *it))
-}
-
-/// An event and its ring buffer must have the same CPU and clock.
-fn on_cpu(builder: &mut Builder<'_>, cpu: u32) {
-    builder.one_cpu(cpu as usize).clockid(Clock::MONOTONIC_RAW);
-}
-
-/// A ring buffer of so many bytes, or of fewer if no more may be locked.
-fn open_ring(cpu: u32, mut bytes: usize) -> Result<Sampler, Problem> {
-    let dummy = Encoding {
-        mode: Mode::User,
-        ..Encoding::software(software::DUMMY)
-    };
-    while bytes >= MIN_RING_BYTES {
-        let group = Group::open(&[&dummy], Attach::CallingThread, |_, builder| {
-            on_cpu(builder, cpu)
-        });
-        let counter: Counter = group
-            .map_err(|it| Problem::SamplingRefused(it.errno))?
-            .into_leader();
-        if let Ok(ring) = counter.sampled(bytes) {
-            return Ok(ring);
-        }
-        bytes /= 2;
-    }
-    Err(Problem::OutOfLockedMemory)
 }

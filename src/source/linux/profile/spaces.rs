@@ -29,6 +29,8 @@ pub(super) enum MappedCode {
         inode: u64,
     },
     Vdso,
+    /// Where the kernel runs the instructions that uprobes have replaced.
+    Uprobes,
     /// Memory that no file backs, as a just-in-time compiler uses.
     Anonymous,
 }
@@ -55,6 +57,8 @@ pub(super) struct AddressSpace {
     parent: Option<u32>,
     /// It has every mapping, and not only those that records have told of.
     is_complete: bool,
+    /// Records have been lost, so it may have mappings that the process has since replaced.
+    is_outdated: bool,
     is_used: Cell<bool>,
     pub unwinder: SpaceUnwinder,
     /// The starts of the mappings that the unwinder has.
@@ -75,6 +79,7 @@ impl MappedCode {
         let path = path.strip_suffix(b" (deleted)").unwrap_or(path);
         match path {
             b"[vdso]" => Self::Vdso,
+            _ if path.starts_with(b"[uprobes") => Self::Uprobes,
             [b'/', rest @ ..]
                 if inode != 0 && !rest.starts_with(b"memfd:") && rest != b"dev/zero" =>
             {
@@ -95,6 +100,10 @@ impl CodeMapping {
             seen_at: SystemTime::now(),
             object: OnceCell::new(),
         }
+    }
+
+    fn is_same_as(&self, other: &Self) -> bool {
+        self.addresses == other.addresses && self.offset == other.offset && self.code == other.code
     }
 }
 
@@ -155,6 +164,7 @@ impl AddressSpaces {
         let space = AddressSpace {
             mappings: of_parent.mappings.clone(),
             is_complete: of_parent.is_complete,
+            is_outdated: of_parent.is_outdated,
             parent: Some(parent),
             is_used: true.into(),
             ..AddressSpace::default()
@@ -162,25 +172,32 @@ impl AddressSpaces {
         self.0.insert(child, space);
     }
 
+    /// Has each space checked against `/proc` when it is next needed. A process that has ended by
+    /// then keeps the mappings that are known.
+    pub fn mark_outdated(&mut self) {
+        self.0.values_mut().for_each(|it| it.is_outdated = true);
+    }
+
     /// The mapping at an address. Those from before the first record come from `/proc`.
     pub fn find(&mut self, procfs: &Procfs, pid: u32, address: u64) -> Option<Rc<CodeMapping>> {
         let space = self.of(pid);
+        if std::mem::take(&mut space.is_outdated) {
+            let current = mappings_in_proc(procfs, pid);
+            space.is_complete = current.is_some();
+            for mapping in current.into_iter().flatten() {
+                let known = space.get(mapping.addresses.start);
+                if known.is_none_or(|it| !it.is_same_as(&mapping)) {
+                    space.insert(mapping);
+                }
+            }
+        }
         if space.get(address).is_none() && !std::mem::replace(&mut space.is_complete, true) {
             // It may have ended already. Without an exec it had its parent's code.
             let mut candidates = [Some(pid), space.parent].into_iter().flatten();
-            let maps =
-                candidates.find_map(|it| procfs.memory_maps(it).filter(|maps| maps.len() > 0));
-            for map in maps.into_iter().flatten() {
-                let (start, end) = map.address;
-                if map.perms.contains(MMPermissions::EXECUTE) && space.get(start).is_none() {
-                    let code = match &map.pathname {
-                        MMapPath::Path(path) => {
-                            MappedCode::of(path.as_os_str().as_encoded_bytes(), map.inode)
-                        }
-                        MMapPath::Vdso => MappedCode::Vdso,
-                        _ => MappedCode::Anonymous,
-                    };
-                    space.insert(CodeMapping::new(start..end, map.offset, code));
+            let current = candidates.find_map(|it| mappings_in_proc(procfs, it));
+            for mapping in current.into_iter().flatten() {
+                if space.get(mapping.addresses.start).is_none() {
+                    space.insert(mapping);
                 }
             }
         }
@@ -193,9 +210,51 @@ impl AddressSpaces {
     }
 }
 
+/// A process's executable mappings. None if it has ended, or may not be read.
+fn mappings_in_proc(procfs: &Procfs, pid: u32) -> Option<Vec<CodeMapping>> {
+    let maps = procfs.memory_maps(pid).filter(|maps| maps.len() > 0)?;
+    let mut mappings = Vec::new();
+    for map in maps {
+        if map.perms.contains(MMPermissions::EXECUTE) {
+            let code = match &map.pathname {
+                MMapPath::Path(path) => {
+                    MappedCode::of(path.as_os_str().as_encoded_bytes(), map.inode)
+                }
+                MMapPath::Vdso => MappedCode::Vdso,
+                MMapPath::Other(name) if name.starts_with("uprobes") => MappedCode::Uprobes,
+                _ => MappedCode::Anonymous,
+            };
+            mappings.push(CodeMapping::new(
+                map.address.0..map.address.1,
+                map.offset,
+                code,
+            ));
+        }
+    }
+    Some(mappings)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn after_lost_records_a_live_process_is_read_again_and_an_ended_one_keeps_its_code() {
+        let procfs = Procfs::new(&crate::source::linux::roots::Roots::host());
+        let (live, ended) = (std::process::id(), u32::MAX >> 1);
+        let address = mappings_in_proc as *const () as u64;
+        let mut spaces = AddressSpaces::default();
+        for pid in [live, ended] {
+            spaces.exec(pid);
+            let old = CodeMapping::new(address..address + 1, 0, MappedCode::Vdso);
+            spaces.of(pid).insert(old);
+        }
+        spaces.mark_outdated();
+        let mut code = |pid| spaces.find(&procfs, pid, address).unwrap().code.clone();
+        assert_eq!(code(ended), MappedCode::Vdso);
+        let program = std::env::current_exe().unwrap();
+        assert!(matches!(code(live), MappedCode::File { path, .. } if path == program));
+    }
 
     #[test]
     fn a_mapping_in_the_middle_of_another_leaves_both_its_ends() {

@@ -156,6 +156,9 @@ impl StackNamer {
         let Some(mapping) = self.spaces.find(&self.procfs, pid, address) else {
             return Arc::new(Function::new(None, "[unknown]"));
         };
+        if mapping.code == MappedCode::Uprobes {
+            return Arc::new(Function::new(None, "[uprobes]"));
+        }
         let Some(ObjectAddress { object, address }) = self.in_object(pid, &mapping, address) else {
             return self.compiled_function(pid, address);
         };
@@ -211,7 +214,7 @@ impl StackNamer {
         address: u64,
     ) -> Option<ObjectAddress> {
         let (object, offset) = match &mapping.code {
-            MappedCode::Anonymous => return None,
+            MappedCode::Anonymous | MappedCode::Uprobes => return None,
             MappedCode::Vdso => (self.objects.vdso(), 0),
             MappedCode::File { path, inode } => {
                 let object = mapping.object.get_or_init(|| {

@@ -1,12 +1,15 @@
 //! The thread that drains the samplers' ring buffers, and names what they hold.
 
 use std::{
+    io::{self, PipeReader, PipeWriter, Read, Write},
     mem,
+    os::fd::AsFd,
     sync::{
         Arc,
-        mpsc::{Receiver, RecvTimeoutError, Sender},
+        mpsc::{self, Receiver, Sender},
     },
-    time::Duration,
+    thread,
+    time::{Duration, Instant},
 };
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -21,7 +24,12 @@ use crate::{
     problem::{Problem, ProfileProblem},
     source::{
         CallStack, Profile, SampleWeight,
-        linux::{clock, host::Host, procfs::TaskIds},
+        linux::{
+            clock,
+            host::Host,
+            procfs::TaskIds,
+            wakeups::{self, Wakeups},
+        },
     },
 };
 
@@ -68,8 +76,30 @@ struct ProfileWorker {
     lost: u64,
 }
 
-/// Works until the sender of the requests is dropped.
-pub(super) fn run(host: &Host, requests: &Receiver<ProfileRequest>) {
+/// The way to the thread, which ends when this is dropped.
+#[derive(Debug)]
+pub(super) struct WorkerHandle {
+    requests: Sender<ProfileRequest>,
+    /// It gets a byte for each request, since the thread sleeps in `poll`.
+    wake: PipeWriter,
+}
+
+impl WorkerHandle {
+    pub fn spawn(host: Host) -> io::Result<Self> {
+        let (requests, received) = mpsc::channel();
+        let (woken, wake) = io::pipe()?;
+        let thread = thread::Builder::new().name("profile".into());
+        thread.spawn(move || run(&host, &received, woken))?;
+        Ok(Self { requests, wake })
+    }
+
+    /// Says whether the thread has got the request.
+    pub fn send(&self, request: ProfileRequest) -> bool {
+        self.requests.send(request).is_ok() && (&self.wake).write_all(&[0]).is_ok()
+    }
+}
+
+fn run(host: &Host, requests: &Receiver<ProfileRequest>, mut woken: PipeReader) -> io::Result<()> {
     let mut worker = ProfileWorker {
         namer: StackNamer::new(&host.roots),
         pending: Vec::new(),
@@ -79,23 +109,28 @@ pub(super) fn run(host: &Host, requests: &Receiver<ProfileRequest>) {
     };
     let mut samplers: Option<Box<Samplers>> = None;
     loop {
-        let period = samplers
-            .as_ref()
-            .map_or(Duration::MAX, |it| it.drain_period());
-        match (requests.recv_timeout(period), &mut samplers) {
-            (Ok(ProfileRequest::Sample(new)), _) => {
+        let wakeups = samplers.as_ref().map(|it| Wakeups {
+            descriptors: it.descriptors(),
+            deadline: Some(Instant::now() + it.drain_period()),
+        });
+        let mut request = None;
+        if wakeups::wait(&wakeups.unwrap_or_default(), Some(woken.as_fd()))? {
+            woken.read_exact(&mut [0])?;
+            request = requests.recv().ok();
+        }
+        match (request, &mut samplers) {
+            (Some(ProfileRequest::Sample(new)), _) => {
                 worker.restart();
                 samplers = Some(new);
             }
-            (Ok(ProfileRequest::Pause(done)), _) => {
+            (Some(ProfileRequest::Pause(done)), _) => {
                 samplers = None;
                 drop(done);
             }
-            (Ok(ProfileRequest::FinishTick { pids, reply }), Some(samplers)) => {
+            (Some(ProfileRequest::FinishTick { pids, reply }), Some(samplers)) => {
                 let _ = reply.send(worker.finish_tick(samplers, &pids));
             }
-            (Err(RecvTimeoutError::Timeout), Some(samplers)) => worker.drain(samplers),
-            (Err(RecvTimeoutError::Disconnected), _) => return,
+            (None, Some(samplers)) => worker.drain(samplers),
             (_, None) => {}
         }
     }
@@ -145,6 +180,8 @@ impl ProfileWorker {
                 *self.stacks.entry(place).or_default() += SampleWeight::of_period(sample.period);
             }
             ProfileRecord::Sample(_) => {}
+            ProfileRecord::Mapped { pid, .. } | ProfileRecord::Exec(pid)
+                if !samplers.wants(pid) => {}
             ProfileRecord::Mapped {
                 pid,
                 start,
@@ -161,16 +198,16 @@ impl ProfileWorker {
             }
             ProfileRecord::Exec(pid) => spaces.exec(pid),
             ProfileRecord::Fork { child, parent } => {
-                if child != parent {
+                samplers.note_fork(child, parent);
+                if child != parent && samplers.wants(child) {
                     spaces.fork(child, parent);
                 }
-                samplers.note_fork(child, parent);
             }
             ProfileRecord::Lost(records) => {
                 self.lost += records;
                 if raw.event == Profile::CLOCK {
                     // Mappings may be among them.
-                    *spaces = AddressSpaces::default();
+                    spaces.mark_outdated();
                 }
             }
         }
@@ -192,11 +229,14 @@ impl ProfileWorker {
         let mut problems = self.missing_names();
         // The first periods are short, so a few samples are always lost at the start.
         let kept: u64 = self.stacks.values().map(|it| it.samples).sum();
-        if mem::take(&mut self.lost) > kept {
+        let has_lost_most = mem::take(&mut self.lost) > kept;
+        if has_lost_most {
             problems.push(Problem::Profile(ProfileProblem::Lost));
         }
+        let mut profile = samplers.finish_tick(ran, &mut problems);
+        profile.is_uneven |= has_lost_most;
         NamedSamples {
-            profile: samplers.finish_tick(ran, &mut problems),
+            profile,
             stacks: mem::take(&mut self.stacks),
             problems,
         }
