@@ -3,7 +3,7 @@
 //! ratatui's crossterm backend is not used, since it writes even the 16 basic colours as
 //! 256-colour sequences, and its `Terminal` prints to a closed stderr when dropped.
 
-use std::{fmt::Write, mem};
+use std::fmt::Write;
 
 use ratatui::{
     buffer::{Buffer, Cell},
@@ -30,12 +30,40 @@ const ASCII_SYMBOLS: &str = "_.-=+*##-=|#++++++++^v^v<><>.~x*+x=u>qfD~";
 #[derive(Default)]
 pub(crate) struct Painter {
     ascii: bool,
-    /// What the terminal shows.
-    shown: Buffer,
+    /// What the terminal shows in each cell, where that is known.
+    shown: Vec<Option<ShownCell>>,
     is_shown: bool,
+    /// It is blank between frames.
     next: Buffer,
+    blank: Cell,
     cursor: Option<Position>,
     bytes: String,
+}
+
+/// A cell of one character, in a third of a `Cell`'s memory. Frames come a second apart, when caches
+/// are cold, so their size is most of their cost.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct ShownCell {
+    symbol: char,
+    fg: Color,
+    bg: Color,
+    modifier: Modifier,
+}
+
+impl ShownCell {
+    /// None for a symbol of several characters.
+    fn of(cell: &Cell) -> Option<Self> {
+        let symbol = match cell.symbol().as_bytes() {
+            [ascii] => char::from(*ascii),
+            _ => cell.symbol().parse().ok()?,
+        };
+        Some(Self {
+            symbol,
+            fg: cell.fg,
+            bg: cell.bg,
+            modifier: cell.modifier,
+        })
+    }
 }
 
 impl Painter {
@@ -55,15 +83,15 @@ impl Painter {
     /// Draws a frame, and returns the bytes that bring the terminal to it.
     pub fn paint(&mut self, area: Rect, theme: &Theme, draw: impl FnOnce(&mut Canvas)) -> &str {
         self.bytes.clear();
-        if !self.is_shown || self.shown.area != area {
-            self.is_shown = true;
-            self.shown = Buffer::empty(area);
-            self.next = Buffer::empty(area);
-            self.bytes.push_str("\x1b[0m\x1b[2J");
-        }
         let mut blank = Cell::EMPTY;
         blank.set_style(theme.text);
-        self.next.content.fill(blank);
+        if !self.is_shown || self.next.area != area || self.blank != blank {
+            self.is_shown = true;
+            self.shown = vec![ShownCell::of(&Cell::EMPTY); area.area() as usize];
+            self.next = Buffer::filled(area, blank.clone());
+            self.blank = blank;
+            self.bytes.push_str("\x1b[0m\x1b[2J");
+        }
         let mut canvas = Canvas::new(&mut self.next, theme);
         draw(&mut canvas);
         let cursor = canvas.cursor;
@@ -76,33 +104,52 @@ impl Painter {
             move_to(&mut self.bytes, position);
         }
         self.cursor = cursor;
-        mem::swap(&mut self.shown, &mut self.next);
         &self.bytes
     }
 
+    /// Writes the cells that differ, and leaves the frame blank.
     fn write_changes(&mut self) {
+        let (area, blank) = (self.next.area, ShownCell::of(&self.blank));
         let (mut at, mut style) = (None, None);
-        for (x, y, cell) in self.shown.diff_iter(&self.next) {
-            if at != Some((x, y)) {
-                move_to(&mut self.bytes, Position::new(x, y));
-            }
-            if style != Some((cell.fg, cell.bg, cell.modifier)) {
-                style = Some((cell.fg, cell.bg, cell.modifier));
-                set_style(&mut self.bytes, cell);
-            }
-            let symbol = cell.symbol();
-            if self.ascii && !symbol.is_ascii() {
-                let ascii = SYMBOLS.chars().position(|known| symbol.starts_with(known));
-                let ascii = ascii.map_or("?", |index| &ASCII_SYMBOLS[index..=index]);
-                self.bytes.push_str(&ascii.repeat(symbol.width()));
+        // A wide character hides the cell after it.
+        let mut is_hidden = false;
+        let cells = self.next.content.iter_mut().zip(&mut self.shown);
+        for ((cell, shown), position) in cells.zip(area.positions()) {
+            let now = ShownCell::of(cell);
+            if std::mem::take(&mut is_hidden) {
+                *shown = None;
             } else {
-                self.bytes.push_str(symbol);
+                let is_narrow = now.is_some_and(|it| matches!(it.symbol, ' '..='~' | '─'..='▟'));
+                is_hidden = !is_narrow && cell.symbol().width() > 1;
+                if now.is_none() || now != *shown {
+                    *shown = now;
+                    if at != Some(position) {
+                        move_to(&mut self.bytes, position);
+                    }
+                    if style != Some((cell.fg, cell.bg, cell.modifier)) {
+                        style = Some((cell.fg, cell.bg, cell.modifier));
+                        set_style(&mut self.bytes, cell);
+                    }
+                    write_symbol(&mut self.bytes, cell.symbol(), self.ascii);
+                    // Terminals disagree on the width of wide and combined characters, so after one
+                    // the cursor's position is not relied on.
+                    at = is_narrow.then_some(Position::new(position.x + 1, position.y));
+                }
             }
-            // Terminals disagree on the width of wide and combined characters, so after one the
-            // cursor's position is not relied on.
-            let narrow = symbol.len() == 1 || symbol.starts_with(|c| ('─'..='▟').contains(&c));
-            at = narrow.then_some((x + 1, y));
+            if now != blank {
+                cell.clone_from(&self.blank);
+            }
         }
+    }
+}
+
+fn write_symbol(bytes: &mut String, symbol: &str, ascii: bool) {
+    if ascii && !symbol.is_ascii() {
+        let ascii = SYMBOLS.chars().position(|known| symbol.starts_with(known));
+        let ascii = ascii.map_or("?", |index| &ASCII_SYMBOLS[index..=index]);
+        bytes.push_str(&ascii.repeat(symbol.width()));
+    } else {
+        bytes.push_str(symbol);
     }
 }
 
@@ -173,6 +220,16 @@ mod tests {
         paint(&mut painter, "12.5 k");
         assert_eq!(paint(&mut painter, "12.5 k"), "");
         assert_eq!(paint(&mut painter, "12.7 k"), "\x1b[1;4H\x1b[0m7");
+    }
+
+    #[test]
+    fn wide_and_combined_characters_leave_nothing_behind() {
+        let mut painter = Painter::new(false);
+        let mut terminal = vt100::Parser::new(1, 60, 0);
+        for text in ["a b c", "名前c", "a名前", "e\u{301} b c", "e b", "名", " "] {
+            terminal.process(paint(&mut painter, text).as_bytes());
+            assert_eq!(terminal.screen().contents().trim_end(), text.trim_end());
+        }
     }
 
     #[test]
