@@ -1,12 +1,13 @@
 //! One column's values in past ticks, for sparklines and charts.
 
-use std::{ops::Range, rc::Rc};
+use std::{collections::hash_map::Entry, ops::Range, rc::Rc};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     grouping::Grouping,
     history::History,
+    kind::By,
     row::{NOT_COUNTED, RowKey},
     table::Table,
 };
@@ -22,6 +23,31 @@ pub(crate) struct ColumnSeries {
     source: Option<(Grouping, String, Option<String>)>,
     ticks: Range<u64>,
     rows: FxHashMap<RowKey, Vec<Value>>,
+    /// By the tick's number. Rare functions come on screen in every tick, and to roll up a tick for
+    /// one function costs as much as for all.
+    functions: FxHashMap<u64, FunctionValues>,
+}
+
+/// One tick's value for each function that had a sample in it, and that of any other.
+#[derive(Clone, Debug)]
+struct FunctionValues {
+    listed: FxHashMap<RowKey, Value>,
+    unlisted: Value,
+}
+
+impl FunctionValues {
+    fn of(table: &Table, quantity: &Quantity) -> Self {
+        let column = table.column(quantity);
+        let rows = table.rows.iter().chain([&table.total]);
+        Self {
+            listed: rows.map(|it| (it.key.clone(), column.value(it))).collect(),
+            unlisted: column.value(&table.unlisted),
+        }
+    }
+
+    fn get(&self, key: &RowKey) -> Value {
+        self.listed.get(key).copied().unwrap_or(self.unlisted)
+    }
 }
 
 impl ColumnSeries {
@@ -76,7 +102,9 @@ impl ColumnSeries {
         let overlaps = (self.ticks.start..=self.ticks.end).contains(&ticks.start);
         if self.source.as_ref() != Some(&source) || !overlaps {
             self.rows.clear();
+            self.functions.clear();
         }
+        self.functions.retain(|number, _| ticks.contains(number));
         let all_keys: FxHashSet<_> = keys.into_iter().collect();
         self.rows.retain(|key, values| {
             values.drain(..(ticks.start - self.ticks.start) as usize);
@@ -88,9 +116,20 @@ impl ColumnSeries {
         for number in ticks.clone() {
             let is_cached = overlaps && number < self.ticks.end;
             let keys = if is_cached { &new_keys } else { &all_keys };
-            if !keys.is_empty()
-                && let Some(table) = tables(number, keys)
-            {
+            if keys.is_empty() {
+                continue;
+            }
+            if grouping.by == By::Function {
+                if let Entry::Vacant(entry) = self.functions.entry(number)
+                    && let Some(table) = tables(number, keys)
+                {
+                    entry.insert(FunctionValues::of(&table, quantity));
+                }
+                for key in keys {
+                    let value = self.functions.get(&number).map(|it| it.get(key));
+                    self.rows.entry((*key).clone()).or_default().extend(value);
+                }
+            } else if let Some(table) = tables(number, keys) {
                 let column = table.column(quantity);
                 for key in keys {
                     let mut value = column.value(&table.counts_of(key));

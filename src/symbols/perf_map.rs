@@ -69,6 +69,10 @@ impl PerfMap {
         Some(())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.functions.is_empty()
+    }
+
     pub fn find(&self, address: u64) -> Option<&Arc<str>> {
         let (_, (end, name)) = self.functions.range(..=address).next_back()?;
         (address < *end).then_some(name)

@@ -4,6 +4,7 @@
 //! reading only once it is known to be a regular one, and it is checked to be the one that is meant.
 
 use std::{
+    cell::Cell,
     fs::{File, Metadata},
     io::Write,
     ops::Range,
@@ -12,7 +13,10 @@ use std::{
         unix::fs::{FileExt, MetadataExt},
     },
     path::{Path, PathBuf},
-    sync::{Arc, mpsc},
+    sync::{
+        Arc,
+        mpsc::{self, Sender},
+    },
     thread,
     time::{Duration, SystemTime},
 };
@@ -30,8 +34,15 @@ const READ_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_STUCK_READS: usize = 8;
 
 /// Runs work on files where it can be given up.
-#[derive(Debug, Default)]
-pub(super) struct TimedReads(Arc<()>);
+#[derive(Default)]
+pub(super) struct TimedReads {
+    /// The way to a thread that waits for work. One that was given up ends when its work does.
+    idle: Cell<Option<Sender<FileWork>>>,
+    /// Each thread holds a clone.
+    threads: Arc<()>,
+}
+
+type FileWork = Box<dyn FnOnce() + Send>;
 
 /// The way to one process's files.
 #[derive(Clone, Debug)]
@@ -54,19 +65,27 @@ impl TimedReads {
         &self,
         work: impl FnOnce() -> Option<T> + Send + 'static,
     ) -> Option<T> {
-        if Arc::strong_count(&self.0) > MAX_STUCK_READS {
+        let reader = self.idle.take().or_else(|| self.spawn())?;
+        let (sender, result) = mpsc::channel();
+        reader
+            .send(Box::new(move || drop(sender.send(work()))))
+            .ok()?;
+        let outcome = result.recv_timeout(READ_TIMEOUT).ok()?;
+        self.idle.set(Some(reader));
+        outcome
+    }
+
+    fn spawn(&self) -> Option<Sender<FileWork>> {
+        if Arc::strong_count(&self.threads) > MAX_STUCK_READS {
             return None;
         }
-        let (running, (sender, result)) = (self.0.clone(), mpsc::channel());
-        let thread = thread::Builder::new()
-            .name("symbols".into())
-            .spawn(move || {
-                let outcome = work();
-                drop(running);
-                let _ = sender.send(outcome);
-            });
-        thread.ok()?;
-        result.recv_timeout(READ_TIMEOUT).ok()?
+        let (alive, (sender, works)) = (self.threads.clone(), mpsc::channel::<FileWork>());
+        let thread = thread::Builder::new().name("symbols".into());
+        let spawned = thread.spawn(move || {
+            works.into_iter().for_each(|work| work());
+            drop(alive);
+        });
+        spawned.ok().and(Some(sender))
     }
 }
 

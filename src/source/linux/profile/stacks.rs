@@ -181,7 +181,8 @@ impl StackNamer {
         let files = self.files_of(pid);
         let space = self.spaces.of(pid);
         let age = (space.perf_map_read_in).map_or(u64::MAX, |it| self.drain - it);
-        if age >= MAX_DRAINS_BETWEEN_READS || (age > 0 && space.perf_map.find(address).is_none()) {
+        let may_have_grown = !space.perf_map.is_empty() && space.perf_map.find(address).is_none();
+        if age >= MAX_DRAINS_BETWEEN_READS || (age > 0 && may_have_grown) {
             space.perf_map_read_in = Some(self.drain);
             let mut map = std::mem::take(&mut space.perf_map);
             let updated = self.objects.reads.run(move || {
