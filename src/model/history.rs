@@ -15,6 +15,9 @@ use crate::{
 
 /// The most ticks that are kept, which is more than any chart is wide.
 const MAX_TICKS: usize = 600;
+/// A tick that takes an eighth of the budget, as when thousands of threads start, is kept for only so
+/// many more. Otherwise it would hold that memory for minutes.
+const MAX_TICKS_AFTER_BURST: usize = 45;
 /// The seconds over which the screen shows functions, so that their figures hold still.
 const FUNCTION_WINDOW: f64 = 10.0;
 
@@ -59,7 +62,12 @@ impl History {
         } else {
             self.budget
         };
-        while (self.bytes + bytes > budget || self.ticks.len() >= MAX_TICKS)
+        let aged = self.ticks.iter().rev().nth(MAX_TICKS_AFTER_BURST);
+        let max_ticks = match aged {
+            Some((_, bytes)) if *bytes > budget / 8 => MAX_TICKS_AFTER_BURST + 1,
+            _ => MAX_TICKS,
+        };
+        while (self.bytes + bytes > budget || self.ticks.len() >= max_ticks)
             && let Some((_, freed)) = self.ticks.pop_front()
         {
             self.bytes -= freed;

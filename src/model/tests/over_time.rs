@@ -108,6 +108,20 @@ fn history_forgets_its_oldest_ticks_to_keep_its_budget() {
     assert_eq!(history.ending_at(49, 2), 48..50);
 }
 
+#[test]
+fn history_forgets_a_burst_of_tasks_long_before_it_is_full() {
+    let quiet = Tick::scripted(9, &["cs"]);
+    let burst = (0..1000).fold(quiet.clone(), |tick, id| {
+        tick.with_task(task(id, "a"), 0, 0.001, &[1.0])
+    });
+    let mut history = History::with_budget(&machine(), 1 << 20);
+    history.push(&burst);
+    (0..45).for_each(|_| _ = history.push(&quiet));
+    assert_eq!(history.kept(), 0..46);
+    (0..50).for_each(|_| _ = history.push(&quiet));
+    assert_eq!(history.kept(), 1..96);
+}
+
 fn any_value() -> impl Strategy<Value = Value> {
     prop_oneof![
         any::<u64>().prop_map(|count| Value::exact(count as f64)),

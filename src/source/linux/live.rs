@@ -17,7 +17,7 @@ use super::{
     procfs::{Procfs, check_pids, limits_of_view},
     profile::Profiler,
     session::{CounterSession, FinishedTick},
-    sysfs::online_cpus,
+    sysfs::OnlineCpus,
     wakeups,
 };
 use crate::{
@@ -67,6 +67,7 @@ pub(super) struct LiveSource {
     scheduled: Instant,
     /// How long the machine had been suspended since its boot, as of the last tick.
     suspended: Duration,
+    online: OnlineCpus,
     trimmer: HeapTrimmer,
     zeros: ZeroCheck,
     gauges: Gauges,
@@ -101,6 +102,7 @@ impl LiveSource {
             yielded: None,
             scheduled: Instant::now(),
             suspended: clock::suspended(),
+            online: OnlineCpus::open(&host.roots),
             trimmer: HeapTrimmer::default(),
             zeros: ZeroCheck::default(),
             gauges: Gauges::default(),
@@ -258,7 +260,7 @@ impl LiveSource {
         self.gauges.add_to(&mut tick);
         self.profiler.add_to(&mut tick);
         let machine = &self.host.machine;
-        let online = online_cpus(&self.host.roots);
+        let online = self.online.read(&self.host.roots);
         tick.online_cpus = online.len() as u32;
         if !online.iter().eq(machine.cpus.iter().map(|cpu| cpu.id)) {
             reopen = Some(ReopenReason::CpusChanged);

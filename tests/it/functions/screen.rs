@@ -84,7 +84,11 @@ fn the_calls_of_overloads_are_counted_together() {
         &pid,
     ];
     let mut screen = Pty::spawn(pmtop().args(words), 160, 30);
-    screen.see("work").see("last 1").press("C").see("work calls/s");
+    screen
+        .see("work")
+        .see("last 1")
+        .press("C")
+        .see("work calls/s");
     screen.until("200 calls a second", |screen| {
         let text = screen.text();
         let line = text.lines().find(|it| it.starts_with("│ work "))?;

@@ -9,7 +9,7 @@ use crate::source::{
     MemorySizes, Owner, Process, ProcessMemory, TaskCounts,
     linux::{
         clock,
-        procfs::{Procfs, TaskIds, stat},
+        procfs::{Procfs, Statm, TaskIds, stat},
     },
 };
 
@@ -17,6 +17,8 @@ use crate::source::{
 /// read, for so many ticks.
 const MAX_RECENT_PROCESSES: usize = 64;
 const MAX_RECENT_TICKS: u64 = 31;
+/// The most processes whose `statm` stays open.
+const MAX_OPEN_FILES: usize = 32;
 
 /// The parent of all kernel threads.
 const KTHREADD: u32 = 2;
@@ -31,6 +33,8 @@ pub(super) struct MemoryReader {
     /// Unset in a PID namespace, where `KTHREADD` is some other process.
     sees_kernel_threads: bool,
     by_pid: FxHashMap<u32, RecentProcess>,
+    /// The files that the last tick has read, by their processes' ids.
+    open: FxHashMap<u32, Statm>,
     tick: u64,
 }
 
@@ -53,6 +57,7 @@ impl MemoryReader {
             lists_all: false,
             procfs,
             by_pid: FxHashMap::default(),
+            open: FxHashMap::default(),
             tick: 0,
         }
     }
@@ -65,9 +70,17 @@ impl MemoryReader {
             processes: Vec::with_capacity(self.by_pid.len()),
             is_complete: self.lists_all,
         };
-        for listed in self.by_pid.values() {
-            sizes.processes.push(self.size_of(listed));
+        self.open.retain(|pid, _| self.by_pid.contains_key(pid));
+        let mut open = std::mem::take(&mut self.open);
+        for (pid, listed) in &self.by_pid {
+            // `swap` is read from the thread that `size_of` finds alive.
+            let mut statm = open.remove(pid).filter(|_| !self.with_swap);
+            sizes.processes.push(self.size_of(listed, &mut statm));
+            if open.len() < MAX_OPEN_FILES {
+                open.extend(statm.map(|it| (*pid, it)));
+            }
         }
+        self.open = open;
         sizes.processes.sort_unstable_by_key(|it| it.process.pid);
         // The id of one that has ended may go to a task that is not watched.
         for ended in sizes.processes.iter().filter(|it| it.rss == Some(0)) {
@@ -115,6 +128,7 @@ impl MemoryReader {
                 self.by_pid.remove(&pid);
             }
         }
+        self.by_pid.shrink_to(4 * self.by_pid.len());
     }
 
     fn is_kernel_thread(&self, process: &Process) -> bool {
@@ -124,7 +138,8 @@ impl MemoryReader {
             && process.invocation.command.is_none()
     }
 
-    fn size_of(&self, listed: &RecentProcess) -> ProcessMemory {
+    /// `statm` is the file that served the last time, and is replaced if it no longer does.
+    fn size_of(&self, listed: &RecentProcess, statm: &mut Option<Statm>) -> ProcessMemory {
         let pid = listed.process.pid;
         if self.is_kernel_thread(&listed.process) {
             return ProcessMemory {
@@ -137,11 +152,15 @@ impl MemoryReader {
             pid,
             tid: listed.tid,
         };
-        let mut rss = self.procfs.resident_bytes(ids);
+        let mut rss = statm.as_ref().and_then(Statm::resident_bytes);
+        if rss.is_none_or(|bytes| bytes == 0) {
+            *statm = self.procfs.statm(ids.tid);
+            rss = statm.as_ref().and_then(Statm::resident_bytes);
+        }
         if rss.is_none() {
             // That thread has ended, but another may live.
             let mut sizes = (self.procfs.threads(pid))
-                .filter_map(|ids| Some((ids, self.procfs.resident_bytes(ids)?)));
+                .filter_map(|ids| Some((ids, self.procfs.statm(ids.tid)?.resident_bytes()?)));
             if let Some((other, bytes)) = sizes.find(|(_, bytes)| *bytes > 0) {
                 (ids, rss) = (other, Some(bytes));
             }

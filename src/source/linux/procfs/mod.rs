@@ -15,6 +15,8 @@ pub(crate) mod stat;
 pub(crate) mod status;
 mod visibility;
 
+#[cfg(feature = "cli")]
+pub(crate) use self::reader::Statm;
 pub(crate) use self::{
     counters::{ProcCounters, ProcField, ProcFields},
     cpus::{CpuAccounting, MachineCounters},

@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     io::Read,
-    os::unix::fs::{DirEntryExt, MetadataExt},
+    os::unix::fs::{DirEntryExt, FileExt, MetadataExt},
     path::{Path, PathBuf},
 };
 
@@ -166,18 +166,12 @@ impl Procfs {
         });
     }
 
-    /// The resident size of a thread's process.
-    pub fn resident_bytes(&self, ids: TaskIds) -> Option<u64> {
+    /// Opens the file that has the resident size of a thread's process.
+    pub fn statm(&self, tid: u32) -> Option<Statm> {
         // A thread has a folder at the top too, and each name in a path costs a look-up.
-        self.read(&format!("{}/statm", ids.tid), |bytes| {
-            let pages: u64 = str::from_utf8(bytes)
-                .ok()?
-                .split(' ')
-                .nth(1)?
-                .parse()
-                .ok()?;
-            Some(pages * procfs::page_size())
-        })
+        File::open(self.path(&format!("{tid}/statm"))?)
+            .ok()
+            .map(Statm)
     }
 
     /// How much of a thread's process is swapped out. A task without memory has no line for it.
@@ -260,6 +254,20 @@ impl Procfs {
             paths.push(program.to_string_lossy().into_owned());
         }
         paths
+    }
+}
+
+/// A thread's open `statm`. To read it again costs a fraction of opening it.
+#[derive(Debug)]
+pub(crate) struct Statm(File);
+
+impl Statm {
+    /// None once the thread is gone.
+    pub fn resident_bytes(&self) -> Option<u64> {
+        let mut buffer = [0; 256];
+        let length = self.0.read_at(&mut buffer, 0).ok()?;
+        let pages = str::from_utf8(&buffer[..length]).ok()?.split(' ').nth(1)?;
+        Some(pages.parse::<u64>().ok()? * procfs::page_size())
     }
 }
 

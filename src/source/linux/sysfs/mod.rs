@@ -9,7 +9,7 @@ mod pmus;
 mod powercap;
 mod topology;
 
-pub(crate) use self::topology::online_cpus;
+pub(crate) use self::topology::{OnlineCpus, online_cpus};
 use super::roots::{Roots, parsed};
 use crate::machine::{CpuId, Machine};
 

@@ -9,7 +9,7 @@ use std::{
 
 use crate::{
     machine::{Cpu, CpuId, CpuSet},
-    source::linux::roots::{Roots, field, names, parsed, text},
+    source::linux::roots::{PolledFile, Roots, field, names, parsed, text},
 };
 
 /// What the first CPU says of itself.
@@ -22,6 +22,23 @@ pub(super) struct Processor {
 
 fn cpu_file(roots: &Roots, name: &str) -> PathBuf {
     roots.sys.join("devices/system/cpu").join(name)
+}
+
+/// The list of the CPUs that are online, kept open to be read in each tick.
+#[derive(Debug)]
+pub(crate) struct OnlineCpus(PolledFile);
+
+impl OnlineCpus {
+    pub fn open(roots: &Roots) -> Self {
+        Self(PolledFile::open(cpu_file(roots, "online")))
+    }
+
+    pub fn read(&mut self, roots: &Roots) -> CpuSet {
+        match self.0.read().trim().parse::<CpuSet>() {
+            Ok(online) if !online.is_empty() => online,
+            _ => online_cpus(roots),
+        }
+    }
 }
 
 pub(crate) fn online_cpus(roots: &Roots) -> CpuSet {

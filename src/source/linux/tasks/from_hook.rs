@@ -61,7 +61,7 @@ impl TaskTable {
         }
         if seen.has_ended {
             self.mark_ended(key);
-        } else {
+        } else if !seen.is_kernel_thread {
             self.refresh_invocation(process_key);
         }
         if self.with_cgroups {

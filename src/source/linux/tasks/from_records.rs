@@ -99,7 +99,10 @@ impl TaskTable {
 
     /// Drops the threads that have slept ever since their birth, if they are most of a large table.
     /// One that runs after all is then learnt from `/proc`.
-    pub fn evict_idle(&mut self) {
+    ///
+    /// Main threads, and with them processes, go only if the collector can tell when a process has
+    /// started exactly as it did the first time.
+    pub fn evict_idle(&mut self, with_processes: bool) {
         if self.threads.len() < MIN_THREADS_TO_EVICT || !self.tick.is_multiple_of(IDLE_TICKS) {
             return;
         }
@@ -108,7 +111,7 @@ impl TaskTable {
             let has_slept = entry
                 .born_in
                 .is_some_and(|born| born + IDLE_TICKS <= self.tick);
-            if has_slept && !entry.ids.is_main_thread() {
+            if has_slept && (with_processes || !entry.ids.is_main_thread()) {
                 idle.push(*key);
             }
         }
@@ -118,6 +121,8 @@ impl TaskTable {
             }
             self.threads.shrink_to_fit();
             self.by_tid.shrink_to_fit();
+            self.processes.shrink_to_fit();
+            self.by_pid.shrink_to_fit();
         }
     }
 }

@@ -392,7 +392,7 @@ mod tests {
         for _ in 0..from_records::IDLE_TICKS {
             tasks.read_delta(busy, ProcFields::empty(), Duration::ZERO);
             tasks.next_tick();
-            tasks.evict_idle();
+            tasks.evict_idle(false);
         }
         assert_eq!(tasks.threads.len(), 2);
         assert_eq!(tasks.key_of(TaskIds { pid: 10, tid: 11 }), busy);

@@ -112,7 +112,7 @@ impl BpfCollector {
         let mut config = config(plan, demand, &cpus, counters);
         let mut table = TaskTable::for_samples(&plan.host.roots, demand.cgroups);
         let threads = table.procfs().thread_count().unwrap_or(0);
-        let capacity = (2 * threads + CAPACITY_PER_CPU * cpus.len()).next_power_of_two();
+        let capacity = (threads + threads / 2 + CAPACITY_PER_CPU * cpus.len()).next_power_of_two();
         let capacity = capacity.clamp(MIN_CAPACITY, MAX_CAPACITY);
 
         let (hooks, subject);
@@ -333,7 +333,7 @@ impl TickCollector for BpfCollector {
         self.table.next_tick();
         // A thread that waits needs its name for a row, although it does not run.
         if !self.with_idle_tasks && (skips_long || !self.drain.times_waits()) {
-            self.table.evict_idle();
+            self.table.evict_idle(true);
         }
         if self.cpus.iter().any(|cpu| cpu.is_stopped) {
             collected.reopen = Some(ReopenReason::CpusChanged);

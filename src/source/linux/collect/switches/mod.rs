@@ -158,7 +158,7 @@ impl TickCollector for SwitchCollector {
         }
         self.tasks.next_tick();
         if !self.with_idle_tasks {
-            self.tasks.evict_idle();
+            self.tasks.evict_idle(false);
         }
         if self.unsampled.reopen == Some(ReopenReason::CpusChanged)
             || self.cpus.iter().any(|cpu| cpu.is_stopped)
