@@ -24,7 +24,11 @@ const PER_CPU: &str = "PAPI_TOT_IIS 4e9  PAPI_FP_INS 2e8  PAPI_FP_OPS 9e8  PAPI_
     l3-misses 5e6  l1-load-misses 6e7  l1-store-misses 1e7  atomic-operations 2.5e6  \
     failed-atomics 1e5  split-accesses 5e5  no-issue-cycles 1.7e8  stall-cycles 4e8  \
     load-stall-cycles 2.6e8  vector-operations 1.4e8  scalar-operations 6e7  \
-    memory-read-bytes 6e9  memory-write-bytes 2e9  memory-bytes 8e9";
+    memory-read-bytes 6e9  memory-write-bytes 2e9  memory-bytes 8e9  \
+    light-operations-slots 1.2e9  heavy-operations-slots 4e8  branch-mispredicts-slots 3e8  \
+    machine-clears-slots 1e8  fetch-latency-slots 6e8  fetch-bandwidth-slots 2e8  \
+    memory-bound-slots 1e9  core-bound-slots 1.6e8  resource-bound-slots 9e8  l1-bound-cycles 1e7  \
+    l2-bound-cycles 2e7  l3-bound-cycles 3e7  dram-bound-cycles 4e7  store-bound-cycles 5e7";
 
 const RESULTS: &str = "duration_time 2  cpu-percent 25  processor-utilization 0.25  kernel-share 0.2  \
     run-wait-percent 30  steal-percent 1  throttled-percent 45  run-per-switch 2.5e6  \
@@ -48,7 +52,10 @@ const RESULTS: &str = "duration_time 2  cpu-percent 25  processor-utilization 0.
     l3d-miss-ratio 0.25  l3d-read-ratio 0.75  l3i-miss-ratio 0.02  l1-bandwidth 7.04e9  \
     l2-bandwidth 1.536e9  l3-bandwidth 5.76e8  mispredicted-per-correct 0.025  \
     memory-stall-percent 22  resource-stall-percent 33  mflops-cpu 1800  mflops 450  \
-    mips-cpu 5000  mips 1250";
+    mips-cpu 5000  mips 1250  light-operations 0.3  heavy-operations 0.1  branch-mispredicts 0.075  \
+    machine-clears 0.025  fetch-latency 0.15  fetch-bandwidth 0.05  memory-bound 0.25  \
+    core-bound 0.04  resource-bound 0.225  l1-bound 0.01  l2-bound 0.02  l3-bound 0.03  \
+    dram-bound 0.04  store-bound 0.05";
 
 /// From `name number  name number`.
 pub(super) fn pairs(text: &str) -> Vec<(&str, f64)> {
