@@ -138,6 +138,15 @@ fn stacks_need_no_frame_pointers() {
 }
 
 #[test]
+fn an_ordinary_user_has_stacks_too() {
+    require!(Ordinary::counts_user_mode_only(), "paranoid level 2");
+    let user = Ordinary::new();
+    let mut command = typed("--format folded --");
+    command.arg(user.install(program())).args(["calls", "1.5"]);
+    assert_three_to_one(&mut user.as_user(&command));
+}
+
+#[test]
 fn a_recording_has_the_names_and_stacks_once_the_program_is_gone() {
     require!(can_count_own_tasks(), "perf events");
     let folder = tempfile::tempdir().unwrap();

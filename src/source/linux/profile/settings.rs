@@ -78,7 +78,9 @@ impl SampleSettings {
             if self.has_stack {
                 builder
                     .sample(SampleFlag::CALLCHAIN)
-                    .exclude_callchain_user(true);
+                    .exclude_callchain_user(true)
+                    // Newer kernels refuse an ordinary user who does not say so.
+                    .exclude_callchain_kernel(self.encoding.mode == Mode::User);
             }
             if self.has_stack && USER_REGISTERS != 0 {
                 builder

@@ -74,6 +74,7 @@ struct ProfileWorker {
     known: FxHashSet<Arc<CallStack>>,
     stacks: FxHashMap<SamplePlace, SampleWeight>,
     lost: u64,
+    is_first_tick: bool,
 }
 
 /// The way to the thread, which ends when this is dropped.
@@ -106,6 +107,7 @@ fn run(host: &Host, requests: &Receiver<ProfileRequest>, mut woken: PipeReader) 
         known: FxHashSet::default(),
         stacks: FxHashMap::default(),
         lost: 0,
+        is_first_tick: true,
     };
     let mut samplers: Option<Box<Samplers>> = None;
     loop {
@@ -141,6 +143,7 @@ impl ProfileWorker {
     fn restart(&mut self) {
         self.namer.spaces = AddressSpaces::default();
         self.pending.clear();
+        self.is_first_tick = true;
         self.stacks.clear();
     }
 
@@ -204,7 +207,10 @@ impl ProfileWorker {
                 }
             }
             ProfileRecord::Lost(records) => {
-                self.lost += records;
+                // An event's first periods are so short that its first samples stand for next to nothing.
+                if raw.event == Profile::CLOCK || !self.is_first_tick {
+                    self.lost += records;
+                }
                 if raw.event == Profile::CLOCK {
                     // Mappings may be among them.
                     spaces.mark_outdated();
@@ -227,7 +233,7 @@ impl ProfileWorker {
         self.known.clear();
         self.namer.spaces.forget_ended();
         let mut problems = self.missing_names();
-        // The first periods are short, so a few samples are always lost at the start.
+        self.is_first_tick = false;
         let kept: u64 = self.stacks.values().map(|it| it.samples).sum();
         let has_lost_most = mem::take(&mut self.lost) > kept;
         if has_lost_most {
