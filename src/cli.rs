@@ -8,13 +8,17 @@ use clap::{
 };
 
 use crate::{
-    commands::{self, manual, record::RecordCommand, replay::Replay, serve::Serve, watch::Watch},
+    commands::{
+        self, explain::ExplainCommand, manual, record::RecordCommand, replay::Replay, serve::Serve,
+        watch::Watch,
+    },
     session::{Failure, Outcome, warn},
 };
 
 const EXAMPLES: &str = "\
 Examples:
   sudo pmtop                               every process on the machine
+  sudo pmtop explain                       the machine's largest problems, and whose they are
   pmtop -p 1234                            the threads of one process
   pmtop -m 'fps=faults / cs' -- make       a command, with a column of your own
   sudo pmtop --by cgroup --format json     one JSON object a second
@@ -40,6 +44,8 @@ struct Cli {
 // Only the chosen command's flags are built, which a short `stat` notices.
 #[command(defer = true)]
 enum Command {
+    /// Say in a sentence what limits a program or the machine, with the evidence
+    Explain(ExplainCommand),
     /// Count one command and print its totals, like perf stat
     Stat(Box<commands::stat::StatOptions>),
     /// List the events and metrics that work here
@@ -115,6 +121,7 @@ fn with_tip(mut error: clap::Error) -> clap::Error {
 
 fn dispatch(cli: Cli) -> Outcome {
     match cli.command {
+        Some(Command::Explain(explain)) => explain.run(),
         Some(Command::Stat(options)) => commands::stat::run(&options),
         Some(Command::Record(record)) => record.run(),
         Some(Command::Replay(replay)) => replay.run(),

@@ -22,6 +22,8 @@ pub mod cli;
 #[cfg(feature = "cli")]
 mod commands;
 #[cfg(feature = "cli")]
+mod explain;
+#[cfg(feature = "cli")]
 mod model;
 #[cfg(feature = "cli")]
 mod process;

@@ -168,7 +168,7 @@ fn write_needs(
         (input.name.clone(), parts)
     });
     list::write_rows(out, &rows.collect::<Vec<_>>(), width)?;
-    let counters = plan::counter_use(catalog.registry.machine(), &[quantity.events()]);
+    let counters = plan::counter_use(catalog.registry.machine(), &[quantity.events()], 0);
     match counters.filter(|counters| counters.used > 0 && other_cpu.is_none()) {
         Some(counters) => writeln!(out, "counters: {} of {}", counters.used, counters.available),
         None => Ok(()),

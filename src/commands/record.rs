@@ -252,9 +252,9 @@ fn extra_events(session: &Session) -> Vec<Quantity> {
         let Some(group) = group.collect::<Option<Vec<_>>>() else {
             continue;
         };
-        let before = counter_use(&session.machine, &event_sets).map(|it| it.used);
+        let before = counter_use(&session.machine, &event_sets, 0).map(|it| it.used);
         event_sets.push(group.iter().flat_map(Quantity::events).collect());
-        let after = counter_use(&session.machine, &event_sets);
+        let after = counter_use(&session.machine, &event_sets, 0);
         if after.is_none_or(|it| Some(it.used) == before || it.used * times <= it.available) {
             chosen.extend(group);
         } else {

@@ -40,7 +40,7 @@ impl Replay {
     }
 }
 
-fn open(path: &Path) -> Result<Reader, Failure> {
+pub(super) fn open(path: &Path) -> Result<Reader, Failure> {
     let is_stdin = path == Path::new("-");
     if is_stdin && io::stdin().is_terminal() {
         return Err(Failure::usage(

@@ -144,6 +144,11 @@ fn unescape(unit: &str) -> String {
     unit.replace("\\x2d", "-")
 }
 
+/// A CPU limit in words: `0.1 CPU`.
+pub(crate) fn cpu_limit(cpus: f64) -> String {
+    format!("{} CPU", (cpus * 1000.0).round() / 1000.0)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

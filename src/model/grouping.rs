@@ -11,7 +11,7 @@ use super::{
 use crate::{
     machine::Cpu,
     registry::{KernelStat, Quantity},
-    source::{Demand, Owner, Profile, ProfileDemand},
+    source::{Demand, Owner, Profile, ProfileDemand, Tick},
 };
 
 /// The kind of a table's rows, and which tasks go into them.
@@ -58,6 +58,21 @@ impl Grouping {
                 .cloned(),
             ..self.clone()
         }
+    }
+
+    /// A tick with only the tasks and samples that go into this grouping's rows.
+    pub fn part_of(&self, tick: &Tick) -> Tick {
+        if self.within.is_none() && self.cgroup.is_none() {
+            return tick.clone();
+        }
+        let cpus: CpuLookup = tick.cpus.iter().map(|it| it.cpu).collect();
+        let tasks = tick
+            .tasks
+            .iter()
+            .filter(|it| self.includes(&it.owner, cpus.find(it.cpu)));
+        let stacks = tick.profile.iter().flat_map(|it| &it.stacks);
+        let stacks = stacks.filter(|it| self.includes(&it.owner, cpus.find(Some(it.cpu))));
+        tick.with_only(tasks.cloned().collect(), stacks.cloned().collect())
     }
 
     /// Whether a profile has samples of the tasks in it, or would have had.

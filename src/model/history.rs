@@ -15,8 +15,8 @@ use crate::{
 
 /// The most ticks that are kept, which is more than any chart is wide.
 const MAX_TICKS: usize = 600;
-/// A tick that takes an eighth of the budget, as when thousands of threads start, is kept for only so
-/// many more. Otherwise it would hold that memory for minutes.
+/// A tick of which no more than this many would fit, as when thousands of threads start, is kept for
+/// only so many more. Otherwise it would hold that memory for minutes.
 const MAX_TICKS_AFTER_BURST: usize = 45;
 /// The seconds over which the screen shows functions, so that their figures hold still.
 const FUNCTION_WINDOW: f64 = 10.0;
@@ -64,7 +64,9 @@ impl History {
         };
         let aged = self.ticks.iter().rev().nth(MAX_TICKS_AFTER_BURST);
         let max_ticks = match aged {
-            Some((_, bytes)) if *bytes > budget / 8 => MAX_TICKS_AFTER_BURST + 1,
+            Some((_, bytes)) if *bytes > budget / MAX_TICKS_AFTER_BURST => {
+                MAX_TICKS_AFTER_BURST + 1
+            }
             _ => MAX_TICKS,
         };
         while (self.bytes + bytes > budget || self.ticks.len() >= max_ticks)
@@ -92,6 +94,14 @@ impl History {
     pub fn ending_at(&self, last: u64, count: usize) -> Range<u64> {
         let end = last.saturating_add(1).clamp(self.first, self.kept().end);
         end.saturating_sub(count as u64).max(self.first)..end
+    }
+
+    /// A past tick, without the tasks that did not run. None if it lacks what a grouping needs.
+    pub fn tick(&self, number: u64, grouping: &Grouping) -> Option<Tick> {
+        let packed = self.get(number)?;
+        let has_all =
+            packed.contents.tasks && (packed.contents.cgroups || !grouping.needs_cgroups());
+        has_all.then(|| packed.unpack(true, |_, _| true))
     }
 
     /// A past tick's table, without the tasks that did not run.

@@ -45,6 +45,7 @@ pub(crate) use self::{
     history::History,
     kind::By,
     order::Sort,
+    quality::MIN_SECONDS_FOR_MODES,
     row::{Identity, Row, RowKey, SpecialRow},
     runs::{RegionMean, RegionRun, Run, RunMean},
     series::ColumnSeries,

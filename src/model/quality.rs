@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// User and system time move in steps of 10 ms. Below this busy time a step is 5% of it or more.
-const MIN_SECONDS_FOR_MODES: f64 = 0.2;
+pub(crate) const MIN_SECONDS_FOR_MODES: f64 = 0.2;
 
 impl Table {
     /// Notes the values that are `partial`, `suspect`, or `estimated` for their coarse steps.

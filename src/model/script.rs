@@ -7,13 +7,23 @@ use std::{
 
 use crate::{
     machine::{Cpu, Machine, Pmu, PmuKind},
-    registry::{NameRegistry, Quantity},
+    problem::Problem,
+    registry::{Availability, Event, NameRegistry, Quantity},
     source::{
         CountedEvent, CpuCounts, Invocation, MemorySizes, Owner, Process, ProcessMemory,
         SocketCounts, TaskCounts, Thread, Tick, TickStatus,
     },
     value::Value,
 };
+
+/// Counts everything that is not known to be missing.
+pub(crate) struct Anything;
+
+impl Availability for Anything {
+    fn of(&self, _: &Event) -> Result<(), Problem> {
+        Ok(())
+    }
+}
 
 /// Two sockets of two cores of two CPUs, with a core PMU.
 pub(crate) fn machine() -> Machine {

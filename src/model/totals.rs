@@ -185,6 +185,7 @@ impl RunningTotals {
         let throttling = self.throttling.iter().map(|(cgroup, time)| Throttling {
             cgroup: cgroup.clone(),
             time: *time,
+            limit: None,
         });
         Tick {
             time: self.time,

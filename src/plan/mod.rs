@@ -254,8 +254,12 @@ pub(crate) fn counters_of(machine: &Machine, pmu: &Pmu) -> (u32, u32) {
     PmuCounters::of(machine, Some(pmu), 0).general_and_fixed()
 }
 
-/// What counting these columns together would take.
-pub(crate) fn counter_use(machine: &Machine, event_sets: &[Vec<Arc<Event>>]) -> Option<CounterUse> {
+/// What counting these columns together would take, with `taken` general counters left to others.
+pub(crate) fn counter_use(
+    machine: &Machine,
+    event_sets: &[Vec<Arc<Event>>],
+    taken: u32,
+) -> Option<CounterUse> {
     let event_sets: Vec<Vec<Encoding>> = (event_sets.iter())
         .map(|events| {
             events
@@ -264,7 +268,7 @@ pub(crate) fn counter_use(machine: &Machine, event_sets: &[Vec<Arc<Event>>]) -> 
                 .collect()
         })
         .collect();
-    Plan::new(machine, &event_sets, 0, &NoTrial).counter_use(machine, 0)
+    Plan::new(machine, &event_sets, taken, &NoTrial).counter_use(machine, taken)
 }
 
 #[cfg(test)]

@@ -115,13 +115,16 @@ fn tick(second: u64, events: &[&str]) -> Tick {
             Throttling {
                 cgroup: "/a".into(),
                 time: Some(Duration::from_nanos(5)),
+                limit: None,
             },
             Throttling {
                 cgroup: "/../b".into(),
                 time: None,
+                limit: None,
             },
         ],
         status: TickStatus {
+            neighbours: None,
             system: None,
             collector: Some(crate::source::CollectorKind::Bpf),
             kernel_mode_counted: true,

@@ -13,7 +13,11 @@ mod similar;
 mod tests;
 
 #[cfg(feature = "cli")]
-pub(crate) use self::metrics::{presentation::Presentation, save::SAVED_VIEW};
+pub(crate) use self::metrics::{
+    nodes::tree::{NodeMeasure, NodeTree, TimePart},
+    presentation::Presentation,
+    save::SAVED_VIEW,
+};
 pub(crate) use self::{
     events::{
         arm::arm_lacks,

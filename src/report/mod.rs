@@ -7,6 +7,7 @@ pub(crate) mod batch;
 mod csv;
 pub(crate) mod doctor;
 pub(crate) mod encoding;
+pub(crate) mod explain;
 pub(crate) mod field;
 mod figures;
 pub(crate) mod json;

@@ -6,6 +6,7 @@ use super::marks::{absent, with_bound};
 use crate::{
     model::{Change, is_rate},
     registry::{Kind, Quantity, Unit},
+    source::Usage,
     value::Value,
 };
 
@@ -62,6 +63,12 @@ pub(crate) fn figure(number: f64, unit: &Unit) -> String {
         text.extend([" ", prefix, unit]);
     }
     text
+}
+
+/// How much of a store is in use: `1.20 GB of 25.3 GB`.
+pub(crate) fn usage(usage: Usage) -> String {
+    let [used, size] = [usage.used, usage.size].map(|it| figure(it as f64, &Unit::named("B")));
+    format!("{used} of {size}")
 }
 
 /// Divides by a thousand until three digits hold the number, and says how often.

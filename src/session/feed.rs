@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    ops::ControlFlow::{Break, Continue},
+    ops::ControlFlow::{self, Break, Continue},
     os::fd::{AsFd, BorrowedFd},
     process::ExitCode,
 };
@@ -24,6 +24,10 @@ pub(crate) struct Feed {
 
 /// Takes one tick. Its failure ends the feed.
 type TickHandler<'a> = &'a mut dyn FnMut(&Tick) -> Result<(), Failure>;
+
+/// The same, which can also change the source's demand, and says whether the feed is to go on.
+type SteeringHandler<'a> =
+    &'a mut dyn FnMut(&Tick, &mut dyn Source) -> Result<ControlFlow<()>, Failure>;
 
 /// How far a feed got.
 #[derive(Default)]
@@ -75,21 +79,34 @@ impl Feed {
     }
 
     /// Hands over up to `count` ticks.
-    pub fn run(mut self, count: Option<u64>, handler: TickHandler<'_>) -> Outcome {
+    pub fn run(self, mut count: Option<u64>, handler: TickHandler<'_>) -> Outcome {
+        self.steer(&mut |tick, _| {
+            handler(tick)?;
+            count = count.map(|left| left - 1);
+            Ok(if count == Some(0) {
+                Break(())
+            } else {
+                Continue(())
+            })
+        })
+    }
+
+    /// Hands over ticks until the handler has had enough.
+    pub fn steer(mut self, handler: SteeringHandler<'_>) -> Outcome {
         if self.is_recording {
-            return self.replay(count, handler);
+            return self.replay(handler);
         }
         if let Some(command) = self.command.take() {
-            return (self.follow(command, count, handler)).map_err(Failure::into_launch_failure);
+            return (self.follow(command, handler)).map_err(Failure::into_launch_failure);
         }
         let supervisor = catch_signals()?;
-        self.deliver(count, Some(supervisor.stop_requested()), handler)?;
+        self.deliver(Some(supervisor.stop_requested()), handler)?;
         Ok(ExitCode::SUCCESS)
     }
 
     /// A damaged tick is reported and left out, and makes the status 1.
-    fn replay(&mut self, count: Option<u64>, handler: TickHandler<'_>) -> Outcome {
-        let delivered = self.deliver(count, None, handler)?;
+    fn replay(&mut self, handler: SteeringHandler<'_>) -> Outcome {
+        let delivered = self.deliver(None, handler)?;
         if delivered.reached_end && self.source.ends_mid_tick() {
             warn("the recording was cut short; its incomplete last tick is left out");
         } else if delivered.ticks == 0 && !delivered.has_damage {
@@ -99,17 +116,12 @@ impl Feed {
     }
 
     /// Runs the command, and gives its status. If pmtop stops first, the command is asked to end.
-    fn follow(
-        &mut self,
-        command: SuspendedChild,
-        count: Option<u64>,
-        handler: TickHandler<'_>,
-    ) -> Outcome {
+    fn follow(&mut self, command: SuspendedChild, handler: SteeringHandler<'_>) -> Outcome {
         let supervisor = catch_signals()?;
         let child = command.release()?;
         supervisor.supervise(&child);
         let stop = supervisor.stop_requested();
-        let delivered = self.deliver(count, Some(stop), handler);
+        let delivered = self.deliver(Some(stop), handler);
         if delivered.as_ref().is_ok_and(|it| it.reached_end) {
             let exit = supervisor.reap(child);
             return Ok(exit.context("cannot wait for the command")?.code().into());
@@ -121,12 +133,11 @@ impl Feed {
 
     fn deliver(
         &mut self,
-        count: Option<u64>,
         stop: Option<BorrowedFd<'_>>,
-        handler: TickHandler<'_>,
+        handler: SteeringHandler<'_>,
     ) -> Result<Delivered, Failure> {
         let mut delivered = Delivered::default();
-        let stopped = pump(&mut *self.source, stop, |_, step| match step {
+        let stopped = pump(&mut *self.source, stop, |source, step| match step {
             Step::Interrupted => Break(Ok(())),
             Step::Damaged(error) => {
                 warn(error);
@@ -134,15 +145,13 @@ impl Feed {
                 Continue(())
             }
             Step::Tick(tick) => {
-                if let Err(failure) = handler(&tick) {
-                    return Break(Err(failure));
-                }
+                let flow = match handler(&tick, source) {
+                    Ok(flow) => flow,
+                    Err(failure) => return Break(Err(failure)),
+                };
                 delivered.ticks += 1;
                 delivered.reached_end = tick.status.target_ended && !self.is_recording;
-                if Some(delivered.ticks) == count {
-                    return Break(Ok(()));
-                }
-                Continue(())
+                flow.map_break(Ok)
             }
         });
         let doing = if self.is_recording {

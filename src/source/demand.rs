@@ -30,6 +30,10 @@ pub(crate) struct Demand {
     pub skips_long_futex_waits: bool,
     /// Samples of the functions in which tasks run.
     pub profile: Option<ProfileDemand>,
+    /// The keys of the only events that are sampled beside the clock, unless all are.
+    pub sampled: Option<Vec<Arc<str>>>,
+    /// Where processes are watched: the busy time of all the machine's tasks too.
+    pub neighbours: bool,
 }
 
 impl Demand {

@@ -80,6 +80,14 @@ pub(crate) struct Invocation {
 impl Process {
     /// The kernel keeps this many bytes of a task's name.
     pub const MAX_NAME_BYTES: usize = 15;
+    /// The id of the parent of all kernel threads.
+    pub const KTHREADD: u32 = 2;
+
+    /// Whether it looks like one: a helper that the kernel has started has the same parent, but also
+    /// arguments. In a PID namespace that parent is some other process.
+    pub fn is_kernel_thread(&self) -> bool {
+        self.invocation.ppid == Some(Self::KTHREADD) && self.invocation.command.is_none()
+    }
 
     /// What a person would call the program: `postgres`, or `python3 billing.py`.
     pub fn label(&self) -> &Arc<str> {

@@ -8,7 +8,7 @@ use std::{
 use super::{
     collector_kind::CollectorKind,
     owner::{Owner, Process},
-    profile::Profile,
+    profile::{Profile, StackSamples},
     system::SystemState,
 };
 use crate::{
@@ -63,6 +63,23 @@ impl Tick {
             profile: self.profile.clone(),
             status: self.status.clone(),
             ..*self
+        }
+    }
+
+    /// A tick of some of this one's tasks, with their samples, as if only they had been watched.
+    pub fn with_only(&self, tasks: Vec<TaskCounts>, stacks: Vec<StackSamples>) -> Self {
+        let profile = self.profile.as_ref().map(|it| Profile {
+            events: it.events.clone(),
+            stacks,
+            covered: None,
+            ..**it
+        });
+        Self {
+            tasks,
+            total: None,
+            memory: None,
+            profile: profile.map(Arc::new),
+            ..self.without_rows()
         }
     }
 
@@ -184,6 +201,8 @@ pub(crate) struct Throttling {
     pub cgroup: Arc<str>,
     /// None if the cgroup lies outside what is mounted here.
     pub time: Option<Duration>,
+    /// Its limit in CPUs, which is read only when that has held it back.
+    pub limit: Option<f64>,
 }
 
 /// The sizes of processes at the end of a tick.
@@ -230,4 +249,6 @@ pub(crate) struct TickStatus {
     pub target_ended: bool,
     pub unattributed: UnattributedOwner,
     pub system: Option<Arc<SystemState>>,
+    /// If they were demanded, the machine's tasks that ran, with their last CPUs and no counts.
+    pub neighbours: Option<Arc<[TaskCounts]>>,
 }

@@ -74,6 +74,9 @@ impl NameLookup {
             LookupQuery::Column { name, label, sorts } => {
                 LookupAnswer::Column(self.column(&name, label), sorts)
             }
+            LookupQuery::Tree => {
+                LookupAnswer::Tree(self.registry.node_tree(&*self.availability).into())
+            }
             LookupQuery::OtherColumns => LookupAnswer::OtherColumns(self.other_columns(columns)),
             LookupQuery::View { from, step } => {
                 LookupAnswer::View(self.next_view(from.as_deref(), step))
@@ -237,9 +240,9 @@ impl NameLookup {
     fn cost(&self, added: &Quantity, columns: &[Quantity]) -> Option<(CounterUse, CounterUse)> {
         let machine = self.registry.machine();
         let mut event_sets: Vec<_> = columns.iter().map(Quantity::events).collect();
-        let before = plan::counter_use(machine, &event_sets)?;
+        let before = plan::counter_use(machine, &event_sets, 0)?;
         event_sets.push(added.events());
-        Some((before, plan::counter_use(machine, &event_sets)?))
+        Some((before, plan::counter_use(machine, &event_sets, 0)?))
     }
 
     /// Names that continue the one at the cursor, or else the suggestions for the formula's fault.

@@ -14,6 +14,7 @@ mod catalogue;
 mod changes;
 mod containers;
 mod counts;
+mod explain;
 mod functions;
 mod hardware;
 mod identity;

@@ -2,6 +2,7 @@
 //
 //   trouble hog MB       holds so many megabytes, and sleeps
 //   trouble mutex T      T threads take turns with one mutex
+//   trouble pool T       T threads wait for work that never comes, and half of them look every 10 ms
 //   trouble writer FILE  writes 64 KiB at a time, and waits for the disk after each
 //   trouble spinner      wants a whole CPU
 //   trouble transfer FILE  for each byte of input: writes 4 MiB, reads it from the disk, and answers
@@ -28,6 +29,18 @@ static void *take_turns(void *unused) {
     return unused;
 }
 
+static void *wait_for_work(void *polls) {
+    pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_cond_t work = PTHREAD_COND_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    for (struct timespec due;; pthread_cond_timedwait(&work, &lock, &due)) {
+        clock_gettime(CLOCK_REALTIME, &due);
+        long nanoseconds = due.tv_nsec + (polls ? 10000000L : 3600000000000L);
+        due = (struct timespec){due.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    }
+    return polls;
+}
+
 static int transfer(const char *path) {
     static char block[4 << 20];
     int file = open(path, O_RDWR | O_CREAT, 0600);
@@ -50,6 +63,9 @@ int main(int argc, char **argv) {
         pthread_t id;
         while (--number > 0) pthread_create(&id, 0, take_turns, 0);
         take_turns(0);
+    } else if (!strcmp(mode, "pool")) {
+        for (pthread_t id; --number > 0;) pthread_create(&id, 0, wait_for_work, (void *)(number % 2));
+        wait_for_work(0);
     } else if (!strcmp(mode, "transfer") && argc > 2) {
         return transfer(argv[2]);
     } else if (!strcmp(mode, "writer") && argc > 2) {

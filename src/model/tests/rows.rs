@@ -184,6 +184,7 @@ fn pods() -> Tick {
         tick.throttling.push(Throttling {
             cgroup: cgroup.into(),
             time: Some(Duration::from_nanos(time)),
+            limit: None,
         });
     }
     tick

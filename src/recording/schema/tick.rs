@@ -98,6 +98,8 @@ struct StoredSocket {
 struct StoredThrottling {
     cgroup: Arc<str>,
     nanoseconds: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    limit: Option<f64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -136,12 +138,18 @@ impl StoredTick {
             .map(|task| StoredTask::new(task, &mut lists));
         let status = &tick.status;
         let (mut throttling, mut throttling_unknown) = (Vec::new(), Vec::new());
-        for Throttling { cgroup, time } in &tick.throttling {
+        for Throttling {
+            cgroup,
+            time,
+            limit,
+        } in &tick.throttling
+        {
             let cgroup = cgroup.clone();
             match time {
                 Some(time) => throttling.push(StoredThrottling {
                     cgroup,
                     nanoseconds: time.as_nanos() as u64,
+                    limit: *limit,
                 }),
                 None => throttling_unknown.push(cgroup),
             }
@@ -223,7 +231,11 @@ impl StoredTick {
         let mut throttling =
             Vec::from_iter(self.throttling.into_iter().map(StoredThrottling::load));
         for cgroup in self.throttling_unknown {
-            throttling.push(Throttling { cgroup, time: None });
+            throttling.push(Throttling {
+                cgroup,
+                time: None,
+                limit: None,
+            });
         }
         let load_owner = |owner: OrUnknown<StoredOwner>| owner.0.load(&threads, &processes).ok();
         let profile = (self.profile).map(|it| it.load(load_owner).ok_or(InconsistentTick::Samples));
@@ -239,6 +251,7 @@ impl StoredTick {
             throttling,
             memory: self.memory.map(|it| it.load(&processes)).transpose()?,
             status: TickStatus {
+                neighbours: None,
                 system: self.system.map(|it| Arc::new(it.into())),
                 collector: self.collector.as_deref().and_then(CollectorKind::named),
                 kernel_mode_counted: self.kernel_mode_counted,
@@ -336,6 +349,7 @@ impl StoredThrottling {
         Throttling {
             cgroup: self.cgroup,
             time: Some(Duration::from_nanos(self.nanoseconds)),
+            limit: self.limit,
         }
     }
 }

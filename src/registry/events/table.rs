@@ -35,6 +35,34 @@ pub(crate) struct TableMetric {
     pub unit: String,
     pub topic: Arc<str>,
     pub description: String,
+    pub node: Option<TableNode>,
+}
+
+/// A vendor's metric's place in the top-down tree, below level 1.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct TableNode {
+    pub parent: String,
+    /// A condition in perf's dialect, over the vendor's metrics.
+    pub threshold: String,
+    /// The events whose samples show where it arises, the best first.
+    pub locate: Vec<String>,
+}
+
+impl TableNode {
+    /// `locate` is a list with semicolons. `_PS` after a name only asks for precise sampling.
+    pub fn new(parent: &str, threshold: String, locate: &str) -> Self {
+        let names = locate
+            .split(';')
+            .map(|it| it.trim().trim_end_matches('.').trim_end_matches("_PS"));
+        Self {
+            parent: parent.to_owned(),
+            threshold,
+            locate: names
+                .filter(|it| !it.is_empty())
+                .map(str::to_owned)
+                .collect(),
+        }
+    }
 }
 
 /// What an index needs of its entries.

@@ -2,21 +2,19 @@
 
 use std::ops::RangeInclusive;
 
-use toml::{
-    Spanned,
-    de::{DeTable, DeValue},
-};
+use toml::de::DeTable;
 
 use super::{
     definition::{Body, Definition},
+    file_items::{
+        FileFault, StringPosition, TomlItem, expected, flag, number, short_line, string,
+        unknown_key,
+    },
+    nodes::definition::{self as node, NodeDefinition, NodeReference},
     unit::{Better, Kind, Unit},
     view::View,
 };
-use crate::{
-    formula::{self, Diagnostic},
-    registry::similar::closest,
-    text::one_line,
-};
+use crate::{formula, text::one_line};
 
 /// The largest metrics file, in bytes.
 pub(crate) const MAX_METRICS_FILE_BYTES: usize = 1 << 20;
@@ -24,84 +22,27 @@ pub(crate) const MAX_METRICS_FILE_BYTES: usize = 1 << 20;
 pub(super) const MAX_FAULTS: usize = 20;
 const MAX_ENTRIES: usize = 2000;
 const MAX_COLUMNS: usize = 256;
-pub(super) const MAX_LABEL_CHARS: usize = 64;
-
-type TomlItem<'a> = Spanned<DeValue<'a>>;
-
 /// What a file says, with the positions of its formulas and columns. No formula is checked yet.
 #[derive(Default)]
 pub(super) struct ParsedFile {
     pub definitions: Vec<(Definition, StringPosition)>,
     pub views: Vec<(View, Vec<StringPosition>)>,
+    pub nodes: Vec<(NodeDefinition, Vec<NodeReference>)>,
     pub faults: Vec<FileFault>,
 }
 
-/// What is wrong at a byte offset of the file.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct FileFault {
-    pub offset: usize,
-    pub message: String,
-}
-
-/// Where a string's text starts, and whether it stands there with no escapes.
-#[derive(Clone, Copy)]
-pub(super) struct StringPosition {
-    start: usize,
-    is_verbatim: bool,
-}
-
-/// One of the three tables of a file.
+/// One of the tables of a file.
 #[derive(Clone, Copy)]
 enum FileSection {
     Definitions(Kind),
     Views,
+    Nodes,
 }
 
 /// The byte ranges of the lines that are not valid TOML. What the parser makes of such a line is a
 /// guess, so its entry is skipped without a second fault.
 #[derive(Default)]
 struct BrokenLines(Vec<RangeInclusive<usize>>);
-
-impl FileFault {
-    fn new(offset: usize, message: impl Into<String>) -> Self {
-        Self {
-            offset,
-            message: message.into(),
-        }
-    }
-
-    fn at<T>(item: &Spanned<T>, message: impl Into<String>) -> Self {
-        Self::new(item.span().start, message)
-    }
-
-    fn in_entry(self, name: &str) -> Self {
-        Self::new(self.offset, format!("in {name}: {}", self.message))
-    }
-}
-
-impl StringPosition {
-    fn of(item: &TomlItem<'_>, source: &str) -> Self {
-        let written = source.get(item.span()).unwrap_or_default();
-        let inside = item
-            .get_ref()
-            .as_str()
-            .and_then(|text| written.get(1..)?.find(text));
-        Self {
-            start: item.span().start + inside.map_or(0, |at| at + 1),
-            is_verbatim: inside.is_some(),
-        }
-    }
-
-    /// A fault in the formula at this position, which belongs to the entry `name`.
-    pub fn fault(self, name: &str, diagnostic: &Diagnostic) -> FileFault {
-        let within = if self.is_verbatim {
-            diagnostic.span.start
-        } else {
-            0
-        };
-        FileFault::new(self.start + within, diagnostic.to_string()).in_entry(name)
-    }
-}
 
 impl BrokenLines {
     /// Adds the line that holds an offset, and returns its text.
@@ -158,8 +99,10 @@ pub(super) fn parse(source: &str) -> ParsedFile {
             ("events", Some(table)) => (FileSection::Definitions(Kind::Event), table),
             ("metrics", Some(table)) => (FileSection::Definitions(Kind::Metric), table),
             ("views", Some(table)) => (FileSection::Views, table),
+            ("nodes", Some(table)) => (FileSection::Nodes, table),
             (other, _) => {
-                let message = format!("`{other}` must be under [events], [metrics] or [views]");
+                let message =
+                    format!("`{other}` must be under [events], [metrics], [views] or [nodes]");
                 parsed.faults.push(FileFault::at(heading, message));
                 continue;
             }
@@ -198,6 +141,10 @@ impl ParsedFile {
             FileSection::Views => {
                 let view = view(name, item, source);
                 self.views.push(view.map_err(|fault| fault.in_entry(name))?);
+            }
+            FileSection::Nodes => {
+                let node = node::parse(name, item, source);
+                self.nodes.push(node.map_err(|fault| fault.in_entry(name))?);
             }
             FileSection::Definitions(kind) => {
                 if self.definitions.iter().any(|(known, _)| known.name == name) {
@@ -312,60 +259,7 @@ fn view(
     Ok((view, positions))
 }
 
-fn unknown_key(key: &str, known: &[&str]) -> String {
-    match closest(key, known.iter().copied()).first() {
-        Some(meant) => format!("unknown key `{key}`; did you mean {meant}?"),
-        None => format!(
-            "unknown key `{key}`; the keys are {}, and a name with a dot needs quotes",
-            known.join(", ")
-        ),
-    }
-}
-
-fn expected(what: &str, item: &TomlItem<'_>) -> FileFault {
-    FileFault::at(
-        item,
-        format!("expected {what}, not this {}", item.get_ref().type_str()),
-    )
-}
-
-fn string<'a>(item: &'a TomlItem<'_>) -> Result<&'a str, FileFault> {
-    item.get_ref()
-        .as_str()
-        .ok_or_else(|| expected("text in double quotes", item))
-}
-
-fn flag(item: &TomlItem<'_>) -> Result<bool, FileFault> {
-    item.get_ref()
-        .as_bool()
-        .ok_or_else(|| expected("true or false", item))
-}
-
-fn number(item: &TomlItem<'_>) -> Result<f64, FileFault> {
-    let number = match item.get_ref() {
-        DeValue::Float(float) => float.as_str().parse().ok(),
-        DeValue::Integer(integer) => i64::from_str_radix(integer.as_str(), integer.radix())
-            .ok()
-            .map(|whole| whole as f64),
-        _ => None,
-    };
-    number
-        .filter(|number| number.is_finite())
-        .ok_or_else(|| expected("a finite number", item))
-}
-
 fn better(item: &TomlItem<'_>) -> Result<Better, FileFault> {
     let fault = || FileFault::at(item, "`better` is \"higher\" or \"lower\"");
     Better::named(string(item)?).ok_or_else(fault)
-}
-
-fn short_line(item: &TomlItem<'_>) -> Result<String, FileFault> {
-    let text = string(item)?;
-    if text.chars().count() > MAX_LABEL_CHARS {
-        return Err(FileFault::at(
-            item,
-            format!("this may have {MAX_LABEL_CHARS} characters at most"),
-        ));
-    }
-    Ok(one_line(text))
 }

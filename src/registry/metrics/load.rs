@@ -10,8 +10,10 @@ use super::{
     build::QuantityBuilder,
     compile,
     definition::Definition,
-    file::{self, FileFault, MAX_FAULTS, StringPosition},
+    file::{self, MAX_FAULTS},
+    file_items::{FileFault, StringPosition},
     namespace::Namespace,
+    nodes::check::add_nodes,
     view::View,
 };
 use crate::{files::line_and_column, text::printable};
@@ -41,6 +43,7 @@ pub(super) fn load(names: &mut Namespace, path: &Path, text: &str) -> (Vec<View>
     let parsed = file::parse(text);
     let mut faults = parsed.faults;
     add_definitions(names, parsed.definitions, &mut faults);
+    add_nodes(names, parsed.nodes, &mut faults);
     let mut views = Vec::new();
     for (view, positions) in parsed.views {
         match check_view(names, &view, &positions, faults.len() < MAX_FAULTS) {

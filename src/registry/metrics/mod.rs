@@ -12,9 +12,11 @@ pub(super) mod definition;
 mod export;
 pub(super) mod facts;
 pub(super) mod file;
+mod file_items;
 mod latency;
 mod load;
 mod namespace;
+pub(super) mod nodes;
 #[cfg(feature = "cli")]
 pub(super) mod presentation;
 pub(super) mod quantity;

@@ -9,6 +9,7 @@ use super::{
     catalogue::{Catalogue, VENDOR_PREFIX},
     definition::{Body, Definition},
     latency,
+    nodes::definition::NodeDefinition,
     unit::{Better, Kind, Unit},
 };
 use crate::{
@@ -46,6 +47,8 @@ pub(crate) struct Namespace {
     events: EventRegistry,
     /// The user's definitions, from files and from this run.
     users: FxHashMap<String, Definition>,
+    /// The nodes of explanations that the user's files add or change, in their order.
+    pub(super) nodes: Vec<NodeDefinition>,
     /// Made on demand, and dropped whenever a name changes.
     catalogue: OnceLock<Arc<Catalogue>>,
 }
@@ -64,6 +67,7 @@ impl Namespace {
         Self {
             events: EventRegistry::new(machine),
             users: FxHashMap::default(),
+            nodes: Vec::new(),
             catalogue: OnceLock::new(),
         }
     }
@@ -150,12 +154,20 @@ impl Namespace {
         if let Some(resolved) = inner.and_then(|name| self.definition(name, &modifiers, draft)) {
             return Ok((resolved, modifiers));
         }
+        let metric = || inner.and_then(|name| self.vendor_metric(name, &modifiers));
         let resolved = match self.event(syntax, &modifiers) {
-            Ok(event) => Resolved::Event(Arc::new(event)),
-            Err(error) => {
-                let metric = inner.and_then(|name| self.vendor_metric(name, &modifiers));
-                Resolved::VendorMetric(metric.ok_or(error)?)
+            Ok(event) => {
+                // Intel's metric `ICache_Misses` is spelt like another CPU's event `icache.misses`.
+                let is_foreign = matches!(
+                    event.missing_reason(),
+                    Some(Problem::EventOfOtherCpu { .. })
+                );
+                match is_foreign.then(metric).flatten() {
+                    Some(metric) => Resolved::VendorMetric(metric),
+                    None => Resolved::Event(Arc::new(event)),
+                }
             }
+            Err(error) => Resolved::VendorMetric(metric().ok_or(error)?),
         };
         Ok((resolved, modifiers))
     }

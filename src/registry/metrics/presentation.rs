@@ -1,7 +1,7 @@
 //! How a metric is shown, as the editor takes it after a formula: `; label = MPKI; better = lower`.
 
 use super::{
-    file::MAX_LABEL_CHARS,
+    file_items::MAX_LABEL_CHARS,
     quantity::Quantity,
     unit::{Better, Unit},
 };

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     formula::ReservedWord,
+    machine::PmuKind,
     problem::Problem,
     registry::events::event::{Availability, Event},
     value::Value,
@@ -103,6 +104,12 @@ impl Quantity {
     /// Whether it needs nothing from a row, so that any `Context` gives the same value.
     pub fn is_constant(&self) -> bool {
         self.inputs.is_empty() && !ReservedWord::ALL.iter().any(|word| self.recipe.uses(*word))
+    }
+
+    /// Whether it has an event that the cores' PMUs count.
+    pub fn needs_core_counters(&self) -> bool {
+        let mut encodings = self.inputs.iter().flat_map(|it| it.event.encodings());
+        encodings.any(|it| it.kind == PmuKind::Core)
     }
 
     /// Whether it needs `rss` or `swap`.

@@ -20,6 +20,7 @@ use super::{
 #[cfg(feature = "cli")]
 use super::{
     export,
+    nodes::{self, tree::NodeTree},
     save::{self, SaveError},
 };
 use crate::{
@@ -204,6 +205,12 @@ impl NameRegistry {
     #[cfg(feature = "cli")]
     pub fn export(&self, columns: &[Quantity]) -> String {
         export::definitions(&self.names, columns)
+    }
+
+    /// The nodes by which a row is explained, as far as they can be counted.
+    #[cfg(feature = "cli")]
+    pub fn node_tree(&self, availability: &dyn Availability) -> NodeTree {
+        nodes::build::tree(&self.names, availability)
     }
 
     /// The built-in views, then the user's.

@@ -1,6 +1,9 @@
 //! Built-in top-down against the vendors' formulas, in the folder that `PMTOP_VENDOR_DATA` names.
 
-use super::{vendor_data::add_linux_tables, *};
+use super::{
+    vendor_data::{add_linux_tables, with_linux_tables},
+    *,
+};
 use crate::machine::Machine;
 
 const OURS: [&str; 4] = [
@@ -41,6 +44,11 @@ fn intel_count(code: u64, seed: u64) -> f64 {
         0x8000 => of(0x02c2),
         0x8200 => of(0x019c),
         0x8300 => of(0x02a4),
+        0x8400 => of(0x01c2),
+        0x8500 => of(0x08a4),
+        0x8700 => of(0x10a4),
+        // Golden Cove has six slots in a cycle, and Lion Cove an event for them.
+        0x8600 | 0x049c => 6.0 * of(0x0600_019c),
         // Slots, on the fixed counter and on a general one.
         0x0400 | 0x01a4 => of(0x02c2) + of(0x019c) + of(0x02a4) + of(0x8100),
         _ => of(code),
@@ -110,6 +118,89 @@ fn built_in_top_down_equals_the_vendors_formulas_on_random_counts() {
     }
 }
 
+#[test]
+fn built_in_deeper_levels_equal_the_vendors_formulas_on_random_counts() {
+    let Some(data) = vendor_data() else { return };
+    let named = |ours: &str, theirs: &str| -> Vec<(String, String)> {
+        let theirs = theirs.split(' ').map(|it| format!("'vendor.{it}'"));
+        ours.split(' ').map(String::from).zip(theirs).collect()
+    };
+    let level_2 = "light-operations heavy-operations branch-mispredicts machine-clears \
+        fetch-latency fetch-bandwidth memory-bound core-bound";
+    let all = format!("{level_2} l1-bound l2-bound l3-bound dram-bound store-bound");
+    let large = named(
+        &all,
+        &format!("tma_{}", all.replace(' ', " tma_").replace('-', "_")),
+    );
+    let small = named(
+        "branch-mispredicts machine-clears fetch-latency fetch-bandwidth core-bound resource-bound",
+        "tma_branch_mispredicts tma_machine_clears tma_ifetch_latency tma_ifetch_bandwidth \
+        tma_core_bound tma_resource_bound",
+    );
+    let zen_5 = "retiring_from_fastpath retiring_from_microcode bad_speculation_from_mispredicts \
+        bad_speculation_from_pipeline_restarts frontend_bound_by_latency \
+        frontend_bound_by_bandwidth backend_bound_by_memory backend_bound_by_cpu";
+    let zen_4 = named(level_2, &zen_5.replace("_from", "").replace("_by", ""));
+    let zen_5 = named(level_2, zen_5);
+    let pairs = |pairs: &[(&str, &str)]| {
+        Vec::from_iter(pairs.iter().map(|(a, b)| (a.to_string(), b.to_string())))
+    };
+    let neoverse = pairs(&[
+        (
+            "memory-bound",
+            "vendor.backend_bound * vendor.backend_mem_bound / 1e4",
+        ),
+        (
+            "core-bound",
+            "vendor.backend_bound * vendor.backend_core_bound / 1e4",
+        ),
+    ]);
+    let ampere = pairs(&[
+        ("memory-bound", "vendor.backend_memory"),
+        ("core-bound", "vendor.backend_core"),
+        ("branch-mispredicts", "vendor.branch_mispredict / 100"),
+        ("machine-clears", "vendor.other_miss_pred / 100"),
+    ]);
+    for (id, pmu, names) in [
+        (SKYLAKE_SERVER, "cpu", &large),
+        ("GenuineIntel-6-6A-6", "cpu", &large),
+        ("GenuineIntel-6-8F-8", "cpu", &large),
+        (GRANITE_RAPIDS, "cpu", &large),
+        (ALDER_LAKE, "cpu_core", &large),
+        (METEOR_LAKE, "cpu_core", &large),
+        (LUNAR_LAKE, "cpu_core", &large),
+        (ARROW_LAKE_H, "cpu_core", &large),
+        (SIERRA_FOREST, "cpu", &small),
+        (ALDER_LAKE, "cpu_atom", &small),
+        (METEOR_LAKE, "cpu_atom", &small),
+        (LUNAR_LAKE, "cpu_atom", &small),
+        (ARROW_LAKE_H, "cpu_atom", &small),
+        (ZEN_4, "cpu", &zen_4),
+        ("AuthenticAMD-26-2-1", "cpu", &zen_5),
+        (ZEN_6, "cpu", &zen_5),
+        (NEOVERSE_V3AE, "cpu", &neoverse),
+        (NEOVERSE_N3, "cpu", &neoverse),
+        (AMPERE_ONE, "cpu", &ampere),
+    ] {
+        let mut registry = NameRegistry::new(Arc::new(Machine {
+            smt: false,
+            ..described(id).machine
+        }));
+        add_linux_tables(&mut registry, &data);
+        for (ours, theirs) in names {
+            registry.define("theirs", theirs).unwrap();
+            for seed in 0..20 {
+                let of = |name: &str| on_random_counts(&registry, &format!("{pmu}/{name}/"), seed);
+                let expected = of("theirs").number().unwrap();
+                // pmtop gives no negative remainder, where Intel's formulas for Skylake do.
+                if expected >= 0.0 || id != SKYLAKE_SERVER {
+                    assert_close(of(ours), expected, &format!("{ours} on {pmu} of {id}"));
+                }
+            }
+        }
+    }
+}
+
 /// Neither has metrics in the vendors' tables, but each has a twin that has.
 #[test]
 fn cores_without_vendors_formulas_have_those_of_their_twins() {
@@ -134,4 +225,61 @@ fn a_core_that_does_not_report_its_width_has_no_shares_of_it() {
         .insert("slots".into(), "0x00000000".into());
     let registry = NameRegistry::new(Arc::new(machine));
     assert!(lack(&registry, "retiring").contains("issue-slots"));
+}
+
+#[cfg(feature = "cli")]
+#[test]
+fn intels_whole_trees_load_with_every_threshold() {
+    let Some(data) = vendor_data() else { return };
+    // The nodes below level 1 that the tables have, counted in their files.
+    for (id, in_linux, perfmon, in_perfmon) in [
+        ("GenuineIntel-6-8F-8", 111, "intel-perfmon", 110),
+        (GRANITE_RAPIDS, 116, "newer-cpus/intel-perfmon", 115),
+    ] {
+        let mut of_perfmon = for_cpu(id);
+        of_perfmon.add_tables(&data.join(perfmon), true);
+        for (registry, expected) in [
+            (with_linux_tables(&data, id), in_linux),
+            (of_perfmon, in_perfmon),
+        ] {
+            let tree = registry.node_tree(&Anything);
+            let names = Vec::from_iter(tree.nodes.iter().map(|it| &it.name));
+            let metrics = Vec::from_iter(
+                registry
+                    .vendor()
+                    .metrics
+                    .iter()
+                    .filter(|it| it.node.is_some()),
+            );
+            assert_eq!(metrics.len(), expected, "{id}");
+            let below_level_1 = (0..names.len()).filter(|at| {
+                matches!(tree.nodes[*at].measure, NodeMeasure::Quantity(_))
+                    && tree.nodes[*at].parent.is_some()
+            });
+            assert_eq!(
+                below_level_1.clone().count(),
+                expected,
+                "{id}: {:?}",
+                Vec::from_iter(
+                    metrics
+                        .iter()
+                        .filter(|it| !names.contains(&&it.name))
+                        .map(|it| (
+                            &it.name,
+                            registry
+                                .quantity(&it.name)
+                                .map(|it| it.availability(&Anything))
+                        ))
+                )
+            );
+            for node in below_level_1.map(|at| &tree.nodes[at]) {
+                let inputs = node.condition.iter().flat_map(|it| &it.inputs);
+                assert!(
+                    node.can_be_finding() && !inputs.clone().any(Option::is_none),
+                    "{}",
+                    node.name
+                );
+            }
+        }
+    }
 }

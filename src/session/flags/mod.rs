@@ -15,7 +15,7 @@ pub(crate) use self::{
     cpuid::CpuidOptions,
     names::{NameOptions, tables_folder, user_file},
     output::{Format, OutputOptions, TickFormat},
-    pace::{MAX_DELAY, MIN_DELAY, PaceOptions},
+    pace::{MAX_DELAY, MIN_DELAY, PaceOptions, parse_time},
     rows::{OrderOptions, RowOptions},
     target::{TargetOptions, parse_cpus, parse_pid},
 };

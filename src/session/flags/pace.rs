@@ -14,7 +14,7 @@ const UNITS: [(&str, f64); 4] = [("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("h", 36
 #[command(next_help_heading = "Time")]
 pub(crate) struct PaceOptions {
     /// The tick, such as 0.5, 250ms or 2s; at least 10ms [default: 1]
-    #[arg(short, long, value_name = "TIME", value_parser = parse_delay, allow_negative_numbers = true)]
+    #[arg(short, long, value_name = "TIME", value_parser = parse_time, allow_negative_numbers = true)]
     pub delay: Option<Duration>,
 
     /// Stop after N ticks
@@ -22,7 +22,7 @@ pub(crate) struct PaceOptions {
     pub count: Option<u64>,
 }
 
-fn parse_delay(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn parse_time(text: &str) -> Result<Duration, &'static str> {
     let text = text.trim();
     let (digits, unit) = UNITS
         .into_iter()
@@ -33,9 +33,9 @@ fn parse_delay(text: &str) -> Result<Duration, &'static str> {
         _ => return Err("write seconds, such as 0.5, or a time such as 250ms, 2s or 1m"),
     };
     match Duration::try_from_secs_f64((number * unit).max(0.0)) {
-        Ok(delay) if delay < MIN_DELAY => Err("the shortest tick is 10ms"),
+        Ok(delay) if delay < MIN_DELAY => Err("the shortest time is 10ms"),
         Ok(delay) if delay <= MAX_DELAY => Ok(delay),
-        _ => Err("the longest tick is 24h"),
+        _ => Err("the longest time is 24h"),
     }
 }
 
@@ -52,10 +52,10 @@ mod tests {
             ("2s", 2000),
             ("1m", 60_000),
         ] {
-            assert_eq!(parse_delay(text), Ok(Duration::from_millis(milliseconds)));
+            assert_eq!(parse_time(text), Ok(Duration::from_millis(milliseconds)));
         }
         for text in ["0", "9ms", "-1", "nan", "inf", "1e99", "", "soon", "1,5"] {
-            assert!(parse_delay(text).is_err(), "{text}");
+            assert!(parse_time(text).is_err(), "{text}");
         }
     }
 }

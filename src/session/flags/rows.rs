@@ -63,6 +63,13 @@ impl RowOptions {
         }
     }
 
+    pub fn in_cgroup(by: By, cgroup: Option<String>) -> Self {
+        Self {
+            cgroup,
+            ..Self::by(Some(by))
+        }
+    }
+
     /// Chooses the kind of row that another flag needs, unless the user has chosen another.
     pub fn require(&mut self, by: By, flag: &str) -> Result<(), Failure> {
         if *self.by.get_or_insert(by) != by {

@@ -72,6 +72,8 @@ pub(super) struct LiveSource {
     zeros: ZeroCheck,
     gauges: Gauges,
     profiler: Profiler,
+    /// A source of the whole machine from `/proc`, while the demand wants neighbours.
+    neighbours: Option<Box<LiveSource>>,
     /// Ticks that a change of demand cut short, oldest first.
     queued: std::collections::VecDeque<Tick>,
 }
@@ -107,6 +109,7 @@ impl LiveSource {
             zeros: ZeroCheck::default(),
             gauges: Gauges::default(),
             profiler: Profiler::default(),
+            neighbours: None,
             queued: Default::default(),
         };
         live.reopen();
@@ -169,6 +172,22 @@ impl LiveSource {
     fn start_gauges(&mut self) {
         let has_tasks = self.has_tasks(&self.demand);
         (self.gauges).start(&self.host.roots, &self.demand, has_tasks);
+        if !self.demand.neighbours || matches!(self.target, Target::Cpus(_)) {
+            self.neighbours = None;
+        } else if self.neighbours.is_none() {
+            let demand = Demand {
+                tasks: true,
+                interval: self.demand.interval,
+                ..Demand::default()
+            };
+            let source = Self::open(
+                &self.host,
+                &Target::Cpus(None),
+                &demand,
+                Some(CollectorKind::Proc),
+            );
+            self.neighbours = source.ok().map(Box::new);
+        }
     }
 
     fn install(&mut self, session: CounterSession) {
@@ -201,7 +220,7 @@ impl LiveSource {
         (self.profiler).start(
             &session.plan,
             &self.target,
-            self.demand.profile,
+            &self.demand,
             watched,
             self.awaits_exec,
         );
@@ -259,6 +278,11 @@ impl LiveSource {
 
         self.gauges.add_to(&mut tick);
         self.profiler.add_to(&mut tick);
+        let of_machine = self
+            .neighbours
+            .as_mut()
+            .and_then(|it| it.finish_tick(suspended));
+        tick.status.neighbours = of_machine.map(|it| it.tasks.into());
         let machine = &self.host.machine;
         let online = self.online.read(&self.host.roots);
         tick.online_cpus = online.len() as u32;

@@ -103,6 +103,7 @@ impl CounterSession {
             memory: None,
             profile: None,
             status: TickStatus {
+                neighbours: None,
                 collector: self.kind,
                 kernel_mode_counted: self.plan.counts_kernel_mode,
                 counters: self.counter_use,

@@ -34,6 +34,7 @@ pub(in crate::tui) fn act(action: Action, state: &mut ScreenState) -> Response {
         Action::CountCalls => {
             state.show_error("C counts a function's calls; f lists the functions")
         }
+        Action::Why => state.show_error("w explains a row of the table; Esc goes back there"),
         Action::DismissNotice => state.dismiss_notice(),
         Action::Back => state.return_to_table(),
         Action::SortLeft => shift_sort(state, -1),

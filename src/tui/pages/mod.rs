@@ -15,6 +15,7 @@ mod page;
 mod prompt;
 mod table;
 pub(super) mod time_keys;
+mod why;
 
 pub(crate) use self::output::OutputTail;
 pub(super) use self::{

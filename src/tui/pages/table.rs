@@ -8,6 +8,7 @@ use super::{
     function::{FunctionPage, count_calls},
     page::{HELP_AND_QUIT, Page, Placement, Response},
     prompt::PromptPage,
+    why::WhyPage,
 };
 use crate::{
     model::{By, Row},
@@ -68,7 +69,7 @@ impl Page for TablePage {
                 (Action::CountCalls, "count calls"),
             ]);
         } else {
-            hints.push((Action::Functions, "functions"));
+            hints.extend([(Action::Why, "why"), (Action::Functions, "functions")]);
         }
         let usual = [
             (Action::NewFormula, "formula"),
@@ -124,6 +125,7 @@ impl Page for TablePage {
                 Some(function) => count_calls(&function.clone(), state),
                 None => return Response::Ignored,
             },
+            Action::Why => return Response::Enter(Box::new(WhyPage::open(state))),
             Action::Group => regroup(state),
             Action::ToggleTree if state.table.by() == By::Process => state.table.nests ^= true,
             Action::ToggleTree => {

@@ -3,6 +3,7 @@
 mod columns;
 mod cursor;
 mod effect;
+mod explaining;
 mod line;
 mod query;
 mod rows;
@@ -16,6 +17,7 @@ mod timeline;
 
 pub(super) use self::{
     cursor::{Cursor, wrapping_step},
+    explaining::RecentExplanation,
     line::{InputLine, Typed},
     query::{
         CatalogueLine, CheckedQuantity, Completions, FormulaCheck, LookupAnswer, LookupQuery,

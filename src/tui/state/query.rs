@@ -3,10 +3,12 @@
 //! Resolving a name can read vendors' tables, tracefs or a binary, and only `perf_event_open` tells
 //! whether an event can be counted. So pages ask, through `Effect::Lookup`.
 
+use std::sync::Arc;
+
 use crate::{
     formula::{Diagnostic, TextSpan},
     problem::Problem,
-    registry::{Presentation, Quantity, Selection},
+    registry::{NodeTree, Presentation, Quantity, Selection},
     source::CounterUse,
 };
 
@@ -37,6 +39,8 @@ pub(crate) enum LookupQuery {
         label: Option<String>,
         sorts: bool,
     },
+    /// By which nodes can a row be explained?
+    Tree,
     /// What else could the column chooser offer?
     OtherColumns,
     /// Which view that can be counted lies `step` on from this one?
@@ -58,6 +62,7 @@ pub(crate) enum LookupAnswer {
     Define(Result<(Box<Quantity>, Redefined), String>),
     /// The quantity or why it cannot be counted, and whether rows are to be sorted by it.
     Column(Result<Box<Quantity>, String>, bool),
+    Tree(Arc<NodeTree>),
     OtherColumns(Vec<Quantity>),
     View(Option<(String, Selection)>),
 }

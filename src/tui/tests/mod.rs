@@ -9,6 +9,7 @@ mod scene;
 mod snapshots;
 mod tree;
 mod triage;
+mod why;
 
 use std::{sync::Arc, time::Duration};
 

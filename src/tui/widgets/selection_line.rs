@@ -3,7 +3,7 @@
 
 use ratatui::layout::Rect;
 
-use super::{activities, task_facts};
+use super::activities;
 use crate::{
     model::{Activity, By, Row, Table, cgroup},
     report::number::heading,
@@ -69,7 +69,7 @@ fn draw_errors(state: &ScreenState, row: &Row, pen: &mut Pen) {
 }
 
 fn limit(status: &TaskStatus) -> Option<String> {
-    let cpus = task_facts::cpu_limit(status.limits.cpus?);
+    let cpus = cgroup::cpu_limit(status.limits.cpus?);
     let name = cgroup::readable(status.cgroup.as_ref()?);
     Some(format!("limited to {cpus} in {name}"))
 }

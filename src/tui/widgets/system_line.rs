@@ -5,9 +5,8 @@ use ratatui::{layout::Rect, style::Style};
 use super::{activities, severity::ValueSeverity};
 use crate::{
     model::{Activity, TimeSpent},
-    registry::Unit,
     report::number,
-    source::{CpuModes, SystemState, Usage},
+    source::{CpuModes, SystemState},
     tui::{
         canvas::{Canvas, Pen, padded},
         state::ScreenState,
@@ -41,7 +40,7 @@ pub(crate) fn draw(state: &ScreenState, canvas: &mut Canvas, area: Rect) {
             RAISED_MEMORY_SHARE.. => ValueSeverity::Raised,
             _ => ValueSeverity::Normal,
         };
-        write(&mut pen, "memory", in_words(memory), severity).skip(2);
+        write(&mut pen, "memory", number::usage(memory), severity).skip(2);
     }
     if let Some(pressure) = system.pressure {
         pen.dim("pressure ");
@@ -56,7 +55,7 @@ pub(crate) fn draw(state: &ScreenState, canvas: &mut Canvas, area: Rect) {
         pen.skip(1);
     }
     if let Some(swap) = system.swap {
-        write(&mut pen, "swap", in_words(swap), ValueSeverity::Normal).skip(2);
+        write(&mut pen, "swap", number::usage(swap), ValueSeverity::Normal).skip(2);
     }
     if !system.cpus.is_empty() {
         let room = pen.room();
@@ -72,12 +71,6 @@ fn write<'a, 'b>(
 ) -> &'a mut Pen<'b> {
     let style = severity.style(pen.theme, Style::new());
     pen.dim(name).skip(1).text(&severity.signed(figure), style)
-}
-
-fn in_words(usage: Usage) -> String {
-    let [used, size] =
-        [usage.used, usage.size].map(|it| number::figure(it as f64, &Unit::named("B")));
-    format!("{used} of {size}")
 }
 
 /// The shares of all CPUs' time.

@@ -42,14 +42,10 @@ pub(crate) fn of(process: &Process, status: Option<&TaskStatus>) -> Vec<(&'stati
     facts
 }
 
-pub(super) fn cpu_limit(cpus: f64) -> String {
-    format!("{} CPU", (cpus * 1000.0).round() / 1000.0)
-}
-
 fn limits(status: &TaskStatus) -> String {
     let mut limits = Vec::new();
     if let Some(cpus) = status.limits.cpus {
-        limits.push(cpu_limit(cpus));
+        limits.push(cgroup::cpu_limit(cpus));
     }
     if let Some(bytes) = status.limits.memory_bytes {
         limits.push(format!(

@@ -1,6 +1,7 @@
 //! Tests of Intel's and AMD's drivers. `tests/guest/run` says which guest each module gets.
 
 mod adl;
+mod explain;
 mod functions;
 mod implied;
 mod isolated;

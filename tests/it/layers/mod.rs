@@ -17,6 +17,7 @@ const TOP_TO_BOTTOM: &[&str] = &[
     "session",
     "report",
     "measure",
+    "explain",
     "model",
     "recording",
     "process",

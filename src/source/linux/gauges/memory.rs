@@ -20,9 +20,6 @@ const MAX_RECENT_TICKS: u64 = 31;
 /// The most processes whose `statm` stays open.
 const MAX_OPEN_FILES: usize = 32;
 
-/// The parent of all kernel threads.
-const KTHREADD: u32 = 2;
-
 /// A reader of `rss` and `swap`.
 #[derive(Debug)]
 pub(super) struct MemoryReader {
@@ -50,7 +47,7 @@ struct RecentProcess {
 
 impl MemoryReader {
     pub fn new(procfs: Procfs) -> Self {
-        let kthreadd = procfs.thread_stat(TaskIds::main_thread(KTHREADD));
+        let kthreadd = procfs.thread_stat(TaskIds::main_thread(Process::KTHREADD));
         Self {
             sees_kernel_threads: kthreadd.is_some_and(|it| stat::is_kernel_thread(&it)),
             with_swap: false,
@@ -132,10 +129,7 @@ impl MemoryReader {
     }
 
     fn is_kernel_thread(&self, process: &Process) -> bool {
-        // A helper that the kernel has started has the same parent, but also arguments.
-        self.sees_kernel_threads
-            && process.invocation.ppid == Some(KTHREADD)
-            && process.invocation.command.is_none()
+        self.sees_kernel_threads && process.is_kernel_thread()
     }
 
     /// `statm` is the file that served the last time, and is replaced if it no longer does.

@@ -194,6 +194,7 @@ mod tests {
         let limit = Throttling {
             cgroup: "/a".into(),
             time: Some(Duration::from_nanos(900)),
+            limit: None,
         };
         let (mut cgroups, mut demands) = (Vec::new(), Vec::new());
         for &(path, busy, run_wait) in rows {

@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Arc};
 
 use super::{
-    cgroups::{Hierarchy, Membership},
+    cgroups::{Hierarchy, Membership, cpu_limit},
     names::{full_name, invocation},
     reader::{Procfs, TaskIds},
     stat::{self, Stat},
@@ -72,16 +72,6 @@ fn limits(roots: &Roots, cgroup: &str) -> CgroupLimits {
         cpus: tightest("cpu", cpu_limit),
         memory_bytes: tightest("memory", memory_limit),
     }
-}
-
-fn cpu_limit(folder: &Path) -> Option<f64> {
-    if let Some(line) = text(folder.join("cpu.max")) {
-        let (quota, period) = line.trim().split_once(' ')?;
-        return Some(quota.parse::<f64>().ok()? / period.parse::<f64>().ok()?);
-    }
-    let quota: u64 = parsed(folder.join("cpu.cfs_quota_us"))?;
-    let period: f64 = parsed(folder.join("cpu.cfs_period_us"))?;
-    Some(quota as f64 / period)
 }
 
 fn memory_limit(folder: &Path) -> Option<f64> {

@@ -33,7 +33,7 @@ use self::{
 use super::{open::OpenPlan, procfs::TaskIds};
 use crate::{
     problem::{Problem, ProfileProblem},
-    source::{Owner, Profile, ProfileDemand, StackSamples, Target, Tick},
+    source::{Demand, Owner, Profile, ProfileDemand, StackSamples, Target, Tick},
 };
 
 /// A tick waits no longer than this for its samples' names.
@@ -62,15 +62,15 @@ impl Profiler {
         &mut self,
         plan: &OpenPlan,
         target: &Target,
-        demand: Option<ProfileDemand>,
+        demand: &Demand,
         watched: Vec<u32>,
         from_exec: bool,
     ) {
-        let Some(demand) = demand else {
+        let Some(ProfileDemand { only, detail }) = demand.profile else {
             self.worker = None;
             return;
         };
-        let tasks = match (demand.only, target) {
+        let tasks = match (only, target) {
             (Some(pid), _) => SampledTasks::One(pid),
             (None, Target::Cpus(_) | Target::Named(_) | Target::CallingThread) => SampledTasks::Any,
             (None, Target::Processes(_) | Target::Child(_)) => SampledTasks::Watched {
@@ -78,7 +78,7 @@ impl Profiler {
                 from_exec,
             },
         };
-        let samplers = Samplers::open(plan, tasks, demand.detail);
+        let samplers = Samplers::open(plan, tasks, detail, demand.sampled.as_deref());
         self.rest = match target {
             Target::Cpus(_) => Some(Owner::Unattributed),
             Target::Named(_) => None,

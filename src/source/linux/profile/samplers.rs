@@ -6,6 +6,7 @@
 use std::{
     collections::BTreeMap,
     os::fd::{AsRawFd, BorrowedFd},
+    sync::Arc,
     time::Duration,
 };
 
@@ -89,7 +90,13 @@ struct SampleStream {
 }
 
 impl Samplers {
-    pub fn open(plan: &OpenPlan, tasks: SampledTasks, detail: SampleDetail) -> Self {
+    /// `only` are the keys of the events to sample beside the clock, unless all are.
+    pub fn open(
+        plan: &OpenPlan,
+        tasks: SampledTasks,
+        detail: SampleDetail,
+        only: Option<&[Arc<str>]>,
+    ) -> Self {
         let mut samplers = Self {
             host: plan.host.clone(),
             tasks,
@@ -112,6 +119,7 @@ impl Samplers {
             if !encodings.iter().all(software::is_clock)
                 && !event.is_per_package()
                 && !event.is_gauge()
+                && only.is_none_or(|keys| keys.contains(&event.key))
             {
                 wanted.push((event.key.clone(), encodings));
             }

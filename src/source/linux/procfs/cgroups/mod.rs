@@ -7,6 +7,8 @@ mod membership;
 mod tests;
 mod times;
 
+#[cfg(feature = "cli")]
+pub(crate) use self::times::cpu_limit;
 pub(crate) use self::{
     hierarchy::{Hierarchy, is_missing},
     ids::CgroupIds,

@@ -23,6 +23,7 @@ fn throttled(cgroup: &str, milliseconds: Option<u64>) -> Throttling {
     Throttling {
         cgroup: cgroup.into(),
         time: milliseconds.map(Duration::from_millis),
+        limit: None,
     }
 }
 

@@ -86,17 +86,38 @@ impl Throttles {
                 readable.extend(Path::new(cgroup).ancestors().filter_map(Path::to_str));
             } else {
                 let cgroup = cgroup.into();
-                changes.push(Throttling { cgroup, time: None });
+                changes.push(Throttling {
+                    cgroup,
+                    time: None,
+                    limit: None,
+                });
             }
         }
         for cgroup in readable {
-            if let Some(time) = self.0.as_mut().and_then(|it| it.read_delta(cgroup)) {
-                let (cgroup, time) = (Arc::from(cgroup), Some(time));
-                changes.push(Throttling { cgroup, time });
+            if let Some(times) = &mut self.0
+                && let Some(time) = times.read_delta(cgroup)
+            {
+                let folder = times.hierarchy.folder(cgroup).filter(|_| !time.is_zero());
+                changes.push(Throttling {
+                    cgroup: Arc::from(cgroup),
+                    time: Some(time),
+                    limit: folder.and_then(|it| cpu_limit(&it)),
+                });
             }
         }
         changes
     }
+}
+
+/// The CPUs to which the cgroup with this folder is limited.
+pub(crate) fn cpu_limit(folder: &Path) -> Option<f64> {
+    if let Some(line) = text(folder.join("cpu.max")) {
+        let (quota, period) = line.trim().split_once(' ')?;
+        return Some(quota.parse::<f64>().ok()? / period.parse::<f64>().ok()?);
+    }
+    let quota: u64 = parsed(folder.join("cpu.cfs_quota_us"))?;
+    let period: f64 = parsed(folder.join("cpu.cfs_period_us"))?;
+    Some(quota as f64 / period)
 }
 
 /// None for a cgroup that has never had a CPU limit.

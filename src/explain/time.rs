@@ -1,0 +1,234 @@
+//! How a row has spent its time, over many ticks.
+
+use super::window::Window;
+use crate::{
+    model::{Activity, MIN_SECONDS_FOR_MODES, Row, SpecialRow, Table},
+    plan::software,
+    registry::{KernelStat, TimePart},
+    source::index_of,
+    value::{Absence, Note, Sum, Value},
+};
+
+/// Without samples of the kernel, a page fault or a switch is taken to cost at most this.
+const MAX_SECONDS_OF_FAULT: f64 = 5e-6;
+const MAX_SECONDS_OF_SWITCH: f64 = 3e-6;
+/// Threads wait for each other only if one of them does something else for this share of the time.
+/// Otherwise they are idle workers that wake by a timer.
+const MIN_SHARE_OF_WORK: f64 = 0.5;
+
+/// Sums over a row's threads. Times are in seconds.
+#[derive(Clone, Debug, Default)]
+pub(super) struct TimeSums {
+    busy: Sum,
+    /// The kernel's coarser figures, of which only the ratio is used.
+    user: f64,
+    system: f64,
+    queued: Sum,
+    throttled: Sum,
+    io: Sum,
+    /// Of the threads whose waits are short.
+    futex: Sum,
+    /// The time that those threads spent in any other way, as with a lock in hand.
+    beside_futex: f64,
+    faults: f64,
+    switches: f64,
+}
+
+/// The shares of the kernel's samples that page faults, switches and system calls have.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct KernelShares {
+    pub faults: f64,
+    pub switches: f64,
+    pub calls: f64,
+}
+
+fn number(sum: Sum) -> f64 {
+    sum.value().number().unwrap_or(0.0)
+}
+
+impl TimeSums {
+    /// The sums of a table of threads.
+    pub fn of(table: &Table) -> Self {
+        let count = |at: Option<usize>| at.and_then(|at| table.total.counts[at].number());
+        let accounted = |stat| count(index_of(&table.events, stat)).unwrap_or(0.0);
+        let counted = |config| {
+            let mut events = table.events.iter();
+            count(events.position(|it| {
+                it.event
+                    .encodings()
+                    .iter()
+                    .any(|it| software::is(it, config))
+            }))
+        };
+        let mut sums = Self {
+            busy: Sum::of(table.total.busy_seconds),
+            user: accounted(KernelStat::UserTime),
+            system: accounted(KernelStat::SystemTime),
+            faults: counted(software::FAULTS).unwrap_or(0.0),
+            switches: counted(software::CONTEXT_SWITCHES).unwrap_or(0.0),
+            ..Self::default()
+        };
+        table.rows.iter().for_each(|row| sums.add_waits(table, row));
+        sums
+    }
+
+    fn add_waits(&mut self, table: &Table, row: &Row) {
+        if matches!(
+            row.identity.special(),
+            Some(SpecialRow::Idle | SpecialRow::Unattributed)
+        ) {
+            return;
+        }
+        for (activity, share) in table.time_spent(row) {
+            let sum = match activity {
+                Activity::RunQueue => &mut self.queued,
+                Activity::Throttled => &mut self.throttled,
+                Activity::Io => &mut self.io,
+                Activity::Futex => &mut self.futex,
+                Activity::User
+                | Activity::Kernel
+                | Activity::Running
+                | Activity::Parked
+                | Activity::Steal => continue,
+            };
+            let seconds = share.map(|it| it * table.seconds);
+            // The window knows what no row has. One thread's lack leaves the others' a lower bound.
+            sum.add(
+                if seconds.absence().is_some() {
+                    Value::ZERO.noted(Note::Partial)
+                } else {
+                    seconds
+                },
+                0.0,
+            );
+            if activity == Activity::Futex && share.number() > Some(0.1) && !row.has_ended {
+                self.beside_futex += table.seconds - seconds.number().unwrap_or(0.0);
+            }
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        for (sum, more) in [
+            (&mut self.busy, other.busy),
+            (&mut self.queued, other.queued),
+            (&mut self.throttled, other.throttled),
+            (&mut self.io, other.io),
+            (&mut self.futex, other.futex),
+        ] {
+            sum.add(more.value(), 0.0);
+        }
+        self.user += other.user;
+        self.system += other.system;
+        self.beside_futex += other.beside_futex;
+        self.faults += other.faults;
+        self.switches += other.switches;
+    }
+
+    pub fn busy_seconds(&self) -> Value {
+        self.busy.value()
+    }
+
+    pub fn queued_seconds(&self) -> f64 {
+        number(self.queued)
+    }
+
+    pub fn throttled_seconds(&self) -> f64 {
+        number(self.throttled)
+    }
+
+    /// The time on CPUs, or waiting for one or for storage.
+    pub fn working_seconds(&self) -> f64 {
+        number(self.busy) + number(self.queued) + number(self.throttled) + number(self.io)
+    }
+
+    fn contended_seconds(&self, window: &Window) -> Value {
+        let work = self.working_seconds().max(self.beside_futex);
+        if work < MIN_SHARE_OF_WORK * window.seconds {
+            return Value::ZERO;
+        }
+        // The count lacks the long waits on purpose.
+        Value::exact(number(self.futex))
+    }
+
+    /// The time in which its threads had something to do.
+    pub fn active_seconds(&self, window: &Window) -> f64 {
+        self.working_seconds() + self.contended_seconds(window).number().unwrap_or(0.0)
+    }
+
+    /// What shares are of: the window's length, or the active time if several threads make that more.
+    pub fn whole_seconds(&self, window: &Window) -> f64 {
+        self.active_seconds(window).max(window.seconds)
+    }
+
+    /// `sampled` is none if too little of the kernel was sampled.
+    pub fn share(&self, part: TimePart, window: &Window, sampled: Option<KernelShares>) -> Value {
+        let wait = |stat, seconds| window.absence(stat).map_or(seconds, Value::Absent);
+        let of_kernel = |pick: fn(KernelShares) -> f64| {
+            let kernel = self.kernel_seconds();
+            match sampled {
+                Some(shares) => kernel.map(|it| it * pick(shares)).noted(Note::Sampled),
+                None if kernel.number() == Some(0.0) => kernel,
+                None => kernel
+                    .map(|it| it * pick(self.assumed_shares(it)))
+                    .noted(Note::Estimated),
+            }
+        };
+        let seconds = match part {
+            TimePart::User => self
+                .busy
+                .value()
+                .zip(self.kernel_seconds(), |busy, kernel| busy - kernel),
+            TimePart::Kernel => self.kernel_seconds(),
+            TimePart::PageFaults => of_kernel(|it| it.faults),
+            TimePart::Switches => of_kernel(|it| it.switches),
+            TimePart::SystemCalls => of_kernel(|it| it.calls),
+            TimePart::RunQueue => wait(KernelStat::RunWait, self.queued.value()),
+            TimePart::Throttled => wait(KernelStat::ThrottledTime, self.throttled.value()),
+            TimePart::Io => wait(KernelStat::IoWait, self.io.value()),
+            TimePart::Futex => wait(KernelStat::FutexWait, self.contended_seconds(window)),
+            TimePart::Steal => match window.stolen_share() {
+                Some(0.0) => Value::ZERO,
+                Some(share) => self
+                    .busy
+                    .value()
+                    .map(|it| it * share)
+                    .noted(Note::Estimated),
+                None => Value::Absent(Absence::NotCounted),
+            },
+        };
+        seconds.map(|it| it / self.whole_seconds(window))
+    }
+
+    fn kernel_seconds(&self) -> Value {
+        /// A row that has run for less may have no step of either time.
+        const STEP_SECONDS: f64 = 0.02;
+        if self.user + self.system > 0.0 {
+            let kernel = self
+                .busy
+                .value()
+                .map(|it| it * self.system / (self.user + self.system));
+            if number(self.busy) < MIN_SECONDS_FOR_MODES {
+                kernel.noted(Note::Estimated)
+            } else {
+                kernel
+            }
+        } else if number(self.busy) == 0.0 {
+            self.busy.value()
+        } else if number(self.busy) < STEP_SECONDS {
+            Value::ZERO.noted(Note::Estimated)
+        } else {
+            Value::Absent(Absence::NotCounted)
+        }
+    }
+
+    /// Faults and switches get what their numbers can account for, and system calls the rest.
+    fn assumed_shares(&self, kernel_seconds: f64) -> KernelShares {
+        let faults = (self.faults * MAX_SECONDS_OF_FAULT / kernel_seconds).min(1.0);
+        let switches = (self.switches * MAX_SECONDS_OF_SWITCH / kernel_seconds).min(1.0 - faults);
+        KernelShares {
+            faults,
+            switches,
+            calls: 1.0 - faults - switches,
+        }
+    }
+}
