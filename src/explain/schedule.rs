@@ -164,6 +164,7 @@ impl Schedule {
         demand.profile = Some(ProfileDemand {
             only,
             detail: SampleDetail::Callers,
+            are_kernel_names_optional: true,
         });
         demand.neighbours = self.wants_neighbours;
         (demand.tasks, demand.cgroups, demand.system) = (true, true, true);

@@ -16,6 +16,8 @@ pub(crate) struct ProfileDemand {
     /// The only process whose functions are wanted, of all that are watched.
     pub only: Option<u32>,
     pub detail: SampleDetail,
+    /// The kernel's symbols are read only if it has many samples, and no tick waits long for them.
+    pub are_kernel_names_optional: bool,
 }
 
 /// How much is known of each sample. Each level costs more, and has all that the earlier ones have.

@@ -7,10 +7,11 @@
 //! | `records` | Decodes what their ring buffers hold |
 //! | `spaces` | Keeps each process's mappings |
 //! | `files`, `objects` | Open other users' files safely, and keep their symbols |
-//! | `stacks` | Turns a sample's addresses into functions |
+//! | `kernel`, `stacks` | Turn a sample's addresses into functions |
 //! | `worker` | Does all that on a thread of its own, so that a slow file delays no counter |
 
 mod files;
+mod kernel;
 mod objects;
 mod records;
 mod samplers;
@@ -33,7 +34,7 @@ use self::{
 use super::{open::OpenPlan, procfs::TaskIds};
 use crate::{
     problem::{Problem, ProfileProblem},
-    source::{Demand, Owner, Profile, ProfileDemand, StackSamples, Target, Tick},
+    source::{Demand, Owner, Profile, StackSamples, Target, Tick},
 };
 
 /// A tick waits no longer than this for its samples' names.
@@ -66,11 +67,11 @@ impl Profiler {
         watched: Vec<u32>,
         from_exec: bool,
     ) {
-        let Some(ProfileDemand { only, detail }) = demand.profile else {
+        let Some(profile) = demand.profile else {
             self.worker = None;
             return;
         };
-        let tasks = match (only, target) {
+        let tasks = match (profile.only, target) {
             (Some(pid), _) => SampledTasks::One(pid),
             (None, Target::Cpus(_) | Target::Named(_) | Target::CallingThread) => SampledTasks::Any,
             (None, Target::Processes(_) | Target::Child(_)) => SampledTasks::Watched {
@@ -78,7 +79,7 @@ impl Profiler {
                 from_exec,
             },
         };
-        let samplers = Samplers::open(plan, tasks, detail, demand.sampled.as_deref());
+        let samplers = Samplers::open(plan, tasks, profile, demand.sampled.as_deref());
         self.rest = match target {
             Target::Cpus(_) => Some(Owner::Unattributed),
             Target::Named(_) => None,

@@ -24,7 +24,7 @@ use crate::{
     problem::{Problem, ProfileProblem},
     registry::Encoding,
     source::{
-        Profile, SampleDetail, SampledEvent,
+        Profile, ProfileDemand, SampleDetail, SampledEvent,
         linux::{
             clock,
             host::Host,
@@ -58,6 +58,8 @@ pub(super) enum SampledTasks {
 
 /// Every event that is sampled, with its ring buffers.
 pub(super) struct Samplers {
+    /// As it was demanded.
+    pub are_kernel_names_optional: bool,
     host: Host,
     tasks: SampledTasks,
     detail: SampleDetail,
@@ -94,10 +96,12 @@ impl Samplers {
     pub fn open(
         plan: &OpenPlan,
         tasks: SampledTasks,
-        detail: SampleDetail,
+        demand: ProfileDemand,
         only: Option<&[Arc<str>]>,
     ) -> Self {
+        let detail = demand.detail;
         let mut samplers = Self {
+            are_kernel_names_optional: demand.are_kernel_names_optional,
             host: plan.host.clone(),
             tasks,
             detail,

@@ -1,11 +1,12 @@
 //! Turns a sample's addresses into functions.
 
-use std::{cell::OnceCell, fs::File, io::BufReader, rc::Rc, sync::Arc};
+use std::{rc::Rc, sync::Arc};
 
 use rustc_hash::FxHashMap;
 
 use super::{
     files::ProcessFiles,
+    kernel::KernelNamer,
     objects::{LoadedObject, ObjectCache},
     records::CodeSample,
     spaces::{AddressSpaces, CodeMapping, MappedCode},
@@ -16,7 +17,7 @@ use crate::{
         CallStack, Function, SampleDetail,
         linux::{procfs::Procfs, roots::Roots},
     },
-    symbols::{KernelSymbols, StackWalk, UnwindCache},
+    symbols::{StackWalk, UnwindCache},
 };
 
 const JIT: &str = "[jit]";
@@ -28,11 +29,10 @@ pub(super) struct StackNamer {
     pub drain: u64,
     /// For each object, why a sample in it has got no name.
     pub missing: FxHashMap<Arc<str>, MissingNames>,
+    pub kernel: KernelNamer,
     roots: Roots,
     procfs: Procfs,
     objects: ObjectCache,
-    kernel: OnceCell<KernelSymbols>,
-    kernel_functions: FxHashMap<u64, Arc<Function>>,
     unwind_cache: UnwindCache,
 }
 
@@ -52,8 +52,7 @@ impl StackNamer {
             roots: roots.clone(),
             procfs: Procfs::new(roots),
             objects: ObjectCache::default(),
-            kernel: OnceCell::new(),
-            kernel_functions: FxHashMap::default(),
+            kernel: KernelNamer::new(roots.proc.join("kallsyms")),
             unwind_cache: UnwindCache::default(),
         }
     }
@@ -71,12 +70,18 @@ impl StackNamer {
             in_kernel: sample.in_kernel,
         };
         let user_address = sample.user_address();
-        if sample.in_kernel && !(from_caller && user_address.is_some()) {
-            stack.frames.push(self.kernel_function(sample.address));
+        let has_kernel_frames = sample.in_kernel && !(from_caller && user_address.is_some());
+        self.kernel.prepare(has_kernel_frames);
+        if has_kernel_frames {
+            if self.kernel.is_hidden() {
+                self.missing
+                    .insert(Function::KERNEL.into(), MissingNames::HiddenKernel);
+            }
+            stack.frames.push(self.kernel.function(sample.address));
             for address in sample.kernel_callers() {
                 stack
                     .frames
-                    .push(self.kernel_function(address.saturating_sub(1)));
+                    .push(self.kernel.function(address.saturating_sub(1)));
             }
             if detail == SampleDetail::Function {
                 return stack;
@@ -126,30 +131,6 @@ impl StackNamer {
         let bias = address.checked_sub(found.address?)?;
         space.unwinder.add(mapping.addresses.clone(), bias, tables);
         Some(())
-    }
-
-    fn kernel_function(&mut self, address: u64) -> Arc<Function> {
-        let symbols = self.kernel.get_or_init(|| {
-            let file = File::open(self.roots.proc.join("kallsyms"));
-            file.map(|it| KernelSymbols::read(BufReader::new(it)))
-                .unwrap_or_default()
-        });
-        let found = symbols.find(address);
-        if symbols.is_empty() {
-            self.missing
-                .insert(Function::KERNEL.into(), MissingNames::HiddenKernel);
-        }
-        let function = self
-            .kernel_functions
-            .entry(found.map_or(0, |(start, ..)| start));
-        let function = function.or_insert_with(|| {
-            let (name, module) = found.map(|(_, name, module)| (name, module)).unzip();
-            Arc::new(Function::new(
-                name,
-                module.flatten().unwrap_or(Function::KERNEL),
-            ))
-        });
-        function.clone()
     }
 
     fn user_function(&mut self, pid: u32, address: u64) -> Arc<Function> {

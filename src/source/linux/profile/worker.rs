@@ -123,6 +123,7 @@ fn run(host: &Host, requests: &Receiver<ProfileRequest>, mut woken: PipeReader) 
         match (request, &mut samplers) {
             (Some(ProfileRequest::Sample(new)), _) => {
                 worker.restart();
+                worker.namer.kernel.are_names_optional = new.are_kernel_names_optional;
                 samplers = Some(new);
             }
             (Some(ProfileRequest::Pause(done)), _) => {
