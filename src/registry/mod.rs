@@ -23,6 +23,7 @@ pub(crate) use self::{
         arm::arm_lacks,
         encoding::{Encoding, Mode, Probe},
         event::{Availability, Counting, Event, EventUnit, KernelStat},
+        kernel::version as kernel_version,
         syntax::split_list,
         synthetic::SyntheticMachine,
         tracepoints::Tracepoints,

@@ -16,6 +16,16 @@ fn waits_on_a_futex_and_in_state_d_are_told_from_sleep() {
 }
 
 #[test]
+fn without_a_hook_on_wakeups_a_wait_still_ends_when_its_task_is_woken() {
+    guest_only!();
+    let reports =
+        json_lines("waits late & sleep 0.1; pmtop explain --format json -d 1.5 -p $!; kill $!");
+    for wait in ["futex-wait", "run-queue"] {
+        assert_within(value(&reports[0]["rows"][0], wait), 0.3, 20.0);
+    }
+}
+
+#[test]
 fn a_task_that_is_stuck_in_state_d_has_a_row() {
     guest_only!();
     let ticks =

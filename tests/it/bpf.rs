@@ -97,6 +97,18 @@ fn waits_on_a_futex_and_in_state_d_are_told_from_sleep() {
 }
 
 #[test]
+fn without_a_hook_on_wakeups_a_wait_still_ends_when_its_task_is_woken() {
+    require!(can_use_bpf(), BPF);
+    let late = waiting("late");
+    sleep(Duration::from_millis(100));
+    let words = format!("explain --format json -d 2 -p {}", late.pid());
+    let values = &ticks(&mut typed(&words))[0]["rows"][0]["values"];
+    for wait in ["futex-wait", "run-queue"] {
+        assert_within(values[wait].as_f64().unwrap(), 0.3, 20.0);
+    }
+}
+
+#[test]
 fn a_task_that_was_blocked_before_pmtop_started_has_a_row_in_every_tick() {
     require!(can_use_bpf(), BPF);
     let (stuck, locked) = (waiting("stuck"), waiting("locked"));

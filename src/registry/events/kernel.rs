@@ -6,7 +6,7 @@ use crate::machine::Machine;
 pub(crate) type Version = (u32, u32);
 
 /// The version at the start of a text such as `6.1.0-18-amd64`.
-pub(super) fn version(text: &str) -> Option<Version> {
+pub(crate) fn version(text: &str) -> Option<Version> {
     let mut numbers = text.split(|character: char| !character.is_ascii_digit());
     Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
 }

@@ -12,7 +12,7 @@ pub(super) mod error;
 pub(super) mod event;
 pub(super) mod family;
 pub(super) mod generic;
-mod kernel;
+pub(super) mod kernel;
 pub(super) mod modifiers;
 pub(super) mod pmu_event;
 pub(super) mod pmus;

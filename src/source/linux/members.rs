@@ -39,7 +39,7 @@ impl Members {
             has_grown = false;
             tree.refresh(procfs);
             for pid in tree.members() {
-                has_grown |= self.add_member.run(u64::from(*pid), None)? != 0;
+                has_grown |= self.add_member.run(&[u64::from(*pid)], None)? != 0;
             }
         }
         Ok(tree.members().iter().copied().collect())

@@ -81,16 +81,16 @@ impl LoadedProgram {
     }
 
     /// Runs it once, and returns its result. On another CPU it runs in an interrupt.
-    pub fn run(&self, argument: u64, cpu: Option<u32>) -> Result<u32, Errno> {
+    pub fn run(&self, arguments: &[u64], cpu: Option<u32>) -> Result<u32, Errno> {
         let mut attr = syscall::blank();
         attr.test.prog_fd = self.0.as_raw_fd() as u32;
-        attr.test.ctx_in = &raw const argument as u64;
-        attr.test.ctx_size_in = size_of::<u64>() as u32;
+        attr.test.ctx_in = arguments.as_ptr() as u64;
+        attr.test.ctx_size_in = size_of_val(arguments) as u32;
         if let Some(cpu) = cpu {
             attr.test.flags = BPF_F_TEST_RUN_ON_CPU;
             attr.test.cpu = cpu;
         }
-        // SAFETY: the kernel reads the argument. All fields of the union are integers.
+        // SAFETY: the kernel reads the arguments. All fields of the union are integers.
         unsafe {
             syscall::call(bpf_cmd::BPF_PROG_TEST_RUN, &mut attr)?;
             Ok(attr.test.retval)

@@ -15,6 +15,7 @@ enum { false, true };
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_NOLOAD 0x400
+#define TASK_FREEZABLE 0x2000
 #define PF_KTHREAD 0x00200000
 
 #define BPF_ANY 0
@@ -100,6 +101,7 @@ struct task_struct {
     struct task_io_accounting ioac;
     struct task_struct *group_leader, *real_parent;
     struct cred *real_cred;
+    struct rt_mutex_waiter *pi_blocked_on;
     struct css_set *cgroups;
     char comm[16];
 };

@@ -40,6 +40,9 @@ pub(crate) struct Config {
     pub awaited_pid: u32,
     /// This one never does by its name.
     pub own_pid: u32,
+    /// The kernel has `TASK_FREEZABLE`.
+    pub has_freezable_state: u32,
+    pub unused: u32,
     /// The place of the system call's number in `struct pt_regs`.
     pub syscall_offset: u32,
     pub sys_futex: u32,
@@ -160,6 +163,9 @@ pub(crate) struct RawWaits {
     pub io: i64,
     pub futex: i64,
     pub has_ended: u64,
+    /// The task's address, and its time in run queues, as its latest wait began.
+    pub task: u64,
+    pub run_wait: u64,
 }
 
 /// The key of a task that a flush has found waiting for a CPU.

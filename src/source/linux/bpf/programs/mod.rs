@@ -18,7 +18,7 @@ pub(crate) const SYSCALL_OFFSET: Option<u32> = if cfg!(target_arch = "x86_64") {
     None
 };
 
-const PROGRAMS: [(&str, Hook); 8] = [
+const PROGRAMS: [(&str, Hook); 9] = [
     ("on_switch", Hook::Tracepoint("sched_switch")),
     ("on_wakeup", Hook::Tracepoint("sched_wakeup")),
     ("on_fork", Hook::Tracepoint("sched_process_fork")),
@@ -27,6 +27,7 @@ const PROGRAMS: [(&str, Hook); 8] = [
     ("visit_present", Hook::TaskIterator),
     ("add_member", Hook::Caller),
     ("flush", Hook::Caller),
+    ("time_since_wakeup", Hook::Caller),
 ];
 
 /// Bytes with the alignment that the parser of ELF files needs.

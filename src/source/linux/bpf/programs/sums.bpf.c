@@ -26,7 +26,7 @@ struct config {
     u64 followed_name[2];
     u64 minor_counters, major_counters, migration_counters;
     u32 counters, only_members, with_cgroups, with_waits, with_io, skips_present_futexes;
-    u32 awaited_pid, own_pid;
+    u32 awaited_pid, own_pid, has_freezable_state, unused;
     u32 syscall_offset, sys_futex, sys_restart;
     char symbol_format[4];
     u64 withheld_tid;
@@ -95,6 +95,8 @@ struct wait_id {
 struct waits {
     s64 io, futex;
     u64 has_ended;
+    /* The task, and its time in run queues, as its latest wait began. */
+    u64 task, run_wait;
 };
 
 struct queued_id {
@@ -245,11 +247,21 @@ INLINE char *may_wait_of(struct task_struct *task) {
     return bytes ? bytes + tid % 8 : 0;
 }
 
+/* Since Linux 6.1 a futex's sleep is
+ * freezable unless it inherits priority. Most other sleep is not, and needs no look at the call. */
+INLINE bool may_be_on_futex(struct task_struct *task, u32 state) {
+    if (!(state & TASK_INTERRUPTIBLE))
+        return false;
+    if (!config.has_freezable_state || state & TASK_FREEZABLE)
+        return true;
+    return FIELD_EXISTS(struct task_struct, pi_blocked_on) && task->pi_blocked_on;
+}
+
 /* Starts the clock of a task that is blocked, if it is on something that is timed. */
 INLINE struct waits *begin_wait(struct cpu_state *cpu, struct task_struct *task, bool on_futex) {
     u32 state = task->__state;
     bool is_io = is_io_wait(state);
-    if (!is_io && !(on_futex && state & TASK_INTERRUPTIBLE))
+    if (!is_io && !(on_futex && may_be_on_futex(task, state)))
         return 0;
     u32 call = is_io ? -1 : PROBE(*(u32 *)(task_pt_regs(task) + config.syscall_offset));
     bool is_futex = call == config.sys_restart ? restarts_futex_call(task) : is_futex_call(call);
@@ -264,6 +276,8 @@ INLINE struct waits *begin_wait(struct cpu_state *cpu, struct task_struct *task,
         cpu->totals.lost_waits++;
     if (!times || times->io < 0 || times->futex < 0)
         return 0;
+    times->task = (u64)task;
+    times->run_wait = task->sched_info.run_delay;
     if (is_io)
         times->io -= ktime_get_ns();
     else
@@ -271,11 +285,32 @@ INLINE struct waits *begin_wait(struct cpu_state *cpu, struct task_struct *task,
     return times;
 }
 
-INLINE void end_wait(struct waits *times) {
-    if (times->io < 0)
-        times->io += ktime_get_ns();
-    if (times->futex < 0)
-        times->futex += ktime_get_ns();
+INLINE struct rq *run_queue_of(struct task_struct *task) {
+    struct cfs_rq *fair = PROBE(task->se.cfs_rq);
+    return PROBE(fair->rq);
+}
+
+/* For how long a task has been in run queues since its latest wait began, and so ended. */
+INLINE u64 queued_since_wait(struct waits *times) {
+    struct task_struct *task = (void *)times->task;
+    u64 queued = PROBE(task->sched_info.run_delay) - times->run_wait;
+    u64 queued_at = PROBE(task->sched_info.last_queued);
+    if (queued_at && FIELD_EXISTS(struct task_struct, se.cfs_rq)) {
+        struct rq *queue = run_queue_of(task);
+        u64 clock = PROBE(queue->clock);
+        queued += clock > queued_at ? clock - queued_at : 0;
+    }
+    return queued;
+}
+
+/* `is_late` says that the task was woken earlier, and has been waiting for a CPU since. */
+INLINE void end_wait(struct waits *times, bool is_late) {
+    if (times->io >= 0 && times->futex >= 0)
+        return;
+    s64 end = ktime_get_ns() - (is_late ? queued_since_wait(times) : 0);
+    s64 *time = times->io < 0 ? &times->io : &times->futex;
+    /* The two clocks differ a little, and a negative time would be a wait that goes on. */
+    *time = *time + end > 0 ? *time + end : 0;
 }
 
 INLINE void retire_waits(struct wait_id id) {
@@ -284,20 +319,32 @@ INLINE void retire_waits(struct wait_id id) {
         times->has_ended = true;
 }
 
-INLINE void wake(struct task_struct *task) {
+INLINE void wake(struct task_struct *task, bool is_late) {
     char *may = may_wait_of(task);
     if (!may || !*may)
         return;
     struct wait_id id = wait_id_of(task);
     struct waits *times = map_lookup_elem(&waits, &id);
     if (times)
-        end_wait(times);
+        end_wait(times, is_late);
 }
 
 SECTION("tp_btf/sched_wakeup")
 int on_wakeup(u64 *arguments) {
-    wake((void *)arguments[0]);
+    wake((void *)arguments[0], false);
     return 0;
+}
+
+/* Run by pmtop with a `wait_id`, where `on_wakeup` is not attached. Returns the microseconds since
+ * that task's wait has ended, if it has yet to run. */
+SECTION("raw_tp/time_since_wakeup")
+int time_since_wakeup(u64 *arguments) {
+    struct wait_id id = {arguments[0], arguments[1], arguments[1] >> 32};
+    struct waits *times = map_lookup_elem(&waits, &id);
+    if (!times || (times->io >= 0 && times->futex >= 0))
+        return 0;
+    struct task_struct *task = (void *)times->task;
+    return PROBE(task->__state) == TASK_RUNNING ? queued_since_wait(times) / 1000 : 0;
 }
 
 /* Run once for every task, to note what it has done before pmtop started, and whether it is blocked. */
@@ -315,13 +362,8 @@ int visit_present(struct bpf_iter__task *context) {
     /* It may have woken meanwhile. */
     volatile struct task_struct *now = task;
     if (times && now->__state == TASK_RUNNING && now->nvcsw == switches)
-        end_wait(times);
+        end_wait(times, false);
     return 0;
-}
-
-INLINE struct rq *run_queue_of(struct task_struct *task) {
-    struct cfs_rq *fair = PROBE(task->se.cfs_rq);
-    return PROBE(fair->rq);
 }
 
 /* Lists the tasks that have waited longest for the CPU of `current`. No switch shows one that was
@@ -577,9 +619,9 @@ int on_switch(u64 *arguments) {
     bool counts_next = is_counted(next);
     if (cpu->is_counted || counts_next || cpu->task != (u64)previous)
         end_slice(cpu, previous, true);
-    /* In case its wakeup was withheld. */
+    /* Its wakeup may have been withheld, or have had no hook. */
     if (config.with_waits && counts_next)
-        wake(next);
+        wake(next, true);
     begin_slice(cpu, next, counts_next);
     return 0;
 }

@@ -62,7 +62,7 @@ impl Drain {
     pub fn run(&mut self, cpus: &mut [CpuCounters], table: &mut TaskTable) {
         self.epoch = self.epoch.wrapping_add(1);
         for cpu in cpus.iter_mut() {
-            let flushed = self.hooks.flush.run(self.epoch.into(), Some(cpu.cpu.id));
+            let flushed = self.hooks.flush.run(&[self.epoch.into()], Some(cpu.cpu.id));
             cpu.is_stopped |= flushed.is_err();
         }
         let before = self.now();
@@ -83,9 +83,9 @@ impl Drain {
     fn read_maps(&mut self, table: &mut TaskTable) -> Result<usize, Errno> {
         let now = self.now();
         if self.times_waits() {
-            self.hooks
-                .waits
-                .retain(|key, raw| self.waits.update(key, raw, now))?;
+            let hooks = &self.hooks;
+            (hooks.waits)
+                .retain(|key, raw| self.waits.update(key, &hooks.as_of(key, *raw, now), now))?;
         }
         self.queued.found.clear();
         self.hooks.queued.retain(|key, wait| {

@@ -21,6 +21,8 @@ pub(super) struct Hooks {
     /// Set if waits are timed, or only members are counted.
     pub visit_present: Option<LoadedProgram>,
     pub times_waits: bool,
+    /// Set if waits are timed without a hook on wakeups.
+    time_since_wakeup: Option<LoadedProgram>,
     /// By the id of the CPU.
     pub flushed: Map<u32, CpuTotals>,
     pub tasks: Map<SumsKey, TaskSums>,
@@ -76,10 +78,11 @@ impl Hooks {
         let tasks = linker.map("tasks", size_of_tasks)?;
         let flushed = linker.map("flushed", MapSize::of(cpu_ids))?;
         // A drain visits every bucket, and threads that stay asleep need none.
-        let waiting = if config.skips_present_futexes == 0 {
-            capacity
-        } else {
+        let has_few_waiters = config.skips_present_futexes != 0;
+        let waiting = if has_few_waiters {
             capacity / 4
+        } else {
+            capacity
         };
         let waits = linker.map("waits", size_if(config.with_waits, waiting))?;
         let queued = linker.map("queued", MapSize::of(MAX_QUEUED * cpus.len().max(1)))?;
@@ -89,7 +92,7 @@ impl Hooks {
         let mut links = Vec::new();
         // No wait may begin before its end can be seen.
         for (name, is_wanted) in [
-            ("on_wakeup", config.with_waits != 0),
+            ("on_wakeup", config.with_waits != 0 && !has_few_waiters),
             ("on_switch", true),
             ("on_mkdir", config.with_cgroups != 0),
             (
@@ -104,7 +107,11 @@ impl Hooks {
         let times_waits = config.with_waits != 0;
         let visit_present =
             (times_waits || members.is_some()).then(|| linker.load("visit_present"));
+        // To ask about a few waiters in each tick costs less than a hook on every wakeup.
+        let time_since_wakeup =
+            (times_waits && has_few_waiters).then(|| linker.load("time_since_wakeup"));
         Ok(Self {
+            time_since_wakeup: time_since_wakeup.transpose()?,
             _links: links,
             flush: linker.load("flush")?,
             visit_present: visit_present.transpose()?,
@@ -116,5 +123,21 @@ impl Hooks {
             new_cgroups,
             _counters: counters,
         })
+    }
+
+    /// A task's waits, with the one ended from which it has been woken although it has yet to run.
+    pub fn as_of(&self, key: &WaitsKey, mut raw: RawWaits, now: u64) -> RawWaits {
+        let open = if raw.io < 0 {
+            &mut raw.io
+        } else {
+            &mut raw.futex
+        };
+        let arguments = [key.instance, u64::from(key.tid) | u64::from(key.pid) << 32];
+        if let Some(program) = self.time_since_wakeup.as_ref().filter(|_| *open < 0)
+            && let Ok(microseconds @ 1..) = program.run(&arguments, None)
+        {
+            *open = (*open + now as i64 - 1000 * i64::from(microseconds)).max(0);
+        }
+        raw
     }
 }

@@ -49,6 +49,7 @@ use super::{
 use crate::{
     plan::software,
     problem::{BpfObstacle, Problem},
+    registry::kernel_version,
     source::{
         Demand, Owner, TaskCounts, TotalCounts, UnattributedOwner,
         linux::{
@@ -408,6 +409,7 @@ fn config(plan: &OpenPlan, demand: &Demand, cpus: &[CpuCounters], counters: usiz
         with_waits: fields.intersects(ProcFields::WAITS).into(),
         with_io: fields.intersects(ProcFields::IO).into(),
         skips_present_futexes: demand.skips_long_futex_waits.into(),
+        has_freezable_state: (kernel_version(&plan.machine().kernel) >= Some((6, 1))).into(),
         syscall_offset: SYSCALL_OFFSET.unwrap_or(0),
         sys_futex: libc::SYS_futex as u32,
         sys_restart: libc::SYS_restart_syscall as u32,
