@@ -58,6 +58,16 @@ impl RowEvidence {
                 evidence.add_process(process, row.busy_seconds.number().unwrap_or(0.0));
             }
         }
+        if let [row] = &table.rows[..]
+            && let Some(process) = row.identity.process()
+            && evidence.time.has_futex_waits()
+        {
+            let tasks = whole.tasks.iter();
+            let tasks = tasks.filter(|it| it.owner.process().map(|it| it.pid) == Some(process.pid));
+            let of_process = whole.with_only(tasks.cloned().collect(), Vec::new());
+            let threads = Table::roll_up(&of_process, &Grouping::by(By::Thread), machine);
+            evidence.time.take_work_of(&TimeSums::of(&threads));
+        }
         for (at, quantity) in tree.quantities.iter().enumerate() {
             if has_counted(part, quantity) {
                 let inputs = table.column(quantity).breakdown(&table.total).inputs;

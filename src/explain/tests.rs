@@ -261,6 +261,22 @@ fn threads_on_a_lock_are_a_finding_and_idle_workers_are_none() {
 }
 
 #[test]
+fn one_thread_waits_for_a_lock_if_the_others_of_its_process_work() {
+    let of_first = |each: &[[f64; 3]]| {
+        let whole = threads(each);
+        let part = whole.with_only(whole.tasks[..1].to_vec(), Vec::new());
+        let mut watched = Watched::without_pmu(&whole);
+        watched.evidence = RowEvidence::of(&part, &whole, &watched.tree, &watched.machine);
+        watched.findings()
+    };
+    assert_eq!(
+        of_first(&[[0.125, 0.875, 500.0]; 8]),
+        found(&[("futex-wait", 88.0)])
+    );
+    assert_eq!(of_first(&[[0.001, 0.999, 100.0]; 8]), []);
+}
+
+#[test]
 fn waits_that_cannot_be_counted_are_not_taken_for_sleep() {
     let mut tick = tick_of([0.1, 0.0, 0.0, 0.0, 0.0, 0.0], [0.0; 2]);
     assert_eq!(

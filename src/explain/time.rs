@@ -28,7 +28,8 @@ pub(super) struct TimeSums {
     io: Sum,
     /// Of the threads whose waits are short.
     futex: Sum,
-    /// The time that those threads spent in any other way, as with a lock in hand.
+    /// The time that those threads spent in any other way, as with a lock in hand, or that the rest
+    /// of their process worked.
     beside_futex: f64,
     faults: f64,
     switches: f64,
@@ -124,6 +125,19 @@ impl TimeSums {
         self.switches += other.switches;
     }
 
+    pub fn has_futex_waits(&self) -> bool {
+        number(self.futex) > 0.0
+    }
+
+    /// For some threads of a process: its others may be the ones that hold their lock.
+    pub fn take_work_of(&mut self, process: &Self) {
+        self.beside_futex = process.work_beside_futex();
+    }
+
+    fn work_beside_futex(&self) -> f64 {
+        self.working_seconds().max(self.beside_futex)
+    }
+
     pub fn busy_seconds(&self) -> Value {
         self.busy.value()
     }
@@ -142,8 +156,7 @@ impl TimeSums {
     }
 
     fn contended_seconds(&self, window: &Window) -> Value {
-        let work = self.working_seconds().max(self.beside_futex);
-        if work < MIN_SHARE_OF_WORK * window.seconds {
+        if self.work_beside_futex() < MIN_SHARE_OF_WORK * window.seconds {
             return Value::ZERO;
         }
         // The count lacks the long waits on purpose.

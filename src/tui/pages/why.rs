@@ -130,7 +130,7 @@ impl WhyPage {
     }
 
     /// The areas of the first finding's sentence, of the tree's frame, and of the details.
-    fn areas(mut area: Rect) -> [Rect; 3] {
+    fn areas(&self, mut area: Rect) -> [Rect; 3] {
         let sentence = cut_top(&mut area, 2);
         let lines = if area.height >= 28 {
             DETAIL_LINES.0
@@ -138,7 +138,8 @@ impl WhyPage {
             DETAIL_LINES.1
         };
         let lines = lines.min(area.height / 2);
-        let details = cut_bottom(&mut area, lines);
+        let spare = area.height.saturating_sub(self.lines.len() as u16 + 2);
+        let details = cut_bottom(&mut area, lines.max(spare));
         [padded(sentence), area, padded(details)]
     }
 
@@ -303,13 +304,13 @@ impl Page for WhyPage {
             .with_ancestors(wanted)
             .find_map(|node| self.lines.iter().position(|it| *it == node));
         self.cursor.at = line.unwrap_or(0);
-        let [_, frame, _] = Self::areas(area);
+        let [_, frame, _] = self.areas(area);
         self.cursor
             .fit(self.lines.len(), frame.height.saturating_sub(2).into());
     }
 
     fn draw(&self, state: &ScreenState, canvas: &mut Canvas, area: Rect) {
-        let [mut sentence, frame, mut details] = Self::areas(area);
+        let [mut sentence, frame, mut details] = self.areas(area);
         let inside = canvas.frame(frame, &format!("why: {}", self.row.name));
         let Some((recent, explanation)) = self.shown() else {
             let why = if state.run.is_replay() {
