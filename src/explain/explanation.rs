@@ -187,8 +187,7 @@ impl Judge<'_> {
         let node = &self.tree.nodes[at];
         let share = match node.measure {
             NodeMeasure::Time(part) => {
-                let sampled = self.evidence.samples.kernel_shares(self.tree);
-                self.evidence.time.share(part, self.window, sampled)
+                (self.evidence.time).share(part, self.window, &self.evidence.samples, self.tree)
             }
             NodeMeasure::Quantity(scaled) => self.value(scaled.index).map(|it| it * scaled.factor),
         };
@@ -299,7 +298,9 @@ impl Judge<'_> {
         let Some(on_cpu) = explanation.on_cpu.number() else {
             return unseen(format!("The time that {name} ran could not be counted."));
         };
-        if self.window.seconds < MIN_SECONDS {
+        // A start or a core dump can be all the sleep of so short a time.
+        let least = if explanation.is_busy { 1.0 } else { 5.0 } * MIN_SECONDS;
+        if self.window.seconds < least {
             return unseen(format!("{name} was watched too briefly to be explained."));
         }
         let is_lacking = |part| {
@@ -314,7 +315,8 @@ impl Judge<'_> {
                 "{name} is on a CPU {on_cpu_figure} of its time, but its time in the kernel was not counted."
             ));
         }
-        if on_cpu < 0.8 && waits.into_iter().any(is_lacking) {
+        let may_wait = on_cpu < 0.8 || self.evidence.time.has_sibling_threads;
+        if may_wait && waits.into_iter().any(is_lacking) {
             return unseen(format!(
                 "{name} is on a CPU {on_cpu_figure} of its time, and not all its waits could be seen."
             ));

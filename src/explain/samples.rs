@@ -34,6 +34,9 @@ type FunctionWeights = FxHashMap<Arc<Function>, SampleWeight>;
 pub(super) struct SampleSums {
     /// The clock's, by the function that ran.
     time: FunctionWeights,
+    /// The clock's that could have fallen in either mode, and those of them in the kernel.
+    of_both_modes: SampleWeight,
+    in_kernel_mode: SampleWeight,
     /// Each other event's, by its key.
     events: FxHashMap<Arc<str>, FunctionWeights>,
     /// The same, by the program's own function that led there.
@@ -126,6 +129,12 @@ impl SampleSums {
                 continue;
             }
             add(&mut sums.time, &stack.frames[0]);
+            if !profile.events[Profile::CLOCK].is_user_only && !profile.is_uneven {
+                sums.of_both_modes += weight;
+                if stack.in_kernel {
+                    sums.in_kernel_mode += weight;
+                }
+            }
             if profile.detail < SampleDetail::Callers || kernel_names(stack).next().is_none() {
                 continue;
             }
@@ -152,6 +161,14 @@ impl SampleSums {
         add_each(&mut self.by_node, &other.by_node);
         add_each(&mut self.calls, &other.calls);
         self.kernel += other.kernel;
+        self.of_both_modes += other.of_both_modes;
+        self.in_kernel_mode += other.in_kernel_mode;
+    }
+
+    /// The kernel's share of the row's CPU time, if enough of that was sampled.
+    pub fn share_in_kernel(&self) -> Option<f64> {
+        (self.of_both_modes.samples >= MIN_SAMPLES)
+            .then(|| self.in_kernel_mode.sum / self.of_both_modes.sum)
     }
 
     pub fn kernel_shares(&self, tree: &NodeTree) -> Option<KernelShares> {

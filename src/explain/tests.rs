@@ -254,6 +254,13 @@ fn threads_on_a_lock_are_a_finding_and_idle_workers_are_none() {
         found(&[("futex-wait", 100.0)])
     );
     assert_eq!(findings(&[[0.001, 0.999, 100.0]; 8]), []);
+    // Workers that wake by a timer beside a spinner, and one thread that gets the lock now and then.
+    let (spinner, idle) = ([1.0, 0.0, 0.0], [0.001, 0.99, 50.0]);
+    assert_eq!(findings(&[spinner, idle, idle, idle]), []);
+    assert_eq!(
+        findings(&[[0.9, 0.05, 500.0], [0.1, 0.9, 500.0]]),
+        found(&[("futex-wait", 49.0)])
+    );
     assert_eq!(
         findings(&[[0.9, 0.0, 9000.0], [0.0, 1.0, 0.0], [0.0, 1.0, 1.0]]),
         []
@@ -274,6 +281,22 @@ fn one_thread_waits_for_a_lock_if_the_others_of_its_process_work() {
         found(&[("futex-wait", 88.0)])
     );
     assert_eq!(of_first(&[[0.001, 0.999, 100.0]; 8]), []);
+}
+
+#[test]
+fn busy_threads_are_not_cleared_while_their_futex_waits_are_unseen() {
+    let mut tick = threads(&[[0.25, 0.0, 500.0]; 4]);
+    Arc::get_mut(&mut tick.events).unwrap()[5].idle_value = Value::Absent(Absence::Unsupported);
+    let verdict = Watched::without_pmu(&tick).explanation().verdict;
+    assert_eq!(verdict, Conclusion::TooLittleSeen);
+}
+
+#[test]
+fn the_kernels_share_of_a_little_time_is_not_taken_for_that_of_all() {
+    let mut tick = tick_of([0.0, 0.08, 0.0, 0.0, 0.0, 0.0], [0.0; 2]);
+    tick.tasks[0].busy_seconds = Value::exact(0.9);
+    let verdict = Watched::without_pmu(&tick).explanation().verdict;
+    assert_eq!(verdict, Conclusion::TooLittleSeen);
 }
 
 #[test]
@@ -340,6 +363,18 @@ fn kernel_time_goes_by_stacks_and_without_them_is_an_estimate() {
             },
         });
     }
+    let mut in_user_mode = profile.stacks[0].clone();
+    in_user_mode.stack = Arc::new(CallStack {
+        frames: [Arc::new(Function::new(Some("load"), "app"))]
+            .into_iter()
+            .collect(),
+        line: None,
+        in_kernel: false,
+    });
+    (in_user_mode.weight.samples, in_user_mode.weight.sum) = (25, 25.0);
+    profile.stacks.push(in_user_mode);
+    // The samples overrule the kernel's own split.
+    tick = tick_of([1.0, 0.0, 0.0, 0.0, 0.0, 0.0], [0.0, 100_000.0]);
     tick.profile = Some(Arc::new(profile));
     let sampled = Watched::without_pmu(&tick);
     assert_eq!(

@@ -1,10 +1,12 @@
 //! How a row has spent its time, over many ticks.
 
-use super::window::Window;
+use rustc_hash::FxHashSet;
+
+use super::{samples::SampleSums, window::Window};
 use crate::{
     model::{Activity, MIN_SECONDS_FOR_MODES, Row, SpecialRow, Table},
     plan::software,
-    registry::{KernelStat, TimePart},
+    registry::{KernelStat, NodeTree, TimePart},
     source::index_of,
     value::{Absence, Note, Sum, Value},
 };
@@ -15,6 +17,8 @@ const MAX_SECONDS_OF_SWITCH: f64 = 3e-6;
 /// Threads wait for each other only if one of them does something else for this share of the time.
 /// Otherwise they are idle workers that wake by a timer.
 const MIN_SHARE_OF_WORK: f64 = 0.5;
+/// Beside a thread that never waits, those that run for less than this share of their waits are idle too.
+const MIN_RUN_PER_WAIT: f64 = 0.02;
 
 /// Sums over a row's threads. Times are in seconds.
 #[derive(Clone, Debug, Default)]
@@ -28,11 +32,37 @@ pub(super) struct TimeSums {
     io: Sum,
     /// Of the threads whose waits are short.
     futex: Sum,
-    /// The time that those threads spent in any other way, as with a lock in hand, or that the rest
-    /// of their process worked.
-    beside_futex: f64,
+    contention: Contention,
+    /// Several threads of one process have run, and so may have waited for each other.
+    pub has_sibling_threads: bool,
     faults: f64,
     switches: f64,
+}
+
+/// What tells threads on a lock from idle workers, in seconds.
+#[derive(Clone, Copy, Debug, Default)]
+struct Contention {
+    /// Of the threads that wait on futexes: those waits, the rest of their time, and their CPU time.
+    waiting: f64,
+    not_waiting: f64,
+    running: f64,
+    /// The working time of all threads.
+    working: f64,
+}
+
+impl Contention {
+    fn add(&mut self, other: Self) {
+        self.waiting += other.waiting;
+        self.not_waiting += other.not_waiting;
+        self.running += other.running;
+        self.working += other.working;
+    }
+
+    fn is_present(self, window: &Window) -> bool {
+        let enough = MIN_SHARE_OF_WORK * window.seconds;
+        let take_turns = self.not_waiting >= enough;
+        take_turns || (self.working >= enough && self.running >= MIN_RUN_PER_WAIT * self.waiting)
+    }
 }
 
 /// The shares of the kernel's samples that page faults, switches and system calls have.
@@ -70,6 +100,13 @@ impl TimeSums {
             ..Self::default()
         };
         table.rows.iter().for_each(|row| sums.add_waits(table, row));
+        sums.contention.working = sums.working_seconds();
+        let tasks = table
+            .rows
+            .iter()
+            .filter(|row| row.busy_seconds.number() > Some(0.0));
+        let pids = Vec::from_iter(tasks.filter_map(|row| Some(row.identity.task()?.0.pid)));
+        sums.has_sibling_threads = FxHashSet::from_iter(&pids).len() < pids.len();
         sums
     }
 
@@ -103,7 +140,10 @@ impl TimeSums {
                 0.0,
             );
             if activity == Activity::Futex && share.number() > Some(0.1) && !row.has_ended {
-                self.beside_futex += table.seconds - seconds.number().unwrap_or(0.0);
+                let waiting = seconds.number().unwrap_or(0.0);
+                self.contention.waiting += waiting;
+                self.contention.not_waiting += table.seconds - waiting;
+                self.contention.running += row.busy_seconds.number().unwrap_or(0.0);
             }
         }
     }
@@ -120,7 +160,8 @@ impl TimeSums {
         }
         self.user += other.user;
         self.system += other.system;
-        self.beside_futex += other.beside_futex;
+        self.contention.add(other.contention);
+        self.has_sibling_threads |= other.has_sibling_threads;
         self.faults += other.faults;
         self.switches += other.switches;
     }
@@ -131,11 +172,7 @@ impl TimeSums {
 
     /// For some threads of a process: its others may be the ones that hold their lock.
     pub fn take_work_of(&mut self, process: &Self) {
-        self.beside_futex = process.work_beside_futex();
-    }
-
-    fn work_beside_futex(&self) -> f64 {
-        self.working_seconds().max(self.beside_futex)
+        self.contention = process.contention;
     }
 
     pub fn busy_seconds(&self) -> Value {
@@ -156,7 +193,7 @@ impl TimeSums {
     }
 
     fn contended_seconds(&self, window: &Window) -> Value {
-        if self.work_beside_futex() < MIN_SHARE_OF_WORK * window.seconds {
+        if !self.contention.is_present(window) {
             return Value::ZERO;
         }
         // The count lacks the long waits on purpose.
@@ -173,25 +210,29 @@ impl TimeSums {
         self.active_seconds(window).max(window.seconds)
     }
 
-    /// `sampled` is none if too little of the kernel was sampled.
-    pub fn share(&self, part: TimePart, window: &Window, sampled: Option<KernelShares>) -> Value {
+    pub fn share(
+        &self,
+        part: TimePart,
+        window: &Window,
+        samples: &SampleSums,
+        tree: &NodeTree,
+    ) -> Value {
+        // The scheduler's tick, which the kernel's own figures rest on, can keep step with periodic work.
+        let kernel = match samples.share_in_kernel() {
+            Some(share) => self.busy.value().map(|it| it * share).noted(Note::Sampled),
+            None => self.accounted_kernel_seconds(),
+        };
         let wait = |stat, seconds| window.absence(stat).map_or(seconds, Value::Absent);
-        let of_kernel = |pick: fn(KernelShares) -> f64| {
-            let kernel = self.kernel_seconds();
-            match sampled {
-                Some(shares) => kernel.map(|it| it * pick(shares)).noted(Note::Sampled),
-                None if kernel.number() == Some(0.0) => kernel,
-                None => kernel
-                    .map(|it| it * pick(self.assumed_shares(it)))
-                    .noted(Note::Estimated),
-            }
+        let of_kernel = |pick: fn(KernelShares) -> f64| match samples.kernel_shares(tree) {
+            Some(shares) => kernel.map(|it| it * pick(shares)).noted(Note::Sampled),
+            None if kernel.number() == Some(0.0) => kernel,
+            None => kernel
+                .map(|it| it * pick(self.assumed_shares(it)))
+                .noted(Note::Estimated),
         };
         let seconds = match part {
-            TimePart::User => self
-                .busy
-                .value()
-                .zip(self.kernel_seconds(), |busy, kernel| busy - kernel),
-            TimePart::Kernel => self.kernel_seconds(),
+            TimePart::User => self.busy.value().zip(kernel, |busy, kernel| busy - kernel),
+            TimePart::Kernel => kernel,
             TimePart::PageFaults => of_kernel(|it| it.faults),
             TimePart::Switches => of_kernel(|it| it.switches),
             TimePart::SystemCalls => of_kernel(|it| it.calls),
@@ -212,10 +253,13 @@ impl TimeSums {
         seconds.map(|it| it / self.whole_seconds(window))
     }
 
-    fn kernel_seconds(&self) -> Value {
+    fn accounted_kernel_seconds(&self) -> Value {
         /// A row that has run for less may have no step of either time.
         const STEP_SECONDS: f64 = 0.02;
-        if self.user + self.system > 0.0 {
+        // Children that came and went within a tick may have neither time.
+        let covers_most =
+            (self.user + self.system) / 1e9 + 5.0 * STEP_SECONDS >= number(self.busy) / 2.0;
+        if self.user + self.system > 0.0 && covers_most {
             let kernel = self
                 .busy
                 .value()
