@@ -258,6 +258,8 @@ impl LiveSource {
         if successor.watched().lack_counters {
             return None;
         }
+        // Its trials had to wait for the counters of the session that it replaces.
+        successor.plan.contended = false;
         self.session.as_mut()?.collector.stop();
         successor.start();
         Some(successor)

@@ -38,6 +38,9 @@ fn a_memory_bound_loop_has_perfs_level_2_with_nothing_multiplexed() {
     guest_only!();
     let stalled = explained(&format!("{EXPLAIN} stalled 999999"));
     assert_eq!(names(&stalled)[0], "memory-bound", "{stalled}");
+    // pmtop's own earlier counters are no other program's.
+    let warnings = stalled["warnings"].to_string();
+    assert!(!warnings.contains("another program"), "{warnings}");
     let row = &stalled["rows"][0];
     // These shares come from other counters than pmtop's, and the register gives them in 255ths.
     let fields = [

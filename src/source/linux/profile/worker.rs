@@ -259,7 +259,7 @@ impl ProfileWorker {
         {
             all += weight.samples;
             let function = &place.stack.frames[0];
-            if function.name.is_none() {
+            if function.name.is_none() && place.task.pid != std::process::id() {
                 *unnamed.entry(&function.object).or_default() += weight.samples;
             }
         }
