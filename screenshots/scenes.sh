@@ -54,6 +54,9 @@ named search profiles
 screen 120 20 "pmtop -d 0.25 --theme dark --by function -e cpu-percent,ipc,cache-miss-ratio,branch-miss-ratio -- ./search mixed 99999"
 sleep 4 && shoot functions
 
+screen 120 36 "pmtop -d 0.25 --theme dark --by process -e cpu-percent -- ./indexer stalled 99999"
+sleep 1.5 && press w && sleep 9 && shoot why
+
 replay() { screen "$1" "$2" "pmtop replay demo.jsonl $3" && write "$4"; }
 replay 140 30 '--theme dark' '}}}}}}' && shoot replay
 replay 140 30 '--theme dark -e cpu-percent,ipc,page-faults' '}}}}' && sleep 1 && write 'b}}}}}}' && shoot baseline
