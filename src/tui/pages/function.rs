@@ -32,9 +32,31 @@ pub(super) struct FunctionPage {
     cursor: Cursor,
 }
 
+/// A function's uprobes, with those of the overloads that were sampled after it was named.
+fn all_uprobes(function: &Function, state: &ScreenState) -> Vec<String> {
+    const TICKS: usize = 10;
+    let mut uprobes = function.uprobes.clone();
+    let (timeline, grouping) = (&state.timeline, &state.table.rows.grouping);
+    for number in timeline.recent(TICKS) {
+        let Some(profile) = timeline
+            .history()
+            .tick(number, grouping)
+            .and_then(|it| it.profile)
+        else {
+            continue;
+        };
+        for frame in profile.stacks.iter().flat_map(|it| &it.stack.frames) {
+            if **frame == *function && frame.uprobes.starts_with(&uprobes) {
+                uprobes.clone_from(&frame.uprobes);
+            }
+        }
+    }
+    uprobes
+}
+
 /// Adds a function's calls as a column.
 pub(super) fn count_calls(function: &Function, state: &mut ScreenState) {
-    let (name, unit) = match &function.uprobes[..] {
+    let (name, unit) = match &all_uprobes(function, state)[..] {
         [] if state.run.is_replay() => {
             return state.show_error("a recording has only the events that were counted");
         }

@@ -84,11 +84,11 @@ fn the_calls_of_overloads_are_counted_together() {
         &pid,
     ];
     let mut screen = Pty::spawn(pmtop().args(words), 160, 30);
-    screen
-        .see("work")
-        .see("last 1")
-        .press("C")
-        .see("work calls/s");
+    screen.until("seconds enough to sample both", |screen| {
+        let text = screen.text();
+        (3..=10).find(|it| text.contains(&format!("last {it}")))
+    });
+    screen.see("work").press("C").see("work calls/s");
     screen.until("200 calls a second", |screen| {
         let text = screen.text();
         let line = text.lines().find(|it| it.starts_with("│ work "))?;
