@@ -4,7 +4,6 @@ use std::{hash::Hash, sync::Arc};
 
 use rustc_hash::FxHashMap;
 
-use super::time::KernelShares;
 use crate::{
     registry::{NodeMeasure, NodeTree, TimePart},
     source::{CallStack, Function, Profile, SampleDetail, SampleWeight},
@@ -46,6 +45,14 @@ pub(super) struct SampleSums {
     by_node: FxHashMap<usize, FunctionWeights>,
     /// Those in system calls, by the function that made the call, and its name if the stack has it.
     calls: FxHashMap<Option<Arc<Function>>, FxHashMap<Option<String>, SampleWeight>>,
+}
+
+/// The shares of the kernel's samples that page faults, switches and system calls have.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct KernelShares {
+    pub faults: f64,
+    pub switches: f64,
+    pub calls: f64,
 }
 
 /// The functions in which something arises, the largest share first.

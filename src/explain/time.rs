@@ -2,7 +2,10 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{samples::SampleSums, window::Window};
+use super::{
+    samples::{KernelShares, SampleSums},
+    window::Window,
+};
 use crate::{
     model::{Activity, MIN_SECONDS_FOR_MODES, Row, SpecialRow, Table},
     plan::software,
@@ -63,14 +66,6 @@ impl Contention {
         let take_turns = self.not_waiting >= enough;
         take_turns || (self.working >= enough && self.running >= MIN_RUN_PER_WAIT * self.waiting)
     }
-}
-
-/// The shares of the kernel's samples that page faults, switches and system calls have.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct KernelShares {
-    pub faults: f64,
-    pub switches: f64,
-    pub calls: f64,
 }
 
 fn number(sum: Sum) -> f64 {
