@@ -24,6 +24,8 @@ fn built_in_events_agree_with_libpfm() {
             "inst_retired.any",
             "cpu_clk_unhalted.thread",
             "topdown.backend_bound_slots",
+            "topdown.br_mispredict_slots",
+            "topdown.memory_bound_slots",
         ];
         events.retain(|item| {
             item["type"] == 4
