@@ -29,6 +29,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { STEPS = 200, PAGES = 100, MAX_STARTED = 64 };
@@ -108,6 +109,9 @@ static void ping_pong(void) {
     int there[2], back[2];
     char byte = 0;
     if (pipe(there) || pipe(back)) _exit(1);
+    struct timespec earliest_end;
+    clock_gettime(CLOCK_MONOTONIC, &earliest_end);
+    earliest_end.tv_sec += 1;
     int is_parent = fork();
     for (int i = 0; i < 100000; i++) {
         if (is_parent && write(there[1], &byte, 1) != 1) _exit(1);
@@ -115,6 +119,8 @@ static void ping_pong(void) {
         if (!is_parent && write(back[1], &byte, 1) != 1) _exit(1);
         if (is_parent && i % 500 == 0) step();
     }
+    // On one CPU this can be over before a stopped pmtop goes on, and then /proc has nothing left.
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &earliest_end, 0);
     if (!is_parent) _exit(0);
     wait(0);
 }
