@@ -61,11 +61,12 @@ fn assert_each_has_its_ipc(ticks: &[Value]) {
     for (name, ipc) in PROFILES {
         let rows = rows(ticks, "name", name);
         assert_eq!(rows.len(), ticks.len(), "{name} in {ticks:?}");
-        for row in &rows {
+        // pmtop notices a rival at the end of the tick in which that starts, and a task's share of
+        // one short tick is partly chance. So the first may have to say that it has no count.
+        let is_first_unknown = notes(&rows[0], "ipc") == ["not-counted"];
+        for row in &rows[usize::from(is_first_unknown)..] {
             assert_within(value(row, "ipc"), ipc, 2.0);
         }
-        // pmtop notices a rival at the end of the tick in which that starts, and a task's share of
-        // one short tick is partly chance.
         let coverage = |row: &Value| row["coverage"]["ipc"].as_f64().unwrap_or(1.0);
         assert!(rows[1..].iter().any(|row| coverage(row) > 0.05), "{rows:?}");
     }

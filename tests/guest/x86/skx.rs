@@ -72,7 +72,8 @@ fn each_socket_has_its_own_power() {
 #[test]
 fn a_thread_that_is_alone_on_its_core_has_all_its_slots() {
     guest_only!();
-    let report = stat("-e retiring,backend-bound -- load spin 50000000");
+    // These events are multiplexed, so the run has to be long beside the program's start.
+    let report = stat("-e retiring,backend-bound -- load spin 400000000");
     assert_within(value(&report, "retiring"), 0.15, 2.0);
     assert_within(value(&report, "backend-bound"), 0.55, 2.0);
 }
