@@ -32,8 +32,8 @@ use crate::{
 };
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(5);
-/// Ticks begin short, so that even a brief command is followed down the tree, and grow with the time
-/// that has passed, since each change of events has its cost.
+/// Ticks begin short, so that even a brief command is followed down the tree, and grow once every
+/// wanted node has had a turn, since each change of events has its cost.
 const MIN_TICK: Duration = Duration::from_millis(100);
 const MAX_TICK: Duration = Duration::from_secs(1);
 
@@ -254,7 +254,12 @@ impl Investigation {
             for row in self.explained().rows() {
                 schedule.add(&self.tree, row, &|_| false);
             }
-            self.interval = (passed / 4).clamp(MIN_TICK, MAX_TICK).min(left);
+            let longest = if schedule.has_seen_all(&self.window) {
+                MAX_TICK
+            } else {
+                MIN_TICK
+            };
+            self.interval = (passed / 4).clamp(MIN_TICK, longest).min(left);
             source.set_demand(&self.demand(&schedule));
         }
         Continue(())

@@ -5,7 +5,7 @@ use crate::{
     machine::Machine,
     model::{By, Identity, cgroup},
     registry::{NodeMeasure, NodeTree, TimePart},
-    value::{Note, Value},
+    value::{Absence, Note, Value},
 };
 
 /// How well a row uses a CPU matters only if it has this share of one.
@@ -319,6 +319,21 @@ impl Judge<'_> {
         if may_wait && waits.into_iter().any(is_lacking) {
             return unseen(format!(
                 "{name} is on a CPU {on_cpu_figure} of its time, and not all its waits could be seen."
+            ));
+        }
+        let stalls = self
+            .tree
+            .children(None)
+            .filter(|at| self.tree.is_of_pipeline(*at));
+        let stalls = Vec::from_iter(stalls.map(|at| explanation.shares[at]));
+        let is_in_doubt =
+            |it: &Value| it.has(Note::Suspect) || it.absence() == Some(Absence::NotCounted);
+        if explanation.is_busy
+            && stalls.iter().any(|it| it.number().is_some())
+            && stalls.iter().any(is_in_doubt)
+        {
+            return unseen(format!(
+                "{name} is on a CPU {on_cpu_figure} of its time, and not all its stalls have a sure count."
             ));
         }
         let sentence = if !explanation.is_busy {

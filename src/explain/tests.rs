@@ -73,6 +73,8 @@ struct Watched {
     tree: NodeTree,
     window: Window,
     evidence: RowEvidence,
+    /// What the simulated PMU's counts are noted with.
+    note: Option<Note>,
 }
 
 impl Watched {
@@ -82,6 +84,7 @@ impl Watched {
             tree: registry.node_tree(&script::Anything),
             window: Window::default(),
             evidence: RowEvidence::default(),
+            note: None,
         }
     }
 
@@ -162,7 +165,11 @@ impl Watched {
                 })),
                 ..Tick::scripted(1, &[])
             };
-            self.add(&tick.with_task(script::task(7, "app"), 0, 1.0, &counts));
+            let mut tick = tick.with_task(script::task(7, "app"), 0, 1.0, &counts);
+            for count in &mut tick.tasks[0].counts {
+                *count = self.note.map_or(*count, |it| count.noted(it));
+            }
+            self.add(&tick);
         }
         multiplexed
     }
@@ -418,6 +425,14 @@ fn only_the_branch_that_passes_is_counted_and_nothing_is_multiplexed() {
         watched.explanation().shares[at.unwrap()],
         Value::Absent(Absence::NotCounted)
     );
+}
+
+#[test]
+fn stalls_that_are_suspect_clear_no_program() {
+    let mut watched = Watched::on(&for_cpu("GenuineIntel-6-8F-8"));
+    watched.note = Some(Note::Suspect);
+    watched.simulate(4, &waiting_for_dram);
+    assert_eq!(watched.explanation().verdict, Conclusion::TooLittleSeen);
 }
 
 #[test]
