@@ -13,7 +13,7 @@ fn names(explanation: &Value) -> Vec<&str> {
     findings.map(|it| it["name"].as_str().unwrap()).collect()
 }
 
-const EXPLAIN: &str = "pmtop explain --format json -d 0.8 -- profiles";
+const EXPLAIN: &str = "pmtop explain --format json -d 1.2 -- profiles";
 
 #[test]
 fn each_loop_has_its_own_verdict() {
