@@ -34,7 +34,7 @@ fn each_loop_has_its_own_verdict() {
 }
 
 #[test]
-fn a_memory_bound_loop_has_perfs_level_2_with_nothing_multiplexed() {
+fn a_memory_bound_loop_has_perfs_level_2_from_groups_that_take_turns() {
     guest_only!();
     let stalled = explained(&format!("{EXPLAIN} stalled 999999"));
     assert_eq!(names(&stalled)[0], "memory-bound", "{stalled}");
@@ -73,7 +73,8 @@ fn a_memory_bound_loop_has_perfs_level_2_with_nothing_multiplexed() {
             (value(row, node) - expected).abs() < 0.01,
             "{node} is not {expected} in {row}"
         );
-        assert!(row["notes"][node].is_null(), "{row}");
+        // Groups that shared the counters would have half the time, and a change of turn takes less.
+        assert!(row["coverage"][node].as_f64().unwrap_or(1.0) > 0.6, "{row}");
     }
     assert!(value(row, "dram-bound") < 0.05, "{row}");
 }
