@@ -47,7 +47,7 @@ fn rounds(seconds: f64) -> u64 {
 fn stat_has_every_views_values() {
     guest_only!();
     for (columns, flag) in ratios() {
-        let report = stat(&format!("{flag} -- load spin {}", rounds(1.0)));
+        let report = stat(&format!("{flag} -- load spin {}", rounds(2.0)));
         assert_all(&columns, |column| value(&report, column));
     }
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::{
     model,
-    support::{assert_within, guest_only, json_lines, notes, rows, value},
+    support::{guest_only, json_lines, notes, rows, value},
 };
 
 pub const PROFILES: [(&str, f64); 3] = [("stalled", 0.8), ("efficient", 2.5), ("branchy", 1.0)];
@@ -58,6 +58,7 @@ fn second_pmtop(events: &str) -> String {
 
 #[track_caller]
 fn assert_each_has_its_ipc(ticks: &[Value]) {
+    let coverage = |row: &Value| row["coverage"]["ipc"].as_f64().unwrap_or(1.0);
     for (name, ipc) in PROFILES {
         let rows = rows(ticks, "name", name);
         assert_eq!(rows.len(), ticks.len(), "{name} in {ticks:?}");
@@ -65,9 +66,11 @@ fn assert_each_has_its_ipc(ticks: &[Value]) {
         // one short tick is partly chance. So the first may have to say that it has no count.
         let is_first_unknown = notes(&rows[0], "ipc") == ["not-counted"];
         for row in &rows[usize::from(is_first_unknown)..] {
-            assert_within(value(row, "ipc"), ipc, 2.0);
+            // In a few milliseconds on the counters, the kernel's own work has a visible part.
+            let tolerance = if coverage(row) < 0.1 { 0.1 } else { 0.02 };
+            let error = (value(row, "ipc") / ipc - 1.0).abs();
+            assert!(error <= tolerance, "the IPC should be {ipc} in {row}");
         }
-        let coverage = |row: &Value| row["coverage"]["ipc"].as_f64().unwrap_or(1.0);
         assert!(rows[1..].iter().any(|row| coverage(row) > 0.05), "{rows:?}");
     }
 }

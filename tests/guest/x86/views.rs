@@ -61,7 +61,7 @@ fn check_views(cpu: u32, way: &str, key: &str, wanted: Value) {
     let (of_core, of_package) = (implied::of_core(Core::of(cpu)), implied::of_package());
     // The guest's CPUs share one clock, so pmtop's own start takes time from whichever group counts
     // then. With `-p` that is up to 9 ms, which a longer tick has to dilute.
-    let delay = if way.starts_with("-p") { 0.45 } else { 0.3 };
+    let delay = if way.starts_with("-p") { 0.6 } else { 0.3 };
     let ticks = json_lines(&format!(
         "taskset {} load spin 99000000000 & spinner=$!; sleep 0.05
          for view in {}; do taskset {} pmtop --format json -n 1 -d {delay} --view $view {way}; done; kill $spinner",
