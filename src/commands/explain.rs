@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::replay;
+use super::replay::{self, RangeOptions};
 use crate::{
     explain::{
         Conclusion, ExplainedRow, Explanation, MachineEvidence, RowEvidence, Schedule, Window,
@@ -17,7 +17,7 @@ use crate::{
     model::{By, Grouping, Identity, SpecialRow, TIME_SPENT_EVENTS},
     registry::NodeTree,
     report::{
-        explain::{ExplainReport, Explained, json, text},
+        explain::{ExplainReport, Explained, json, markdown, text},
         text::TextOutput,
     },
     session::{
@@ -38,6 +38,7 @@ const MIN_TICK: Duration = Duration::from_millis(100);
 const MAX_TICK: Duration = Duration::from_secs(1);
 
 #[derive(Debug, clap::Args)]
+#[command(mut_arg("from", |it| it.requires("replay")), mut_arg("to", |it| it.requires("replay")))]
 pub(crate) struct ExplainCommand {
     #[command(flatten)]
     target: TargetOptions,
@@ -50,6 +51,9 @@ pub(crate) struct ExplainCommand {
     #[arg(long, value_name = "FILE", help_heading = "What to watch",
           conflicts_with_all = ["pid", "follow", "cpu", "command"])]
     replay: Option<PathBuf>,
+
+    #[command(flatten, next_help_heading = "What to watch")]
+    range: RangeOptions,
 
     /// How long to watch, such as 10 or 500ms [default: 5, or until a command or recording ends]
     #[arg(short, long, value_name = "TIME", value_parser = parse_time, allow_negative_numbers = true,
@@ -81,6 +85,8 @@ enum ExplainFormat {
     #[value(alias = "table")]
     Text,
     Json,
+    #[value(alias = "md")]
+    Markdown,
 }
 
 /// The sums of what is explained.
@@ -108,7 +114,7 @@ struct Investigation {
 impl ExplainCommand {
     pub fn run(self) -> Outcome {
         let subject = match &self.replay {
-            Some(file) => Subject::Recording(Box::new(replay::open(file)?)),
+            Some(file) => Subject::Recording(Box::new(replay::open(file, &self.range)?)),
             None => self.target.subject(),
         };
         let columns = ColumnOptions {
@@ -135,7 +141,7 @@ impl ExplainCommand {
             &*session.backend,
             session.subject,
             &demand,
-            self.format == ExplainFormat::Json,
+            self.format != ExplainFormat::Text,
         )?;
         let began = Instant::now();
         let mut is_printed = false;
@@ -298,6 +304,7 @@ impl Investigation {
         let mut out = BufWriter::new(io::stdout().lock());
         let written = match format {
             ExplainFormat::Text => text::write(&mut out, &report, output),
+            ExplainFormat::Markdown => markdown::write(&mut out, &report),
             ExplainFormat::Json => json::write(&mut out, &report),
         };
         written.and_then(|()| out.flush()).map_err(Failure::writing)

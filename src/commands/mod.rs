@@ -1,6 +1,7 @@
 //! The commands: each has its flags, and wires a session to an output.
 
 pub(crate) mod check;
+pub(crate) mod compare;
 pub(crate) mod doctor;
 pub(crate) mod explain;
 pub(crate) mod import;

@@ -6,6 +6,9 @@ use std::{
     time::{Duration, Instant},
 };
 
+use crate::report::text::terminal_width;
+
+const BAR_WIDTH: u32 = 20;
 const REDRAW_PERIOD: Duration = Duration::from_millis(100);
 const ERASE_LINE: &str = "\x1b[K";
 
@@ -42,4 +45,18 @@ impl Drop for ProgressLine {
             let _ = write!(io::stderr(), "{ERASE_LINE}");
         }
     }
+}
+
+/// A bar for the runs so far. It is at the right, where the command's own lines are least likely to
+/// run into it.
+pub(super) fn runs_so_far(done: u32, total: u32, elapsed: Duration) -> String {
+    let bar = "#".repeat((BAR_WIDTH * done / total) as usize);
+    let width = BAR_WIDTH as usize;
+    let mut line = format!("[{bar:.<width$}] run {} of {total}", done + 1);
+    if let Some(each) = elapsed.checked_div(done) {
+        let left = (each * (total - done)).as_secs_f64().ceil();
+        line += &format!(", {left:.0} s left");
+    }
+    let columns = terminal_width(io::stderr()).unwrap_or(0).saturating_sub(1);
+    format!("{line:>columns$}")
 }

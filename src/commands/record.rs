@@ -14,9 +14,9 @@ use crate::{
     files::{Cause, FileError},
     model::By,
     plan::counter_use,
-    recording::{Columns, Header, Watched, Writer},
+    recording::{Columns, Header, Storage, Watched, Writer},
     registry::{Kind, Quantity},
-    report::recording::stored,
+    report::recording::{kept_without, stored},
     session::{
         Failure, Feed, Notices, Outcome, PRINTED_VIEW, Session, SessionFlags,
         flags::{
@@ -50,15 +50,21 @@ const EXTRA_EVENTS: [&[&str]; 17] = [
     &["branches", "branch-misses"],
 ];
 
+const MIN_MAX_SIZE: u64 = 50_000;
+
 #[derive(Debug, clap::Args)]
 pub(crate) struct RecordCommand {
-    /// Where to store the recording; - is standard output
+    /// Where to store the recording; a name that ends in .gz is compressed, and - is standard output
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
 
     /// Overwrite FILE if it exists
     #[arg(short, long)]
     force: bool,
+
+    /// Keep only the newest ticks, in a file of at most this size, such as 500M
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    max_size: Option<u64>,
 
     #[command(flatten)]
     target: TargetOptions,
@@ -95,6 +101,13 @@ impl RecordCommand {
         if is_stdout && io::stdout().is_terminal() {
             return Err(Failure::usage(
                 "a recording is not for a terminal; name a file, or pipe it into `pmtop replay -`",
+            ));
+        }
+        if self.max_size.is_some()
+            && (is_stdout || self.output.metadata().is_ok_and(|it| !it.is_file()))
+        {
+            return Err(Failure::usage(
+                "--max-size needs a regular file, whose oldest ticks can be dropped",
             ));
         }
         let mut rows = RowOptions::by(self.by);
@@ -139,6 +152,7 @@ impl RecordCommand {
             },
             columns: Columns::new(&session.registry, &session.columns, &extra),
             with_command_lines: self.command_lines,
+            max_size: self.max_size,
             open: None,
         };
 
@@ -146,7 +160,7 @@ impl RecordCommand {
         // The file is touched only once the counters are open, so a wrong PID costs nothing.
         let feed = Feed::open(&*session.backend, session.subject, &demand, is_stdout)?;
         let opened = if is_stdout {
-            standard_output().and_then(|file| output.start(file))
+            standard_output().and_then(|file| output.start(file, Storage::default()))
         } else {
             output.create(self.force)
         };
@@ -169,8 +183,9 @@ struct RecordingFile<'a> {
     header: Header,
     columns: Columns,
     with_command_lines: bool,
+    max_size: Option<u64>,
     /// None while an earlier file is still in its place.
-    open: Option<(File, Writer)>,
+    open: Option<Writer>,
 }
 
 impl RecordingFile<'_> {
@@ -181,51 +196,75 @@ impl RecordingFile<'_> {
     /// With `force`, an existing file stays until there is a tick to take its place.
     fn create(&mut self, force: bool) -> Result<(), Failure> {
         match files::create(self.path, false) {
-            Ok(file) => self.start(file),
+            Ok(file) => self.start_named(file),
             Err(error) if force && matches!(error.cause, Cause::Exists) => Ok(()),
             Err(error) => Err(not_created(error)),
         }
     }
 
-    fn start(&mut self, file: File) -> Result<(), Failure> {
-        let copy = file.try_clone().map_err(|error| self.failure(error))?;
-        let writer = Writer::start(copy, self.header.clone(), self.columns.clone());
-        let mut writer = writer.map_err(|error| self.failure(error))?;
+    fn start_named(&mut self, file: File) -> Result<(), Failure> {
+        let storage = Storage {
+            limit: self.max_size.map(|size| (self.path.to_owned(), size)),
+            ..Storage::of(self.path, &file)
+        };
+        self.start(file, storage)
+    }
+
+    fn start(&mut self, file: File, storage: Storage) -> Result<(), Failure> {
+        let writer = Writer::start(file, storage, self.header.clone(), self.columns.clone());
+        let mut writer =
+            writer.map_err(|error| self.failure(error, "it keeps 0 complete ticks"))?;
         writer.stores_command_lines = self.with_command_lines;
-        self.open = Some((file, writer));
+        self.open = Some(writer);
         Ok(())
     }
 
     fn write(&mut self, tick: &Tick) -> Result<(), Failure> {
         if self.open.is_none() {
-            self.start(files::create(self.path, true).map_err(not_created)?)?;
+            self.start_named(files::create(self.path, true).map_err(not_created)?)?;
         }
-        if let Some((_, writer)) = &mut self.open
+        if let Some(writer) = &mut self.open
             && let Err(error) = writer.tick(tick)
         {
-            return Err(self.failure(error));
+            let kept = kept_without(writer, tick);
+            return Err(self.failure(error, &kept));
         }
         Ok(())
     }
 
-    fn failure(&self, error: io::Error) -> Failure {
+    fn failure(&self, error: io::Error, kept: &str) -> Failure {
         if error.kind() == io::ErrorKind::BrokenPipe {
             return Failure::ClosedPipe;
         }
-        let ticks = self.open.as_ref().map_or(0, |(_, writer)| writer.ticks());
-        let name = self.name();
-        anyhow!("cannot write {name}: {error}; it keeps {ticks} complete ticks").into()
+        anyhow!("cannot write {}: {error}; {kept}", self.name()).into()
     }
 
     fn finish(self, succeeded: bool) {
         let name = self.name();
         match self.open {
-            Some((_, writer)) if succeeded => warn(stored(&writer, &name)),
+            Some(writer) if succeeded => warn(stored(&writer, &name)),
             None if succeeded => warn(format!("there was no tick to store; {name} is as it was")),
             // An empty file does not stand in the way of the next try.
-            Some((file, writer)) if writer.ticks() == 0 => _ = file.set_len(0),
+            Some(writer) if writer.ticks() == 0 => writer.discard(),
             Some(_) | None => {}
         }
+    }
+}
+
+/// Bytes, or with `k`, `M`, `G` or `T` their multiples of 1000, and with `Ki` and the like of 1024.
+fn parse_size(text: &str) -> Result<u64, String> {
+    let text = text.trim().to_ascii_lowercase();
+    let (digits, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let unit = unit.strip_suffix('b').unwrap_or(unit);
+    let (prefix, base) = unit
+        .strip_suffix('i')
+        .map_or((unit, 1000.0_f64), |it| (it, 1024.0));
+    let power = ["", "k", "m", "g", "t"].iter().position(|it| *it == prefix);
+    match (digits.trim().parse::<f64>(), power) {
+        (Ok(number), Some(power)) => Some((number * base.powi(power as i32)) as u64)
+            .filter(|size| *size >= MIN_MAX_SIZE)
+            .ok_or(format!("the least size is {}k", MIN_MAX_SIZE / 1000)),
+        _ => Err("write a size such as 500M or 2GiB".to_owned()),
     }
 }
 

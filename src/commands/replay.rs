@@ -13,7 +13,7 @@ use anyhow::anyhow;
 use super::{progress::ProgressLine, watch::Viewing};
 use crate::{
     files::FileError,
-    recording::{IndexProgress, Reader},
+    recording::{IndexProgress, Moment, RangeError, Reader},
     session::{Failure, Outcome, Subject, flags::CollectorOptions},
     text::printable,
 };
@@ -28,11 +28,25 @@ pub(crate) struct Replay {
     file: PathBuf,
     #[command(flatten)]
     viewing: Viewing,
+    #[command(flatten, next_help_heading = "Time")]
+    range: RangeOptions,
+}
+
+// The flags that choose a part of a recording. A doc comment would go into the help.
+#[derive(Debug, clap::Args)]
+pub(super) struct RangeOptions {
+    /// Begin the recording at a time such as 14:02, 2027-01-05T14:02:31, +90s or -5m
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    from: Option<Moment>,
+
+    /// End it at such a time
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    to: Option<Moment>,
 }
 
 impl Replay {
     pub fn run(self) -> Outcome {
-        let reader = open(&self.file)?;
+        let reader = open(&self.file, &self.range)?;
         self.viewing.show(
             Subject::Recording(Box::new(reader)),
             CollectorOptions::default(),
@@ -40,7 +54,16 @@ impl Replay {
     }
 }
 
-pub(super) fn open(path: &Path) -> Result<Reader, Failure> {
+pub(super) fn open(path: &Path, range: &RangeOptions) -> Result<Reader, Failure> {
+    let mut reader = open_whole(path)?;
+    match reader.limit(range.from, range.to) {
+        Ok(()) => Ok(reader),
+        Err(error @ RangeError::Io(_)) => Err(anyhow!("{error}").into()),
+        Err(error) => Err(Failure::usage(error)),
+    }
+}
+
+fn open_whole(path: &Path) -> Result<Reader, Failure> {
     let is_stdin = path == Path::new("-");
     if is_stdin && io::stdin().is_terminal() {
         return Err(Failure::usage(
@@ -85,7 +108,7 @@ mod tests {
     use super::*;
     use crate::{
         model::{By, Sort, Table},
-        recording::{Columns, Header, Watched, Writer},
+        recording::{Columns, Header, Storage, Watched, Writer},
         report::batch::{TickReport, json},
         session::{
             Feed, Session, SessionFlags,
@@ -141,7 +164,13 @@ mod tests {
             let mut file = tempfile::tempfile().unwrap();
             let header = Header::new(live.machine.clone(), watched, live.delay);
             let columns = Columns::new(&live.registry, &live.columns, &[]);
-            let mut writer = Writer::start(&file, header, columns).unwrap();
+            let mut writer = Writer::start(
+                file.try_clone().unwrap(),
+                Storage::default(),
+                header,
+                columns,
+            )
+            .unwrap();
             writer.stores_command_lines = true;
             let live = printed(live, |tick| writer.tick(tick).unwrap());
             assert!(

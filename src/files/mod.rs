@@ -12,5 +12,5 @@ pub(crate) use self::{
     config::config_dir,
     error::{Cause, FileError},
     read::{line_and_column, read_text, toml_message},
-    write::{create, replace, rewrite},
+    write::{create, replace, replace_with, rewrite},
 };

@@ -15,6 +15,8 @@ use super::{
     place::WritePlace,
 };
 
+type ContentWriter<'a> = &'a mut dyn FnMut(&mut File) -> io::Result<()>;
+
 /// Creates a file to write. A device or pipe is opened as it is. A regular file with contents is
 /// emptied if `overwrite`, and otherwise refused with `Cause::Exists`.
 pub(crate) fn create(path: &Path, overwrite: bool) -> Result<File, FileError> {
@@ -40,8 +42,13 @@ fn create_at(place: &WritePlace, overwrite: bool) -> Result<File, Cause> {
 /// Replaces a file's contents atomically. It makes the file's folders, and keeps its owner and
 /// mode.
 pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
+    replace_with(path, &mut |file| file.write_all(bytes)).map(drop)
+}
+
+/// The same with contents that `write` makes. It returns the new file, open for more.
+pub(crate) fn replace_with(path: &Path, write: ContentWriter<'_>) -> Result<File, FileError> {
     WritePlace::find(path, true)
-        .and_then(|place| replace_at(&place, bytes))
+        .and_then(|place| replace_at(&place, write))
         .map_err(|cause| FileError::new(path, cause))
 }
 
@@ -64,32 +71,32 @@ pub(crate) fn rewrite(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
     }
 }
 
-fn replace_at(place: &WritePlace, bytes: &[u8]) -> Result<(), Cause> {
+fn replace_at(place: &WritePlace, write: ContentWriter<'_>) -> Result<File, Cause> {
     let existing = place.existing();
     if existing.is_some_and(|old| !FileType::from_raw_mode(old.st_mode).is_file()) {
         return Err(io::Error::other("not a regular file").into());
     }
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     let temporary = format!(".pmtop-{}-{}", process::id(), now.as_nanos());
-    let file = place.create_new(temporary.as_ref())?;
+    let mut file = place.create_new(temporary.as_ref())?;
     let folder = &place.folder;
-    let outcome = fill(file, existing, bytes)
+    let outcome = fill(&mut file, existing, write)
         .and_then(|()| Ok(fs::renameat(folder, &temporary, folder, &place.name)?));
     if outcome.is_err() {
         let _ = fs::unlinkat(folder, &temporary, AtFlags::empty());
     }
-    outcome
+    outcome.map(|()| file)
 }
 
 /// Gives a new file its contents, and the owner and mode of the file that it will replace.
-fn fill(mut file: File, replaced: Option<Stat>, bytes: &[u8]) -> Result<(), Cause> {
+fn fill(file: &mut File, replaced: Option<Stat>, write: ContentWriter<'_>) -> Result<(), Cause> {
     if let Some(old) = replaced {
         // Only root can give a file away, and anyone else's copy is rightly theirs.
         let (user, group) = (Uid::from_raw(old.st_uid), Gid::from_raw(old.st_gid));
         let _ = fs::fchown(&file, Some(user), Some(group));
         fs::fchmod(&file, Mode::from_raw_mode(old.st_mode & 0o777))?;
     }
-    file.write_all(bytes)?;
+    write(file)?;
     Ok(file.sync_all()?)
 }
 

@@ -5,7 +5,7 @@ use std::{marker::PhantomData, time::Duration};
 use super::{Error, Registry};
 use crate::{
     registry::Quantity,
-    source::{Meter, Target},
+    source::{Meter, MeterTarget, Target},
     value::{Absence, Note, Value},
 };
 
@@ -100,7 +100,8 @@ impl<'r> EventCounter<'r> {
             Some(meter) => meter,
             closed => {
                 let event_sets: Vec<_> = self.quantities.iter().map(Quantity::events).collect();
-                let opened = self.registry.1.open_meter(&self.target, &event_sets);
+                let target = MeterTarget::Whole(self.target.clone());
+                let opened = self.registry.1.open_meter(&target, &event_sets);
                 closed.insert(opened.map_err(Error::in_target)?)
             }
         };

@@ -1,26 +1,23 @@
-//! The screen's baseline: recent ticks, kept to compare later ones with.
+//! The screen's baseline: recent ticks, and the later ones that are compared with them.
 
-use std::ops::Range;
+use std::{ops::Range, time::SystemTime};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    column::as_rate,
+    column::is_rate,
     grouping::Grouping,
     history::History,
-    row::{Identity, NOT_COUNTED, Row, RowKey},
-    statistics::{Change, Summary},
+    level::RowLevel,
+    row::{Identity, Row, RowKey},
+    statistics::{Change, Measurement, Verdict},
     table::Table,
 };
 use crate::{
-    registry::{Context, Quantity},
+    registry::Quantity,
     source::{Owner, Thread},
-    value::{Sum, Value},
 };
 
-/// The spread, in standard deviations of ten ticks: about 49 of 50 later ticks of a steady load lie
-/// within it. With two, one cell in eleven would flash a verdict.
-const DEVIATIONS: f64 = 3.0;
 const MAX_CACHED_ROWS: usize = 1024;
 
 /// A few ticks that later ones are compared with. It keeps their raw counts, so it also serves
@@ -28,19 +25,32 @@ const MAX_CACHED_ROWS: usize = 1024;
 #[derive(Clone, Debug)]
 pub(crate) struct TickBaseline {
     history: History,
-    /// The grouping, and the columns' names and formulas, for which `levels` were worked out.
+    /// When its last tick ended.
+    taken: SystemTime,
+    /// The ticks that end after this are compared with it.
+    changed: SystemTime,
+    /// The grouping, and the columns' names and formulas, for which `rows` were worked out.
     grouping: Grouping,
     columns: Vec<(String, Option<String>)>,
-    levels: FxHashMap<RowKey, Vec<Option<BaselineLevel>>>,
+    /// When the latest tick in `rows` ended.
+    latest: SystemTime,
+    rows: FxHashMap<RowKey, ComparedRow>,
 }
 
-/// One cell's level during the baseline.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct BaselineLevel {
-    /// The formula over the counts of all the baseline's ticks together.
-    pub mean: f64,
-    /// How far single ticks strayed from the mean, if there were several.
-    pub spread: Option<f64>,
+/// One row's levels in the baseline, and since the change.
+#[derive(Clone, Debug)]
+struct ComparedRow {
+    before: RowLevel,
+    after: RowLevel,
+    /// `after` has the ticks that ended up to this time.
+    until: SystemTime,
+}
+
+/// One cell's level during the baseline, and since the change.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct CellComparison {
+    pub before: Option<Measurement>,
+    pub after: Option<Measurement>,
 }
 
 impl TickBaseline {
@@ -50,14 +60,15 @@ impl TickBaseline {
     /// Makes a baseline of these ticks, unless the history has none of them.
     pub fn capture(history: &History, ticks: Range<u64>) -> Option<Self> {
         let history = history.part(ticks);
-        if history.kept().is_empty() {
-            return None;
-        }
+        let taken = history.time(history.kept().next_back()?)?;
         Some(Self {
             history,
+            taken,
+            changed: taken,
             grouping: Grouping::default(),
             columns: Vec::new(),
-            levels: FxHashMap::default(),
+            latest: taken,
+            rows: FxHashMap::default(),
         })
     }
 
@@ -66,33 +77,108 @@ impl TickBaseline {
         self.history.kept().count()
     }
 
-    /// Drops the cached levels. Redefining a metric changes the columns that name it.
-    pub fn clear_cache(&mut self) {
-        self.levels.clear();
+    /// When the baseline was taken.
+    pub fn taken(&self) -> SystemTime {
+        self.taken
     }
 
-    /// A row's level in each column. A task that started after the baseline is compared with the
-    /// task that had its name then, if there was exactly one: the same program before its restart.
-    pub fn levels(
+    /// The moment since which ticks are compared with it.
+    pub fn changed(&self) -> SystemTime {
+        self.changed
+    }
+
+    /// Compares only the ticks that end after this time, from now on.
+    pub fn mark_change(&mut self, time: SystemTime) {
+        self.changed = time;
+        self.clear_cache();
+    }
+
+    /// Drops the cached levels. Redefining a metric changes the columns that name it.
+    pub fn clear_cache(&mut self) {
+        self.rows.clear();
+    }
+
+    /// Compares some rows of `table` in each column. `ticks` are those of `history` up to the
+    /// table's. While none of them is since the change, the table stands in for them.
+    ///
+    /// A task that started after the baseline is compared with the task that had its name then, if
+    /// there was exactly one: the same program before its restart.
+    pub fn compare(
         &mut self,
-        grouping: &Grouping,
-        row: &Row,
+        (history, ticks): (&History, Range<u64>),
+        (table, grouping): (&Table, &Grouping),
+        rows: &[&Row],
         columns: &[Quantity],
-    ) -> &[Option<BaselineLevel>] {
-        if !self.is_cached_for(grouping, columns) || self.levels.len() >= MAX_CACHED_ROWS {
+    ) -> FxHashMap<RowKey, Vec<CellComparison>> {
+        let has_gone_back = table.time < self.latest;
+        if !self.is_cached_for(grouping, columns)
+            || has_gone_back
+            || self.rows.len() >= MAX_CACHED_ROWS
+        {
             self.grouping = grouping.clone();
             self.columns = columns
                 .iter()
                 .map(|column| (column.name.clone(), column.formula.clone()))
                 .collect();
-            self.levels.clear();
+            self.clear_cache();
         }
-        if !self.levels.contains_key(&row.key) {
-            let ticks = self.ticks_of(grouping, row);
-            let levels = columns.iter().map(|column| level(&ticks, column));
-            self.levels.insert(row.key.clone(), levels.collect());
+        self.latest = table.time;
+        for row in rows {
+            if !self.rows.contains_key(&row.key) {
+                let compared = ComparedRow {
+                    before: self.level_before(grouping, row, columns),
+                    after: RowLevel::default(),
+                    until: self.changed,
+                };
+                self.rows.insert(row.key.clone(), compared);
+            }
         }
-        &self.levels[&row.key]
+        self.add_ticks(history, ticks, rows, columns);
+
+        let mut compared = FxHashMap::default();
+        for row in rows {
+            let ComparedRow { before, after, .. } = &self.rows[&row.key];
+            let cells = columns.iter().enumerate().map(|(at, column)| {
+                let now = || table.value(row, column).number().map(Measurement::single);
+                CellComparison {
+                    before: before.of(at, column),
+                    after: after.of(at, column).or_else(now),
+                }
+            });
+            compared.insert(row.key.clone(), cells.collect());
+        }
+        compared
+    }
+
+    /// Adds the ticks that the rows' levels since the change still lack.
+    fn add_ticks(
+        &mut self,
+        history: &History,
+        ticks: Range<u64>,
+        rows: &[&Row],
+        columns: &[Quantity],
+    ) {
+        for number in ticks {
+            let Some(time) = history.time(number) else {
+                continue;
+            };
+            let keys = rows.iter().map(|row| &row.key);
+            let keys = FxHashSet::from_iter(keys.filter(|key| {
+                self.rows[*key].until < time && key.task().is_none_or(|it| it.started <= time)
+            }));
+            if keys.is_empty() {
+                continue;
+            }
+            let Some(table) = history.rows(number, &self.grouping, &keys) else {
+                continue;
+            };
+            for key in keys {
+                if let Some(row) = self.rows.get_mut(key) {
+                    row.after.add(&table, key, columns);
+                    row.until = time;
+                }
+            }
+        }
     }
 
     fn is_cached_for(&self, grouping: &Grouping, columns: &[Quantity]) -> bool {
@@ -101,8 +187,8 @@ impl TickBaseline {
         self.grouping == *grouping && cached.eq(wanted)
     }
 
-    /// The row in each of the ticks in which it existed and was collected.
-    fn ticks_of(&self, grouping: &Grouping, row: &Row) -> Vec<(Table, Row)> {
+    /// A row's level in the baseline's own ticks.
+    fn level_before(&self, grouping: &Grouping, row: &Row, columns: &[Quantity]) -> RowLevel {
         let mut grouping = grouping.clone();
         let mut key = row.key.clone();
         if let Some(predecessor) = self.predecessor(&row.identity) {
@@ -115,24 +201,18 @@ impl TickBaseline {
         // Nor did the process whose functions these are, whose predecessor was sampled then.
         if let (RowKey::Function(_), Some(RowKey::Process(process) | RowKey::Thread(process))) =
             (&key, &grouping.within)
-            && self
-                .history
-                .get(self.history.kept().end - 1)
-                .is_some_and(|it| it.rest.time < process.started)
+            && self.taken < process.started
         {
             grouping.within = None;
         }
         let keys = FxHashSet::from_iter([&key]);
-        let mut ticks = Vec::new();
+        let mut level = RowLevel::default();
         for number in self.history.kept() {
             if let Some(table) = self.history.rows(number, &grouping, &keys) {
-                let row = table.counts_of(&key);
-                if row.busy_seconds != NOT_COUNTED {
-                    ticks.push((table, row));
-                }
+                level.add(&table, &key, columns);
             }
         }
-        ticks
+        level
     }
 
     /// For a task that started after the baseline, the only task in it that had the same name.
@@ -141,7 +221,7 @@ impl TickBaseline {
             .history
             .kept()
             .filter_map(|number| self.history.get(number));
-        if identity.process()?.started <= ticks.clone().next_back()?.rest.time {
+        if identity.process()?.started <= self.taken {
             return None;
         }
         let owners = ticks.flat_map(|tick| tick.owners());
@@ -170,40 +250,12 @@ fn is_main_thread(thread: &Thread) -> bool {
     thread.tid == thread.process.pid
 }
 
-/// A quantity's level over one row's ticks.
-fn level(ticks: &[(Table, Row)], quantity: &Quantity) -> Option<BaselineLevel> {
-    let mut counts = vec![Sum::default(); quantity.inputs.len()];
-    let mut values = Vec::new();
-    let mut context: Option<Context> = None;
-    for (table, row) in ticks {
-        let breakdown = table.column(quantity).breakdown(row);
-        values.push(breakdown.value);
-        for (sum, (_, count)) in counts.iter_mut().zip(breakdown.inputs) {
-            sum.add(count, table.seconds);
-        }
-        let mut so_far = breakdown.context;
-        if let Some(earlier) = context {
-            so_far.seconds += earlier.seconds;
-            so_far.busy_seconds = earlier.busy_seconds.zip(so_far.busy_seconds, |a, b| a + b);
-        }
-        context = Some(so_far);
-    }
-    let context = context?;
-    let overall = quantity.evaluate(&|at| counts[at].value(), &context);
-    let overall = as_rate(quantity, overall, context.seconds).number()?;
-    let summary = Summary::of(&values, ticks.iter().map(|(table, _)| table.seconds))?;
-    // A gauge, or a formula such as `2 * cycles`, grows with the interval. Only a level that lies
-    // among the ticks' own can be compared with one tick.
-    let is_level = (summary.minimum..=summary.maximum).contains(&overall);
-    Some(BaselineLevel {
-        mean: if is_level { overall } else { summary.mean },
-        spread: summary.deviation.map(|deviation| DEVIATIONS * deviation),
-    })
-}
-
-impl BaselineLevel {
-    /// The change from this level to a value, unless the value is absent.
-    pub fn change(self, now: Value) -> Option<Change> {
-        Some(Change::between(self.mean, now.number()?, self.spread))
+impl CellComparison {
+    /// The change and its verdict. A raw rate is neither better nor worse: a program that has been
+    /// slowed takes fewer faults a second.
+    pub fn judge(self, quantity: &Quantity) -> Option<(Change, Option<Verdict>)> {
+        let change = Change::between(self.before?, self.after?);
+        let better = quantity.better.filter(|_| !is_rate(quantity));
+        Some((change, change.verdict(better)))
     }
 }

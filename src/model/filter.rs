@@ -22,6 +22,13 @@ pub(crate) struct Filter {
     pub nests: bool,
 }
 
+impl Filter {
+    /// Whether it asks for some rows by their text or user.
+    pub fn chooses_by_name(&self) -> bool {
+        !self.text.trim().is_empty() || self.user.is_some()
+    }
+}
+
 /// Whether the text of a filter, which is in lower case, passes a task's own row.
 pub(super) fn task_mentions(owner: &Owner, filter: &Filter) -> bool {
     let identity = match owner {

@@ -1,6 +1,6 @@
 //! Recent ticks as raw counts, so that a new formula or another grouping has a past too.
 
-use std::{collections::VecDeque, ops::Range, sync::Arc};
+use std::{collections::VecDeque, ops::Range, sync::Arc, time::SystemTime};
 
 use rustc_hash::FxHashSet;
 
@@ -88,6 +88,16 @@ impl History {
     /// A tick's length; zero if it is not kept.
     pub fn seconds(&self, number: u64) -> f64 {
         self.get(number).map_or(0.0, |tick| tick.rest.seconds)
+    }
+
+    /// When a tick ended, if it is kept.
+    pub fn time(&self, number: u64) -> Option<SystemTime> {
+        Some(self.get(number)?.rest.time)
+    }
+
+    /// Every kept tick, the oldest first and without the tasks that did not run.
+    pub fn ticks(&self) -> impl Iterator<Item = Tick> {
+        (self.ticks.iter()).map(|(packed, _)| packed.unpack(true, |_, _| true))
     }
 
     /// The numbers of at most `count` kept ticks, of which `last` is the last.

@@ -10,16 +10,19 @@ mod functions;
 mod grouping;
 mod history;
 mod kind;
+mod level;
 mod memory;
 mod order;
 mod packed;
 mod parts;
 mod quality;
+mod range;
 mod roll_up;
 mod row;
 mod runs;
 mod series;
 mod statistics;
+mod survey;
 mod table;
 mod time_spent;
 mod totals;
@@ -35,7 +38,7 @@ pub(crate) mod script;
 mod tests;
 
 pub(crate) use self::{
-    baseline::{BaselineLevel, TickBaseline},
+    baseline::{CellComparison, TickBaseline},
     calls::{CallTree, FunctionCalls},
     column::{Column, is_rate, sampled_input, suits_functions},
     field::{Align, FieldValue, IdField, SortBy},
@@ -46,10 +49,12 @@ pub(crate) use self::{
     kind::By,
     order::Sort,
     quality::MIN_SECONDS_FOR_MODES,
+    range::RangeTotals,
     row::{Identity, Row, RowKey, SpecialRow},
-    runs::{RegionMean, RegionRun, Run, RunMean},
+    runs::{Part, PartMean, PartRun, RegionMean, RegionRun, Run, RunMean},
     series::ColumnSeries,
-    statistics::{Change, Summary},
+    statistics::{Change, Measurement, Summary, Verdict},
+    survey::{Peak, Survey},
     table::Table,
     time_spent::{Activity, TIME_SPENT_EVENTS, TimeSpent, in_modes},
     totals::RunningTotals,

@@ -2,7 +2,9 @@
 
 use std::iter;
 
-use super::statistics::Summary;
+use indexmap::IndexMap;
+
+use super::{kind::By, statistics::Summary};
 use crate::value::Value;
 
 /// One run's figures.
@@ -14,7 +16,63 @@ pub(crate) struct Run {
     pub times: [Value; 3],
     /// One value for each column.
     pub values: Vec<Value>,
+    /// For how long the counters were enabled, summed over the tasks or CPUs.
+    pub enabled_seconds: f64,
     pub regions: Vec<RegionRun>,
+    pub parts: Vec<PartRun>,
+}
+
+/// A part of what is counted that has figures of its own, such as a CPU or a thread.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Part {
+    pub by: By,
+    /// As perf writes it: `CPU3`, `S0-D0-C1`, `S0`, `N0` or `nginx-4412`. A whole cgroup has none.
+    pub name: String,
+    pub cgroup: Option<String>,
+    pub cpus: u32,
+}
+
+/// One part's figures in one run.
+#[derive(Clone, Debug)]
+pub(crate) struct PartRun {
+    pub part: Part,
+    pub enabled_seconds: f64,
+    pub values: Vec<Value>,
+}
+
+/// A part's means over the runs that had it.
+#[derive(Clone, Debug)]
+pub(crate) struct PartMean {
+    pub part: Part,
+    pub runs: usize,
+    pub enabled_seconds: f64,
+    pub values: Vec<RunMean>,
+}
+
+impl Part {
+    /// Its cgroup and its name, as far as it has them.
+    pub fn label(&self) -> String {
+        let cgroup = self.cgroup.as_deref().unwrap_or_default();
+        format!("{cgroup} {}", self.name).trim().to_owned()
+    }
+}
+
+impl PartMean {
+    /// Every part of these runs, in the order in which they first occur.
+    pub fn all_of(runs: &[Run]) -> Vec<Self> {
+        let mut by_part = IndexMap::<&Part, Vec<&PartRun>>::new();
+        for run in runs.iter().flat_map(|run| &run.parts) {
+            by_part.entry(&run.part).or_default().push(run);
+        }
+        let means = by_part.into_iter().map(|(part, runs)| Self {
+            part: part.clone(),
+            runs: runs.len(),
+            enabled_seconds: runs.iter().map(|it| it.enabled_seconds).sum::<f64>()
+                / runs.len() as f64,
+            values: RunMean::by_column(runs.iter().map(|run| &run.values[..])),
+        });
+        means.collect()
+    }
 }
 
 /// One marked region's figures in one run.
@@ -46,7 +104,7 @@ impl RunMean {
         match Summary::of(&values, iter::repeat(1.0)) {
             Some(summary) if quality.number().is_some() => Self {
                 mean: quality.map(|_| summary.mean),
-                stddev: summary.deviation,
+                stddev: summary.deviation(),
             },
             _ => Self {
                 mean: quality,

@@ -1,94 +1,249 @@
-//! The mean and deviation of a series, and the change of a value against an earlier one.
+//! The mean and deviation of a series, and the one rule by which two means are compared.
 
 use crate::{registry::Better, value::Value};
 
-/// A value that is this close to the earlier one, as a share of it, would be shown as 0.0% off.
+/// A change below this share of the earlier mean would be shown as 0.0%, and is no difference.
 const MIN_CHANGE: f64 = 0.0005;
 /// The weight of a value whose tick had no length.
 const MIN_WEIGHT: f64 = 1e-9;
+/// The variance that rounding to whole numbers hides.
+const ROUNDING_VARIANCE: f64 = 1.0 / 12.0;
 
 /// The statistics of the numbers in a series.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Summary {
     pub minimum: f64,
     pub mean: f64,
     pub maximum: f64,
-    /// The standard deviation, with Bessel's correction. A single number has none.
-    pub deviation: Option<f64>,
+    pub count: usize,
+    weight: f64,
+    /// The weighted sum of the squared distances from the mean.
+    squares: f64,
 }
 
-/// How a value differs from a baseline.
+/// A mean of independent measurements.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Measurement {
+    pub mean: f64,
+    /// Their standard deviation. A single one has none.
+    pub deviation: Option<f64>,
+    pub count: usize,
+}
+
+/// How a mean differs from an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Change {
+    pub before: f64,
     pub difference: f64,
-    /// The difference as a share of the baseline, unless that is zero.
-    pub relative: Option<f64>,
-    /// Whether the baseline itself varied by as much, if its spread is known.
-    pub within_spread: Option<bool>,
+    /// Half the width of the difference's 95% confidence interval, if both means have deviations.
+    margin: Option<f64>,
+}
+
+/// What a change amounts to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Better,
+    Worse,
+    /// It is real, in a quantity that has no better direction.
+    Changed,
+    NoDifference,
 }
 
 impl Summary {
     /// Sums up the values that have numbers, if any has. Each has a weight, such as its tick's
     /// length.
     pub fn of(series: &[Value], weights: impl IntoIterator<Item = f64>) -> Option<Self> {
-        let mut weighted = Vec::new();
+        let mut summary = Self::default();
         for (value, weight) in series.iter().zip(weights) {
-            if let Some(number) = value.number() {
-                weighted.push((number, weight.max(MIN_WEIGHT)));
-            }
+            summary.add(*value, weight);
         }
-        let numbers = weighted.iter().map(|(number, _)| *number);
-        let minimum = numbers.clone().reduce(f64::min)?;
-        let maximum = numbers.reduce(f64::max)?;
+        (summary.count > 0).then_some(summary)
+    }
 
-        let total_weight: f64 = weighted.iter().map(|(_, weight)| weight).sum();
-        let sum: f64 = weighted
-            .iter()
-            .map(|(number, weight)| number * weight)
-            .sum();
-        let mean = sum / total_weight;
-        let squares: f64 = weighted
-            .iter()
-            .map(|(number, weight)| (number - mean).powi(2) * weight)
-            .sum();
-        let count = weighted.len() as f64;
-        let deviation = if count > 1.0 {
-            Some((squares / (total_weight * (count - 1.0) / count)).sqrt())
-        } else {
-            None
+    /// Adds a value, unless it is absent.
+    pub fn add(&mut self, value: Value, weight: f64) {
+        let Some(number) = value.number() else {
+            return;
         };
-        Some(Self {
-            minimum,
-            mean,
-            maximum,
-            deviation,
-        })
+        let weight = weight.max(MIN_WEIGHT);
+        if self.count == 0 {
+            (self.minimum, self.mean, self.maximum) = (number, number, number);
+        }
+        self.minimum = self.minimum.min(number);
+        self.maximum = self.maximum.max(number);
+        self.count += 1;
+        self.weight += weight;
+        let distance = number - self.mean;
+        self.mean += distance * weight / self.weight;
+        self.squares += weight * distance * (number - self.mean);
+    }
+
+    /// The standard deviation, with Bessel's correction. A single number has none.
+    pub fn deviation(&self) -> Option<f64> {
+        let count = self.count as f64;
+        (count > 1.0).then(|| (self.squares / (self.weight * (count - 1.0) / count)).sqrt())
+    }
+}
+
+impl Measurement {
+    pub fn single(number: f64) -> Self {
+        Self {
+            mean: number,
+            deviation: None,
+            count: 1,
+        }
+    }
+
+    /// The variance of the mean, and its degrees of freedom.
+    fn uncertainty(self) -> Option<(f64, f64)> {
+        let mut variance = self.deviation.filter(|_| self.count > 1)?.powi(2);
+        // A few equal counts do not show that the next would be the same.
+        if variance == 0.0 && self.mean.fract() == 0.0 {
+            variance = ROUNDING_VARIANCE;
+        }
+        let count = self.count as f64;
+        Some((variance / count, count - 1.0))
     }
 }
 
 impl Change {
-    /// `spread` is how far a value may lie from `before` by noise alone, if that is known.
-    pub fn between(before: f64, now: f64, spread: Option<f64>) -> Self {
-        let difference = now - before;
-        let relative = difference / before.abs();
+    /// Compares two means by Welch's t-test, which lets their deviations differ.
+    pub fn between(before: Measurement, after: Measurement) -> Self {
+        let mut margin = None;
+        if let (Some((a, free_a)), Some((b, free_b))) = (before.uncertainty(), after.uncertainty())
+        {
+            let freedom = (a + b).powi(2) / (a * a / free_a + b * b / free_b);
+            margin = Some(t_quantile(freedom) * (a + b).sqrt());
+        }
         Self {
-            difference,
-            relative: relative.is_finite().then_some(relative),
-            within_spread: spread
-                .map(|spread| difference.abs() <= spread.max(before.abs() * MIN_CHANGE)),
+            before: before.mean,
+            difference: after.mean - before.mean,
+            margin,
         }
     }
 
-    /// Whether it goes in the better direction, for a quantity that has one.
-    pub fn is_gain(self, better: Option<Better>) -> Option<bool> {
-        Some((self.difference > 0.0) == (better? == Better::Higher))
+    /// The difference as a share of the earlier mean, unless that is zero.
+    pub fn relative(self) -> Option<f64> {
+        self.share(self.difference)
     }
 
-    /// As `is_gain`, but only for a change that is known to lie beyond the baseline's spread.
-    pub fn is_significant_gain(self, better: Option<Better>) -> Option<bool> {
-        if self.within_spread? {
-            return None;
+    /// The ends of the difference's 95% confidence interval, as such shares.
+    pub fn interval(self) -> Option<(f64, f64)> {
+        let margin = self.margin?;
+        (self.share(self.difference - margin)).zip(self.share(self.difference + margin))
+    }
+
+    fn share(self, amount: f64) -> Option<f64> {
+        Some(amount / self.before.abs()).filter(|share| share.is_finite())
+    }
+
+    /// None unless both means are of several measurements.
+    pub fn verdict(self, better: Option<Better>) -> Option<Verdict> {
+        let noise = self.margin?.max(self.before.abs() * MIN_CHANGE);
+        Some(match better {
+            _ if self.difference.abs() <= noise => Verdict::NoDifference,
+            None => Verdict::Changed,
+            Some(better) if (self.difference > 0.0) == (better == Better::Higher) => {
+                Verdict::Better
+            }
+            Some(_) => Verdict::Worse,
+        })
+    }
+}
+
+impl Verdict {
+    /// The word that reports use.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Better => "better",
+            Self::Worse => "worse",
+            Self::Changed => "changed",
+            Self::NoDifference => "no-difference",
         }
-        self.is_gain(better)
+    }
+}
+
+/// The 97.5% quantile of Student's t distribution. Up to five degrees of freedom they are rounded
+/// down, which widens the interval; beyond that the Cornish-Fisher series is within 0.2%.
+fn t_quantile(freedom: f64) -> f64 {
+    const FIRST: [f64; 4] = [12.706, 4.303, 3.182, 2.776];
+    if freedom >= 5.0 {
+        return 1.96 + 2.3723 / freedom + 2.8225 / freedom.powi(2) + 2.5558 / freedom.powi(3);
+    }
+    FIRST[((freedom + 1e-6) as usize).clamp(1, FIRST.len()) - 1]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn measured(numbers: impl IntoIterator<Item = f64>) -> Measurement {
+        let values = Vec::from_iter(numbers.into_iter().map(Value::exact));
+        let summary = Summary::of(&values, std::iter::repeat(1.0)).unwrap();
+        Measurement {
+            mean: summary.mean,
+            deviation: summary.deviation(),
+            count: summary.count,
+        }
+    }
+
+    /// The data are Student's of 1908, for which R's `t.test` gives -0.2055 to 3.3655.
+    #[test]
+    fn the_interval_is_welchs() {
+        let before = measured([0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0]);
+        let after = measured([1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4]);
+        let change = Change::between(before, after);
+        let (low, high) = change.interval().unwrap();
+        assert!((low * 0.75 + 0.2055).abs() < 1e-3 && (high * 0.75 - 3.3655).abs() < 1e-3);
+        assert_eq!(change.verdict(None), Some(Verdict::NoDifference));
+    }
+
+    #[test]
+    fn a_verdict_needs_several_measurements_and_follows_the_better_direction() {
+        let (low, high) = (measured([10.0, 11.0, 9.0]), measured([20.0, 21.0, 19.0]));
+        let verdict = |before, after, better| Change::between(before, after).verdict(better);
+        assert_eq!(
+            verdict(low, high, Some(Better::Lower)),
+            Some(Verdict::Worse)
+        );
+        assert_eq!(
+            verdict(low, high, Some(Better::Higher)),
+            Some(Verdict::Better)
+        );
+        assert_eq!(verdict(high, low, None), Some(Verdict::Changed));
+        assert_eq!(verdict(low, Measurement::single(99.0), None), None);
+        let equal = |count, times| measured(vec![count; times]);
+        assert_eq!(
+            verdict(equal(1.0, 2), equal(2.0, 2), None),
+            Some(Verdict::NoDifference)
+        );
+        assert_eq!(
+            verdict(equal(1.0, 9), equal(2.0, 9), None),
+            Some(Verdict::Changed)
+        );
+    }
+
+    /// Times of runs: most are near the least, and some take much longer.
+    #[test]
+    fn noise_gets_a_verdict_once_in_twenty_and_a_real_change_nearly_always() {
+        let mut state = 1u64;
+        let mut time = || {
+            state = state
+                .wrapping_mul(6_364_136_223_846_793_005)
+                .wrapping_add(1);
+            1.0 - 0.1 * (((state >> 11) + 1) as f64 / (1u64 << 53) as f64).ln()
+        };
+        let mut verdicts = |runs: usize, factor: f64| {
+            let is_found = |_: &u32| {
+                let before = measured((0..runs).map(|_| time()));
+                let after = measured((0..runs).map(|_| factor * time()));
+                Change::between(before, after).verdict(None) == Some(Verdict::Changed)
+            };
+            (0..2000).filter(is_found).count()
+        };
+        for runs in [2, 3, 10, 50] {
+            assert!(verdicts(runs, 1.0) <= 120, "{runs} runs");
+        }
+        assert!(verdicts(20, 1.2) >= 1980);
     }
 }

@@ -57,6 +57,14 @@ impl Table {
         self.unlisted_row(key, self.unlisted.identity.clone())
     }
 
+    /// As `counts_of`, but a task that started later has done nothing.
+    pub fn counts_or_zeros(&self, key: &RowKey) -> Row {
+        match key.task() {
+            Some(task) if task.started > self.time => self.unlisted.clone(),
+            Some(_) | None => self.counts_of(key),
+        }
+    }
+
     /// The row that the table lacks for this key, as in `counts_of`.
     pub fn unlisted_row(&self, key: &RowKey, identity: Identity) -> Row {
         let mut row = Row {

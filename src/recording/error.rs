@@ -27,6 +27,11 @@ pub(super) enum BadRecording {
     EndsBeforeTicks,
     #[error("line {0} is damaged: {1}")]
     DamagedLine(usize, Damage),
+    #[error("its compressed data is damaged, or ends before the first tick")]
+    BadCompression,
+    /// The reader gives this once for each of them, and then goes on.
+    #[error("ticks {0} to {1} are lost: their compressed data is damaged")]
+    LostTicks(usize, usize),
     /// The reader can go on with the next tick.
     #[error("tick {0} is damaged: {1}")]
     DamagedTick(usize, Damage),

@@ -1,23 +1,20 @@
-//! Lines of bounded length from a file or a pipe, with a wait that can be interrupted.
+//! The lines of a recording, each of bounded length, and what they hold.
 
 use std::{
-    fs::File,
-    io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
+    io::{self, BufRead, Read},
     os::fd::BorrowedFd,
 };
 
-use rustix::{
-    event::{PollFd, PollFlags, poll},
-    io::Errno,
-};
+use super::input::RecordingText;
 
 /// The longest line that is written or read: enough for some 200,000 tasks in one tick.
 pub(super) const MAX_LINE_BYTES: usize = 64 << 20;
+pub(super) const MAGIC: &[u8] = b"{\"pmtop-recording\":";
 
-/// A buffered reader that holds one line at a time, and knows its offset in the file.
+/// A reader that holds one line at a time, and knows its offset in the text that it has read.
 #[derive(Debug)]
 pub(super) struct LineReader {
-    input: BufReader<File>,
+    text: RecordingText,
     line: Vec<u8>,
     /// Where the line starts.
     offset: u64,
@@ -36,10 +33,21 @@ pub(super) enum LineRead {
     End,
 }
 
+/// What a line holds, as far as its key tells.
+pub(super) enum LineKind {
+    Header,
+    Columns,
+    Events,
+    /// Also a line too damaged to have a key, so that its loss is reported.
+    Tick,
+    /// A blank line, or a kind that a later release added.
+    Ignored,
+}
+
 impl LineReader {
-    pub fn new(file: File) -> Self {
+    pub fn new(text: RecordingText) -> Self {
         Self {
-            input: BufReader::with_capacity(64 << 10, file),
+            text,
             line: Vec::new(),
             offset: 0,
             is_skipping: false,
@@ -54,16 +62,13 @@ impl LineReader {
         self.offset
     }
 
-    pub fn seek(&mut self, offset: u64) -> io::Result<()> {
-        self.line.clear();
-        self.is_skipping = false;
-        self.offset = self.input.seek(SeekFrom::Start(offset))?;
-        Ok(())
+    pub fn is_compressed(&self) -> bool {
+        self.text.is_compressed()
     }
 
     /// Reads at most `bytes` of the first line, to see what kind of file this is.
     pub fn peek(&mut self, bytes: u64) -> io::Result<&[u8]> {
-        let mut start = (&mut self.input).take(bytes);
+        let mut start = (&mut self.text).take(bytes);
         start.read_until(b'\n', &mut self.line)?;
         Ok(&self.line)
     }
@@ -71,6 +76,8 @@ impl LineReader {
     /// Reads the next line, unless `interrupt` becomes readable first. The call after an
     /// interruption goes on with the same line.
     pub fn advance(&mut self, interrupt: Option<BorrowedFd<'_>>) -> io::Result<LineRead> {
+        let interrupt = interrupt.map(|it| it.try_clone_to_owned()).transpose()?;
+        self.text.set_interrupt(interrupt);
         if self.line.ends_with(b"\n") && !self.is_skipping {
             self.discard_line();
         }
@@ -82,16 +89,17 @@ impl LineReader {
                 self.is_skipping = true;
                 return Ok(LineRead::TooLong);
             }
-            if self.input.buffer().is_empty() && self.is_interrupted(interrupt)? {
-                return Ok(LineRead::Interrupted);
-            }
-            let mut available = match self.input.fill_buf() {
+            let available = match self.text.fill_buf() {
                 Ok([]) => return Ok(LineRead::End),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    return Ok(LineRead::Interrupted);
+                }
                 other => other?,
             };
-            let taken = available.read_until(b'\n', &mut self.line)?;
-            self.input.consume(taken);
+            let taken = memchr::memchr(b'\n', available).map_or(available.len(), |at| at + 1);
+            self.line.extend_from_slice(&available[..taken]);
+            self.text.consume(taken);
         }
         Ok(LineRead::Complete)
     }
@@ -101,20 +109,37 @@ impl LineReader {
         self.line.clear();
     }
 
-    /// Waits for input or for `interrupt`.
-    fn is_interrupted(&self, interrupt: Option<BorrowedFd<'_>>) -> io::Result<bool> {
-        let Some(interrupt) = interrupt else {
-            return Ok(false);
-        };
-        let mut awaited = [
-            PollFd::new(&interrupt, PollFlags::IN),
-            PollFd::new(self.input.get_ref(), PollFlags::IN),
-        ];
-        while let Err(errno) = poll(&mut awaited, None) {
-            if errno != Errno::INTR {
-                return Err(errno.into());
-            }
+    /// Parses nothing, so that indexing is quick.
+    pub fn kind(&self) -> LineKind {
+        let line = self.line.trim_ascii();
+        if line.is_empty() {
+            return LineKind::Ignored;
         }
-        Ok(!awaited[0].revents().is_empty())
+        // A recording that is appended to a cut one starts in the middle of a line. Within a string
+        // the quotes would be escaped.
+        if memchr::memmem::find(line, MAGIC).is_some() {
+            return LineKind::Header;
+        }
+        match first_key(line) {
+            Some(b"pmtop-recording") => LineKind::Header,
+            Some(b"columns") => LineKind::Columns,
+            Some(b"events") => LineKind::Events,
+            Some(b"tick") | None => LineKind::Tick,
+            Some(_) => LineKind::Ignored,
+        }
     }
+
+    /// The `time_ns` of a tick's line, without parsing the rest.
+    pub fn time_ns(&self) -> Option<u64> {
+        const KEY: &[u8] = b"\"time_ns\":";
+        let rest =
+            self.line[memchr::memmem::find(&self.line, KEY)? + KEY.len()..].trim_ascii_start();
+        let digits = rest.split(|byte| !byte.is_ascii_digit()).next()?;
+        str::from_utf8(digits).ok()?.parse().ok()
+    }
+}
+
+fn first_key(line: &[u8]) -> Option<&[u8]> {
+    let rest = line.strip_prefix(b"{")?.trim_ascii_start();
+    rest.strip_prefix(b"\"")?.split(|byte| *byte == b'"').next()
 }

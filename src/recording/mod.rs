@@ -3,10 +3,16 @@
 //! `schema` holds the types that are serialised. Everything else here, and every caller, uses the
 //! program's own types, which can therefore change without changing the format.
 
+mod block;
 mod columns;
 mod error;
 mod header;
+mod index;
+mod input;
 mod lines;
+mod moment;
+mod opening;
+mod output;
 mod reader;
 mod schema;
 mod writer;
@@ -17,6 +23,9 @@ mod tests;
 pub(crate) use self::{
     columns::Columns,
     header::{Header, Watched},
-    reader::{IndexProgress, Reader},
+    index::IndexProgress,
+    moment::{Moment, TimeExtent, local_time, time_in_words},
+    output::Storage,
+    reader::{RangeError, Reader},
     writer::Writer,
 };

@@ -1,25 +1,33 @@
-//! Reads a recording: a file through a small index, a pipe as it comes.
+//! Reads a recording: a file through its index, a pipe as it comes.
 
 use std::{
     fs::File,
     io::{self, Seek},
+    ops::Range,
     os::fd::BorrowedFd,
     sync::Arc,
+    time::{Duration, SystemTime},
 };
+
+use jiff::tz::TimeZone;
 
 use super::{
     columns::{Columns, Recorded},
     error::{BadRecording, Damage},
     header::Header,
-    lines::{LineRead, LineReader, MAX_LINE_BYTES},
-    schema::{FORMAT, FormatOnly, StoredLine},
+    index::{FileFlaws, IndexEntry, IndexProgress, TickIndex, events_in},
+    input::{ByteSource, RecordingText},
+    lines::{LineKind, LineRead, LineReader, MAX_LINE_BYTES},
+    moment::{Moment, TimeExtent, time_in_words},
+    opening::{read_columns, read_header},
+    schema::{StoredLine, nanoseconds, system_time},
 };
 use crate::source::{CountedEvent, Demand, Next, Source, Tick};
 
-const MAGIC: &[u8] = b"{\"pmtop-recording\":";
 /// Another machine's ticks must not pass for this one's.
 const SECOND_RECORDING: &str = "a second recording follows this one; replay them one by one";
-const BOM: &[u8] = b"\xef\xbb\xbf";
+/// So many damaged ticks at either end of a file are passed over to find its times.
+const MAX_DAMAGED_AT_END: usize = 4096;
 
 /// A recording as a `Source` of ticks.
 ///
@@ -31,71 +39,98 @@ pub(crate) struct Reader {
     columns: Columns,
     lines: LineReader,
     /// None for a pipe.
-    index: Option<LineIndex>,
+    index: Option<Arc<TickIndex>>,
+    /// Where in the file `lines` began.
+    opened_at: u64,
     /// The events of the ticks at this position.
     events: Option<Arc<[CountedEvent]>>,
+    /// The number in the whole recording of the next tick.
     position: usize,
-    cut_short: bool,
+    /// The ticks of a file that are played. Callers count from its start.
+    window: Range<usize>,
+    /// The ticks that are lost in a damaged compressed part.
+    lost: Range<usize>,
+    /// For a pipe, `--from` and `--to`.
+    limits: (Option<Moment>, Option<Moment>),
+    /// Of a file's window, or of what has come through a pipe.
+    extent: Option<TimeExtent>,
+    flaws: FileFlaws,
 }
 
-/// How far a file has been indexed.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct IndexProgress {
-    pub bytes: u64,
-    pub of: u64,
-}
-
-/// The offsets at which the `tick` and `events` lines of a file start.
-#[derive(Debug, Default)]
-struct LineIndex {
-    ticks: Vec<u64>,
-    events: Vec<u64>,
-    /// Another recording follows, whose lines are not indexed.
-    has_second: bool,
-}
-
-/// What a line holds, as far as its key tells.
-enum LineKind {
-    Header,
-    Columns,
-    Events,
-    /// Also a line too damaged to have a key, so that its loss is reported.
+/// What reading up to the next tick's line came to.
+enum Reached {
     Tick,
-    /// A blank line, or a kind that a later release added.
-    Ignored,
+    LostTick,
+    Interrupted,
+    End,
+}
+
+/// Why `--from` and `--to` choose no tick.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum RangeError {
+    #[error("no tick lies between those times; the recording runs from {} to {}", time_in_words(.0.start), time_in_words(.0.end))]
+    Empty(TimeExtent),
+    #[error("a pipe has no known end to count back from; give a time of day, or + and an offset")]
+    EndOfPipe,
+    #[error("cannot read the recording: {0}")]
+    Io(#[from] io::Error),
 }
 
 impl Reader {
     /// Reads the first two lines, and indexes the rest if it is a regular file.
     pub fn open(mut file: File, progress: &mut dyn FnMut(IndexProgress)) -> io::Result<Self> {
         let metadata = file.metadata()?;
-        let mut lines = if metadata.is_file() {
+        let mut regular = None;
+        let source = if metadata.is_file() {
             // Standard input may be a file that has been read in part.
-            let start = file.stream_position()?;
-            let mut lines = LineReader::new(file);
-            lines.seek(start)?;
-            lines
+            let extent = file.stream_position()?..metadata.len();
+            let (file, extent) = regular.insert((Arc::new(file), extent)).clone();
+            ByteSource::File(file, extent)
         } else {
-            LineReader::new(file)
+            ByteSource::Pipe(file, None)
         };
-        let header = read_header(&mut lines)?;
+        let mut lines = LineReader::new(RecordingText::detect(source)?);
+        let (header, is_open) = read_header(&mut lines)?;
         let columns = read_columns(&mut lines)?;
-        let mut reader = Self {
+        let mut reader = Self::new(header, columns, lines);
+        if let Some((file, extent)) = regular {
+            let is_compressed = reader.lines.is_compressed();
+            let index = TickIndex::new(file, extent, is_compressed, &mut reader.columns, progress)?;
+            (reader.window, reader.flaws) = (0..index.ticks, index.flaws);
+            reader.index = Some(Arc::new(index));
+            reader.find_extent()?;
+        }
+        reader.flaws.is_open |= is_open;
+        Ok(reader)
+    }
+
+    fn new(header: Header, columns: Columns, lines: LineReader) -> Self {
+        Self {
             header,
             columns,
             lines,
             index: None,
+            opened_at: 0,
             events: None,
             position: 0,
-            cut_short: false,
-        };
-        if metadata.is_file() {
-            reader.make_index(&mut |bytes| {
-                let of = metadata.len().max(bytes);
-                progress(IndexProgress { bytes, of });
-            })?;
+            window: 0..usize::MAX,
+            lost: 0..0,
+            limits: (None, None),
+            extent: None,
+            flaws: FileFlaws::default(),
         }
-        Ok(reader)
+    }
+
+    /// Another reader of the same ticks of a file, which has to `seek` first.
+    pub fn duplicate(&self) -> Option<Self> {
+        let index = self.index.clone()?;
+        let lines = index.lines_from(index.before_tick(0)?);
+        Some(Self {
+            index: Some(index),
+            window: self.window.clone(),
+            extent: self.extent,
+            ..Self::new(self.header.clone(), self.columns.clone(), lines)
+        })
     }
 
     pub fn header(&self) -> &Header {
@@ -114,211 +149,240 @@ impl Reader {
 
     /// The number of complete ticks; none for a pipe.
     pub fn len(&self) -> Option<usize> {
-        Some(self.index.as_ref()?.ticks.len())
+        self.index.as_ref().map(|_| self.window.len())
     }
 
-    /// Whether an incomplete last line was left out. For a pipe this is known at its end.
-    pub fn is_cut_short(&self) -> bool {
-        self.cut_short
+    /// When a file's ticks were made, if it has any.
+    pub fn extent(&self) -> Option<TimeExtent> {
+        self.extent
     }
 
-    /// Why the file has more than is played, if it has.
-    pub fn left_out(&self) -> Option<&'static str> {
-        if self.index.as_ref().is_some_and(|index| index.has_second) {
-            Some(SECOND_RECORDING)
-        } else if self.cut_short {
-            Some("the recording was cut short; its incomplete last tick is left out")
-        } else {
-            None
+    /// Plays only the ticks between these times from now on.
+    pub fn limit(&mut self, from: Option<Moment>, to: Option<Moment>) -> Result<(), RangeError> {
+        if self.index.is_none() {
+            if [from, to]
+                .iter()
+                .any(|it| matches!(it, Some(Moment::BeforeEnd(_))))
+            {
+                return Err(RangeError::EndOfPipe);
+            }
+            self.limits = (from, to);
+        } else if let (Some(extent), true) = (self.extent, from.or(to).is_some()) {
+            let times = Moment::between(from, to, extent, &TimeZone::system());
+            let first = self.position_at(*times.start())?;
+            let end = self.position_at(*times.end() + Duration::from_nanos(1))?;
+            if first >= end {
+                return Err(RangeError::Empty(extent));
+            } else if end < self.window.end {
+                self.flaws = FileFlaws {
+                    has_gap: self.flaws.has_gap,
+                    ..FileFlaws::default()
+                };
+            }
+            self.window = first..end;
+            self.find_extent()?;
+        }
+        Ok(())
+    }
+
+    /// The first tick of a file that ends at or after a time, or else its length. It moves the reader.
+    pub fn position_at(&mut self, time: SystemTime) -> io::Result<usize> {
+        let time_ns = nanoseconds(time);
+        let near = self.index.as_ref().map_or(0, |it| it.before_time(time_ns));
+        self.seek(near.saturating_sub(self.window.start))?;
+        loop {
+            match self.reach_tick(None)? {
+                Reached::Tick if self.lines.time_ns() >= Some(time_ns) => {
+                    return Ok(self.position - 1 - self.window.start);
+                }
+                Reached::Tick | Reached::LostTick => {}
+                Reached::Interrupted | Reached::End => return Ok(self.window.len()),
+            }
         }
     }
 
     /// Makes `next` give this tick, or the end if there is none.
     pub fn seek(&mut self, tick: usize) -> io::Result<()> {
-        let Some(index) = &self.index else {
+        let Some(index) = self.index.clone() else {
             return Err(io::Error::other("a pipe cannot be rewound"));
         };
-        self.position = tick.min(index.ticks.len());
-        let Some(&offset) = index.ticks.get(tick) else {
+        let wanted = self.window.start.saturating_add(tick).min(self.window.end);
+        let Some(entry) = index.before_tick(wanted) else {
             return Ok(());
         };
-        let earlier = index.events.partition_point(|events| *events < offset);
-        self.events = None;
-        if let Some(events) = index.events[..earlier].last() {
-            self.lines.seek(*events)?;
-            self.lines.advance(None)?;
-            self.events = events_in(self.lines.line());
-        }
-        self.lines.seek(offset)
+        self.go_to(&index, entry);
+        (self.position, self.lost) = (entry.tick, 0..0);
+        while self.position < wanted && !matches!(self.reach_tick(None)?, Reached::End) {}
+        Ok(())
     }
 
-    fn make_index(&mut self, progress: &mut dyn FnMut(u64)) -> io::Result<()> {
-        let mut index = LineIndex::default();
-        while !index.has_second && self.lines.advance(None)? != LineRead::End {
-            let offset = self.lines.offset();
-            match kind_of(self.lines.line()) {
-                LineKind::Events => index.events.push(offset),
-                LineKind::Columns => {
-                    if let Ok(StoredLine::Columns(later)) = parse(self.lines.line()) {
-                        self.columns.extend(later.into());
-                    }
-                }
-                LineKind::Tick => index.ticks.push(offset),
-                LineKind::Header => index.has_second = true,
-                LineKind::Ignored => {}
+    fn go_to(&mut self, index: &TickIndex, entry: &IndexEntry) {
+        self.lines = index.lines_from(entry);
+        (self.opened_at, self.events) = (entry.offset, entry.events.clone());
+    }
+
+    /// Finds the times of a file's window, and goes to its start.
+    fn find_extent(&mut self) -> io::Result<()> {
+        let length = self.window.len();
+        self.extent = None;
+        self.seek(0)?;
+        for _ in 0..length.min(MAX_DAMAGED_AT_END) {
+            if let Ok(Next::Tick(tick)) = self.next(None) {
+                self.note_time(&tick);
+                break;
             }
-            progress(offset);
         }
-        self.cut_short = !index.has_second && !self.lines.line().is_empty();
-        self.index = Some(index);
+        // Each try starts twice as far from the end.
+        let mut count = 1;
+        while let Some(mut extent) = self.extent.filter(|_| count <= MAX_DAMAGED_AT_END) {
+            self.seek(length.saturating_sub(count))?;
+            while let reached @ (Reached::Tick | Reached::LostTick) = self.reach_tick(None)? {
+                if let (Reached::Tick, Some(time_ns)) = (reached, self.lines.time_ns()) {
+                    extent.end = extent.end.max(system_time(time_ns));
+                    (self.extent, count) = (Some(extent), MAX_DAMAGED_AT_END);
+                }
+            }
+            count *= 2;
+        }
         self.seek(0)
+    }
+
+    fn note_time(&mut self, tick: &Tick) {
+        let seconds = |seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default();
+        let extent = self.extent.get_or_insert(TimeExtent {
+            start: tick
+                .time
+                .checked_sub(seconds(tick.seconds))
+                .unwrap_or(tick.time),
+            end: tick.time,
+            delay: seconds(self.header.delay_seconds.min(tick.seconds.max(1e5))),
+        });
+        extent.end = extent.end.max(tick.time);
+    }
+
+    /// Reads up to the next tick's line, and counts that tick.
+    fn reach_tick(&mut self, interrupt: Option<BorrowedFd<'_>>) -> io::Result<Reached> {
+        while self.position < self.window.end {
+            if self.lost.contains(&self.position) {
+                self.position += 1;
+                return Ok(Reached::LostTick);
+            }
+            match self.lines.advance(interrupt) {
+                Ok(LineRead::Complete | LineRead::TooLong) => {}
+                Ok(LineRead::Interrupted) => return Ok(Reached::Interrupted),
+                Ok(LineRead::End) => {
+                    self.flaws.is_cut_short |= !self.lines.line().is_empty();
+                    break;
+                }
+                Err(error) if self.lines.is_compressed() && error.raw_os_error().is_none() => {
+                    self.pass_over_damage();
+                    continue;
+                }
+                Err(error) => return Err(error),
+            }
+            match self.lines.kind() {
+                LineKind::Events => self.events = events_in(self.lines.line()),
+                LineKind::Tick => {
+                    self.position += 1;
+                    return Ok(Reached::Tick);
+                }
+                LineKind::Header => return Err(io::Error::other(SECOND_RECORDING)),
+                LineKind::Columns | LineKind::Ignored => {}
+            }
+        }
+        Ok(Reached::End)
+    }
+
+    /// Goes on with the next gzip member that the index knows. A pipe ends here.
+    fn pass_over_damage(&mut self) {
+        let Some(index) = self.index.clone() else {
+            (self.flaws.is_cut_short, self.window.end) = (true, self.position);
+            return;
+        };
+        self.lost = self.position..index.ticks;
+        if let Some(entry) = index.after_damage(self.position, self.opened_at) {
+            self.go_to(&index, entry);
+            self.lost.end = entry.tick;
+        }
     }
 
     fn parse_tick(&self) -> Result<Tick, Damage> {
         if self.lines.line().len() > MAX_LINE_BYTES {
             return Err(Damage::TooLong);
         }
-        let StoredLine::Tick(stored) = parse(self.lines.line())? else {
+        let StoredLine::Tick(stored) = serde_json::from_slice(self.lines.line())? else {
             return Err(Damage::OtherKind("tick"));
         };
         let events = self.events.clone().ok_or(Damage::NoEvents)?;
         Ok(stored.into_tick(events)?)
     }
+
+    /// Gives a pipe's tick unless it is before `--from`, and ends the pipe after `--to`.
+    fn within_limits(&mut self, tick: Tick) -> Option<Next> {
+        self.note_time(&tick);
+        let ((from, to), Some(mut extent)) = (self.limits, self.extent) else {
+            return None;
+        };
+        if from.or(to).is_none() {
+            return Some(Next::Tick(tick));
+        }
+        // So that a time of day means the same for every tick.
+        extent.end = extent.start;
+        let times = Moment::between(from, to, extent, &TimeZone::system());
+        if tick.time > *times.end() {
+            (self.window.end, self.flaws) = (self.position, FileFlaws::default());
+            return Some(Next::End);
+        }
+        times.contains(&tick.time).then_some(Next::Tick(tick))
+    }
 }
 
 impl Source for Reader {
-    fn ends_mid_tick(&self) -> bool {
-        self.is_cut_short()
+    fn left_out(&self) -> Option<String> {
+        let after = self
+            .extent
+            .map(|it| format!(", after {},", time_in_words(it.end)));
+        let (after, delay) = (after.unwrap_or_default(), self.header.delay_seconds);
+        if self.flaws.has_second {
+            Some(SECOND_RECORDING.to_owned())
+        } else if self.flaws.has_gap {
+            Some("a part of the recording is damaged, and its ticks are left out".to_owned())
+        } else if self.flaws.is_cut_short {
+            Some(format!(
+                "the recording was cut short; its incomplete last tick of about {delay} s{after} is left out"
+            ))
+        } else if self.flaws.is_open {
+            Some(format!(
+                "the recorder was killed, ran out of room or still runs; up to {delay} s of what it saw{after} is missing"
+            ))
+        } else {
+            None
+        }
     }
 
     /// Does nothing, since what was recorded cannot change.
     fn set_demand(&mut self, _: &Demand) {}
 
-    fn next(&mut self, mut interrupt: Option<BorrowedFd<'_>>) -> io::Result<Next> {
-        if self.index.is_some() {
+    fn next(&mut self, interrupt: Option<BorrowedFd<'_>>) -> io::Result<Next> {
+        loop {
             // Reading a file never waits.
-            interrupt = None;
-        }
-        while Some(self.position) != self.len() {
-            match self.lines.advance(interrupt)? {
-                LineRead::Complete | LineRead::TooLong => {}
-                LineRead::Interrupted => return Ok(Next::Interrupted),
-                LineRead::End => {
-                    self.cut_short |= !self.lines.line().is_empty();
-                    break;
+            let tick = match self.reach_tick(interrupt.filter(|_| self.index.is_none()))? {
+                Reached::Tick => self.parse_tick(),
+                Reached::LostTick => {
+                    return Err(BadRecording::LostTicks(self.lost.start + 1, self.lost.end).into());
                 }
-            }
-            match kind_of(self.lines.line()) {
-                LineKind::Events => self.events = events_in(self.lines.line()),
-                LineKind::Tick => {
-                    self.position += 1;
-                    return match self.parse_tick() {
-                        Ok(tick) => Ok(Next::Tick(tick)),
-                        Err(damage) => Err(BadRecording::DamagedTick(self.position, damage).into()),
-                    };
+                Reached::Interrupted => return Ok(Next::Interrupted),
+                Reached::End if self.flaws.has_second => {
+                    return Err(io::Error::other(SECOND_RECORDING));
                 }
-                LineKind::Header => return Err(io::Error::other(SECOND_RECORDING)),
-                LineKind::Columns | LineKind::Ignored => {}
+                Reached::End => return Ok(Next::End),
+            };
+            let tick = tick.map_err(|damage| BadRecording::DamagedTick(self.position, damage))?;
+            if self.index.is_some() {
+                return Ok(Next::Tick(tick));
+            } else if let Some(next) = self.within_limits(tick) {
+                return Ok(next);
             }
         }
-        if self.index.as_ref().is_some_and(|index| index.has_second) {
-            return Err(io::Error::other(SECOND_RECORDING));
-        }
-        Ok(Next::End)
-    }
-}
-
-fn read_header(lines: &mut LineReader) -> io::Result<Header> {
-    check_magic(lines.peek((BOM.len() + MAGIC.len()) as u64)?)?;
-    read_whole_line(lines, 1, BadRecording::EndsInHeader)?;
-    let line = without_bom(lines.line());
-    // The format is read alone first, since another format's header may have another layout.
-    if let Ok(FormatOnly::Header { format }) = serde_json::from_slice(line)
-        && format != FORMAT
-    {
-        return Err(BadRecording::OtherFormat(format).into());
-    }
-    let damage = match parse(line) {
-        Ok(StoredLine::Header(header)) => return Ok(Header::from(*header)),
-        Ok(_) => Damage::OtherKind("header"),
-        Err(damage) => damage,
-    };
-    Err(BadRecording::DamagedLine(1, damage).into())
-}
-
-/// Reads a line without which there is no recording.
-fn read_whole_line(lines: &mut LineReader, number: usize, at_end: BadRecording) -> io::Result<()> {
-    match lines.advance(None)? {
-        LineRead::Complete => Ok(()),
-        LineRead::TooLong => Err(BadRecording::DamagedLine(number, Damage::TooLong).into()),
-        LineRead::Interrupted | LineRead::End => Err(at_end.into()),
-    }
-}
-
-/// Refuses a file by its first bytes, and says what it seems to be.
-fn check_magic(start: &[u8]) -> Result<(), BadRecording> {
-    if !start.ends_with(b"\n") && without_bom(start).starts_with(MAGIC) {
-        return Ok(());
-    }
-    Err(match start {
-        [] => BadRecording::Empty,
-        [0x1f, 0x8b, ..] => BadRecording::Compressed {
-            decompressor: "zcat",
-        },
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => BadRecording::Compressed {
-            decompressor: "zstdcat",
-        },
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => BadRecording::Utf16,
-        _ => BadRecording::NotARecording,
-    })
-}
-
-fn without_bom(line: &[u8]) -> &[u8] {
-    line.strip_prefix(BOM).unwrap_or(line)
-}
-
-fn read_columns(lines: &mut LineReader) -> io::Result<Columns> {
-    read_whole_line(lines, 2, BadRecording::EndsBeforeTicks)?;
-    match parse(lines.line()) {
-        Ok(StoredLine::Columns(columns)) => Ok(columns.into()),
-        Ok(_) => Err(BadRecording::EndsBeforeTicks.into()),
-        Err(damage) => Err(BadRecording::DamagedLine(2, damage).into()),
-    }
-}
-
-/// Parses nothing, so that indexing is quick.
-fn kind_of(line: &[u8]) -> LineKind {
-    let line = line.trim_ascii();
-    if line.is_empty() {
-        return LineKind::Ignored;
-    }
-    // A recording that is appended to a cut one starts in the middle of a line. Within a string the
-    // quotes would be escaped.
-    if memchr::memmem::find(line, MAGIC).is_some() {
-        return LineKind::Header;
-    }
-    match first_key(line) {
-        Some(b"pmtop-recording") => LineKind::Header,
-        Some(b"columns") => LineKind::Columns,
-        Some(b"events") => LineKind::Events,
-        Some(b"tick") | None => LineKind::Tick,
-        Some(_) => LineKind::Ignored,
-    }
-}
-
-fn first_key(line: &[u8]) -> Option<&[u8]> {
-    let rest = line.strip_prefix(b"{")?.trim_ascii_start();
-    rest.strip_prefix(b"\"")?.split(|byte| *byte == b'"').next()
-}
-
-fn parse(line: &[u8]) -> Result<StoredLine, Damage> {
-    Ok(serde_json::from_slice(line)?)
-}
-
-/// The events of an `events` line; none if it is damaged.
-fn events_in(line: &[u8]) -> Option<Arc<[CountedEvent]>> {
-    match parse(line) {
-        Ok(StoredLine::Events(events)) => Some(events.into_iter().map(Into::into).collect()),
-        _ => None,
     }
 }

@@ -1,84 +1,131 @@
 //! Writes each tick as one whole line, so that every complete tick survives a kill or a full disk.
 
-use std::{
-    fs::File,
-    io::{self, Write},
-    sync::Arc,
-};
+use std::{fs::File, io, sync::Arc, time::SystemTime};
+
+use memchr::memmem;
 
 use super::{
     columns::Columns,
     header::Header,
     lines::MAX_LINE_BYTES,
-    schema::{StoredLine, StoredTick},
+    output::{RecordingOutput, Storage},
+    schema::{StoredHeader, StoredLine, StoredTick, nanoseconds},
 };
 use crate::source::{CountedEvent, Tick};
 
-/// Writes a recording, and flushes after every line.
+/// The last key of a plain file's header while it is written, and afterwards. They have one length.
+const UNFINISHED: &[u8] = b"\"finished\":false";
+const FINISHED: &[u8] = b"\"finished\": true";
+/// In a line longer than this, the lists of names and of counts each get their own Huffman codes.
+const MIN_SPLIT_BYTES: usize = 8 << 10;
+
+/// Writes a recording, and marks it as finished when it is dropped.
 #[derive(Debug)]
-pub(crate) struct Writer<W = File> {
-    out: W,
+pub(crate) struct Writer {
+    output: RecordingOutput,
     /// They can hold secrets, and so are left out unless this is set.
     pub stores_command_lines: bool,
     /// The events of the last `events` line.
     events: Option<Arc<[CountedEvent]>>,
-    ticks: u64,
-    bytes: u64,
+    /// The offset of `UNFINISHED`.
+    mark: Option<u64>,
+    /// The end of the last tick that was stored.
+    last: Option<SystemTime>,
 }
 
-impl<W: Write> Writer<W> {
+impl Writer {
     /// Writes the first two lines.
-    pub fn start(out: W, header: Header, columns: Columns) -> io::Result<Self> {
-        let mut writer = Self {
-            out,
+    pub fn start(
+        file: File,
+        storage: Storage,
+        header: Header,
+        columns: Columns,
+    ) -> io::Result<Self> {
+        let mut header = StoredHeader::from(header);
+        if storage.is_own_file && !storage.is_compressed {
+            header.finished = Some(false);
+        }
+        let header = text_of(&StoredLine::Header(Box::new(header)))?;
+        let mut output = RecordingOutput::new(file, storage);
+        output.write(
+            &[&header, &text_of(&StoredLine::Columns(columns.into()))?],
+            None,
+        )?;
+        Ok(Self {
+            output,
             stores_command_lines: false,
             events: None,
-            ticks: 0,
-            bytes: 0,
-        };
-        writer.write_line(&StoredLine::Header(Box::new(header.into())))?;
-        writer.columns(columns)?;
-        Ok(writer)
+            mark: memmem::rfind(&header, UNFINISHED).map(|at| at as u64),
+            last: None,
+        })
     }
 
     /// Stores a change of columns, so that a replay knows the new names.
     pub fn columns(&mut self, columns: Columns) -> io::Result<()> {
-        self.write_line(&StoredLine::Columns(columns.into()))
+        let text = text_of(&StoredLine::Columns(columns.into()))?;
+        self.output.write(&[&text], None)
     }
 
-    /// Stores a tick, after its events if they have changed.
+    /// Stores a tick, after its events if they have changed or a block begins.
     pub fn tick(&mut self, tick: &Tick) -> io::Result<()> {
-        if self.events.as_ref() != Some(&tick.events) {
-            self.write_line(&StoredLine::Events(
+        let stored = StoredTick::new(tick, self.stores_command_lines);
+        let line = text_of(&StoredLine::Tick(Box::new(stored)))?;
+        let mut events = Vec::new();
+        if self.output.begin_block_if_due()? || self.events.as_ref() != Some(&tick.events) {
+            events = text_of(&StoredLine::Events(
                 tick.events.iter().map(Into::into).collect(),
             ))?;
             self.events = Some(tick.events.clone());
         }
-        let stored = StoredTick::new(tick, self.stores_command_lines);
-        self.write_line(&StoredLine::Tick(Box::new(stored)))?;
-        self.ticks += 1;
+        let split = memmem::find(&line, b"\"tasks\":").filter(|_| line.len() >= MIN_SPLIT_BYTES);
+        let (names, counts) = line.split_at(split.unwrap_or(0));
+        let mut parts = vec![&events[..], names, counts];
+        parts.retain(|part| !part.is_empty());
+        self.output.write(&parts, Some(nanoseconds(tick.time)))?;
+        self.last = Some(tick.time);
         Ok(())
     }
 
+    /// Empties the file.
+    pub fn discard(mut self) {
+        self.output.discard();
+    }
+
+    /// The number of ticks in the file.
     pub fn ticks(&self) -> u64 {
-        self.ticks
+        self.output.ticks
+    }
+
+    /// The number of older ones that a limit on its size has cost.
+    pub fn dropped_ticks(&self) -> u64 {
+        self.output.dropped_ticks
     }
 
     pub fn bytes(&self) -> u64 {
-        self.bytes
+        self.output.length
     }
 
-    fn write_line(&mut self, line: &StoredLine) -> io::Result<()> {
-        let mut text = serde_json::to_vec(line)?;
-        if text.len() >= MAX_LINE_BYTES {
-            return Err(io::Error::other(format!(
-                "a tick takes more than {} MiB; record fewer events, CPUs or tasks",
-                MAX_LINE_BYTES >> 20
-            )));
-        }
-        text.push(b'\n');
-        self.out.write_all(&text)?;
-        self.bytes += text.len() as u64;
-        self.out.flush()
+    /// The end of the last tick in the file.
+    pub fn last(&self) -> Option<SystemTime> {
+        self.last
     }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.output
+            .finish(self.mark.map(|offset| (offset, FINISHED)));
+    }
+}
+
+fn text_of(line: &StoredLine) -> io::Result<Vec<u8>> {
+    let mut text = serde_json::to_vec(line)?;
+    if text.len() >= MAX_LINE_BYTES {
+        return Err(io::Error::other(format!(
+            "a tick takes more than {} MiB; record fewer events, CPUs or tasks",
+            MAX_LINE_BYTES >> 20
+        )));
+    }
+    text.push(b'\n');
+    Ok(text)
 }

@@ -21,12 +21,13 @@ pub(crate) use self::metrics::{
 pub(crate) use self::{
     events::{
         arm::arm_lacks,
-        encoding::{Encoding, Mode, Probe},
+        encoding::{Encoding, Mode, Probe, VirtualSide},
         event::{Availability, Counting, Event, EventUnit, KernelStat},
         kernel::version as kernel_version,
-        syntax::split_list,
+        list::{ListedName, given_name, is_pattern, split_groups},
         synthetic::SyntheticMachine,
         tracepoints::Tracepoints,
+        uprobe::Builds,
         vendor::{ListingFormat, MAX_TABLE_BYTES, read_listing},
     },
     metrics::{

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Number;
 
-use crate::value::{Note, Value};
+use crate::{
+    model::{Change, Verdict},
+    value::{Note, Value},
+};
 
 /// The keys that give a row's columns. Scripts rely on them.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -21,6 +24,27 @@ pub(super) struct Figures {
     /// The share of the time for which each estimate was counted.
     #[serde(skip_deserializing, skip_serializing_if = "ByName::is_empty")]
     coverage: ByName<f64>,
+}
+
+/// A figure's change against an earlier one, as fractions of that.
+#[derive(Debug, Serialize)]
+pub(super) struct ChangeJson {
+    change: Option<f64>,
+    low: Option<f64>,
+    high: Option<f64>,
+    verdict: Option<&'static str>,
+}
+
+impl ChangeJson {
+    pub fn new(change: Change, verdict: Option<Verdict>) -> Self {
+        let (low, high) = change.interval().unzip();
+        Self {
+            change: change.relative(),
+            low,
+            high,
+            verdict: verdict.map(Verdict::as_str),
+        }
+    }
 }
 
 impl Figures {

@@ -132,14 +132,14 @@ pub(crate) fn grouped(number: f64, decimals: usize) -> String {
 pub(crate) enum ChangeFormat {
     /// For a cell on the screen: `+12.3%`, `x14.0` for a large rise, or `from 0`.
     Short,
-    /// For `stat`: `+12.34 %`, `same` or `was 0`.
+    /// For `stat`: `+12.34 %`, `same` or `from 0`.
     Long,
 }
 
 /// A change against a baseline.
 pub(crate) fn change(change: Change, format: ChangeFormat) -> String {
     let is_same = change.difference == 0.0;
-    match (format, change.relative) {
+    match (format, change.relative()) {
         (ChangeFormat::Short, Some(share @ 9.0..)) => {
             format!("x{}", figure(share + 1.0, &Unit::None))
         }
@@ -150,14 +150,22 @@ pub(crate) fn change(change: Change, format: ChangeFormat) -> String {
         (ChangeFormat::Short, None) => "from 0".to_owned(),
         (ChangeFormat::Long, _) if is_same => "same".to_owned(),
         (ChangeFormat::Long, Some(share)) => format!("{:+.2} %", share * 100.0),
-        (ChangeFormat::Long, None) => "was 0".to_owned(),
+        (ChangeFormat::Long, None) => "from 0".to_owned(),
+    }
+}
+
+/// A change's confidence interval, such as `-1.20 % to +3.45 %`. It is empty if there is none.
+pub(crate) fn interval(change: Change) -> String {
+    match change.interval() {
+        Some((low, high)) => format!("{:+.2} % to {:+.2} %", low * 100.0, high * 100.0),
+        None => String::new(),
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::value::Absence;
+    use crate::{model::Measurement, value::Absence};
 
     #[test]
     fn figures_have_about_three_digits_and_their_unit() {
@@ -199,10 +207,10 @@ mod tests {
             (-200.0, -300.0, "-50.0%", "-50.00 %"),
             (1.0, 14.0, "x14", "+1300.00 %"),
             (10_000.0, 9_999.0, "+0.0%", "-0.01 %"),
-            (0.0, 7.0, "from 0", "was 0"),
+            (0.0, 7.0, "from 0", "from 0"),
             (0.0, 0.0, "0", "same"),
         ] {
-            let between = Change::between(before, now, None);
+            let between = Change::between(Measurement::single(before), Measurement::single(now));
             assert_eq!(change(between, ChangeFormat::Long), long);
             assert_eq!(change(between, ChangeFormat::Short), short);
         }

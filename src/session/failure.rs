@@ -38,6 +38,14 @@ impl Failure {
         }
     }
 
+    /// Passes over a closed pipe, where a command's status still has to be passed on.
+    pub fn unless_closed_pipe(self) -> Result<(), Self> {
+        match self {
+            Self::ClosedPipe => Ok(()),
+            failure => Err(failure),
+        }
+    }
+
     /// The same failure beside a launched command, whose own status may be 1.
     pub fn into_launch_failure(self) -> Self {
         match self {
@@ -62,9 +70,12 @@ impl From<LaunchError> for Failure {
 impl From<OpenError> for Failure {
     fn from(error: OpenError) -> Self {
         match error {
-            OpenError::NoCpus { .. } | OpenError::OfflineCpus { .. } => Self::usage(error),
+            OpenError::NoCpus { .. } | OpenError::OfflineCpus { .. } | OpenError::NoCgroup(_) => {
+                Self::usage(error)
+            }
             OpenError::NeedsLinux
             | OpenError::NoProcess(_)
+            | OpenError::NoThread(_)
             | OpenError::HiddenProcess(_)
             | OpenError::NotAProcess { .. }
             | OpenError::Collector(..)

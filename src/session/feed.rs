@@ -33,7 +33,8 @@ type SteeringHandler<'a> =
 #[derive(Default)]
 struct Delivered {
     ticks: u64,
-    has_damage: bool,
+    /// The latest that was reported.
+    damage: Option<String>,
     /// The subject ended before the count was reached or a signal came.
     reached_end: bool,
 }
@@ -107,12 +108,13 @@ impl Feed {
     /// A damaged tick is reported and left out, and makes the status 1.
     fn replay(&mut self, handler: SteeringHandler<'_>) -> Outcome {
         let delivered = self.deliver(None, handler)?;
-        if delivered.reached_end && self.source.ends_mid_tick() {
-            warn("the recording was cut short; its incomplete last tick is left out");
-        } else if delivered.ticks == 0 && !delivered.has_damage {
+        if let Some(left_out) = self.source.left_out().filter(|_| delivered.reached_end) {
+            warn(left_out);
+        }
+        if delivered.ticks == 0 && delivered.damage.is_none() {
             warn("the recording has no ticks");
         }
-        Ok(ExitCode::from(u8::from(delivered.has_damage)))
+        Ok(ExitCode::from(u8::from(delivered.damage.is_some())))
     }
 
     /// Runs the command, and gives its status. If pmtop stops first, the command is asked to end.
@@ -140,8 +142,9 @@ impl Feed {
         let stopped = pump(&mut *self.source, stop, |source, step| match step {
             Step::Interrupted => Break(Ok(())),
             Step::Damaged(error) => {
-                warn(error);
-                delivered.has_damage = true;
+                if delivered.damage.replace(error.to_string()) != delivered.damage {
+                    warn(error);
+                }
                 Continue(())
             }
             Step::Tick(tick) => {

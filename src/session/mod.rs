@@ -29,7 +29,7 @@ use crate::{
     problem::Problem,
     recording::{Reader, Watched},
     registry::{Availability, NameRegistry, Quantity, SAVED_VIEW},
-    source::{self, Backend, Demand},
+    source::{self, Backend, Demand, OpenError},
     text::printable,
 };
 
@@ -176,7 +176,12 @@ impl Session {
             Failure::usage(format!("--sort: {diagnostic}\nThe columns are {names}"))
         })?;
         let same = self.columns.iter().position(|column| {
-            column.formula == wanted.formula && column.events() == wanted.events()
+            column.formula == wanted.formula
+                && column
+                    .inputs
+                    .iter()
+                    .map(|it| &it.event)
+                    .eq(&wanted.events())
         });
         Ok(same.unwrap_or_else(|| {
             self.columns.push(wanted);
@@ -251,12 +256,9 @@ fn occupied_cgroup(backend: &dyn Backend, typed: &str) -> Result<String, Failure
         .iter()
         .filter(|it| cgroup::readable(it) == name)
         .collect();
-    let typed = printable(typed);
     match named[..] {
         [only] => Ok(only.to_string()),
-        [] => Err(Failure::usage(format!(
-            "there is no cgroup {typed}; pmtop --by cgroup --format csv -n 1 lists those that are busy"
-        ))),
+        [] => Err(OpenError::NoCgroup(typed.to_owned()).into()),
         [first, second, ..] => Err(Failure::usage(format!(
             "several cgroups are called {}; give a path, such as {} or {}",
             printable(name),

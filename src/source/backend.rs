@@ -3,8 +3,8 @@
 use std::{fmt::Debug, sync::Arc};
 
 #[cfg(feature = "cli")]
-use super::{Demand, Process, RegionMeter, Source, TaskStatus};
-use super::{EventSet, Meter, OpenError, Target};
+use super::{Demand, Process, RegionMeter, Source, Target, TaskStatus};
+use super::{EventSet, Meter, MeterTarget, OpenError};
 use crate::{machine::Machine, registry::NameRegistry};
 #[cfg(feature = "cli")]
 use crate::{problem::Finding, registry::Availability};
@@ -23,7 +23,7 @@ pub(crate) trait Backend: Debug + Send + Sync {
     /// Opens counters that give totals between a start and a stop.
     fn open_meter(
         &self,
-        target: &Target,
+        target: &MeterTarget,
         event_sets: &[EventSet],
     ) -> Result<Box<dyn Meter>, OpenError>;
 

@@ -93,6 +93,7 @@ pub(super) fn check(mut totals: Totals, for_processes: bool) -> MeterReading {
             system,
             problem,
         },
+        tick: None,
     }
 }
 

@@ -17,6 +17,12 @@ pub(crate) enum OpenError {
     OfflineCpus { missing: CpuSet, online: CpuSet },
     #[error("there is no process {0}; find its id with ps or pgrep")]
     NoProcess(u32),
+    #[error("there is no thread {0}; find its id with ps -L")]
+    NoThread(u32),
+    #[error(
+        "there is no cgroup {0}; pmtop --by cgroup --format csv -n 1 lists those that are busy"
+    )]
+    NoCgroup(String),
     #[error("process {0} cannot be seen: {why}", why = Problem::HiddenProcesses)]
     HiddenProcess(u32),
     #[error("{tid} is a thread of process {pid}; watch {pid} instead")]

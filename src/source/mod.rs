@@ -51,7 +51,7 @@ pub(crate) use self::{
         CountedEvent, Counts, CpuCounts, MemorySizes, ProcessMemory, SocketCounts, TaskCounts,
         Throttling, Tick, TickStatus, TotalCounts, UnattributedOwner, index_of,
     },
-    totals::{CpuTimes, Meter, MeterReading, Totals},
+    totals::{CpuTimes, Meter, MeterReading, MeterTarget, Totals},
 };
 #[cfg(feature = "cli")]
 pub(crate) use self::{

@@ -15,9 +15,9 @@ pub(crate) trait Source: Send {
     /// An error of the kind `InvalidData` is one damaged tick, after which the source goes on.
     fn next(&mut self, interrupt: Option<BorrowedFd<'_>>) -> io::Result<Next>;
 
-    /// Whether the source ended in the middle of a tick, as a recording can.
-    fn ends_mid_tick(&self) -> bool {
-        false
+    /// What a recording lacks at its end, in words. For a pipe that is known once it has ended.
+    fn left_out(&self) -> Option<String> {
+        None
     }
 }
 

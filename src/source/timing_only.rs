@@ -8,10 +8,10 @@ use rustix::event::{PollFd, PollFlags, poll};
 #[cfg(not(target_os = "linux"))]
 pub(crate) use self::thread_counters::{ThreadCounters, ThreadReading};
 use super::{
-    Backend, CountedEvent, CpuTimes, EventSet, Meter, MeterReading, OpenError, Target, Totals,
+    Backend, CountedEvent, CpuTimes, EventSet, Meter, MeterReading, MeterTarget, OpenError, Totals,
 };
 #[cfg(feature = "cli")]
-use super::{Demand, Process, RegionMeter, Source, TaskStatus};
+use super::{Demand, Process, RegionMeter, Source, Target, TaskStatus};
 #[cfg(feature = "cli")]
 use crate::problem::Finding;
 use crate::{
@@ -36,7 +36,11 @@ impl Backend for TimingOnly {
         NameRegistry::new(self.machine())
     }
 
-    fn open_meter(&self, _: &Target, event_sets: &[EventSet]) -> Result<Box<dyn Meter>, OpenError> {
+    fn open_meter(
+        &self,
+        _: &MeterTarget,
+        event_sets: &[EventSet],
+    ) -> Result<Box<dyn Meter>, OpenError> {
         Ok(Box::new(Stopwatch {
             events: event_sets.concat(),
             started: Instant::now(),
@@ -102,10 +106,21 @@ impl Meter for Stopwatch {
         self.started = Instant::now();
     }
 
-    fn wait_for_end(&mut self, interrupt: BorrowedFd<'_>) -> io::Result<()> {
+    fn wait_for_end(
+        &mut self,
+        interrupt: BorrowedFd<'_>,
+        deadline: Option<Instant>,
+    ) -> io::Result<bool> {
         let mut awaited = [PollFd::from_borrowed_fd(interrupt, PollFlags::IN)];
-        rustix::io::retry_on_intr(|| poll(&mut awaited, None))?;
-        Ok(())
+        let left = deadline.map(|it| it.saturating_duration_since(Instant::now()));
+        let timeout = left.and_then(|it| it.try_into().ok());
+        Ok(rustix::io::retry_on_intr(|| poll(&mut awaited, timeout.as_ref()))? > 0)
+    }
+
+    fn read(&mut self) -> MeterReading {
+        let reading = self.stop();
+        self.start();
+        reading
     }
 
     fn stop(&mut self) -> MeterReading {
@@ -115,6 +130,7 @@ impl Meter for Stopwatch {
             problem: Some(Problem::NeedsLinux),
         });
         MeterReading {
+            tick: None,
             totals: Totals {
                 seconds: self.started.elapsed().as_secs_f64(),
                 events: events.collect(),
@@ -179,7 +195,10 @@ mod tests {
     #[test]
     fn a_meter_gives_wall_time_and_says_why_it_has_no_counts() {
         let faults = TimingOnly.registry().quantity("page-faults").unwrap();
-        let meter = TimingOnly.open_meter(&Target::CallingThread, &[faults.events()]);
+        let meter = TimingOnly.open_meter(
+            &MeterTarget::Whole(super::super::Target::CallingThread),
+            &[faults.events()],
+        );
         let mut meter = meter.unwrap();
         meter.start();
         thread::sleep(Duration::from_millis(5));

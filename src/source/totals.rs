@@ -1,22 +1,44 @@
 //! What happened between a start and a stop, for `stat` and the library.
 
-use std::{fmt::Debug, io, os::fd::BorrowedFd};
+use std::{fmt::Debug, io, os::fd::BorrowedFd, time::Instant};
 
-use super::{CountedEvent, Counts, Tick, TotalCounts, plausibility};
+use super::{CountedEvent, Counts, Target, Tick, TotalCounts, plausibility};
 use crate::{
-    machine::Machine,
+    machine::{CpuSet, Machine},
     problem::Problem,
     registry::{Context, Event, Quantity},
     value::{Absence, Note, Value},
 };
+
+/// Whose work a [`Meter`] counts.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum MeterTarget {
+    Whole(Target),
+    /// As `Target::Child`, for a meter that is read and stopped before the child is reaped.
+    UnreapedChild(u32),
+    /// These threads, each with a row that also has the tasks which it starts.
+    Threads(Vec<u32>),
+    /// The same for every thread of these processes and their descendants, or else of the machine.
+    ThreadsOf(Option<Vec<u32>>),
+    /// The tasks in a cgroup and beneath it, on these CPUs.
+    Cgroup(String, CpuSet),
+}
 
 /// Open counters that give totals between a start and a stop.
 pub(crate) trait Meter: Debug {
     /// Starts from zero, also if it was running or has been stopped.
     fn start(&mut self);
 
-    /// Sleeps until the counted processes have all ended, or `interrupt` is readable. CPUs never end.
-    fn wait_for_end(&mut self, interrupt: BorrowedFd<'_>) -> io::Result<()>;
+    /// Sleeps until the counted tasks have all ended, `interrupt` is readable, or the deadline has
+    /// come, and says whether it was one of the first two. CPUs never end.
+    fn wait_for_end(
+        &mut self,
+        interrupt: BorrowedFd<'_>,
+        deadline: Option<Instant>,
+    ) -> io::Result<bool>;
+
+    /// What has been counted since the start or the last call. Counting goes on.
+    fn read(&mut self) -> MeterReading;
 
     /// Stops counting. A counted child must have been reaped, or its accounting is missing.
     fn stop(&mut self) -> MeterReading;
@@ -27,6 +49,8 @@ pub(crate) trait Meter: Debug {
 pub(crate) struct MeterReading {
     pub totals: Totals,
     pub cpu_times: CpuTimes,
+    /// The same interval with its CPUs or threads, if it has rows for them.
+    pub tick: Option<Tick>,
 }
 
 /// The target's user and system seconds, from the kernel's accounting.
@@ -52,7 +76,7 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
-    /// The total of a tick that has no rows for tasks. Its first warning is why counters are missing.
+    /// The total of a tick. Its first warning is why counters are missing.
     pub(super) fn of_tick(tick: Tick) -> Self {
         let mut events = tick.events.to_vec();
         let cpus = match tick.cpus.len() {

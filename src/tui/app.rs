@@ -12,7 +12,7 @@ use super::{
     layout::Areas,
     pages::{
         EventsPage, OutputPage, OutputTail, Page, Placement, Response, TablePage, common_keys,
-        time_keys,
+        incident_keys,
     },
     state::{
         Click, Effect, InputLine, LookupAnswer, ScreenSetup, ScreenState, Tab, Typed, wrapping_step,
@@ -162,7 +162,7 @@ impl App {
     pub fn draw(&self, canvas: &mut Canvas) {
         let (state, areas) = (&self.state, &self.areas);
         title::draw(state, self.cpus.len(), canvas, areas.title);
-        playback_bar::draw(&state.run, canvas, areas.playback);
+        playback_bar::draw(state, canvas, areas.playback);
         system_line::draw(state, canvas, areas.system);
         self.tiles.draw(state, canvas, areas.tiles);
         self.cpus.draw(canvas, areas.cpus);
@@ -230,6 +230,7 @@ impl App {
     pub fn restart(&mut self) {
         self.state.run.ending = None;
         self.state.timeline.restart();
+        self.state.mark_change();
         // The last run's tasks are gone for good, and their zeros would pass for a gain.
         self.state.table.reset();
         self.pages.entered.clear();
@@ -248,6 +249,8 @@ impl App {
     fn settle(&mut self) {
         let state = &mut self.state;
         state.table.arrange(&state.timeline, &state.columns);
+        state.survey_recording();
+        incident_keys::finish_search(state);
         self.cpus.update(&state.timeline);
         let mut placements = vec![self.pages.current(state.tab).placement()];
         placements.extend(self.pages.dialogue_placement());
@@ -334,7 +337,7 @@ impl App {
         match click {
             Click::Act(action) => self.act(action),
             Click::Tab(tab) => self.choose_tab(tab),
-            Click::Seek(position) => time_keys::seek(&mut self.state, position),
+            Click::Seek(position) => self.state.seek(position),
             Click::Sort(by) => self.click_heading(by),
             Click::Line(position) if self.pages.is_covered() => {
                 self.pages

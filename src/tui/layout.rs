@@ -52,7 +52,10 @@ impl Areas {
             footer,
         ] = Layout::vertical([
             lines_if(height >= 8, 1),
-            lines_if(state.run.playback.is_some(), 1),
+            lines_if(
+                state.run.playback.is_some(),
+                if height >= 30 { 3 } else { 1 },
+            ),
             lines_if(has_totals && has_system, 1),
             // They are the machine's, and a table of functions has another total.
             lines_if(has_totals && state.table.by() != By::Function, tile_lines),

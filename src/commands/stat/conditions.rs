@@ -16,10 +16,12 @@ use crate::{
     value::{Absence, Value},
 };
 
+/// The exit status when a `--fail-if` holds.
+pub(in crate::commands) const CONDITION_FAILED: u8 = 124;
 const UNUSABLE: Value = Value::Absent(Absence::NotCounted);
 
 /// The formula of one `--fail-if`.
-pub(super) struct Condition {
+pub(in crate::commands) struct Condition {
     text: String,
     program: Program,
 }
@@ -84,7 +86,7 @@ impl Condition {
             &|index| {
                 let name = &names[index];
                 let baseline = baseline.ok_or_else(|| "there is no baseline".to_owned());
-                let before = baseline.and_then(|it| it.beside(report, None, name, now(name)));
+                let before = baseline.and_then(|it| it.reliable(report, name, now(name)));
                 note(format!("baseline({name})"), before)
             },
         );

@@ -1,4 +1,4 @@
-//! Where the report goes, and in what form.
+//! Where a report goes.
 
 use std::{
     fs::File,
@@ -9,19 +9,15 @@ use std::{
 
 use anyhow::anyhow;
 
-use super::StatOptions;
 use crate::{
     files,
-    report::{
-        stat::{StatReport, baseline::Baseline, csv, json, table},
-        text::TextOutput,
-    },
-    session::{Failure, flags::Format, warn},
+    report::text::TextOutput,
+    session::{Failure, warn},
     text::printable,
 };
 
 /// The place of the report.
-pub(super) enum Destination<'a> {
+pub(in crate::commands) enum Destination<'a> {
     StandardError,
     StandardOutput,
     Open(File),
@@ -48,49 +44,54 @@ impl<'a> Destination<'a> {
         }
     }
 
-    pub fn deliver(
-        self,
-        report: &StatReport,
-        baseline: Option<&Baseline>,
-        options: &StatOptions,
+    pub fn is_file(&self) -> bool {
+        matches!(self, Self::Open(_) | Self::Occupied(_))
+    }
+
+    /// The same place, ready to be written to again and again.
+    pub fn into_stream(self) -> Result<Self, Failure> {
+        match self {
+            Self::Occupied(path) => Ok(Self::Open(
+                files::create(path, true).map_err(|error| anyhow!("{error}"))?,
+            )),
+            other => Ok(other),
+        }
+    }
+
+    /// Writes what `render` makes, in the way that the place shows text.
+    pub fn write(
+        &self,
+        no_color: bool,
+        render: &dyn Fn(&mut Vec<u8>, TextOutput) -> io::Result<()>,
     ) -> Result<(), Failure> {
-        let on_standard_error = matches!(self, Self::StandardError);
-        let render = |output| {
-            let mut text = Vec::new();
-            match options.format {
-                Format::Table => table::write(&mut text, report, baseline, output),
-                Format::Csv => csv::write(&mut text, report),
-                Format::Json => json::write(&mut text, report),
-            }
-            .map(|()| text)
-        };
-        let write_to = |stream: &dyn AsFd| {
+        let mut text = Vec::new();
+        let mut write_to = |stream: &dyn AsFd| {
             let mut file = File::from(stream.as_fd().try_clone_to_owned()?);
-            file.write_all(&render(TextOutput::of(&file, options.no_color))?)
+            render(&mut text, TextOutput::of(&file, no_color))?;
+            file.write_all(&text)
         };
         let written = match self {
             Self::StandardError => write_to(&io::stderr()),
             Self::StandardOutput => write_to(&io::stdout()),
-            Self::Open(file) => write_to(&file),
+            Self::Open(file) => write_to(file),
             Self::Occupied(path) => {
-                let text = render(TextOutput::default()).map_err(Failure::writing)?;
+                render(&mut text, TextOutput::default()).map_err(Failure::writing)?;
                 files::rewrite(path, &text).map_err(|error| anyhow!("{error}"))?;
                 Ok(())
             }
         };
+        written.map_err(Failure::writing)
+    }
 
-        // A job's log should say why it failed, wherever the report went. CSV has no room for it.
-        let is_csv = options.format == Format::Csv;
-        if is_csv && !on_standard_error {
-            report.warnings.iter().for_each(|it| warn(printable(it)));
+    /// Says on standard error why a job failed, wherever its report went. If the report's format
+    /// `has_no_room` for warnings, they are said too, unless that would mix them into the report.
+    pub fn log(&self, has_no_room: bool, warnings: &[String], failures: &[String]) {
+        let on_standard_error = matches!(self, Self::StandardError);
+        if has_no_room && !on_standard_error {
+            warnings.iter().for_each(|it| warn(printable(it)));
         }
-        if is_csv || !on_standard_error {
-            report.failures.iter().for_each(|it| warn(printable(it)));
-        }
-        match written.map_err(Failure::writing) {
-            // The command's status still has to be passed on.
-            Err(Failure::ClosedPipe) => Ok(()),
-            outcome => outcome,
+        if has_no_room || !on_standard_error {
+            failures.iter().for_each(|it| warn(printable(it)));
         }
     }
 }

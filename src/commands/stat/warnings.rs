@@ -23,7 +23,7 @@ pub(super) fn refused_regions(starts: u64) -> Option<String> {
     })
 }
 
-pub(super) fn about(report: &StatReport, runs: &[Run]) -> Vec<String> {
+pub(in crate::commands) fn about(report: &StatReport, runs: &[Run]) -> Vec<String> {
     let mut warnings = Vec::new();
     let any = |holds: fn(Value) -> bool| report.values.iter().any(|it| holds(it.mean));
     if any(|it| it.multiplexed_coverage().is_some() || it.absence() == Some(Absence::Multiplexed)) {

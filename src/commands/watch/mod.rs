@@ -71,7 +71,10 @@ impl Viewing {
         };
         let mut session = Session::new(subject, flags, By::Process)?;
         match format {
-            Some(format) => self.look.check().and_then(|()| batch::run(session, format)),
+            Some(format) => self
+                .look
+                .check()
+                .and_then(|()| batch::run(session, format, &self.output)),
             None => {
                 if self.columns.is_default() {
                     session.add_saved_columns();

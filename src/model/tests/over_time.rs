@@ -3,7 +3,7 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
-use crate::{registry::Better, source::Process};
+use crate::source::Process;
 
 fn born(second: u64, id: u32, name: &str) -> Owner {
     let started = at(second);
@@ -240,37 +240,50 @@ fn a_baseline_follows_a_program_across_a_restart() {
     let mut baseline = TickBaseline::capture(&history, history.kept()).unwrap();
     let columns = [quantity("faults"), quantity("2 * faults"), quantity("cs")];
     for by in [By::Process, By::Thread] {
-        let mut references = |owner| {
+        let mut before = |owner| {
             let now = table(&faults(9, owner, 50.0), by);
-            baseline
-                .levels(&Grouping::by(by), &now.rows[0], &columns)
-                .to_vec()
-        };
-        let level = |mean, spread| {
-            Some(BaselineLevel {
-                mean,
-                spread: Some(spread),
-            })
+            let compared = baseline.compare(
+                (&history, 0..0),
+                (&now, &Grouping::by(by)),
+                &[&now.rows[0]],
+                &columns,
+            );
+            let levels = compared[&now.rows[0].key].iter().map(|it| it.before);
+            Vec::from_iter(levels.map(|it| it.map(|it| (it.mean, it.deviation.unwrap().round()))))
         };
         assert_eq!(
-            references(born(8, 9, "db")),
-            [level(100.0, 30.0), level(200.0, 60.0), None]
+            before(born(8, 9, "db")),
+            [Some((100.0, 10.0)), Some((200.0, 20.0)), None]
         );
-        assert_eq!(references(born(8, 10, "stranger")), [None; 3]);
+        assert_eq!(before(born(8, 10, "stranger")), [None; 3]);
     }
 }
 
 #[test]
-fn only_a_change_beyond_the_spread_is_a_gain_or_a_loss() {
-    let reference = BaselineLevel {
-        mean: 100.0,
-        spread: Some(20.0),
+fn a_survey_keeps_the_one_high_tick_of_a_long_recording() {
+    let (columns, length) = ([quantity("faults")], 5000);
+    let named = Filter {
+        text: "cron".to_owned(),
+        ..Filter::default()
     };
-    let change = |now| reference.change(Value::exact(now)).unwrap();
-    assert_eq!(change(50.0).relative, Some(-0.5));
-    assert_eq!(
-        change(50.0).is_significant_gain(Some(Better::Lower)),
-        Some(true)
-    );
-    assert_eq!(change(115.0).is_significant_gain(Some(Better::Lower)), None);
+    let (mut all, mut found) = (Survey::new(length, 1), Survey::new(length, 1));
+    for position in 0..length {
+        let mut tick = faults(
+            position as u64 + 1,
+            task(7, "db"),
+            if position == 1234 { 900.0 } else { 10.0 },
+        );
+        if (4000..4003).contains(&position) {
+            tick = tick.with_task(task(8, "cron"), 0, 0.1, &[position as f64 - 3950.0]);
+        }
+        for (survey, filter) in [(&mut all, &Filter::default()), (&mut found, &named)] {
+            survey.add(position, &table(&tick, By::Process), filter, &columns);
+            survey.read += 1;
+        }
+    }
+    let peak = |position, value| Peak { position, value };
+    assert_eq!(all.peaks(0)[..2], [peak(1234, 900.0), peak(4002, 62.0)]);
+    assert_eq!(found.peaks(0), [peak(4002, 52.0)]);
+    let seen = found.sightings.unwrap();
+    assert_eq!((seen.ticks, seen.first, seen.last), (3, at(4001), at(4003)));
 }

@@ -48,6 +48,9 @@ pub(in crate::recording) struct StoredHeader {
     machine: StoredMachine,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     has_functions: bool,
+    /// Last, where the writer can change it in place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finished: Option<bool>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -80,6 +83,7 @@ impl From<Header> for StoredHeader {
             delay_seconds: header.delay_seconds,
             machine: StoredMachine::from(&*header.machine),
             has_functions: header.has_functions,
+            finished: None,
         }
     }
 }

@@ -17,6 +17,7 @@ mod unknown;
 
 pub(super) use self::{
     error::InconsistentTick,
-    line::{FORMAT, FormatOnly, StoredLine},
+    line::{FORMAT, FormatOnly, StoredHeader, StoredLine},
+    owner::{nanoseconds, system_time},
     tick::StoredTick,
 };

@@ -60,12 +60,12 @@ pub(super) enum StoredOwner {
     Unknown,
 }
 
-pub(super) fn nanoseconds(time: SystemTime) -> u64 {
+pub(in crate::recording) fn nanoseconds(time: SystemTime) -> u64 {
     let since = time.duration_since(SystemTime::UNIX_EPOCH);
-    since.unwrap_or_default().as_nanos() as u64
+    (since.unwrap_or_default().as_nanos().try_into()).unwrap_or(u64::MAX)
 }
 
-pub(super) fn system_time(nanoseconds: u64) -> SystemTime {
+pub(in crate::recording) fn system_time(nanoseconds: u64) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_nanos(nanoseconds)
 }
 

@@ -9,6 +9,7 @@ use super::{
     pmu_event::PmuEvent,
     pmus, remedy,
     search::{EventSearch, built_in_encoding},
+    spellings::{self, ForeignName},
     tables::CpuTables,
     terms::{self, Term},
 };
@@ -110,12 +111,63 @@ impl<'a> EventEncoder<'a> {
         text: &str,
         terms: &[Term<'_>],
     ) -> Result<Event, NameError> {
+        if !terms.is_empty()
+            && terms.iter().all(|term| terms::is_ignored(term.name))
+            && let Ok(event) = self.plain(name)
+        {
+            return Ok(event);
+        }
         match EventSearch::on_any_pmu(self.tables, name).run(self.modifiers)? {
             Some(found) if !terms.is_empty() => {
                 self.encode(&format!("{}/{text}/", found.name), found.on_pmus, terms)
             }
             _ => Err(NameError::NoSuchPmu(name.to_owned())),
         }
+    }
+
+    /// The event that another tool's name means. Several unit masks make one encoding.
+    pub fn foreign(&self, name: &ForeignName) -> Option<Event> {
+        const UNIT_MASK: u64 = 0xff00;
+        let terms = name.terms.join(",");
+        let mut parts = name.events.iter().map(|it| self.renamed(it, &terms));
+        let mut event = parts.next()??;
+        for part in parts {
+            let part = part?;
+            if part.missing_reason().is_some() {
+                return Some(part);
+            }
+            let Counting::Perf { encodings, .. } = &mut event.counting else {
+                break;
+            };
+            if encodings.len() != part.encodings().len() {
+                return None;
+            }
+            for (sum, more) in encodings.iter_mut().zip(part.encodings()) {
+                if (sum.config ^ more.config) & !UNIT_MASK != 0 || sum.config1 != more.config1 {
+                    return None;
+                }
+                sum.config |= more.config;
+            }
+            event.key = format!("{}|{}", event.key, part.key).into();
+        }
+        Some(event)
+    }
+
+    /// The first of a name's spellings that this CPU has, or else that any has.
+    fn renamed(&self, name: &str, terms: &str) -> Option<Event> {
+        let mut missing = None;
+        for candidate in spellings::candidates(name) {
+            let event = match terms {
+                "" => self.plain(&candidate),
+                _ => self.event_with_terms(&candidate, terms, &Vec::from_iter(terms::split(terms))),
+            };
+            match event {
+                Ok(event) if event.missing_reason().is_none() => return Some(event),
+                Ok(event) => missing = missing.or(Some(event)),
+                Err(_) => {}
+            }
+        }
+        missing
     }
 
     /// Whether a generic event belongs to the PMU of this name.

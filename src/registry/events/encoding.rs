@@ -32,6 +32,8 @@ pub(crate) struct Encoding {
     pub once_per_package: bool,
     /// Leaves out the time inside virtual machines. Set only where the kernel insists.
     pub exclude_guest: bool,
+    /// The only side that the user has asked for.
+    pub side: Option<VirtualSide>,
 }
 
 /// An event that traps at an address.
@@ -68,6 +70,25 @@ pub(crate) enum Mode {
     Kernel,
 }
 
+impl Mode {
+    /// The mode with these levels, if it has one.
+    pub fn of(user: bool, kernel: bool) -> Option<Self> {
+        match (user, kernel) {
+            (true, true) => Some(Self::Both),
+            (true, false) => Some(Self::User),
+            (false, true) => Some(Self::Kernel),
+            (false, false) => None,
+        }
+    }
+}
+
+/// Inside or outside the virtual machines that the machine runs: perf's `:G` and `:H`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum VirtualSide {
+    Guest,
+    Host,
+}
+
 impl Encoding {
     /// The kernel's `PERF_TYPE_*`.
     pub const TYPE_HARDWARE: u32 = 0;
@@ -98,6 +119,7 @@ impl Encoding {
             counters: None,
             once_per_package: false,
             exclude_guest: false,
+            side: None,
         }
     }
 

@@ -158,8 +158,66 @@ fn cache_events() -> Vec<GenericEvent> {
     events
 }
 
+/// perf's words for each of `CACHES`, `OPERATIONS` and the two results. Its `L2`, which means the
+/// last level, is left out: `l2-misses` is a count of the second.
+const CACHE_WORDS: [&[&str]; 7] = [
+    &["l1-dcache", "l1-data", "l1-d", "l1d"],
+    &["l1-icache", "l1-instruction", "l1-i", "l1i"],
+    &["llc"],
+    &["dtlb", "d-tlb", "data-tlb"],
+    &["itlb", "i-tlb", "instruction-tlb"],
+    &["branch", "bpu", "btb", "bpc"],
+    &["node"],
+];
+const OPERATION_WORDS: [&[&str]; 3] = [
+    &["load", "loads", "read"],
+    &["store", "stores", "write"],
+    &[
+        "prefetch",
+        "prefetches",
+        "speculative-read",
+        "speculative-load",
+    ],
+];
+const RESULT_WORDS: [&[&str]; 2] = [&["refs", "reference", "ops", "access"], &["misses", "miss"]];
+
+/// The `config` of a cache's name with an operation, a result or both, in either order. Without
+/// the one it means reads, and without the other accesses.
+fn cache_config(name: &str) -> Option<u64> {
+    let name = name.to_ascii_lowercase() + "-";
+    let mut rest = name.as_str();
+    let cache = take_word(&mut rest, &CACHE_WORDS)?;
+    let operation = take_word(&mut rest, &OPERATION_WORDS);
+    let result = take_word(&mut rest, &RESULT_WORDS);
+    let operation = operation.or_else(|| take_word(&mut rest, &OPERATION_WORDS));
+    if !rest.is_empty() || (operation, result) == (None, None) {
+        return None;
+    }
+    Some(cache | operation.unwrap_or(0) << 8 | result.unwrap_or(0) << 16)
+}
+
+/// Takes a word and its hyphen off the start of a text, and gives the index of the word's list.
+fn take_word(text: &mut &str, lists: &[&[&str]]) -> Option<u64> {
+    for (index, words) in (0..).zip(lists) {
+        for word in *words {
+            if let Some(rest) = text.strip_prefix(word).and_then(|it| it.strip_prefix('-')) {
+                *text = rest;
+                return Some(index);
+            }
+        }
+    }
+    None
+}
+
 /// The generic event with this name or alias, in any case.
 pub(crate) fn find(name: &str) -> Option<&'static GenericEvent> {
+    named(name).or_else(|| {
+        let code = GenericCode::Cache(cache_config(name)?);
+        ALL.iter().find(|generic| generic.code == code)
+    })
+}
+
+fn named(name: &str) -> Option<&'static GenericEvent> {
     ALL.iter().find(|generic| {
         generic.name.eq_ignore_ascii_case(name)
             || generic

@@ -7,15 +7,18 @@ use rustc_hash::FxHashMap;
 use super::{
     breakpoint,
     encoder::EventEncoder,
-    encoding::{Encoding, Mode, Probe},
+    encoding::{Encoding, Mode, Probe, VirtualSide},
     error::NameError,
     event::{Counting, Event, EventUnit},
+    list,
     modifiers::Modifiers,
     pmus,
-    syntax::{EventSyntax, with_mode},
+    spellings::ForeignName,
+    syntax::{EventSyntax, with_letters, with_mode},
     tables::CpuTables,
     tracepoints::Tracepoints,
-    uprobe, well_known,
+    uprobe::{self, Builds},
+    well_known,
 };
 use crate::{
     machine::{Machine, PmuKind},
@@ -30,6 +33,7 @@ pub(crate) struct EventRegistry {
     pub recorded: FxHashMap<String, Arc<Event>>,
     /// None unless the machine is the running one.
     pub tracepoints: Option<Arc<dyn Tracepoints>>,
+    pub builds: Builds,
 }
 
 impl EventRegistry {
@@ -38,12 +42,13 @@ impl EventRegistry {
             tables: CpuTables::new(machine),
             recorded: FxHashMap::default(),
             tracepoints: None,
+            builds: Builds::default(),
         }
     }
 
     /// The recorded event that a name stands for under these modifiers.
     pub fn find_recorded(&self, name: &str, modifiers: &Modifiers) -> Option<&Arc<Event>> {
-        if modifiers.pmu.is_some() {
+        if modifiers.pmu.is_some() || modifiers.side.is_some() {
             return None;
         }
         self.recorded.get(&with_mode(name, modifiers.mode))
@@ -65,12 +70,40 @@ impl EventRegistry {
             }
             EventSyntax::Uprobe { binary, function } => self.uprobe(binary, function)?,
         };
-        in_mode(event, modifiers.mode)
+        in_mode(on_side(event, modifiers.side), modifiers.mode)
+    }
+
+    /// The event of a name in the spelling of libpfm4, PAPI or LIKWID, if it is one.
+    pub fn resolve_foreign(&self, syntax: EventSyntax<'_>, modifiers: &Modifiers) -> Option<Event> {
+        let text = match syntax {
+            EventSyntax::Plain(name) => name.to_owned(),
+            EventSyntax::Tracepoint { system, name } => format!("{system}:{name}"),
+            _ => return None,
+        };
+        let name = ForeignName::parse(&text, self.tables.machine.is_hybrid())?;
+        let event = EventEncoder::new(&self.tables, modifiers).foreign(&name)?;
+        // In `EVENT:u:k` the last letter has been read as perf's modifier.
+        let mode = match (name.mode, modifiers.mode) {
+            (None, mode) | (Some(mode), Mode::Both) => mode,
+            (Some(first), last) if first == last => first,
+            (Some(_), _) => Mode::Both,
+        };
+        in_mode(on_side(event, modifiers.side), mode).ok()
+    }
+
+    /// The tracepoints that a pattern matches, among the kernel's or else the recorded names.
+    pub fn matching(&self, pattern: &str) -> Result<Vec<String>, Problem> {
+        let mut names = match &self.tracepoints {
+            Some(tracepoints) => tracepoints.names()?,
+            None => self.recorded.keys().cloned().collect(),
+        };
+        names.sort();
+        Ok(list::matching(pattern, &names))
     }
 
     fn uprobe(&self, binary: &str, function: &str) -> Result<Event, NameError> {
         let key = format!("uprobe:{binary}:{function}");
-        let (path, offset) = uprobe::locate(binary, function)?;
+        let (path, offset) = uprobe::locate(self.builds.own(binary), function)?;
         let Some(pmu) = self.tables.machine.pmu("uprobe") else {
             return Ok(Event::missing(&key, Problem::NoUprobes));
         };
@@ -142,6 +175,18 @@ fn is_word(text: &str, punctuation: &[u8]) -> bool {
     let mut bytes = text.bytes();
     !text.is_empty()
         && bytes.all(|byte| byte.is_ascii_alphanumeric() || punctuation.contains(&byte))
+}
+
+/// A core event restricted to guests or to the host. No other kind of event tells the two apart.
+fn on_side(mut event: Event, side: Option<VirtualSide>) -> Event {
+    if let (Some(side), Counting::Perf { encodings, .. }) = (side, &mut event.counting)
+        && encodings.iter().all(|it| it.kind == PmuKind::Core)
+    {
+        encodings.iter_mut().for_each(|it| it.side = Some(side));
+        let letter = if side == VirtualSide::Host { "H" } else { "G" };
+        event.key = with_letters(&event.key, letter).into();
+    }
+    event
 }
 
 /// The event restricted to user or kernel mode, or missing if it cannot be.

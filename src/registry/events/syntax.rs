@@ -1,9 +1,12 @@
 //! The shapes that an event's name can take, before any machine is asked.
 
-use super::encoding::Mode;
+use super::encoding::{Mode, VirtualSide};
 
 /// The longest name. It leaves room for the path of a uprobe.
 const MAX_NAME_BYTES: usize = 4096;
+
+/// perf's modifiers for sampling and for scheduling, which do not change what is counted.
+const IGNORED_LETTERS: &str = "pPSDW";
 
 /// Why a text has the shape of no event.
 #[derive(Debug, thiserror::Error)]
@@ -33,92 +36,102 @@ pub(crate) enum EventSyntax<'a> {
     Uprobe { binary: &'a str, function: &'a str },
 }
 
-/// Splits a name into its shape and the privilege levels that its modifiers ask for.
-pub(crate) fn parse(text: &str) -> Result<(EventSyntax<'_>, Option<Mode>), SyntaxError> {
+/// What the letters after an event's name ask for.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct ModifierLetters {
+    pub mode: Option<Mode>,
+    pub side: Option<VirtualSide>,
+}
+
+/// Splits a name into its shape and its modifiers.
+pub(crate) fn parse(text: &str) -> Result<(EventSyntax<'_>, ModifierLetters), SyntaxError> {
     if text.len() > MAX_NAME_BYTES {
         return Err(SyntaxError::TooLong);
     }
-    let (body, mode) = match text.rsplit_once(':') {
-        // The function of `uprobe:./a.out:k` is no modifier.
-        Some((body, _)) if body.starts_with("uprobe:") && body.matches(':').count() < 2 => {
-            (text, None)
-        }
-        Some((body, letters)) if mode_of(letters).is_some() => (body, mode_of(letters)),
-        _ => (text, None),
-    };
+    let (body, letters) = split_letters(text);
+    let modifiers = read_letters(letters).unwrap_or_default();
     if let Some(rest) = body.strip_prefix("mem:") {
-        return Ok((EventSyntax::Breakpoint(rest), mode));
+        return Ok((EventSyntax::Breakpoint(rest), modifiers));
     }
     if let Some(rest) = body.strip_prefix("uprobe:") {
         return match rest.split_once(':') {
             Some((binary, function)) if !binary.is_empty() && !function.is_empty() => {
-                Ok((EventSyntax::Uprobe { binary, function }, mode))
+                Ok((EventSyntax::Uprobe { binary, function }, modifiers))
             }
             _ => Err(SyntaxError::Uprobe),
         };
     }
     if let Some((pmu, rest)) = body.split_once('/') {
-        let (terms, letters) = match rest.split_once('/') {
-            Some(parts) if !pmu.is_empty() => parts,
-            _ => return Err(SyntaxError::Slashes),
-        };
-        let mode = match (letters, mode) {
-            ("", mode) => mode,
-            (letters, None) if mode_of(letters).is_some() => mode_of(letters),
-            _ => {
-                return Err(SyntaxError::Modifier(
-                    letters.trim_start_matches(':').to_owned(),
-                ));
+        return match rest.split_once('/') {
+            Some((terms, "")) if !pmu.is_empty() => {
+                Ok((EventSyntax::Terms { pmu, terms }, modifiers))
             }
+            Some((_, letters)) if !pmu.is_empty() => Err(SyntaxError::Modifier(
+                letters.trim_start_matches(':').to_owned(),
+            )),
+            _ => Err(SyntaxError::Slashes),
         };
-        return Ok((EventSyntax::Terms { pmu, terms }, mode));
     }
     Ok(match body.split_once(':') {
-        Some((system, name)) => (EventSyntax::Tracepoint { system, name }, mode),
-        None => (EventSyntax::Plain(body), mode),
+        Some((system, name)) => (EventSyntax::Tracepoint { system, name }, modifiers),
+        None => (EventSyntax::Plain(body), modifiers),
     })
 }
 
-/// The mode that letters such as `uk` ask for. `h`, the hypervisor's level, is accepted beside the
-/// others because perf prints `:ukh`.
-fn mode_of(letters: &str) -> Option<Mode> {
-    if letters.len() > 3 || !letters.bytes().all(|letter| b"ukh".contains(&letter)) {
+/// A name without its modifiers, and those.
+pub(super) fn split_letters(text: &str) -> (&str, &str) {
+    let is_probe = text.starts_with("uprobe:") || text.starts_with("mem:");
+    let (body, letters) = match text.rfind(|it| it == ':' || (it == '/' && !is_probe)) {
+        Some(at) if text[at..].starts_with('/') => text.split_at(at + 1),
+        Some(at) => (&text[..at], &text[at + 1..]),
+        None => return (text, ""),
+    };
+    // The function of `uprobe:./a.out:k` is no modifier.
+    let is_function = body.starts_with("uprobe:") && body.matches(':').count() < 2;
+    if is_function || read_letters(letters).is_none() {
+        return (text, "");
+    }
+    (body, letters)
+}
+
+/// None unless they are all modifiers. `h`, the hypervisor's level, is accepted beside `u` and `k`
+/// because perf prints `:ukh`.
+fn read_letters(letters: &str) -> Option<ModifierLetters> {
+    let is_known = |letter| "ukhGH".contains(letter) || IGNORED_LETTERS.contains(letter);
+    let is_repeated = |letter| letter != 'p' && letters.matches(letter).count() > 1;
+    let has = |letter| letters.contains(letter);
+    let mode = Mode::of(has('u'), has('k'));
+    if letters.is_empty()
+        || letters.chars().any(|it| !is_known(it) || is_repeated(it))
+        || (has('h') && mode.is_none())
+    {
         return None;
     }
-    match (letters.contains('u'), letters.contains('k')) {
-        (true, true) => Some(Mode::Both),
-        (true, false) => Some(Mode::User),
-        (false, true) => Some(Mode::Kernel),
-        (false, false) => None,
-    }
+    let side = match (has('H'), has('G')) {
+        (true, false) => Some(VirtualSide::Host),
+        (false, true) => Some(VirtualSide::Guest),
+        _ => None,
+    };
+    Some(ModifierLetters { mode, side })
 }
 
-/// A name with the modifier for a mode, as perf spells it.
+/// A name with more modifiers, as perf spells it.
+pub(super) fn with_letters(name: &str, more: &str) -> String {
+    if more.is_empty() {
+        return name.to_owned();
+    }
+    let (body, own) = split_letters(name);
+    let colon = if body.ends_with('/') { "" } else { ":" };
+    let more = more.replace(|letter| own.contains(letter), "");
+    format!("{body}{colon}{own}{more}")
+}
+
+/// A name with the modifier for a mode.
 pub(crate) fn with_mode(name: &str, mode: Mode) -> String {
-    let colon = if name.ends_with('/') { "" } else { ":" };
-    match mode {
-        Mode::Both => name.to_owned(),
-        Mode::User => format!("{name}{colon}u"),
-        Mode::Kernel => format!("{name}{colon}k"),
-    }
-}
-
-/// Splits `a,cpu/event=1,umask=2/,b` at the commas that are outside a PMU's slashes and quotes.
-pub(crate) fn split_list(list: &str) -> Vec<&str> {
-    let mut names = Vec::new();
-    let mut rest = list;
-    while !rest.is_empty() {
-        rest = rest.trim_start();
-        let has_terms = !rest.starts_with("mem:") && !rest.starts_with("uprobe:");
-        let mut inside = false;
-        let end = rest.find(|character| {
-            inside ^= character == '/' && has_terms;
-            character == ',' && !inside
-        });
-        let (name, after) = rest.split_at(end.unwrap_or(rest.len()));
-        names.push(name.trim().trim_matches(['\'', '`']));
-        rest = after.strip_prefix(',').unwrap_or(after);
-    }
-    names.retain(|name| !name.is_empty());
-    names
+    let letter = match mode {
+        Mode::Both => "",
+        Mode::User => "u",
+        Mode::Kernel => "k",
+    };
+    with_letters(name, letter)
 }

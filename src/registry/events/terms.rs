@@ -4,7 +4,16 @@ use super::encoding::Encoding;
 use crate::machine::Pmu;
 
 /// perf's terms for sampling and display, which do not change what is counted.
-const IGNORED: [&str; 4] = ["name", "period", "freq", "metric-id"];
+const IGNORED: [&str; 8] = [
+    "name",
+    "period",
+    "freq",
+    "metric-id",
+    "time",
+    "call-graph",
+    "stack-size",
+    "max-stack",
+];
 
 /// Why a term cannot be put into an encoding.
 #[derive(Debug, thiserror::Error)]

@@ -44,6 +44,38 @@ fn advice(similar: &Option<String>) -> String {
     }
 }
 
+/// Commands that are compared. A uprobe in a file that one of them names means, for each of the
+/// others, the file that it names in the same place.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Builds {
+    /// Each command's words.
+    pub commands: Vec<Vec<String>>,
+    /// The index of the command whose events are being resolved.
+    pub current: usize,
+}
+
+impl Builds {
+    /// The current command's build of a file, which is given by its path or its bare name.
+    pub(super) fn own<'a>(&'a self, binary: &'a str) -> &'a str {
+        let Some(own) = self.commands.get(self.current) else {
+            return binary;
+        };
+        let wanted = full_path(binary).ok();
+        let is_meant = |word: &String| {
+            Path::new(word).file_name() == Some(binary.as_ref())
+                || (wanted.is_some() && full_path(word).ok() == wanted)
+        };
+        let commands = [own].into_iter().chain(&self.commands);
+        let place = commands
+            .filter_map(|it| it.iter().position(is_meant))
+            .next();
+        match place.and_then(|at| own.get(at)) {
+            Some(word) if full_path(word).is_ok() => word,
+            _ => binary,
+        }
+    }
+}
+
 /// The full path of a program or library, and the offset of a function in that file.
 pub(super) fn locate(binary: &str, function: &str) -> Result<(PathBuf, u64), UprobeError> {
     let (binary, function) = (binary.to_owned(), function.to_owned());

@@ -135,9 +135,10 @@ impl Namespace {
         if let Some(resolved) = self.resolve_verbatim(name, outer, draft) {
             return Ok((resolved, outer.clone()));
         }
-        let (syntax, mode) = syntax::parse(name)?;
+        let (syntax, letters) = syntax::parse(name)?;
         let mut modifiers = Modifiers {
-            mode: mode.unwrap_or(outer.mode),
+            mode: letters.mode.unwrap_or(outer.mode),
+            side: letters.side.or(outer.side),
             ..outer.clone()
         };
         // The name inside the modifiers, which may be a metric's: `ipc` of `cpu_atom/ipc/u`.
@@ -167,7 +168,13 @@ impl Namespace {
                     None => Resolved::Event(Arc::new(event)),
                 }
             }
-            Err(error) => Resolved::VendorMetric(metric().ok_or(error)?),
+            Err(error) => match metric() {
+                Some(metric) => Resolved::VendorMetric(metric),
+                None => {
+                    let foreign = self.events.resolve_foreign(syntax, &modifiers);
+                    Resolved::Event(Arc::new(foreign.ok_or(error)?))
+                }
+            },
         };
         Ok((resolved, modifiers))
     }
@@ -242,10 +249,14 @@ impl Namespace {
             .is_ok_and(|event| event.missing_reason().is_none());
         if let EventSyntax::Tracepoint { system, name } = syntax
             && !exists
-            && name.len() <= MAX_MODIFIER_BYTES
-            && self.knows(system)
         {
-            return Err(SyntaxError::Modifier(name.to_owned()).into());
+            // Where tracefs cannot be read, `EVENT:MASK` would pass for a tracepoint.
+            if let Some(event) = self.events.resolve_foreign(syntax, modifiers) {
+                return Ok(event);
+            }
+            if name.len() <= MAX_MODIFIER_BYTES && self.knows(system) {
+                return Err(SyntaxError::Modifier(name.to_owned()).into());
+            }
         }
         outcome
     }
@@ -276,7 +287,7 @@ impl Namespace {
             Resolved::Event(event) => {
                 about.kind = Kind::Event;
                 let (inner, is_unmodified) = match syntax::parse(name) {
-                    Ok((EventSyntax::Plain(inner), mode)) => (inner, mode.is_none()),
+                    Ok((EventSyntax::Plain(inner), _)) => (inner, inner == name),
                     Ok((EventSyntax::Terms { terms, .. }, _)) => (terms, false),
                     _ => (name, false),
                 };
@@ -346,7 +357,7 @@ impl KnownNames for Namespace {
 
     fn suggestions(&self, name: &str) -> Vec<String> {
         let (stem, mode) = match syntax::parse(name) {
-            Ok((EventSyntax::Plain(stem), Some(mode))) => (stem, mode),
+            Ok((EventSyntax::Plain(stem), letters)) => (stem, letters.mode.unwrap_or_default()),
             _ => (name, Mode::Both),
         };
         let catalogue = self.catalogue();

@@ -31,6 +31,8 @@ pub(crate) struct Quantity {
     pub formula: Option<String>,
     /// The events that it needs, each once, however many metrics lie between.
     pub inputs: Vec<Input>,
+    /// The events of the `{group}` in which the user has listed it.
+    pub grouped_with: Vec<Arc<Event>>,
     pub(super) recipe: Arc<Recipe>,
 }
 
@@ -50,6 +52,9 @@ impl Quantity {
 
     /// Its events, which should be counted in one group.
     pub fn events(&self) -> Vec<Arc<Event>> {
+        if !self.grouped_with.is_empty() {
+            return self.grouped_with.clone();
+        }
         self.inputs
             .iter()
             .map(|input| input.event.clone())

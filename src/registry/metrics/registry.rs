@@ -31,6 +31,7 @@ use crate::{
     registry::events::{
         event::{Availability, Event},
         tracepoints::Tracepoints,
+        uprobe::Builds,
     },
 };
 
@@ -74,6 +75,16 @@ impl NameRegistry {
             .events_mut()
             .recorded
             .insert(name.to_owned(), event);
+    }
+
+    /// Puts uprobes in the files of one of several commands that are compared.
+    pub fn set_builds(&mut self, builds: Builds) {
+        self.names.events_mut().builds = builds;
+    }
+
+    /// The tracepoints that a pattern with `*` or `?` matches.
+    pub fn matching(&self, pattern: &str) -> Result<Vec<String>, Problem> {
+        self.names.events().matching(pattern)
     }
 
     pub fn machine(&self) -> &Arc<Machine> {

@@ -47,7 +47,8 @@ proptest! {
         if let Err(fault) = HYBRID.column(&name) {
             prop_assert!(name.get(fault.span).is_some() || name != name.trim());
         }
-        prop_assert!(split_list(&name).iter().all(|part| name.contains(part)));
+        let listed = split_groups(&name).unwrap_or_default().concat();
+        prop_assert!(listed.iter().all(|part| name.contains(&part.written)));
     }
 
     #[test]

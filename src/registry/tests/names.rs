@@ -63,7 +63,7 @@ fn bad_terms_are_explained() {
         ("cpu/event=1", "both slashes"),
         ("cpu//", "between the slashes"),
         ("cpu/event=1/z", "`z` is not a modifier"),
-        ("cycles:pp", "`pp` is not a modifier"),
+        ("cycles:zz", "`zz` is not a modifier"),
         ("msr/tcs/", "did you mean msr/tsc/"),
         ("mrs/tsc/", "no PMU or event named `mrs`"),
     ] {
@@ -139,7 +139,7 @@ fn breakpoints_follow_perfs_syntax() {
 #[test]
 fn lists_split_outside_slashes_only() {
     assert_eq!(
-        split_list("a, cpu/event=1,umask=2/u,mem:0x10/8:w,uprobe:./x:f,'b',,"),
+        groups("a, cpu/event=1,umask=2/u,mem:0x10/8:w,uprobe:./x:f,'b',,").concat(),
         [
             "a",
             "cpu/event=1,umask=2/u",
@@ -237,4 +237,116 @@ fn a_recorded_event_keeps_its_modifier_in_its_heading() {
         registry.quantity("instructions:k").unwrap().label,
         "instructions:k"
     );
+}
+
+fn groups(list: &str) -> Vec<Vec<String>> {
+    let names = |group: Vec<ListedName>| group.into_iter().map(|it| it.name).collect();
+    split_groups(list).unwrap().into_iter().map(names).collect()
+}
+
+#[test]
+fn a_group_gives_its_modifiers_to_each_member() {
+    assert_eq!(
+        groups("a,{b, cpu/event=1,inv/,c:p,uprobe:./x:f}:u,{d}"),
+        [
+            vec!["a"],
+            vec!["b:u", "cpu/event=1,inv/u", "c:pu", "uprobe:./x:f:u"],
+            vec!["d"]
+        ]
+    );
+    for list in ["{a,b", "a,b}", "{a,{b}}", "{a}b"] {
+        assert!(split_groups(list).is_err(), "{list}");
+    }
+}
+
+/// The values are those of `perf stat -vv`.
+#[test]
+fn cache_events_have_perfs_other_spellings() {
+    for (name, config) in [
+        ("L1-dcache-misses", 0x1_0000),
+        ("LLC-misses", 0x1_0002),
+        ("dTLB-misses", 0x1_0003),
+        ("l1d-loads", 0),
+        ("l1i-miss", 0x1_0001),
+        ("bpu-misses", 0x1_0005),
+        ("LLC-refs", 2),
+        ("d-tlb-write-miss", 0x1_0103),
+    ] {
+        let found = encoding(&bare(), name);
+        assert_eq!((found.type_id, found.config), (3, config), "{name}");
+    }
+    assert_eq!(encoding(&bare(), "branch-misses").type_id, 0);
+    for definition in &built_in().definitions {
+        assert!(
+            generic::find(&definition.name).is_none(),
+            "{}",
+            definition.name
+        );
+    }
+}
+
+#[test]
+fn modifiers_and_terms_for_sampling_change_nothing() {
+    let intel = for_cpu(SKYLAKE_SERVER);
+    for name in [
+        "cycles:p",
+        "cycles:ppp",
+        "cycles:D",
+        "cycles:GH",
+        "cycles/period=1000/",
+    ] {
+        assert_eq!(encoding(&intel, name), encoding(&intel, "cycles"), "{name}");
+    }
+    assert_eq!(encoding(&intel, "cycles:upp"), encoding(&intel, "cycles:u"));
+    assert_eq!(encoding(&intel, "r00c0:G").side, Some(VirtualSide::Guest));
+    let host = intel.quantity("ipc:uH").unwrap();
+    assert_eq!(keys(&host), ["instructions:Hu", "cycles:Hu"]);
+}
+
+#[test]
+fn other_tools_spellings_are_the_same_event() {
+    for (cpu, theirs, ours) in [
+        (SKYLAKE_SERVER, "L1D:REPLACEMENT", "l1d.replacement"),
+        (
+            SKYLAKE_SERVER,
+            "skx::l1d:replacement:u",
+            "l1d.replacement:u",
+        ),
+        (SKYLAKE_SERVER, "L1D:REPLACEMENT:u:k", "l1d.replacement"),
+        (SKYLAKE_SERVER, "L1D:REPLACEMENT:k=1", "l1d.replacement:k"),
+        (
+            SKYLAKE_SERVER,
+            "L1D:REPLACEMENT:c=2:i",
+            "cpu/l1d.replacement,cmask=2,inv/",
+        ),
+        (SKYLAKE_SERVER, "ix86arch::LLC_MISSES", "llc_misses"),
+        (
+            SKYLAKE_SERVER,
+            "perf::PERF_COUNT_SW_PAGE_FAULTS_MIN",
+            "minor-faults",
+        ),
+        (SKYLAKE_SERVER, "perf::TASK-CLOCK", "task-clock"),
+        (
+            SKYLAKE_SERVER,
+            "INSTR_RETIRED_ANY:FIXC0",
+            "inst_retired.any",
+        ),
+        (
+            SKYLAKE_SERVER,
+            "CPU_CLK_UNHALTED_REF",
+            "cpu_clk_unhalted.ref_tsc",
+        ),
+        (ZEN_4, "RETIRED_INSTRUCTIONS", "ex_ret_instr"),
+        (
+            ZEN_4,
+            "LS_DISPATCH:LD_DISPATCH:STORE_DISPATCH",
+            "cpu/event=0x29,umask=3/",
+        ),
+    ] {
+        let registry = for_cpu(cpu);
+        let [theirs, ours] = [theirs, ours].map(|name| encoding(&registry, name));
+        assert_eq!((theirs.config, theirs.mode), (ours.config, ours.mode));
+    }
+    let one_channel = "skx_unc_imc0::UNC_M_CAS_COUNT:RD";
+    assert!(for_cpu(SKYLAKE_SERVER).quantity(one_channel).is_err());
 }

@@ -23,6 +23,8 @@ struct TickJson<'a> {
     seconds: f64,
     by: &'a str,
     collector: Option<&'static str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    totals: bool,
     #[serde(serialize_with = "serialize_rows")]
     rows: &'a TickReport<'a>,
     total: CountsJson,
@@ -77,6 +79,7 @@ pub(crate) fn write(out: &mut impl Write, report: &TickReport<'_>) -> io::Result
         seconds: table.seconds,
         by: table.by.as_str(),
         collector: table.status.collector.map(CollectorKind::as_str),
+        totals: table.cumulative,
         rows: report,
         total: counts(report, &table.total),
         warnings: table

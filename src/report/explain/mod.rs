@@ -1,6 +1,7 @@
 //! What `pmtop explain` prints.
 
 pub(crate) mod json;
+pub(crate) mod markdown;
 pub(crate) mod phrases;
 mod report;
 pub(crate) mod text;

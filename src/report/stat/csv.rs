@@ -1,17 +1,23 @@
-//! The report of `pmtop stat` as CSV: a row for the total, and one for each region.
+//! The report of `pmtop stat` as CSV: a row for the total, and one for each region or part.
 
 use std::io::{self, Write};
 
 use super::report::StatReport;
 use crate::{
-    model::{RegionMean, RunMean},
+    model::{PartMean, RegionMean, RunMean},
     report::csv::{CsvRecord, notes, write_records},
 };
 
 const FIRST_HEADINGS: &str = "seconds user_seconds system_seconds kind name exit_status runs calls";
 
-pub(crate) fn write(out: &mut impl Write, report: &StatReport) -> io::Result<()> {
-    let mut records = vec![header(report), total(report)];
+pub(crate) fn write(
+    out: &mut impl Write,
+    report: &StatReport,
+    with_header: bool,
+) -> io::Result<()> {
+    let mut records = Vec::from_iter(with_header.then(|| header(report)));
+    records.push(total(report));
+    records.extend(report.parts.iter().map(|it| part(report, it)));
     records.extend(report.regions.iter().map(|it| region(report, it)));
     write_records(out, records)
 }
@@ -28,6 +34,9 @@ fn header(report: &StatReport) -> CsvRecord {
         }
     }
     header.text("notes");
+    if report.elapsed.is_some() {
+        header.text("elapsed_seconds");
+    }
     header
 }
 
@@ -43,6 +52,21 @@ fn total(report: &StatReport) -> CsvRecord {
         .number(report.runs as f64)
         .number(None);
     with_values(record, report, &report.values, 0)
+}
+
+fn part(report: &StatReport, mean: &PartMean) -> CsvRecord {
+    let mut record = CsvRecord::default();
+    record
+        .number(report.times[0].mean.number())
+        .number(None)
+        .number(None);
+    record
+        .text(mean.part.by.as_str())
+        .text(mean.part.label())
+        .number(None)
+        .number(mean.runs as f64)
+        .number(None);
+    with_values(record, report, &mean.values, 0)
 }
 
 fn region(report: &StatReport, region: &RegionMean) -> CsvRecord {
@@ -77,5 +101,8 @@ fn with_values(
         notes.push(format!("calls: unfinished={unfinished_calls}"));
     }
     record.text(notes.join("; "));
+    if let Some(elapsed) = report.elapsed {
+        record.number(elapsed);
+    }
     record
 }

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::{RegionMean, Run, RunMean},
+    model::{By, PartMean, RegionMean, Run, RunMean},
     registry::Quantity,
+    report::number::grouped,
     value::Value,
 };
 
@@ -35,7 +36,14 @@ pub(crate) struct StatReport {
     pub times: [RunMean; 3],
     /// One mean for each column.
     pub values: Vec<RunMean>,
+    /// For how long the counters were enabled, summed over the tasks or CPUs.
+    pub enabled_seconds: f64,
     pub regions: Vec<RegionMean>,
+    /// The kind of the parts, if any were asked for.
+    pub by: Option<By>,
+    pub parts: Vec<PartMean>,
+    /// For one of several intervals, the seconds from the start of counting to its end.
+    pub elapsed: Option<f64>,
     /// Doubts about the figures, each with its remedy.
     pub warnings: Vec<String>,
     /// Each `--fail-if` that did not pass, and why.
@@ -59,9 +67,54 @@ impl StatReport {
                 .or(statuses.next()),
             times: [0, 1, 2].map(|time| RunMean::of(runs.iter().map(|run| run.times[time]))),
             values: RunMean::by_column(runs.iter().map(|run| &run.values[..])),
+            enabled_seconds: runs.iter().map(|run| run.enabled_seconds).sum::<f64>()
+                / runs.len() as f64,
             regions: RegionMean::all_of(runs),
+            by: None,
+            parts: PartMean::all_of(runs),
+            elapsed: None,
             warnings: Vec::new(),
             failures: Vec::new(),
+        }
+    }
+
+    pub(super) fn title(&self) -> String {
+        match (self.runs, self.elapsed) {
+            (_, Some(elapsed)) => format!("{}, up to {elapsed:.3} s", self.subject),
+            (1, None) => self.subject.clone(),
+            (runs, None) => format!("{} (mean of {runs} runs)", self.subject),
+        }
+    }
+
+    pub(super) fn region_title(&self, region: &RegionMean) -> String {
+        let calls = grouped(region.calls, usize::from(region.calls.fract() != 0.0));
+        let plural = if region.calls == 1.0 { "" } else { "s" };
+        let (name, seconds) = (&region.name, grouped(region.seconds, 6));
+        let mut title = format!("region {name}: {calls} call{plural}, {seconds} s");
+        if region.runs < self.runs {
+            title += &format!(", in {} of the runs", region.runs);
+        }
+        title
+    }
+
+    /// Each part's label and values. One cgroup's are the total.
+    pub(super) fn labelled_parts(&self) -> Vec<(String, &[RunMean])> {
+        if self.by == Some(By::Cgroup) && self.parts.len() == 1 {
+            return Vec::new();
+        }
+        let parts = self.parts.iter();
+        parts.map(|it| (it.part.label(), &it.values[..])).collect()
+    }
+
+    /// What to call the total beside those. None if there are several cgroups, which have none.
+    pub(super) fn label_of_total(&self) -> Option<String> {
+        match &self.parts[..] {
+            [] => Some(String::new()),
+            [only] if self.by == Some(By::Cgroup) => Some(only.part.label()),
+            [first, others @ ..] => {
+                let has_one_cgroup = others.iter().all(|it| it.part.cgroup == first.part.cgroup);
+                has_one_cgroup.then(|| "total".to_owned())
+            }
         }
     }
 

@@ -6,35 +6,41 @@ use anstyle::{AnsiColor, Style};
 
 use super::{
     baseline::Baseline,
+    lines::{FigureLine, joined},
     report::{StatReport, StatScope},
 };
 use crate::{
-    model::{Align, Change, RegionMean, RunMean},
-    registry::{Better, Kind, Quantity, Unit},
+    model::{Align, RegionMean, Verdict},
+    registry::{Kind, Quantity},
     report::{
-        marks::{percent_covered, with_bound},
-        number::{self, ChangeFormat, grouped},
+        number::{self, ChangeFormat},
         text::{Grid, GridCell, GridColumn, TextOutput},
     },
-    value::{Note, Value},
 };
 
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
+pub(in crate::report) const BOLD: Style = Style::new().bold();
+pub(in crate::report) const DIM: Style = Style::new().dimmed();
 const RED: Style = AnsiColor::Red.on_default();
 const GREEN: Style = AnsiColor::Green.on_default();
-const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub(in crate::report) const YELLOW: Style = AnsiColor::Yellow.on_default();
 
-/// The figure, its unit, name, spread, change, notes and description.
-const COLUMNS: [GridColumn; 7] = [
+/// The interval's end, the part, the figure, its unit, name and spread, its earlier value, change and
+/// verdict, its notes and its description.
+const COLUMNS: [GridColumn; 11] = [
+    GridColumn::new(1, Align::Right),
+    GridColumn::new(2, Align::Left),
     GridColumn::new(3, Align::Right),
     GridColumn::new(1, Align::Left),
     GridColumn::new(2, Align::Left),
     GridColumn::new(2, Align::Right),
+    GridColumn::new(2, Align::Left),
     GridColumn::new(2, Align::Right),
     GridColumn::new(2, Align::Left),
     GridColumn::new(2, Align::Left),
+    GridColumn::new(2, Align::Left),
 ];
+/// Wide enough for the times and figures of most intervals, so that their columns stay put.
+const INTERVAL_WIDTHS: (usize, usize) = (10, 16);
 
 pub(crate) fn write(
     out: &mut impl Write,
@@ -42,14 +48,22 @@ pub(crate) fn write(
     baseline: Option<&Baseline>,
     output: TextOutput,
 ) -> io::Result<()> {
-    let comparison = Comparison { report, baseline };
+    let table = StatTable { report, baseline };
+    if report.elapsed.is_some() {
+        return table.of_interval().write(out, output);
+    }
     let mut grid = Grid::new(COLUMNS);
     grid.blank();
-    grid.text(1, GridCell::styled(title(report), BOLD));
+    grid.text(1, GridCell::styled(report.title(), BOLD));
     for region in &report.regions {
         grid.blank();
-        grid.text(1, GridCell::styled(region_title(region, report.runs), BOLD));
-        comparison.add_figures(&mut grid, &region.values, Some(region));
+        grid.text(1, GridCell::styled(report.region_title(region), BOLD));
+        table.add(
+            &mut grid,
+            "",
+            &report.column_lines(&region.values),
+            Some(region),
+        );
     }
     // A lone region is all the marked code there is.
     if report.scope != StatScope::Regions || report.regions.len() > 1 {
@@ -57,121 +71,127 @@ pub(crate) fn write(
         if report.scope == StatScope::Regions {
             grid.text(1, GridCell::styled("all marked code", BOLD));
         }
-        comparison.add_figures(&mut grid, &report.values, None);
+        table.add_columns(&mut grid);
     }
     grid.blank();
-    comparison.add_times(&mut grid);
+    table.add(&mut grid, "", &report.time_lines(), None);
     if !report.warnings.is_empty() || !report.failures.is_empty() {
         grid.blank();
     }
-    for warning in &report.warnings {
-        grid.text(1, GridCell::styled(warning, YELLOW));
-    }
-    for failure in &report.failures {
-        grid.text(1, GridCell::styled(failure, RED));
-    }
+    add_remarks(&mut grid, &report.warnings, &report.failures);
     grid.blank();
     grid.write(out, output)
 }
 
-fn title(report: &StatReport) -> String {
-    let mut title = report.subject.clone();
-    if report.runs > 1 {
-        title += &format!(" (mean of {} runs)", report.runs);
+pub(in crate::report) fn add_remarks(grid: &mut Grid, warnings: &[String], failures: &[String]) {
+    for warning in warnings {
+        grid.text(1, GridCell::styled(warning, YELLOW));
     }
-    title
+    for failure in failures {
+        grid.text(1, GridCell::styled(failure, RED));
+    }
 }
 
-fn region_title(region: &RegionMean, runs: usize) -> String {
-    let calls = grouped(region.calls, usize::from(region.calls.fract() != 0.0));
-    let plural = if region.calls == 1.0 { "" } else { "s" };
-    let (name, seconds) = (&region.name, grouped(region.seconds, 6));
-    let mut title = format!("region {name}: {calls} call{plural}, {seconds} s");
-    if region.runs < runs {
-        title += &format!(", in {} of the runs", region.runs);
+pub(in crate::report) fn verdict_style(verdict: Option<Verdict>) -> Style {
+    match verdict {
+        Some(Verdict::Better) => GREEN,
+        Some(Verdict::Worse) => RED,
+        Some(Verdict::Changed) => BOLD,
+        Some(Verdict::NoDifference) => DIM,
+        None => Style::new(),
     }
-    title
 }
 
 /// A report, with the baseline that its figures are compared with, if there is one.
-struct Comparison<'a> {
+struct StatTable<'a> {
     report: &'a StatReport,
     baseline: Option<&'a Baseline>,
 }
 
-impl Comparison<'_> {
-    fn add_figures(&self, grid: &mut Grid, values: &[RunMean], region: Option<&RegionMean>) {
-        let region_name = region.map(|region| region.name.as_str());
-        for (column, runs) in self.report.columns.iter().zip(values) {
-            let value = runs.mean;
-            let (figure, unit) = match value {
-                Value::Number(number, _) => {
-                    let (figure, unit) = figure(number, column);
-                    let style = if column.formula.is_some() && column.is_alarming(number) {
-                        YELLOW
-                    } else {
-                        BOLD
-                    };
-                    (GridCell::styled(with_bound(value, figure), style), unit)
+impl StatTable<'_> {
+    fn of_interval(&self) -> Grid {
+        let mut columns = COLUMNS;
+        columns[0] = columns[0].at_least(INTERVAL_WIDTHS.0);
+        columns[2] = columns[2].at_least(INTERVAL_WIDTHS.1);
+        let mut grid = Grid::new(columns);
+        self.add_columns(&mut grid);
+        add_remarks(&mut grid, &self.report.warnings, &[]);
+        grid
+    }
+
+    /// The columns of each part, and of the whole.
+    fn add_columns(&self, grid: &mut Grid) {
+        let report = self.report;
+        let without_baseline = StatTable {
+            baseline: None,
+            ..*self
+        };
+        for (label, values) in report.labelled_parts() {
+            without_baseline.add(grid, &label, &report.column_lines(values), None);
+        }
+        if let Some(label) = report.label_of_total() {
+            self.add(grid, &label, &report.column_lines(&report.values), None);
+        }
+    }
+
+    fn add(
+        &self,
+        grid: &mut Grid,
+        part: &str,
+        lines: &[FigureLine<'_>],
+        region: Option<&RegionMean>,
+    ) {
+        let elapsed = self.report.elapsed.map(|it| format!("{it:.3} s"));
+        for line in lines {
+            let (figure, unit) = line.figure();
+            let style = match (line.runs.mean.number(), line.column) {
+                (None, _) => DIM,
+                (Some(number), Some(it)) if it.formula.is_some() && it.is_alarming(number) => {
+                    YELLOW
                 }
-                Value::Absent(absence) => (GridCell::styled(absence.as_str(), DIM), ""),
+                (Some(_), _) => BOLD,
             };
-            let per_call =
-                region.and_then(|region| per_call(column, value.number()?, region.calls));
+            let remark = match (region.and_then(|it| per_call(line, it.calls)), line.column) {
+                (Some(per_call), _) => per_call,
+                (None, Some(column)) if part.is_empty() && elapsed.is_none() => {
+                    description(column).to_owned()
+                }
+                (None, _) => String::new(),
+            };
+            let [before, change, verdict] = self.comparison(region, line);
             grid.row([
-                figure,
+                GridCell::styled(elapsed.clone().unwrap_or_default(), DIM),
+                GridCell::plain(part),
+                GridCell::styled(figure, style),
                 GridCell::plain(unit),
-                GridCell::plain(&column.name),
-                relative_spread(runs),
-                self.change(region_name, &column.name, value, column.better),
-                GridCell::styled(notes(value), YELLOW),
-                GridCell::styled(per_call.as_deref().unwrap_or(description(column)), DIM),
+                GridCell::plain(line.name),
+                GridCell::plain(line.spread()),
+                before,
+                change,
+                verdict,
+                GridCell::styled(line.notes(), YELLOW),
+                GridCell::styled(remark, DIM),
             ]);
         }
     }
 
-    fn add_times(&self, grid: &mut Grid) {
-        for (name, time) in ["wall", "user", "system"]
-            .into_iter()
-            .zip(&self.report.times)
-        {
-            let Some(seconds) = time.mean.number() else {
-                continue;
-            };
-            let mut cells = vec![
-                GridCell::styled(grouped(seconds, 6), BOLD),
-                GridCell::plain("s"),
-                GridCell::plain(format!("{name} time")),
-                relative_spread(time),
-            ];
-            if name == "wall" {
-                cells.push(self.change(None, "seconds", time.mean, Some(Better::Lower)));
-            }
-            grid.row(cells);
-        }
-    }
-
-    fn change(
-        &self,
-        region: Option<&str>,
-        name: &str,
-        now: Value,
-        better: Option<Better>,
-    ) -> GridCell {
-        let (Some(baseline), Some(number)) = (self.baseline, now.number()) else {
-            return GridCell::default();
+    /// The cells for the earlier value, the change and the verdict.
+    fn comparison(&self, region: Option<&RegionMean>, line: &FigureLine<'_>) -> [GridCell; 3] {
+        let mut cells = <[GridCell; 3]>::default();
+        let (Some(baseline), Some(_)) = (self.baseline, line.runs.mean.number()) else {
+            return cells;
         };
-        let Ok(before) = baseline.beside(self.report, region, name, now) else {
-            return GridCell::styled("no baseline", DIM);
+        let Ok((change, verdict)) = baseline.compare(self.report, region, line) else {
+            cells[0] = GridCell::styled("no baseline", DIM);
+            return cells;
         };
-        let change = Change::between(before, number, None);
-        let style = match change.is_gain(better) {
-            _ if number == before => DIM,
-            Some(true) => GREEN,
-            Some(false) => RED,
-            None => Style::new(),
-        };
-        GridCell::styled(number::change(change, ChangeFormat::Long), style)
+        let style = verdict_style(verdict);
+        let before = format!("was {}", joined(line.figure_of(change.before)));
+        [
+            GridCell::styled(before, DIM),
+            GridCell::styled(number::change(change, ChangeFormat::Long), style),
+            GridCell::styled(verdict.map_or("", Verdict::as_str), style),
+        ]
     }
 }
 
@@ -184,60 +204,11 @@ fn description(column: &Quantity) -> &str {
     found.unwrap_or("")
 }
 
-/// A figure and its unit: a count in full, and any other value to at least three digits.
-fn figure(number: f64, column: &Quantity) -> (String, &str) {
-    match &column.unit {
-        Unit::Ratio => (decimal(100.0 * number), "%"),
-        Unit::Nanoseconds if column.kind == Kind::Event => (decimal(number / 1e6), "ms"),
-        Unit::None if column.kind == Kind::Event && (number.fract() == 0.0 || number >= 100.0) => {
-            (grouped(number, 0), "")
-        }
-        unit => (decimal(number), unit.as_str()),
-    }
-}
-
-fn decimal(number: f64) -> String {
-    match number.abs() {
-        0.0 | 1.0..1e18 => grouped(number, 2),
-        0.1..1.0 => grouped(number, 3),
-        0.01..0.1 => grouped(number, 4),
-        0.001..0.01 => grouped(number, 5),
-        _ => format!("{number:.2e}"),
-    }
-}
-
 /// A region's count for one call, if it was called more than once.
-fn per_call(column: &Quantity, number: f64, calls: f64) -> Option<String> {
-    if column.kind != Kind::Event || calls <= 1.0 {
+fn per_call(line: &FigureLine<'_>, calls: f64) -> Option<String> {
+    if line.column?.kind != Kind::Event || calls <= 1.0 {
         return None;
     }
-    let (figure, unit) = figure(number / calls, column);
-    Some(format!(
-        "{} per call",
-        format!("{figure} {unit}").trim_end()
-    ))
-}
-
-fn relative_spread(runs: &RunMean) -> GridCell {
-    match (runs.mean.number(), runs.stddev) {
-        (Some(mean), Some(stddev)) if mean != 0.0 => {
-            GridCell::plain(format!("+- {:.2} %", 100.0 * stddev / mean.abs()))
-        }
-        _ => GridCell::default(),
-    }
-}
-
-fn notes(value: Value) -> String {
-    let Value::Number(_, quality) = value else {
-        return String::new();
-    };
-    let words = quality
-        .notes()
-        .map(|note| match value.multiplexed_coverage() {
-            Some(coverage) if note == Note::Estimated => {
-                format!("estimated from {:.0} %", percent_covered(coverage))
-            }
-            _ => note.as_str().to_owned(),
-        });
-    words.collect::<Vec<_>>().join(", ")
+    let figure = joined(line.figure_of(line.runs.mean.number()? / calls));
+    Some(format!("{figure} per call"))
 }

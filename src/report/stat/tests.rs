@@ -22,7 +22,9 @@ fn report(runs: &[[Value; 2]]) -> StatReport {
         exit_status: Some(0),
         times: [1.5, 1.0, 0.25].map(Value::exact),
         values: values.to_vec(),
+        enabled_seconds: 1.25,
         regions: Vec::new(),
+        parts: Vec::new(),
     };
     let columns = ["instructions", "branch-miss-ratio"].map(column).into();
     StatReport {
@@ -38,7 +40,7 @@ fn report(runs: &[[Value; 2]]) -> StatReport {
 
 fn as_baseline(report: &StatReport) -> Baseline {
     let mut text = Vec::new();
-    json::write(&mut text, report).unwrap();
+    json::write(&mut text, report, None).unwrap();
     Baseline::parse(str::from_utf8(&text).unwrap()).unwrap()
 }
 
@@ -49,19 +51,19 @@ fn the_table_fits_every_column_within_the_terminal() {
     let now = report(&[[Value::exact(2.1e9), ratio], [Value::exact(2.3e9), ratio]]);
     let output = TextOutput {
         colour: false,
-        width: Some(100),
+        width: Some(119),
     };
     let mut text = Vec::new();
     table::write(&mut text, &now, Some(&before), output).unwrap();
     let expected = "
  make (mean of 2 runs)
 
-   2,200,000,000    instructions       +- 6.43 %  +10.00 %                       What it means,...
-            4.00 %  branch-miss-ratio  +- 0.00 %  -20.00 %  estimated from 25 %  What it means,...
+   2,200,000,000    instructions       +- 6.43 %  was 2,000,000,000  +10.00 %                       What it means,...
+            4.00 %  branch-miss-ratio  +- 0.00 %  was 5.00 %         -20.00 %  estimated from 25 %  What it means,...
 
-        1.500000 s  wall time          +- 0.00 %      same
-        1.000000 s  user time          +- 0.00 %
-        0.250000 s  system time        +- 0.00 %
+        1.500000 s  wall time          +- 0.00 %  was 1.500000 s         same
+        1.000000 s  user time          +- 0.00 %  was 1.000000 s         same
+        0.250000 s  system time        +- 0.00 %  was 0.250000 s         same
 
 ";
     assert_eq!(String::from_utf8(text).unwrap(), expected);
@@ -72,7 +74,7 @@ fn a_baseline_is_set_only_beside_a_count_that_was_measured_alike() {
     let exact = Value::exact(100.0);
     let compare = |before: Value, now: Value| {
         let baseline = as_baseline(&report(&[[before, exact]]));
-        baseline.beside(&report(&[[now, exact]]), None, "instructions", now)
+        baseline.reliable(&report(&[[now, exact]]), "instructions", now)
     };
     let user_only = exact.noted(Note::UserOnly);
     assert_eq!(compare(exact, Value::exact(7.0)), Ok(100.0));

@@ -5,15 +5,18 @@ use crate::{
     formula::Diagnostic,
     problem::Problem,
     registry,
-    registry::{Availability, NameRegistry, Quantity},
+    registry::{Availability, ListedName, NameRegistry, Quantity},
     session::{Catalog, Failure, warn},
     text::printable,
 };
 
+/// The most tracepoints that one pattern may match. The entries of all system calls fit.
+const MAX_MATCHES: usize = 512;
+
 #[derive(Clone, Debug, Default, clap::Args)]
 pub(crate) struct ColumnOptions {
     /// Events and metrics to show, instead of the default view or on top of --view
-    #[arg(short, long, value_name = "NAME,...")]
+    #[arg(short, long, alias = "event", value_name = "NAME,...")]
     pub events: Vec<String>,
 
     /// Define a metric and show it, as in 'mpki=1000 * cache-misses / instructions'
@@ -35,6 +38,8 @@ pub(crate) struct ChosenColumns {
     pub view: Option<String>,
     /// Why some of the view's columns, or of the vendors' tables, were left out.
     pub missing: Vec<Problem>,
+    /// The names of `-e` in their order, with patterns expanded. One may occur twice.
+    pub listed: Vec<ListedName>,
 }
 
 impl ColumnOptions {
@@ -73,6 +78,15 @@ impl ColumnOptions {
         availability: &dyn Availability,
         default_view: &str,
     ) -> Result<ChosenColumns, Failure> {
+        let groups = self.groups(registry)?;
+        for listed in groups.iter().flatten() {
+            if let Some(name) = registry::given_name(&listed.name)
+                && formula::check_name(name).is_ok()
+            {
+                // A fault in the event is reported below.
+                let _ = registry.define_event(name, &listed.name);
+            }
+        }
         let metrics = define_metrics(&self.metric, registry)?;
         let default_view = self.events.is_empty().then(|| default_view.to_owned());
         let view = self.view.clone().or(default_view);
@@ -83,16 +97,8 @@ impl ColumnOptions {
             None => registry::Selection::default(),
         };
         let mut quantities = selection.quantities;
-        for name in self
-            .events
-            .iter()
-            .flat_map(|list| registry::split_list(list))
-        {
-            quantities.push(
-                registry
-                    .quantity(name)
-                    .map_err(|why| bad_event(name, &why))?,
-            );
+        for group in &groups {
+            quantities.extend(resolve_group(group, registry)?);
         }
         quantities.extend(metrics);
         if quantities.is_empty() {
@@ -113,8 +119,71 @@ impl ColumnOptions {
             quantities,
             view,
             missing: selection.missing,
+            listed: groups.concat(),
         })
     }
+
+    /// The groups of `-e`. Each match of a pattern is a group of its own, unless it is in braces.
+    fn groups(&self, registry: &NameRegistry) -> Result<Vec<Vec<ListedName>>, Failure> {
+        let mut groups = Vec::new();
+        for list in &self.events {
+            let split = registry::split_groups(list);
+            for group in split.map_err(|why| Failure::usage(format!("-e: {why}")))? {
+                let mut names = Vec::new();
+                for listed in &group {
+                    names.extend(expand(listed, registry)?);
+                }
+                match group.len() {
+                    1 => groups.extend(names.into_iter().map(|name| vec![name])),
+                    _ => groups.push(names),
+                }
+            }
+        }
+        Ok(groups)
+    }
+}
+
+/// The tracepoints that a name matches if it is a pattern, and otherwise that name.
+fn expand(listed: &ListedName, registry: &NameRegistry) -> Result<Vec<ListedName>, Failure> {
+    let pattern = &listed.name;
+    if !registry::is_pattern(pattern) {
+        return Ok(vec![listed.clone()]);
+    }
+    let names = registry.matching(pattern);
+    let names = names.map_err(|problem| Failure::usage(format!("{pattern}: {problem}")))?;
+    match names.len() {
+        0 => Err(Failure::usage(format!(
+            "{pattern} matches no tracepoint; `pmtop list tracepoint` shows them"
+        ))),
+        1..=MAX_MATCHES => Ok(Vec::from_iter(names.into_iter().map(|name| ListedName {
+            written: name.clone(),
+            name,
+        }))),
+        count => Err(Failure::usage(format!(
+            "{pattern} matches {count} tracepoints, and the limit is {MAX_MATCHES}; narrow it"
+        ))),
+    }
+}
+
+/// The columns of a group, whose events are then counted together where they fit.
+fn resolve_group(group: &[ListedName], registry: &NameRegistry) -> Result<Vec<Quantity>, Failure> {
+    let mut quantities = Vec::new();
+    for ListedName { name, .. } in group {
+        let quantity = registry.quantity(name);
+        quantities.push(quantity.map_err(|why| bad_event(name, &why))?);
+    }
+    if quantities.len() > 1 {
+        let mut events = Vec::new();
+        for event in quantities.iter().flat_map(Quantity::events) {
+            if !events.contains(&event) {
+                events.push(event);
+            }
+        }
+        for quantity in &mut quantities {
+            quantity.grouped_with.clone_from(&events);
+        }
+    }
+    Ok(quantities)
 }
 
 /// Defines each `NAME=FORMULA`. They may name each other in any order.

@@ -14,8 +14,8 @@ pub(crate) use self::{
     columns::{ColumnOptions, define_metrics},
     cpuid::CpuidOptions,
     names::{NameOptions, tables_folder, user_file},
-    output::{Format, OutputOptions, TickFormat},
-    pace::{MAX_DELAY, MIN_DELAY, PaceOptions, parse_time},
+    output::{Format, OutputOptions, ReportFormat, TickFormat},
+    pace::{MAX_DELAY, MAX_RUNS, MIN_DELAY, PaceOptions, parse_milliseconds, parse_time},
     rows::{OrderOptions, RowOptions},
-    target::{TargetOptions, parse_cpus, parse_pid},
+    target::{TargetOptions, TaskIdList, parse_cpus},
 };

@@ -6,6 +6,8 @@ use clap::{Args, value_parser};
 
 pub(crate) const MIN_DELAY: Duration = Duration::from_millis(10);
 pub(crate) const MAX_DELAY: Duration = Duration::from_secs(24 * 3600);
+/// The most runs of a command that `stat` and `compare` make.
+pub(crate) const MAX_RUNS: i64 = 100_000;
 
 /// The suffixes of a delay, each with its length in seconds.
 const UNITS: [(&str, f64); 4] = [("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("h", 3600.0)];
@@ -36,6 +38,19 @@ pub(crate) fn parse_time(text: &str) -> Result<Duration, &'static str> {
         Ok(delay) if delay < MIN_DELAY => Err("the shortest time is 10ms"),
         Ok(delay) if delay <= MAX_DELAY => Ok(delay),
         _ => Err("the longest time is 24h"),
+    }
+}
+
+/// A time as perf's flags take it: milliseconds, unless it has a unit. It may be 0.
+pub(crate) fn parse_milliseconds(text: &str) -> Result<Duration, &'static str> {
+    match text
+        .trim()
+        .parse::<u32>()
+        .map(|it| Duration::from_millis(it.into()))
+    {
+        Ok(time) if time <= MAX_DELAY => Ok(time),
+        _ if text.trim().ends_with(char::is_alphabetic) => parse_time(text),
+        _ => Err("write whole milliseconds up to a day's, such as 500, or a time such as 2s"),
     }
 }
 

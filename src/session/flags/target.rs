@@ -10,9 +10,9 @@ use crate::{machine::CpuSet, session::Subject, source::Target};
 #[command(next_help_heading = "What to watch")]
 pub(crate) struct TargetOptions {
     /// These processes, with their threads and descendants, present and future
-    #[arg(short, long, value_name = "PID,...", value_delimiter = ',', value_parser = parse_pid,
+    #[arg(short, long, value_name = "PID,...", num_args = 1.., value_parser = TaskIdList::parse,
           conflicts_with_all = ["follow", "cpu", "command"])]
-    pid: Vec<u32>,
+    pid: Vec<TaskIdList>,
 
     /// Whichever processes have this name, across restarts
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new(),
@@ -37,15 +37,35 @@ impl TargetOptions {
         } else if self.pid.is_empty() {
             Subject::Live(Target::Cpus(self.cpu))
         } else {
-            Subject::Live(Target::Processes(self.pid))
+            Subject::Live(Target::Processes(TaskIdList::joined(&self.pid)))
         }
     }
 }
 
-pub(crate) fn parse_pid(text: &str) -> Result<u32, &'static str> {
-    match text.trim().parse::<i32>() {
-        Ok(pid @ 1..) => Ok(pid.unsigned_abs()),
-        _ => Err("a PID is a number above 0; `pmtop --follow` takes a name"),
+/// The ids in one argument, between commas or, as `"$(pgrep java)"` gives them, on lines.
+#[derive(Clone, Debug)]
+pub(crate) struct TaskIdList(Vec<u32>);
+
+impl TaskIdList {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        const REMEDY: &str =
+            "a PID is a number above 0; `pmtop --follow` takes a name, and a command goes after --";
+        let mut ids = Vec::new();
+        for word in text.replace(',', " ").split_whitespace() {
+            match word.parse::<i32>() {
+                Ok(id @ 1..) => ids.push(id.unsigned_abs()),
+                _ => return Err(REMEDY),
+            }
+        }
+        if ids.is_empty() {
+            Err(REMEDY)
+        } else {
+            Ok(Self(ids))
+        }
+    }
+
+    pub fn joined(lists: &[Self]) -> Vec<u32> {
+        lists.iter().flat_map(|list| list.0.clone()).collect()
     }
 }
 

@@ -14,13 +14,13 @@ use super::{host::Host, meter::LinuxMeter, open::discover, tracefs::Tracefs};
 use crate::{
     machine::Machine,
     registry::NameRegistry,
-    source::{Backend, CollectorKind, EventSet, Meter, OpenError, Target},
+    source::{Backend, CollectorKind, EventSet, Meter, MeterTarget, OpenError},
 };
 #[cfg(feature = "cli")]
 use crate::{
     problem::Finding,
     registry::Availability,
-    source::{Demand, Process, RegionMeter, Source, TaskStatus},
+    source::{Demand, Process, RegionMeter, Source, Target, TaskStatus},
 };
 
 /// Counts with `perf_event_open` and `/proc`.
@@ -63,7 +63,7 @@ impl Backend for LinuxBackend {
 
     fn open_meter(
         &self,
-        target: &Target,
+        target: &MeterTarget,
         event_sets: &[EventSet],
     ) -> Result<Box<dyn Meter>, OpenError> {
         Ok(Box::new(LinuxMeter::open(self.host(), target, event_sets)?))

@@ -145,8 +145,14 @@ impl LiveSource {
                 counted.idle_value = Value::ZERO;
             }
         }
+        let only_cpus = match &self.target {
+            Target::Cpus(only) => only.as_ref(),
+            Target::CallingThread | Target::Processes(_) | Target::Child(_) | Target::Named(_) => {
+                None
+            }
+        };
         let mut session =
-            CounterSession::new(chosen.plan, chosen.collector, chosen.events, &self.target);
+            CounterSession::new(chosen.plan, chosen.collector, chosen.events, only_cpus);
         session.kind = Some(chosen.kind);
         session.fallback = chosen.fallback;
         session

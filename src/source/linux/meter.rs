@@ -1,7 +1,10 @@
-//! Totals between a start and a stop, which are one tick without rows for tasks.
+//! Totals between a start and a stop, which are one tick.
 
 use std::{
-    fmt, io,
+    collections::BTreeSet,
+    fmt,
+    fs::File,
+    io,
     os::fd::BorrowedFd,
     time::{Duration, Instant},
 };
@@ -12,12 +15,16 @@ use super::{
     host::Host,
     open::{CountOn, OpenPlan, PlanOptions},
     perf::DescendantWatch,
-    procfs::{NameMatcher, ProcessTree, Procfs, check_pids},
+    procfs::{NameMatcher, ProcessTree, Procfs, TaskIds, cgroups, check_pids},
     session::CounterSession,
     wakeups::{self, Wakeups},
 };
-use crate::source::{
-    EventSet, Meter, MeterReading, OpenError, Target, Totals, cross_check, zero_check::ZeroCheck,
+use crate::{
+    machine::CpuSet,
+    source::{
+        EventSet, Meter, MeterReading, MeterTarget, OpenError, Target, Totals, cross_check,
+        zero_check::ZeroCheck,
+    },
 };
 
 /// How often to look whether the descendants of the counted processes have ended too.
@@ -32,31 +39,41 @@ pub(super) struct LinuxMeter {
 }
 
 impl LinuxMeter {
-    pub fn open(host: &Host, target: &Target, event_sets: &[EventSet]) -> Result<Self, OpenError> {
+    pub fn open(
+        host: &Host,
+        target: &MeterTarget,
+        event_sets: &[EventSet],
+    ) -> Result<Self, OpenError> {
         let mut event_sets = event_sets.to_vec();
-        if *target != Target::CallingThread {
+        if *target != MeterTarget::Whole(Target::CallingThread) {
             event_sets.push(cross_check::cpu_time_events());
         }
+        let procfs = || Procfs::new(&host.roots);
         let tasks = match target {
-            Target::Cpus(only) => {
-                let cpus = watched_cpus(&host.machine, only.as_ref())?;
-                let options = PlanOptions {
-                    on: CountOn::Cpus,
-                    cpus: Some(&cpus),
-                    ..PlanOptions::ON_TASKS
-                };
-                let plan = OpenPlan::new(host, &event_sets, options);
-                let collector = CpuCollector::open(&plan, None);
-                return Ok(Self::new(plan, Box::new(collector), target, None));
+            MeterTarget::Whole(Target::Cpus(only)) => {
+                return Self::on_cpus(host, only.as_ref(), None, &event_sets);
             }
-            Target::CallingThread => InheritedTarget::CallingThread,
-            Target::Child(pid) => InheritedTarget::Child(*pid),
-            Target::Processes(pids) => {
-                check_pids(&Procfs::new(&host.roots), pids)?;
+            MeterTarget::Cgroup(path, cpus) => {
+                let folder = cgroups::open_for_counters(&host.roots, path);
+                let folder = folder.ok_or_else(|| OpenError::NoCgroup(path.clone()))?;
+                return Self::on_cpus(host, Some(cpus), Some(&folder), &event_sets);
+            }
+            MeterTarget::Whole(Target::CallingThread) => InheritedTarget::CallingThread,
+            MeterTarget::Whole(Target::Child(pid)) => InheritedTarget::Child(*pid),
+            MeterTarget::UnreapedChild(pid) => InheritedTarget::UnreapedChild(*pid),
+            MeterTarget::Whole(Target::Processes(pids)) => {
+                check_pids(&procfs(), pids)?;
                 InheritedTarget::Processes(pids.clone())
             }
-            Target::Named(name) => {
-                InheritedTarget::Processes(NameMatcher::new(name).find(&Procfs::new(&host.roots)))
+            MeterTarget::Whole(Target::Named(name)) => {
+                InheritedTarget::Processes(NameMatcher::new(name).find(&procfs()))
+            }
+            MeterTarget::Threads(tids) => InheritedTarget::Threads(find_threads(&procfs(), tids)?),
+            MeterTarget::ThreadsOf(pids) => {
+                let procfs = procfs();
+                check_pids(&procfs, pids.as_deref().unwrap_or_default())?;
+                let pids = pids.clone().unwrap_or_else(|| procfs.pids());
+                InheritedTarget::Threads(ProcessTree::of(pids).threads(&procfs))
             }
         };
         let mut plan = OpenPlan::new(host, &event_sets, PlanOptions::ON_TASKS);
@@ -64,29 +81,51 @@ impl LinuxMeter {
             plan.withhold_uprobes_of_older_builds(pids);
         }
         let collector = InheritedCollector::open(&plan, tasks.clone());
-        Ok(Self::new(plan, Box::new(collector), target, Some(tasks)))
+        Ok(Self::new(plan, Box::new(collector), None, Some(tasks)))
+    }
+
+    fn on_cpus(
+        host: &Host,
+        only: Option<&CpuSet>,
+        cgroup: Option<&File>,
+        event_sets: &[EventSet],
+    ) -> Result<Self, OpenError> {
+        let cpus = watched_cpus(&host.machine, only)?;
+        let options = PlanOptions {
+            on: CountOn::Cpus,
+            cpus: Some(&cpus),
+            ..PlanOptions::ON_TASKS
+        };
+        let plan = OpenPlan::new(host, event_sets, options);
+        let collector = match cgroup {
+            Some(folder) => CpuCollector::open_in_cgroup(&plan, folder),
+            None => CpuCollector::open(&plan, None),
+        };
+        Ok(Self::new(plan, Box::new(collector), only, None))
     }
 
     fn new(
         plan: OpenPlan,
         collector: Box<dyn TickCollector>,
-        target: &Target,
+        only_cpus: Option<&CpuSet>,
         tasks: Option<InheritedTarget>,
     ) -> Self {
         let events = plan.counted_events();
         Self {
-            session: CounterSession::new(plan, collector, events, target),
+            session: CounterSession::new(plan, collector, events, only_cpus),
             tasks,
             zeros: ZeroCheck::default(),
         }
     }
 
-    /// The counted processes, unless it counts CPUs or the calling thread.
+    /// The counted processes, unless it counts CPUs or threads.
     fn pids(&self) -> Option<&[u32]> {
         match self.tasks.as_ref()? {
             InheritedTarget::Processes(pids) => Some(pids),
-            InheritedTarget::Child(pid) => Some(std::slice::from_ref(pid)),
-            InheritedTarget::CallingThread => None,
+            InheritedTarget::Child(pid) | InheritedTarget::UnreapedChild(pid) => {
+                Some(std::slice::from_ref(pid))
+            }
+            InheritedTarget::CallingThread | InheritedTarget::Threads(_) => None,
         }
     }
 }
@@ -96,12 +135,37 @@ impl Meter for LinuxMeter {
         self.session.start();
     }
 
-    fn wait_for_end(&mut self, interrupt: BorrowedFd<'_>) -> io::Result<()> {
-        let Some(pids) = self.pids() else {
-            while !wakeups::wait(&Wakeups::default(), Some(interrupt))? {}
-            return Ok(());
-        };
+    fn wait_for_end(
+        &mut self,
+        interrupt: BorrowedFd<'_>,
+        deadline: Option<Instant>,
+    ) -> io::Result<bool> {
         let procfs = Procfs::new(&self.session.plan.host.roots);
+        let wait = |mut wakeups: Wakeups<'_>, polls: bool| {
+            let next_poll = polls.then(|| Instant::now() + DESCENDANTS_POLL_PERIOD);
+            wakeups.deadline = [wakeups.deadline, next_poll, deadline]
+                .into_iter()
+                .flatten()
+                .min();
+            wakeups::wait(&wakeups, Some(interrupt))
+        };
+        let is_due = || deadline.is_some_and(|it| it <= Instant::now());
+        let Some(pids) = self.pids() else {
+            let threads = match &self.tasks {
+                Some(InheritedTarget::Threads(threads)) => Some(threads),
+                _ => None,
+            };
+            let is_alive =
+                |ids: &TaskIds| procfs.thread_stat(*ids).is_some_and(|it| it.state != 'Z');
+            while threads.is_none_or(|it| it.iter().any(is_alive)) {
+                if is_due() {
+                    return Ok(false);
+                } else if wait(Wakeups::default(), threads.is_some())? {
+                    break;
+                }
+            }
+            return Ok(true);
+        };
         let mut exits = ExitWatch::new(pids.iter().copied());
         let mut tree = ProcessTree::of(pids.iter().copied());
         let mut threads = tree.threads(&procfs);
@@ -109,13 +173,9 @@ impl Meter for LinuxMeter {
         let mut descendants = DescendantWatch::default();
         descendants.add(threads.iter().map(|ids| ids.tid), false);
         while !exits.is_empty() || descendants.is_alive() || tree.is_alive(&procfs) {
-            let mut wakeups = exits.wakeups();
-            if exits.is_empty() || descendants.is_empty() {
-                wakeups
-                    .deadline
-                    .get_or_insert(Instant::now() + DESCENDANTS_POLL_PERIOD);
-            }
-            if wakeups::wait(&wakeups, Some(interrupt))? {
+            if is_due() {
+                return Ok(false);
+            } else if wait(exits.wakeups(), exits.is_empty() || descendants.is_empty())? {
                 break;
             }
             exits.poll();
@@ -124,15 +184,35 @@ impl Meter for LinuxMeter {
                 tree.refresh(&procfs);
             }
         }
-        Ok(())
+        Ok(true)
+    }
+
+    fn read(&mut self) -> MeterReading {
+        let tick = self.session.finish_tick().tick;
+        let with_rows = (!tick.cpus.is_empty() || !tick.tasks.is_empty()).then(|| tick.clone());
+        let mut totals = Totals::of_tick(tick);
+        (self.zeros).check_totals(self.session.plan.machine(), &mut totals);
+        let of_tasks = !matches!(self.tasks, None | Some(InheritedTarget::CallingThread));
+        MeterReading {
+            tick: with_rows,
+            ..cross_check::check(totals, of_tasks)
+        }
     }
 
     fn stop(&mut self) -> MeterReading {
         self.session.collector.stop();
-        let mut totals = Totals::of_tick(self.session.finish_tick().tick);
-        (self.zeros).check_totals(self.session.plan.machine(), &mut totals);
-        cross_check::check(totals, self.pids().is_some())
+        self.read()
     }
+}
+
+fn find_threads(procfs: &Procfs, tids: &[u32]) -> Result<Vec<TaskIds>, OpenError> {
+    check_pids(procfs, &[])?;
+    let mut threads = Vec::new();
+    for tid in BTreeSet::from_iter(tids.iter().copied()) {
+        let pid = procfs.process_of(tid).ok_or(OpenError::NoThread(tid))?;
+        threads.push(TaskIds { pid, tid });
+    }
+    Ok(threads)
 }
 
 impl fmt::Debug for LinuxMeter {

@@ -11,9 +11,10 @@ use super::{
     open::OpenPlan,
 };
 use crate::{
+    machine::CpuSet,
     plan::CounterUse,
     problem::Problem,
-    source::{CollectorKind, CountedEvent, Target, Tick, TickStatus, reconcile::reconcile},
+    source::{CollectorKind, CountedEvent, Tick, TickStatus, reconcile::reconcile},
 };
 
 /// Everything that is open for one demand.
@@ -45,14 +46,8 @@ impl CounterSession {
         plan: OpenPlan,
         collector: Box<dyn TickCollector>,
         mut events: Vec<CountedEvent>,
-        target: &Target,
+        only_cpus: Option<&CpuSet>,
     ) -> Self {
-        let only_cpus = match target {
-            Target::Cpus(only) => only.as_ref(),
-            Target::CallingThread | Target::Processes(_) | Target::Child(_) | Target::Named(_) => {
-                None
-            }
-        };
         let uncore = UncoreCounters::open(&plan, only_cpus);
         uncore.explain(&mut events);
         Self {

@@ -1,8 +1,8 @@
 //! The keys that work on every page that does not take them itself: sorting, columns and views.
 
 use super::{
-    chooser::ChooserPage, editor::EditorPage, help::HelpPage, menu::MenuPage, notices::NoticesPage,
-    page::Response, prompt::PromptPage, time_keys,
+    chooser::ChooserPage, editor::EditorPage, help::HelpPage, incident_keys, menu::MenuPage,
+    notices::NoticesPage, page::Response, prompt::PromptPage, time_keys,
 };
 use crate::{
     model::{By, Sort, SortBy},
@@ -47,6 +47,9 @@ pub(in crate::tui) fn act(action: Action, state: &mut ScreenState) -> Response {
         Action::NextView => shift_view(state, 1),
         Action::PreviousView => shift_view(state, -1),
         Action::NextTheme => state.next_theme(),
+        Action::GoToTime | Action::NextPeak | Action::Search | Action::MarkRange => {
+            return incident_keys::act(action, state);
+        }
         _ => return time_keys::act(action, state),
     }
     Response::Done

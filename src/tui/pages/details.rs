@@ -6,17 +6,17 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::page::{HELP_AND_QUIT, Page, Placement, Response};
 use crate::{
-    model::{BaselineLevel, Filter, Grouping, Identity, Row, SpecialRow, Summary, Table},
+    model::{CellComparison, Filter, Grouping, Identity, Row, SpecialRow, Summary, Table},
     registry::{Quantity, Unit},
     report::{marks, number},
     source::Demand,
     tui::{
         canvas::{Canvas, cut_bottom, cut_right, equal_part, padded, width, wrap},
         keymap::{Action, KeyMode},
-        state::{Cursor, RowList, RowSeries, ScreenState},
+        state::{Cursor, RowLevels, RowList, RowSeries, ScreenState},
         widgets::{
-            RowLevels, TableLayout, TableRole, TableWidget, ValueSeverity, axis_chart, cell,
-            footer::Hint, levels, phrase, task_facts,
+            TableLayout, TableRole, TableWidget, ValueSeverity, axis_chart, cell, footer::Hint,
+            levels, phrase, task_facts,
         },
     },
     value::Value,
@@ -33,8 +33,8 @@ const HEADING_WIDTH: u16 = 9;
 pub(super) struct DetailsPage {
     identity: Identity,
     series: RowSeries,
-    /// With a baseline, the row's level in each column.
-    levels: Vec<Option<BaselineLevel>>,
+    /// With a baseline, the row's levels in each column.
+    levels: Vec<CellComparison>,
     /// The threads or processes that make up the row.
     tasks: Option<RowList>,
     /// The scroll position among the lines of charts.
@@ -234,6 +234,7 @@ impl DetailsPage {
             canvas,
             inner,
             &levels(values),
+            &state.moments(),
             &|level| number::figure(level.into(), &quantity.unit),
             &|ticks| match ticks {
                 0 => "now".to_owned(),
@@ -269,9 +270,8 @@ impl DetailsPage {
         let severity = ValueSeverity::of(value, quantity, &row, table);
         let total = if table.cumulative { "in total " } else { "" };
         let figure = format!("{total}{}", cell::marked(value, quantity));
-        let level = self.levels.get(column).copied().flatten();
-        let change = level.and_then(|level| level.change(value));
-        let change = change.map(|change| cell::change(theme, change, quantity));
+        let compared = self.levels.get(column).filter(|_| row.ran());
+        let change = compared.and_then(|it| cell::change(theme, *it, quantity));
         let change_width = change.as_ref().map_or(0, |(text, _)| width(text) + 1);
         let mut pen = canvas.top_edge(area);
         pen.leave(width(&figure) + 2 + change_width)
@@ -381,15 +381,12 @@ impl Page for DetailsPage {
             let charted = &columns[state.charted_column()];
             tasks.fit(&state.timeline, layout.lines, charted, layout.sparkline);
         }
-        self.levels.clear();
-        let rows = &state.table.rows;
-        if let (Some(baseline), Some(table)) = (&mut state.baseline, &rows.table)
-            && !table.cumulative
-        {
-            self.levels = baseline
-                .levels(&rows.grouping, &self.row(table), columns)
-                .to_vec();
-        }
+        let rows = Vec::from_iter(state.counts().map(|table| self.row(table)));
+        self.levels = state
+            .compare(&rows)
+            .into_values()
+            .next()
+            .unwrap_or_default();
     }
 
     fn draw(&self, state: &ScreenState, canvas: &mut Canvas, _: Rect) {

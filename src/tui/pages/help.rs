@@ -11,7 +11,7 @@ use crate::{
         state::{Cursor, ScreenState},
         widgets::{
             ALARMING,
-            cell::{BETTER, WITHIN_SPREAD, WORSE},
+            cell::{BETTER, CHANGED, NO_DIFFERENCE, WORSE},
             footer::Hint,
         },
     },
@@ -121,7 +121,8 @@ fn sections() -> Vec<Vec<HelpLine>> {
         (ALARMING, "past the metric's threshold"),
         (BETTER, "better than the baseline"),
         (WORSE, "worse than the baseline"),
-        (WITHIN_SPREAD, "within the baseline's own spread"),
+        (CHANGED, "changed, for better or worse"),
+        (NO_DIFFERENCE, "no difference beyond the noise"),
     ];
     let marks = MARKS.map(|(_, mark, meaning)| (mark, meaning));
     sections.push(section("Beside a figure", marks.into_iter().chain(signs)));

@@ -8,13 +8,15 @@ mod events;
 mod flame;
 mod function;
 mod help;
+pub(super) mod incident_keys;
 mod menu;
 mod notices;
 mod output;
 mod page;
 mod prompt;
+mod range;
 mod table;
-pub(super) mod time_keys;
+mod time_keys;
 mod why;
 
 pub(crate) use self::output::OutputTail;

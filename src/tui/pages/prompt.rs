@@ -1,13 +1,18 @@
-//! A question in the footer: the filter, a view's name, or the path of a recording.
+//! A question in the footer: a filter or search, a time, a view's name, or a recording's path.
+
+use std::time::Duration;
 
 use ratatui::layout::Rect;
 
 use super::page::{Page, Placement, Response};
-use crate::tui::{
-    canvas::{Canvas, cut_left, padded, width},
-    keymap::{Action, KeyMode},
-    state::{Effect, InputLine, ScreenState, Typed},
-    widgets::{footer::Hint, input},
+use crate::{
+    recording::Moment,
+    tui::{
+        canvas::{Canvas, cut_left, padded, width},
+        keymap::{Action, KeyMode},
+        state::{Effect, InputLine, ScreenState, Typed},
+        widgets::{footer::Hint, input},
+    },
 };
 
 /// A dialogue that takes one line of text.
@@ -16,6 +21,10 @@ pub(super) enum PromptPage {
     Filter,
     ViewName(InputLine),
     RecordingPath(InputLine),
+    /// The time to go to in a recording.
+    Time(InputLine),
+    /// What to look for in every tick of one.
+    Search(InputLine),
 }
 
 impl PromptPage {
@@ -35,7 +44,12 @@ impl PromptPage {
     fn accept(&self, state: &mut ScreenState) -> Response {
         match self {
             Self::Filter => {}
-            Self::ViewName(line) | Self::RecordingPath(line) if line.text().trim().is_empty() => {
+            Self::ViewName(line)
+            | Self::RecordingPath(line)
+            | Self::Time(line)
+            | Self::Search(line)
+                if line.text().trim().is_empty() =>
+            {
                 return Response::Done;
             }
             Self::ViewName(line) => {
@@ -51,6 +65,17 @@ impl PromptPage {
             Self::RecordingPath(line) => {
                 let path = line.text().trim().to_owned();
                 state.request(Effect::StartRecording { path });
+            }
+            Self::Time(line) => {
+                if let Err(refusal) = go_to_time(line.text(), state) {
+                    state.show_error(refusal);
+                    return Response::Done;
+                }
+            }
+            Self::Search(line) => {
+                state.table.filter = InputLine::new(line.text().trim().to_owned());
+                (state.table.searches_commands, state.incident.awaits_peak) = (true, true);
+                state.show_message("searching every tick…");
             }
         }
         Response::Close
@@ -90,6 +115,8 @@ impl Page for PromptPage {
             Self::Filter => ("filter: ", &state.table.filter),
             Self::ViewName(line) => ("save the view as: ", line),
             Self::RecordingPath(line) => ("record in: ", line),
+            Self::Time(line) => ("go to (14:02, +90s, -5m): ", line),
+            Self::Search(line) => ("search every tick for: ", line),
         };
         let theme = canvas.theme;
         let mut area = padded(area);
@@ -102,7 +129,27 @@ impl Page for PromptPage {
     fn edit(&mut self, typed: Typed<'_>, state: &mut ScreenState) -> Result<(), String> {
         match self {
             Self::Filter => state.table.filter.edit(typed),
-            Self::ViewName(line) | Self::RecordingPath(line) => line.edit(typed),
+            Self::ViewName(line)
+            | Self::RecordingPath(line)
+            | Self::Time(line)
+            | Self::Search(line) => line.edit(typed),
         }
     }
+}
+
+fn go_to_time(text: &str, state: &mut ScreenState) -> Result<(), String> {
+    let (moment, run) = (text.parse::<Moment>()?, &state.run);
+    let Some(extent) = run.extent else {
+        return Err("the recording has no tick with a time".to_owned());
+    };
+    let time = moment.resolve(extent, &run.zone);
+    // A time of day is often typed to the minute.
+    let margin = extent.delay.max(Duration::from_secs(60));
+    if time + margin < extent.start || time > extent.end + extent.delay {
+        let [start, end] =
+            [extent.start, extent.end].map(|it| run.local_time(it, "%Y-%m-%d %H:%M:%S"));
+        return Err(format!("the recording runs from {start} to {end}"));
+    }
+    state.request(Effect::SeekTime(time));
+    Ok(())
 }

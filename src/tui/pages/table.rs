@@ -15,10 +15,9 @@ use crate::{
     tui::{
         canvas::Canvas,
         keymap::{Action, KeyMode},
-        state::{ScreenState, Tab},
+        state::{RowLevels, ScreenState, Tab},
         widgets::{
-            RowLevels, TableLayout, TableRole, TableWidget, footer::Hint, selection_line,
-            status_line, tabs,
+            TableLayout, TableRole, TableWidget, footer::Hint, selection_line, status_line, tabs,
         },
     },
 };
@@ -35,19 +34,15 @@ pub(in crate::tui) struct TablePage {
 
 impl TablePage {
     fn update_levels(&mut self, state: &mut ScreenState) {
-        self.levels.clear();
+        let mut compared = Vec::new();
         let rows = &state.table.rows;
-        if let (Some(baseline), Some(table)) = (&mut state.baseline, &rows.table)
-            && !state.timeline.shows_totals
-        {
+        if let (Some(_), Some(table)) = (&state.baseline, &rows.table) {
             let unfolded = rows
                 .visible()
                 .filter(|(position, _)| !rows.is_folded(*position));
-            for row in unfolded.map(|(_, row)| row).chain([&table.total]) {
-                let levels = baseline.levels(&rows.grouping, row, state.columns.all());
-                self.levels.insert(row.key.clone(), levels.to_vec());
-            }
+            compared.extend(unfolded.map(|(_, row)| row).chain([&table.total]).cloned());
         }
+        self.levels = state.compare(&compared);
     }
 }
 
@@ -210,6 +205,9 @@ fn urgent_hints(state: &ScreenState) -> Vec<Hint> {
     if state.table.rows.is_tree() {
         hints.extend([(Action::ToggleTree, "list"), (Action::Fold, "fold")]);
     }
+    if state.baseline.is_some() && !state.run.has_command() {
+        hints.push((Action::MarkChange, "mark change"));
+    }
     let is_playing = match state.run.playback {
         Some(playback) => playback.playing,
         None => !state.timeline.is_paused(),
@@ -217,6 +215,14 @@ fn urgent_hints(state: &ScreenState) -> Vec<Hint> {
     if !is_playing || state.run.playback.is_some() {
         hints.push((Action::Pause, if is_playing { "pause" } else { "go on" }));
         hints.extend([(Action::StepBack, ""), (Action::StepForward, "step")]);
+        if state.run.playback.is_some() {
+            hints.extend([
+                (Action::NextPeak, "peak"),
+                (Action::GoToTime, "time"),
+                (Action::Search, "search"),
+                (Action::MarkRange, "range"),
+            ]);
+        }
     } else if state.run.has_command() && state.run.ending.is_some() {
         hints.extend([(Action::Rerun, "rerun"), (Action::Totals, "totals")]);
     }

@@ -3,12 +3,9 @@
 use std::time::Duration;
 
 use super::{page::Response, prompt::PromptPage};
-use crate::{
-    model::TickBaseline,
-    tui::{
-        keymap::Action,
-        state::{Effect, Playback, ScreenState},
-    },
+use crate::tui::{
+    keymap::Action,
+    state::{Effect, ScreenState},
 };
 
 /// The lengths of a tick that `+` and `-` step through.
@@ -25,7 +22,13 @@ pub(super) fn act(action: Action, state: &mut ScreenState) -> Response {
         Action::JumpForward => jump(state, 1),
         Action::Faster | Action::Slower => change_pace(state, action == Action::Faster),
         Action::Totals => toggle_totals(state),
-        Action::Baseline => toggle_baseline(state),
+        Action::Baseline => state.toggle_baseline(),
+        Action::MarkChange => match state.mark_change() {
+            true => state.show_message("marked the change; the mean from here on is compared"),
+            false => {
+                state.show_error("B marks a change against the baseline; take one first, with b")
+            }
+        },
         Action::Rerun if state.run.has_command() => state.request(Effect::Rerun),
         Action::Rerun => {
             state.show_error("only a command that pmtop launched can be rerun: pmtop -- COMMAND")
@@ -38,27 +41,13 @@ pub(super) fn act(action: Action, state: &mut ScreenState) -> Response {
     Response::Done
 }
 
-/// Goes to a tick of the recording, and pauses there.
-pub(in crate::tui) fn seek(state: &mut ScreenState, position: usize) {
-    if let Some(mut playback) = state.run.playback {
-        playback.position = position.min(playback.length.saturating_sub(1));
-        playback.playing = false;
-        play(state, playback);
-    }
-}
-
-fn play(state: &mut ScreenState, playback: Playback) {
-    state.run.playback = Some(playback);
-    state.request(Effect::Seek(playback));
-}
-
 fn toggle_pause(state: &mut ScreenState) {
     if let Some(mut playback) = state.run.playback {
         if playback.has_ended() {
             playback.position = 0;
         }
         playback.playing = !playback.playing;
-        play(state, playback);
+        state.play(playback);
     } else if state.timeline.is_paused() {
         state.timeline.resume();
     } else {
@@ -68,7 +57,7 @@ fn toggle_pause(state: &mut ScreenState) {
 
 fn step(state: &mut ScreenState, ticks: isize) {
     match state.run.playback {
-        Some(playback) => seek(state, playback.position.saturating_add_signed(ticks)),
+        Some(playback) => state.seek(playback.position.saturating_add_signed(ticks)),
         None => state.timeline.step(ticks),
     }
 }
@@ -86,7 +75,7 @@ fn change_pace(state: &mut ScreenState, faster: bool) {
     if let Some(mut playback) = state.run.playback {
         let factor = if faster { 2.0 } else { 0.5 };
         playback.speed = (playback.speed * factor).clamp(MIN_SPEED, MAX_SPEED);
-        return play(state, playback);
+        return state.play(playback);
     }
     if state.run.is_replay() {
         return state.show_error("the recorder sets the tick, with its -d");
@@ -104,19 +93,6 @@ fn toggle_totals(state: &mut ScreenState) {
     state.timeline.toggle_totals();
     // The player has to add up the ticks that an earlier seek skipped.
     if let Some(playback) = state.run.playback {
-        play(state, playback);
-    }
-}
-
-fn toggle_baseline(state: &mut ScreenState) {
-    if state.baseline.take().is_some() {
-        return state.show_message("dropped the baseline");
-    }
-    state.timeline.shows_totals = false;
-    let ticks = state.timeline.recent(TickBaseline::TICKS);
-    state.baseline = TickBaseline::capture(state.timeline.history(), ticks);
-    state.timeline.restart_window();
-    if state.baseline.is_none() {
-        state.show_error("a baseline needs a tick; try again in a moment");
+        state.play(playback);
     }
 }

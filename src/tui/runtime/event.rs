@@ -1,12 +1,16 @@
 //! What the other threads tell the event loop, all through one channel.
 
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::{
+    Weak,
+    mpsc::{self, Receiver, SyncSender},
+};
 
 use crossterm::event::Event;
 
 use crate::{
+    model::Survey,
     source::Tick,
-    tui::state::{Playback, Retained},
+    tui::state::{Playback, RangeProgress, Retained},
 };
 
 /// The channel's capacity, and so the most events that are handled for one frame. When a stalled
@@ -35,6 +39,8 @@ pub(super) enum LoopEvent {
         run: u32,
     },
     Played(Box<Played>),
+    /// What a scan has found so far. It is out of date once its handle has been dropped.
+    Scanned(Weak<()>, ScanResult),
     /// How far a long seek has come, in percent.
     Seeking(usize),
     /// The launched command has ended, in the way that the text says.
@@ -42,6 +48,12 @@ pub(super) enum LoopEvent {
     Warning(String),
     /// A thread has failed, which ends the screen.
     Failed(anyhow::Error),
+}
+
+/// What a scan of a recording reports.
+pub(super) enum ScanResult {
+    Survey(Survey),
+    Range(RangeProgress),
 }
 
 /// One step of a replay.
@@ -58,6 +70,8 @@ pub(super) enum PlayedTicks {
     Next(Box<Tick>),
     /// The tick that was sought with those before it, in place of all others.
     Sought(Box<Retained>),
+    /// The tick that was sought, alone, while those before it are still being read.
+    Early(Box<Retained>),
     /// The position is the same, or its tick is damaged.
     Nothing,
 }

@@ -16,10 +16,10 @@ use signal_hook::consts::{SIGCONT, SIGTSTP, SIGWINCH};
 
 use super::{
     counting::{CountingThread, ScreenDemand},
-    event::{EventSender, LoopEvent, MAX_QUEUED_EVENTS, Played, PlayedTicks},
+    event::{EventSender, LoopEvent, MAX_QUEUED_EVENTS, Played, PlayedTicks, ScanResult},
     launched::LaunchedCommand,
-    playing::ReplayThread,
     recorder::Recorder,
+    replay::OpenReplay,
     threads::NO_THREAD,
 };
 use crate::{
@@ -48,7 +48,7 @@ pub(super) struct EventLoop<C> {
     /// Set unless the ticks are a recording's.
     backend: Option<Arc<dyn Backend>>,
     counting: Option<CountingThread>,
-    replay: Option<ReplayThread>,
+    replay: Option<OpenReplay>,
     launched: Option<LaunchedCommand>,
     recorder: Option<Recorder>,
     /// The columns that the next run will add to its default ones.
@@ -163,7 +163,7 @@ impl<C: Console> EventLoop<C> {
     pub fn play(&mut self, reader: Box<Reader>) -> Result<(), Failure> {
         let state = &mut self.app.state;
         if let Some(warning) = reader.left_out() {
-            state.warn(warning.to_owned());
+            state.warn(warning);
         }
         let playback = match reader.len() {
             None => return self.follow(reader),
@@ -171,8 +171,13 @@ impl<C: Console> EventLoop<C> {
             Some(length) => Playback::at_start(length),
         };
         state.run.playback = Some(playback);
-        let replay = ReplayThread::start(*reader, playback, state.run.delay, &self.events);
-        self.replay = Some(replay.context(NO_THREAD)?);
+        state.run.extent = reader.extent();
+        self.replay = Some(OpenReplay::start(
+            *reader,
+            playback,
+            state.run.delay,
+            &self.events,
+        )?);
         Ok(())
     }
 
@@ -220,6 +225,11 @@ impl<C: Console> EventLoop<C> {
             }
             LoopEvent::Tick { .. } | LoopEvent::End { .. } => {}
             LoopEvent::Played(played) => self.add_played(*played),
+            LoopEvent::Scanned(scan, _) if scan.strong_count() == 0 => {}
+            LoopEvent::Scanned(_, ScanResult::Survey(survey)) => {
+                self.app.state.incident.survey = Some(survey)
+            }
+            LoopEvent::Scanned(_, ScanResult::Range(sums)) => self.app.state.incident.sums = sums,
             LoopEvent::Seeking(percent) => self.app.state.run.seeking = Some(percent),
             LoopEvent::Exited(how) => {
                 self.app.end_command(how);
@@ -273,7 +283,7 @@ impl<C: Console> EventLoop<C> {
         if self
             .replay
             .as_ref()
-            .is_some_and(|it| it.is_current(&played))
+            .is_some_and(|it| it.player.is_current(&played))
         {
             state.run.playback = Some(played.playback);
         }
@@ -281,6 +291,7 @@ impl<C: Console> EventLoop<C> {
         match played.ticks {
             PlayedTicks::Next(tick) => state.timeline.add(*tick),
             PlayedTicks::Sought(retained) => state.timeline.replace(*retained),
+            PlayedTicks::Early(retained) => return state.timeline.replace(*retained),
             PlayedTicks::Nothing => return,
         }
         self.count_tick();
@@ -337,7 +348,22 @@ impl<C: Console> EventLoop<C> {
             }
             Effect::Seek(playback) => {
                 if let Some(replay) = &mut self.replay {
-                    replay.seek(playback, state.timeline.shows_totals);
+                    replay.player.seek(playback, state.timeline.shows_totals);
+                }
+            }
+            Effect::SeekTime(time) => {
+                if let Some(replay) = &mut self.replay {
+                    state.seek(replay.position_at(time)?);
+                }
+            }
+            Effect::Survey(question) => {
+                if let Some(replay) = &mut self.replay {
+                    replay.survey(question)?;
+                }
+            }
+            Effect::SumRange(ticks, grouping) => {
+                if let Some(replay) = &mut self.replay {
+                    replay.sum(ticks, grouping)?;
                 }
             }
             Effect::Lookup(query) => {
@@ -432,9 +458,12 @@ impl<C: Console> EventLoop<C> {
         let state = &mut self.app.state;
         match Recorder::start(path, state, &self.lookup.registry) {
             Ok(recorder) => {
+                state.show_message(format!(
+                    "recording in {path}, from {} ticks back; R stops",
+                    recorder.ticks()
+                ));
                 self.recorder = Some(recorder);
                 state.run.is_recording = true;
-                state.show_message(format!("recording in {path}; R stops"));
             }
             Err(message) => state.show_error(message),
         }
@@ -446,10 +475,7 @@ impl<C: Console> EventLoop<C> {
         if let Some(recorder) = &mut self.recorder
             && let Err(error) = recorder.write(tick, state, &self.lookup.registry)
         {
-            state.warn(format!(
-                "the recording stopped: {error}; {}",
-                recorder.summary()
-            ));
+            state.warn(error);
             state.run.is_recording = false;
             self.recorder = None;
         }

@@ -10,6 +10,8 @@ mod launched;
 mod look;
 mod playing;
 mod recorder;
+mod replay;
+mod scanning;
 mod start;
 #[cfg(test)]
 mod tests;

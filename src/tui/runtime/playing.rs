@@ -2,7 +2,6 @@
 
 use std::{
     io,
-    ops::ControlFlow::Break,
     time::{Duration, Instant},
 };
 
@@ -12,17 +11,19 @@ use super::{
     channel::{CommandReceiver, CommandSender, Disconnected, command_channel},
     checkpoints::Checkpoints,
     event::{EventSender, LoopEvent, Played, PlayedTicks},
+    scanning::read_tick,
     threads,
 };
 use crate::{
     recording::Reader,
-    source::{Step, Tick, pump},
     tui::state::{Playback, Retained},
 };
 
 /// How many ticks before the one sought are read, for the sparklines and charts.
 const TICKS_BEFORE: usize = 160;
-/// How often a long seek reports its progress, and looks for a newer one.
+/// A seek that takes longer than this shows its tick first, and the charts later.
+const EARLY_AFTER: Duration = Duration::from_millis(20);
+/// How often a long seek reports its progress.
 const PROGRESS_PERIOD: Duration = Duration::from_millis(200);
 
 /// A request to go to a position, and to play from there or not.
@@ -43,7 +44,7 @@ pub(super) struct ReplayThread {
 impl ReplayThread {
     /// `delay` is the time between ticks at normal speed.
     pub fn start(
-        reader: Reader,
+        [reader, spare]: [Reader; 2],
         playback: Playback,
         delay: Duration,
         events: &EventSender,
@@ -52,6 +53,7 @@ impl ReplayThread {
         threads::spawn("replay", events, move |events| {
             let player = Player {
                 reader,
+                spare,
                 delay,
                 commands,
                 events,
@@ -87,6 +89,8 @@ impl ReplayThread {
 /// The thread's own state.
 struct Player<'a> {
     reader: Reader,
+    /// A second reader, which leaves the first where it is.
+    spare: Reader,
     delay: Duration,
     commands: CommandReceiver<SeekCommand>,
     events: &'a EventSender,
@@ -146,21 +150,24 @@ impl Player<'_> {
             first = target - TICKS_BEFORE;
             retained = Retained::new(&self.reader.header().machine);
         }
-        let mut reported = Instant::now();
+        let (mut reported, mut is_early_due) = (Instant::now(), !command.with_totals);
         self.shown = None;
         self.reader.seek(first)?;
         for position in first..=target {
-            if let Some(tick) = self.read()? {
+            if let Some(tick) = read_tick(&mut self.reader, self.events)? {
                 retained.add(tick);
             }
             if is_from_start {
                 self.checkpoints.offer(position + 1, &retained, target + 1);
             }
+            if reported.elapsed() >= EARLY_AFTER && std::mem::take(&mut is_early_due) {
+                self.show_early(command)?;
+            }
+            if !is_early_due && let Ok(Some(newer)) = self.commands.latest() {
+                *command = newer;
+                return self.go_to(command);
+            }
             if reported.elapsed() >= PROGRESS_PERIOD {
-                if let Ok(Some(newer)) = self.commands.latest() {
-                    *command = newer;
-                    return self.go_to(command);
-                }
                 reported = Instant::now();
                 let percent = 100 * (position - first) / (target + 1 - first);
                 let _ = self.events.send(LoopEvent::Seeking(percent));
@@ -175,7 +182,7 @@ impl Player<'_> {
     fn step(&mut self) -> io::Result<PlayedTicks> {
         let position = self.shown.map_or(0, |shown| shown + 1);
         self.shown = Some(position);
-        let Some(tick) = self.read()? else {
+        let Some(tick) = read_tick(&mut self.reader, self.events)? else {
             return Ok(PlayedTicks::Nothing);
         };
         if let Some(retained) = &mut self.from_start {
@@ -185,15 +192,18 @@ impl Player<'_> {
         Ok(PlayedTicks::Next(Box::new(tick)))
     }
 
-    /// Reads the next tick. A damaged one becomes a warning.
-    fn read(&mut self) -> io::Result<Option<Tick>> {
-        match pump(&mut self.reader, None, |_, step| Break(step))? {
-            Some(Step::Tick(tick)) => Ok(Some(tick)),
-            Some(Step::Damaged(error)) => {
-                let _ = self.events.send(LoopEvent::Warning(error.to_string()));
-                Ok(None)
-            }
-            Some(Step::Interrupted) | None => Ok(None),
+    /// Shows the tick that is sought before its past has been read.
+    fn show_early(&mut self, command: &SeekCommand) -> io::Result<()> {
+        let mut retained = Retained::new(&self.spare.header().machine);
+        self.spare.seek(command.playback.position)?;
+        if let Some(tick) = read_tick(&mut self.spare, self.events)? {
+            retained.add(tick);
+            let _ = self.events.send(LoopEvent::Played(Box::new(Played {
+                seek: command.number,
+                playback: command.playback,
+                ticks: PlayedTicks::Early(Box::new(retained)),
+            })));
         }
+        Ok(())
     }
 }

@@ -1,12 +1,12 @@
 //! A recording that the user started from the screen.
 
-use std::{io, path::PathBuf};
+use std::path::PathBuf;
 
 use crate::{
     files::{self, Cause},
-    recording::{Columns, Header, Watched, Writer},
+    recording::{Columns, Header, Storage, Watched, Writer},
     registry::{NameRegistry, Quantity},
-    report::recording::stored,
+    report::recording::{kept_without, stored},
     source::Tick,
     tui::state::{ScreenState, ScreenSubject},
 };
@@ -21,9 +21,10 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    /// Creates the file, which must not exist. The error is a message for the user.
+    /// Creates the file, which must not exist, with the ticks that the screen still has. The error is a message for the user.
     pub fn start(path: &str, state: &ScreenState, registry: &NameRegistry) -> Result<Self, String> {
-        let file = files::create(&expand_home(path), false).map_err(|error| match error.cause {
+        let expanded = expand_home(path);
+        let file = files::create(&expanded, false).map_err(|error| match error.cause {
             Cause::Exists => format!("{error}; press R and name another file"),
             _ => format!("cannot create {error}"),
         })?;
@@ -33,28 +34,46 @@ impl Recorder {
             Watched::Processes
         };
         let header = Header::new(state.run.machine.clone(), watched, state.run.delay);
-        let writer = Writer::start(file, header, recorded_columns(state, registry))
+        let storage = Storage::of(&expanded, &file);
+        let writer = Writer::start(file, storage, header, recorded_columns(state, registry))
             .map_err(|error| format!("cannot write {path}: {error}"))?;
-        Ok(Self {
+        let mut recorder = Self {
             path: path.to_owned(),
             writer,
             columns: definitions(state.columns.all()),
-        })
+        };
+        for tick in state.timeline.all_ticks() {
+            recorder.write(&tick, state, registry)?;
+        }
+        Ok(recorder)
     }
 
-    /// Writes a tick, after the columns if they have changed.
+    /// Writes a tick, after the columns if they have changed. The error is a message for the user.
     pub fn write(
         &mut self,
         tick: &Tick,
         state: &ScreenState,
         registry: &NameRegistry,
-    ) -> io::Result<()> {
+    ) -> Result<(), String> {
+        let mut written = Ok(());
         let columns = definitions(state.columns.all());
         if columns != self.columns {
             self.columns = columns;
-            self.writer.columns(recorded_columns(state, registry))?;
+            written = self.writer.columns(recorded_columns(state, registry));
         }
-        self.writer.tick(tick)
+        written
+            .and_then(|()| self.writer.tick(tick))
+            .map_err(|error| {
+                let kept = kept_without(&self.writer, tick);
+                format!(
+                    "the recording stopped: cannot write {}: {error}; {kept}",
+                    self.path
+                )
+            })
+    }
+
+    pub fn ticks(&self) -> u64 {
+        self.writer.ticks()
     }
 
     /// How much has been stored, and where.

@@ -387,3 +387,64 @@ fn what_the_screen_records_can_be_sought_in_a_replay() {
     replay.press("[[[");
     replay.wait_for(" a 120 ");
 }
+
+/// A replay of 60 ticks that the screen had seen before `R`. In ticks 31 to 40 `b` runs beside `a`.
+fn incident(folder: &Path) -> TestLoop {
+    let path = folder.join("a.pmtop.gz");
+    let mut live = TestLoop::new();
+    let ticks = (1..=60).map(|second| match second {
+        31..=40 => faults(second, &[100.0, if second == 35 { 90.0 } else { 40.0 }]),
+        _ => faults(second, &[if second == 12 { 150.0 } else { 100.0 }]),
+    });
+    live.follow(ticks.map(Next::Tick).chain([Next::End]).map(Ok));
+    live.wait_for("ended");
+    live.start_recording(&path);
+    live.press("R");
+    assert!(live.frame().contains("stored 60 ticks"), "{}", live.frame());
+
+    let mut replay = TestLoop::with(ScreenSubject::Recording, None);
+    replay.event_loop.app.state.run.delay = TIMEOUT;
+    let reader = Reader::open(File::open(&path).unwrap(), &mut |_| ()).unwrap();
+    replay.event_loop.play(Box::new(reader)).unwrap();
+    while !(replay.event_loop.app.state.incident.survey.as_ref()).is_some_and(|it| it.is_complete())
+    {
+        replay.turn().unwrap();
+    }
+    replay
+}
+
+#[test]
+fn a_replay_goes_to_peaks_times_and_what_is_searched_for() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut replay = incident(folder.path());
+    replay.press("^");
+    replay.wait_for(" b 90 ");
+    assert!(replay.frame().contains("tick 35 of 60"));
+    replay.press("^");
+    replay.wait_for(" a 150 ");
+    replay.press("@+45s\n");
+    replay.wait_for("tick 46 of 60");
+    replay.press("@+2h\n");
+    replay.wait_for("the recording runs from");
+    replay.send(LoopEvent::Input(Event::Key(KeyCode::Esc.into())));
+    replay.press("sb\n");
+    replay.wait_for("ran in 10 ticks");
+    replay.wait_for(" b 90 ");
+    replay.press("snobody\n");
+    replay.wait_for("no such row ran");
+}
+
+#[test]
+fn a_range_has_the_sums_of_its_ticks_and_who_changed_most() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut replay = incident(folder.path());
+    replay.press("@+30s\na@+39s\na");
+    replay.wait_for("changed most");
+    let frame = replay.frame();
+    let (on_top, changed) = frame.split_once("changed most").unwrap();
+    assert!(on_top.contains("a 1 100 100 +0.0% 1.00 k"), "{frame}");
+    assert!(
+        changed.contains("b 2 45 0 from 0 450") && !changed.contains("a 1 "),
+        "{frame}"
+    );
+}

@@ -1,9 +1,11 @@
 //! The state that all pages share. It does no I/O and reads no clock.
 
 mod columns;
+mod comparing;
 mod cursor;
 mod effect;
 mod explaining;
+mod incident;
 mod line;
 mod query;
 mod rows;
@@ -16,6 +18,7 @@ mod table;
 mod timeline;
 
 pub(super) use self::{
+    comparing::{MarkedTick, RowLevels},
     cursor::{Cursor, wrapping_step},
     explaining::RecentExplanation,
     line::{InputLine, Typed},
@@ -24,7 +27,6 @@ pub(super) use self::{
         Redefined,
     },
     rows::RowList,
-    run::RunStatus,
     screen::{FooterMessage, Notice},
     series::RowSeries,
     stacks::RecentStacks,
@@ -33,6 +35,7 @@ pub(super) use self::{
 };
 pub(crate) use self::{
     effect::Effect,
+    incident::{RangeProgress, RangeSums, SurveyQuestion},
     run::{Playback, ScreenSubject},
     screen::{ScreenSetup, ScreenState},
     timeline::Retained,

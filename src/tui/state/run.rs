@@ -7,7 +7,10 @@ use std::{
 
 use jiff::tz::TimeZone;
 
-use crate::machine::Machine;
+use crate::{
+    machine::Machine,
+    recording::{TimeExtent, local_time},
+};
 
 /// What the screen watches, with its name for the title.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +44,8 @@ pub(crate) struct RunStatus {
     /// How the target or the stream ended, once it has.
     pub ending: Option<String>,
     pub playback: Option<Playback>,
+    /// When a recording in a file was made.
+    pub extent: Option<TimeExtent>,
     /// How far a long seek has come, in percent.
     pub seeking: Option<usize>,
     pub is_recording: bool,
@@ -74,9 +79,6 @@ impl RunStatus {
 
     /// A time in the local zone, in a format as `strftime` takes it.
     pub fn local_time(&self, time: SystemTime, format: &str) -> String {
-        match jiff::Timestamp::try_from(time) {
-            Ok(time) => self.zone.to_datetime(time).strftime(format).to_string(),
-            Err(_) => "?".to_owned(),
-        }
+        local_time(time, &self.zone, format)
     }
 }

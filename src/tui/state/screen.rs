@@ -7,8 +7,9 @@ use jiff::tz::TimeZone;
 use super::{
     columns::ColumnSet,
     effect::Effect,
+    incident::{IncidentSearch, SurveyQuestion},
     query::LookupQuery,
-    run::{RunStatus, ScreenSubject},
+    run::{Playback, RunStatus, ScreenSubject},
     tab::Tab,
     table::MainTable,
     timeline::{Timeline, TimelineRevision},
@@ -50,6 +51,7 @@ pub(crate) struct ScreenState {
     pub run: RunStatus,
     pub timeline: Timeline,
     pub baseline: Option<TickBaseline>,
+    pub incident: IncidentSearch,
     pub columns: ColumnSet,
     pub table: MainTable,
     pub tab: Tab,
@@ -99,10 +101,12 @@ impl ScreenState {
                 zone: TimeZone::UTC,
                 ending: None,
                 playback: None,
+                extent: None,
                 seeking: None,
                 is_recording: false,
             },
             baseline: None,
+            incident: IncidentSearch::default(),
             columns,
             table: MainTable::new(setup.grouping, setup.filter),
             tab: Tab::of(by),
@@ -131,6 +135,51 @@ impl ScreenState {
         let wanted = Some((tid, self.timeline.revision()));
         if std::mem::replace(&mut self.inspected_at, wanted) != wanted {
             self.request(Effect::Inspect(process.clone(), tid));
+        }
+    }
+
+    /// Plays the recording in this way from now on.
+    pub fn play(&mut self, playback: Playback) {
+        self.run.playback = Some(playback);
+        self.request(Effect::Seek(playback));
+    }
+
+    /// Goes to a tick of the recording, and pauses there.
+    pub fn seek(&mut self, position: usize) {
+        if let Some(mut playback) = self.run.playback {
+            playback.position = position.min(playback.length.saturating_sub(1));
+            playback.playing = false;
+            self.play(playback);
+        }
+    }
+
+    /// Asks for a survey of the recording, unless the last was of the same rows and columns.
+    pub fn survey_recording(&mut self) {
+        if self.run.playback.is_none() {
+            return;
+        }
+        let filter = Filter {
+            text: self.table.filter.text().to_owned(),
+            searches_commands: self.table.searches_commands,
+            user: self.table.user.clone(),
+            idle: true,
+            ..Filter::default()
+        };
+        let filter = if filter.chooses_by_name() {
+            filter
+        } else {
+            Filter::default()
+        };
+        let grouping = self.table.rows.grouping.clone();
+        let wanted = Some((grouping.clone(), filter.clone(), self.columns.revision()));
+        if self.incident.asked != wanted {
+            (self.incident.asked, self.incident.survey) = (wanted, None);
+            let columns = self.columns.all().to_vec();
+            self.request(Effect::Survey(SurveyQuestion {
+                grouping,
+                filter,
+                columns,
+            }));
         }
     }
 

@@ -80,15 +80,20 @@ impl MainTable {
 
     /// Brings the rows up to date.
     pub fn arrange(&mut self, timeline: &Timeline, columns: &ColumnSet) {
-        let filter = Filter {
+        let filter = self.row_filter(timeline, columns);
+        self.rows.arrange(timeline, columns, filter);
+    }
+
+    /// All that decides which rows are listed.
+    pub fn row_filter(&self, timeline: &Timeline, columns: &ColumnSet) -> Filter {
+        Filter {
             text: self.filter.text().to_owned(),
             searches_commands: self.searches_commands,
             user: self.user.clone(),
             min_cpu: self.min_cpu(timeline, columns),
             idle: self.lists_idle(columns),
             nests: self.nests,
-        };
-        self.rows.arrange(timeline, columns, filter);
+        }
     }
 
     /// The CPU percentage under which rows are hidden. Unless the user decided, nearly idle tasks

@@ -1,6 +1,6 @@
 //! The ticks so far, and which of them is on screen: the newest, or an earlier one during a pause.
 
-use std::{collections::VecDeque, ops::Range, sync::Arc, time::SystemTime};
+use std::{ops::Range, sync::Arc};
 
 use crate::{
     machine::Machine,
@@ -15,8 +15,6 @@ pub(crate) struct Retained {
     pub totals: RunningTotals,
     /// How often the timeline has changed `totals`.
     totals_revision: u64,
-    /// When each kept tick ended.
-    times: VecDeque<SystemTime>,
     /// The newest tick in full. The history leaves out the tasks that did not run.
     newest: Option<Arc<Tick>>,
 }
@@ -56,7 +54,6 @@ impl Retained {
             history: History::new(machine),
             totals: RunningTotals::new(machine),
             totals_revision: 0,
-            times: VecDeque::new(),
             newest: None,
         }
     }
@@ -64,9 +61,6 @@ impl Retained {
     pub fn add(&mut self, tick: Tick) {
         self.history.push(&tick);
         self.add_to_totals(&tick);
-        self.times.push_back(tick.time);
-        let kept = self.history.kept().count();
-        self.times.drain(..self.times.len() - kept);
         self.newest = Some(Arc::new(tick));
     }
 
@@ -175,6 +169,11 @@ impl Timeline {
         &self.retained().history
     }
 
+    /// Every tick that is kept, also those that came during a pause.
+    pub fn all_ticks(&self) -> impl Iterator<Item = Tick> {
+        self.present.history.ticks()
+    }
+
     /// The number of the tick on screen.
     pub fn shown(&self) -> Option<u64> {
         match &self.pause {
@@ -193,14 +192,15 @@ impl Timeline {
 
     /// The seconds between the end of the tick on screen and that of one so many ticks earlier.
     pub fn seconds_back(&self, ticks: usize) -> f64 {
-        let Retained { history, times, .. } = self.retained();
-        let at = (self.shown().unwrap_or(0) - history.kept().start) as usize;
-        let (Some(shown), Some(earlier)) = (times.get(at), times.get(at.saturating_sub(ticks)))
-        else {
+        let (history, ticks) = (self.history(), self.recent(ticks + 1));
+        let (Some(shown), Some(earlier)) = (
+            history.time(ticks.end.saturating_sub(1)),
+            history.time(ticks.start),
+        ) else {
             return 0.0;
         };
         shown
-            .duration_since(*earlier)
+            .duration_since(earlier)
             .unwrap_or_default()
             .as_secs_f64()
     }

@@ -23,8 +23,8 @@ const ATTRIBUTES: [(Modifier, &str); 5] = [
 ];
 
 /// Each symbol that the screen uses, above the character that replaces it in ASCII.
-const SYMBOLS: &str = "▁▂▃▄▅▆▇█─━│┃╭╮╰╯└┘┤├▲▼↑↓←→‹›·…×●✓✗≈µ≥•○≡±";
-const ASCII_SYMBOLS: &str = "_.-=+*##-=|#++++++++^v^v<><>.~x*+x=u>qfD~";
+const SYMBOLS: &str = "▁▂▃▄▅▆▇█─━│┃╭╮╰╯└┘┤├▲▼↑↓←→‹›·…×●✓✗≈µ≥•○≡±≠┊";
+const ASCII_SYMBOLS: &str = "_.-=+*##-=|#++++++++^v^v<><>.~x*+x=u>qfD~#:";
 
 /// The last frame and the next, of which only the difference is written.
 #[derive(Default)]

@@ -124,7 +124,7 @@ fn a_change_from_zero_has_no_percentage() {
     let mut screen = counting_faults();
     screen.ticks([faults(1, &[100.0, 0.0])]).press("b");
     screen.ticks([faults(2, &[101.0, 7.0])]);
-    assert!(screen.line(" b ").contains("from 0"));
+    assert!(screen.line("from 0").contains(" b 7 from 0"));
 }
 
 #[test]
@@ -168,19 +168,21 @@ fn a_pause_holds_its_tick_while_more_arrive_than_are_kept() {
 
 #[test]
 fn each_verdict_has_a_sign_as_well_as_a_colour() {
-    let mut setup = setup(&["page-faults"]);
+    let mut setup = setup(&["page-faults / seconds"]);
     setup.columns[0].better = Some(crate::registry::Better::Lower);
     setup.columns[0].warn = Some(140.0);
     let mut screen = TestScreen::new(setup);
     screen.ticks((1..=10).map(|second| faults(second, &[95.0 + (second % 2) as f64 * 10.0; 3])));
-    screen.press("b").ticks([faults(11, &[50.0, 150.0, 104.0])]);
+    screen
+        .press("b")
+        .ticks((11..14).map(|second| faults(second, &[50.0, 150.0, 104.0])));
     let theme = screen.app.state.theme().clone();
     for (cells, sign, style) in [
         ("a 50 -50.0% ✓", "✓", theme.good),
         ("b !150 +50.0% ✗", "✗", theme.bad),
         ("c 104 +4.0% ≈", "≈", theme.dim),
     ] {
-        assert!(screen.line(&format!(" {} ", &cells[..1])).contains(cells));
+        assert!(screen.words().contains(cells), "{}", screen.text());
         screen.press(if sign == "✗" { "↓" } else { "\x1b" });
         let mut cells = screen.buffer.content.iter();
         assert!(cells.any(|cell| cell.symbol() == sign && Some(cell.fg) == style.fg));
@@ -243,10 +245,14 @@ fn stepping_in_a_replay_stops_at_its_ends() {
     let mut screen = scene::empty(ScreenSubject::Recording);
     screen.app.state.run.playback = Some(Playback::at_start(50));
     screen.press(&format!("[}}]{}", "}".repeat(10)));
-    let positions = screen.effects.into_iter().map(|effect| match effect {
-        Effect::Seek(playback) if !playback.playing => playback.position,
-        other => panic!("{other:?}"),
-    });
+    let positions = screen
+        .effects
+        .into_iter()
+        .filter_map(|effect| match effect {
+            Effect::Seek(playback) if !playback.playing => Some(playback.position),
+            Effect::Survey(_) => None,
+            other => panic!("{other:?}"),
+        });
     let expected = [0, 5, 6, 11, 16, 21, 26, 31, 36, 41, 46, 49, 49];
     assert_eq!(positions.collect::<Vec<_>>(), expected);
 }
@@ -268,8 +274,50 @@ fn a_row_that_stopped_running_has_not_got_better() {
     let mut screen = counting_faults();
     screen.ticks((1..=4).map(|second| faults(second, &[100.0, 100.0])));
     screen.press("b").ticks([faults(5, &[50.0])]);
-    assert!(screen.line(" a ").contains("-50.0% ✓"));
-    assert!(!screen.line(" b ").contains('%'));
+    assert!(screen.line(" a ").contains("-50.0%"));
+    assert!(screen.words().contains(" b 0 ▅"), "{}", screen.text());
+}
+
+#[test]
+fn the_mean_since_the_marked_change_is_compared_and_both_moments_are_charted() {
+    let mut screen = counting_faults();
+    let ticks = |seconds: std::ops::Range<u64>, count: f64| {
+        seconds.map(move |it| faults(it, &[count + (it % 2) as f64 * 20.0]))
+    };
+    screen
+        .ticks(ticks(1..11, 90.0))
+        .press("b")
+        .ticks(ticks(11..15, 990.0));
+    screen.press("B").ticks(ticks(15..21, 190.0));
+    // The last tick has 190, and a rate is neither better nor worse.
+    assert!(
+        screen.words().contains(" a 190 +100.0% ≠"),
+        "{}",
+        screen.text()
+    );
+    assert!(screen.words().contains("a before 100 │ │ a after 200"));
+    assert!(screen.text().contains("b   B      "));
+    assert!(screen.press("\n").line("┊").matches('┊').count() == 2);
+}
+
+/// An unchanged program whose level wanders, as on a busy machine.
+#[test]
+fn an_unchanged_program_seldom_gets_a_verdict() {
+    let (mut seed, mut level, mut verdicts) = (1u64, 0.0, 0);
+    for _ in 0..40 {
+        let mut screen = counting_faults();
+        screen.resize(100, 14);
+        for second in 1..=25 {
+            seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            level = 0.6 * level + (seed >> 40) as f64 / (1 << 24) as f64 - 0.5;
+            screen.ticks([faults(second, &[(1000.0 + 200.0 * level).round()])]);
+            if second == 10 {
+                screen.press("b");
+            }
+            verdicts += usize::from(screen.text().contains("% ≠"));
+        }
+    }
+    assert!(verdicts <= 40 * 15 / 20, "{verdicts}");
 }
 
 #[test]
@@ -361,10 +409,16 @@ fn the_selected_task_stays_in_its_place_when_it_ends_and_says_so() {
 #[test]
 fn a_narrow_baseline_shows_before_now_and_the_change() {
     let mut screen = scene::server(ScreenSubject::Machine);
-    screen.resize(100, 30).press("b").ticks([scene::tick(31)]);
+    screen
+        .resize(100, 30)
+        .press("b")
+        .ticks((31..34).map(scene::tick));
     let ipc = |line: String| line.split(' ').nth(7).unwrap().parse::<f64>().unwrap();
     // The scene's database has an IPC between 0.8 and 1.1, and then half as much again.
-    let (before, now) = (screen.line("postgres before"), screen.line("postgres now"));
+    let (before, now) = (
+        screen.line("postgres before"),
+        screen.line("postgres after"),
+    );
     let (before, now) = (ipc(before), ipc(now));
     assert!((0.8..1.1).contains(&before) && (1.2..1.65).contains(&now));
     assert!(screen.line("4412").contains("% ✓"));

@@ -187,6 +187,11 @@ impl TestScreen {
         lines(&self.buffer).join("\n")
     }
 
+    /// All the text, with its runs of white space made single spaces.
+    fn words(&self) -> String {
+        self.text().split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
     /// The first line that holds `text`, with its runs of spaces made single.
     #[track_caller]
     fn line(&self, text: &str) -> String {

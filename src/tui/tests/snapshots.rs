@@ -3,6 +3,7 @@
 use super::{TestScreen, scene, setup};
 use crate::{
     model::script,
+    model::{Filter, Grouping, Survey, Table},
     source::Tick,
     tui::{
         pages::OutputTail,
@@ -96,6 +97,15 @@ fn a_replay() {
         position: 29,
         ..Playback::at_start(120)
     });
+    let state = &mut screen.draw().app.state;
+    let mut survey = Survey::new(120, state.columns.all().len());
+    for position in 0..120 {
+        let tick = scene::tick(position as u64 % 40 + 1);
+        let table = Table::roll_up(&tick, &Grouping::default(), &state.run.machine);
+        survey.add(position, &table, &Filter::default(), state.columns.all());
+        survey.read += 1;
+    }
+    state.incident.survey = Some(survey);
     check("replay", &mut screen);
 }
 

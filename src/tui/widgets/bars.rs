@@ -2,7 +2,10 @@
 //!
 //! A series runs from old to new, and has NaN where a value is absent.
 
-use crate::{tui::canvas::Pen, value::Value};
+use crate::{
+    tui::{canvas::Pen, state::MarkedTick},
+    value::Value,
+};
 
 pub(super) const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
@@ -75,6 +78,16 @@ pub(crate) fn sparkline(pen: &mut Pen, series: &[f32], cells: u16, scale: Scale)
     pen.skip(cells - shown.len() as u16);
     for value in shown {
         bar(pen, *value, scale, SPARKLINE_TOP);
+    }
+}
+
+/// Writes each moment's letter in the cell that its tick has in a sparkline of `cells`.
+pub(super) fn mark_moments(pen: &mut Pen, moments: &[MarkedTick], cells: u16) {
+    for age in (0..usize::from(cells.min(pen.room()))).rev() {
+        match moments.iter().rfind(|it| it.age == age) {
+            Some(moment) => pen.symbol(moment.letter, pen.theme.accent),
+            None => pen.skip(1),
+        };
     }
 }
 

@@ -4,7 +4,7 @@ use ratatui::style::Style;
 
 use super::severity::ValueSeverity;
 use crate::{
-    model::Change,
+    model::{CellComparison, Verdict},
     registry::Quantity,
     report::{marks, number},
     tui::{
@@ -17,7 +17,8 @@ use crate::{
 // Each meaning has a sign as well as a colour, for terminals and eyes that do without colour.
 pub(crate) const BETTER: char = '✓';
 pub(crate) const WORSE: char = '✗';
-pub(crate) const WITHIN_SPREAD: char = '≈';
+pub(crate) const CHANGED: char = '≠';
+pub(crate) const NO_DIFFERENCE: char = '≈';
 
 /// A value with its mark, as it stands in a sentence.
 pub(crate) fn marked(value: Value, quantity: &Quantity) -> String {
@@ -63,13 +64,19 @@ pub(crate) fn mark(pen: &mut Pen, value: Value) {
 }
 
 /// A change with its verdict, such as `-45.0% ✓`, and its style.
-pub(crate) fn change(theme: &Theme, change: Change, quantity: &Quantity) -> (String, Style) {
-    let (sign, style) = match change.is_significant_gain(quantity.better) {
-        _ if change.within_spread == Some(true) => (WITHIN_SPREAD, theme.dim),
-        Some(true) => (BETTER, theme.good),
-        Some(false) => (WORSE, theme.bad),
+pub(crate) fn change(
+    theme: &Theme,
+    compared: CellComparison,
+    quantity: &Quantity,
+) -> Option<(String, Style)> {
+    let (change, verdict) = compared.judge(quantity)?;
+    let (sign, style) = match verdict {
+        Some(Verdict::Better) => (BETTER, theme.good),
+        Some(Verdict::Worse) => (WORSE, theme.bad),
+        Some(Verdict::Changed) => (CHANGED, Style::new()),
+        Some(Verdict::NoDifference) => (NO_DIFFERENCE, theme.dim),
         None => (' ', Style::new()),
     };
     let figure = number::change(change, number::ChangeFormat::Short);
-    (format!("{figure} {sign}"), style)
+    Some((format!("{figure} {sign}"), style))
 }

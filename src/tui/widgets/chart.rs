@@ -3,7 +3,10 @@
 use ratatui::layout::Rect;
 
 use super::bars::{BARS, GAP, Scale};
-use crate::tui::canvas::{Canvas, cut_bottom, cut_left, width};
+use crate::tui::{
+    canvas::{Canvas, cut_bottom, cut_left, width},
+    state::MarkedTick,
+};
 
 /// Draws the newest values that fit, each `stride` cells wide, with the newest at the right.
 pub(crate) fn area_chart(
@@ -40,6 +43,7 @@ pub(crate) fn axis_chart(
     canvas: &mut Canvas,
     mut area: Rect,
     series: &[f32],
+    moments: &[MarkedTick],
     figure: &dyn Fn(f32) -> String,
     age: &dyn Fn(usize) -> String,
 ) {
@@ -67,6 +71,14 @@ pub(crate) fn axis_chart(
             .symbol(edge, theme.border);
     }
     area_chart(canvas, area, series, scale, stride);
+    for moment in moments.iter().filter(|it| it.age < series.len()) {
+        for line in 0..area.height {
+            let symbol = if line == 0 { moment.letter } else { '┊' };
+            let mut pen = canvas.line(area, line.into());
+            pen.leave(moment.age as u16 * stride + 1)
+                .symbol(symbol, theme.accent);
+        }
+    }
 
     cut_left(&mut time_axis, label_width);
     let mut pen = canvas.line(time_axis, 0);

@@ -28,7 +28,7 @@ pub(super) use self::{
     chart::{area_chart, axis_chart},
     cpus::CpuMeters,
     severity::{ALARMING, ValueSeverity},
-    table::{RowLevels, TableWidget},
+    table::TableWidget,
     table_layout::{TableLayout, TableRole},
     tiles::Tiles,
 };

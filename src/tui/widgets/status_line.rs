@@ -3,7 +3,7 @@
 use ratatui::{layout::Rect, style::Style};
 
 use super::{
-    cell::{BETTER, WITHIN_SPREAD, WORSE},
+    cell::{BETTER, CHANGED, NO_DIFFERENCE, WORSE},
     phrase,
     severity::{ALARMING, ValueSeverity},
     table_layout::{CellContent, TableLayout},
@@ -69,7 +69,10 @@ pub(crate) fn draw(
         parts = settings(state, shows_changes);
         parts.extend(legend.entries(length).into_iter().map(|it| (it, theme.dim)));
         if shows_changes {
-            let signs = format!("{BETTER} better {WORSE} worse {WITHIN_SPREAD} noise");
+            let mut signs = format!("{BETTER} better {WORSE} worse {NO_DIFFERENCE} noise");
+            if length == LegendLength::Full {
+                signs += &format!(" {CHANGED} changed");
+            }
             parts.push((signs, theme.dim));
         }
         let lengths = parts.iter().map(|(text, _)| usize::from(width(text)) + 3);

@@ -6,31 +6,25 @@ use ratatui::{
     layout::Rect,
     style::{Modifier, Style},
 };
-use rustc_hash::FxHashMap;
 
 use super::{
     activities,
-    bars::{Scale, levels, sparkline},
+    bars::{Scale, levels, mark_moments, sparkline},
     cell, selection_line,
     severity::ValueSeverity,
     status_line::CellLegend,
     table_layout::{CHANGE_WIDTH, CellContent, TableLayout, TableRole},
 };
 use crate::{
-    model::{
-        Align, BaselineLevel, By, Column, IdField, Identity, Row, RowKey, SortBy, Table, TreeLine,
-    },
+    model::{Align, By, CellComparison, Column, IdField, Identity, Row, SortBy, Table, TreeLine},
     registry::Quantity,
     report::{field, marks::ENDED, number},
     tui::{
         canvas::{Canvas, Pen, cut_bottom, cut_top, inside, padded, width},
-        state::{Click, RowList, ScreenState, ScreenSubject},
+        state::{Click, RowLevels, RowList, ScreenState, ScreenSubject},
     },
     value::{Absence, Value},
 };
-
-/// Rows' levels in the baseline, one for each column.
-pub(crate) type RowLevels = FxHashMap<RowKey, Vec<Option<BaselineLevel>>>;
 
 /// What a table is drawn from.
 pub(crate) struct TableWidget<'a> {
@@ -78,6 +72,7 @@ impl TableWidget<'_> {
                 theme.heading,
                 &mut legend,
             );
+            mark_moments(pen.skip(1), &self.state.moments(), self.layout.sparkline);
         }
         let selection = cut_bottom(&mut area, self.layout.selection_lines);
         selection_line::draw(self.state, canvas, selection);
@@ -128,7 +123,7 @@ impl TableWidget<'_> {
         legend
     }
 
-    /// Draws the selected row's values in the baseline and, where the cells lack them, now.
+    /// Draws the selected row's means in the baseline, and since the change.
     fn draw_comparison(&self, canvas: &mut Canvas, area: Rect, columns: &[Column<'_>]) {
         let Some(row) = self.rows.selected() else {
             return;
@@ -136,13 +131,13 @@ impl TableWidget<'_> {
         let theme = canvas.theme;
         let room = self.layout.fields_width();
         let change = self.layout.content.change_width();
-        for (line, when) in area.rows().zip(["before", "now"]) {
+        for (line, when) in area.rows().zip(["before", "after"]) {
             let mut pen = canvas.line(line, 0);
             let name = format!("{} {when}", row.identity.name());
             pen.skip(1).right(&name, room - 1, theme.accent).skip(1);
             for ((at, cells), column) in self.layout.columns.iter().zip(columns) {
-                let value = match self.level(row, *at) {
-                    _ if when == "now" => column.value(row),
+                let CellComparison { before, after } = self.compared(row, *at).unwrap_or_default();
+                let value = match if when == "before" { before } else { after } {
                     Some(level) => Value::exact(level.mean),
                     None => Value::Absent(Absence::Undefined),
                 };
@@ -159,9 +154,9 @@ impl TableWidget<'_> {
         }
     }
 
-    /// A row's level in the baseline, in column `at`.
-    fn level(&self, row: &Row, at: usize) -> Option<BaselineLevel> {
-        *self.levels.get(&row.key)?.get(at)?
+    /// A row's levels in column `at`.
+    fn compared(&self, row: &Row, at: usize) -> Option<CellComparison> {
+        self.levels.get(&row.key)?.get(at).copied()
     }
 
     fn why_no_functions(&self) -> &'static str {
@@ -322,7 +317,7 @@ impl TableWidget<'_> {
         }
     }
 
-    /// The change of a row's value in column `at` against the baseline, as text with its style.
+    /// The change of a row's mean in column `at` against the baseline, as text with its style.
     fn change(
         &self,
         row: &Row,
@@ -335,8 +330,9 @@ impl TableWidget<'_> {
             return None;
         }
         let theme = self.state.theme();
-        match self.levels.get(&row.key)?.get(at)? {
-            Some(level) => Some(cell::change(theme, level.change(value)?, quantity)),
+        let compared = self.compared(row, at)?;
+        match compared.before {
+            Some(_) => cell::change(theme, compared, quantity),
             None => Some(("new  ".to_owned(), theme.dim)),
         }
     }

@@ -156,8 +156,7 @@ impl TableLayout {
         let comparison_lines = match content {
             _ if inner.height < MIN_HEIGHT_TO_COMPARE => 0,
             CellContent::Values => 0,
-            CellContent::Both => 1,
-            CellContent::Changes => 2,
+            CellContent::Both | CellContent::Changes => 2,
         };
         let has_selection = role == TableRole::Main && inner.height >= MIN_HEIGHT_TO_COMPARE;
         let selection_lines = u16::from((bar > 0 || has_functions) && has_selection);

@@ -7,7 +7,9 @@ use rustc_hash::FxHashMap;
 use crate::{
     formula::{self, Diagnostic, Expr, KnownNames, Program, ReservedWord, TextSpan},
     registry::{
-        events::{encoding::Mode, error::NameError, event::Event, modifiers::Modifiers},
+        events::{
+            encoding::Mode, error::NameError, event::Event, list::given_name, modifiers::Modifiers,
+        },
         metrics::{
             definition::{Body, Definition},
             namespace::{Namespace, Resolved, diagnostic},
@@ -79,6 +81,9 @@ impl<'a> QuantityBuilder<'a> {
         if modifiers != Modifiers::default() {
             about.label = None;
         }
+        if let Some(given) = given_name(name) {
+            about.label = Some(given.to_owned());
+        }
         let result = self.follow(name, resolved, &modifiers);
         let result = result.map_err(|fault| Diagnostic {
             span: whole,
@@ -112,6 +117,7 @@ impl<'a> QuantityBuilder<'a> {
             kind: about.kind,
             formula: self.formula,
             inputs: self.inputs,
+            grouped_with: Vec::new(),
             recipe: Arc::new(Recipe {
                 steps: self.steps,
                 result,

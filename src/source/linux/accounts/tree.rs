@@ -63,7 +63,8 @@ impl TreeMeter {
         }
     }
 
-    pub fn finish(self) -> PolledTotal {
+    /// The total since the start.
+    pub fn read(&self) -> PolledTotal {
         let mut accounting = self
             .accounting
             .lock()

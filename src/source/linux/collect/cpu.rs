@@ -1,5 +1,7 @@
 //! Counting on CPUs without sampling, which costs other programs next to nothing.
 
+use std::{fs::File, os::fd::AsRawFd};
+
 use super::collector::{Collected, ReopenReason, TickCollector};
 use crate::{
     machine::{Cpu, CpuSet, Machine},
@@ -11,7 +13,7 @@ use crate::{
             clock,
             open::{Counters, OpenPlan},
             perf::{Attach, CounterDeltas},
-            procfs::{CpuAccounting, ProcCounters},
+            procfs::{CpuAccounting, ProcCounters, ProcField},
         },
     },
     value::Absence,
@@ -25,6 +27,8 @@ const CLOCK_TOLERANCE_NANOSECONDS: u64 = 2_000_000;
 pub(crate) struct CpuCollector {
     cpus: Vec<(Cpu, Result<Counters, Problem>)>,
     accounting: CpuAccounting,
+    /// A cgroup's counters are enabled only while its tasks run, and the CPUs' accounting is not its.
+    is_of_cgroup: bool,
     /// When the latest reading was finished, on the raw clock.
     read_at: u64,
     /// Why the counters should be opened anew, once there has been a reason.
@@ -41,6 +45,19 @@ pub(super) struct CpuDeltas {
 impl CpuCollector {
     /// Opens the groups, disabled: all of them, or `only` those of one kind.
     pub fn open(plan: &OpenPlan, only: Option<GroupKind>) -> Self {
+        Self::open_with(plan, only, &Attach::Cpu)
+    }
+
+    /// Opens all groups, to count only the tasks of the cgroup with this folder.
+    pub fn open_in_cgroup(plan: &OpenPlan, folder: &File) -> Self {
+        let folder = folder.as_raw_fd();
+        Self {
+            is_of_cgroup: true,
+            ..Self::open_with(plan, None, &|cpu| Attach::Cgroup { cpu, folder })
+        }
+    }
+
+    fn open_with(plan: &OpenPlan, only: Option<GroupKind>, attach: &dyn Fn(u32) -> Attach) -> Self {
         let machine = plan.machine();
         (plan.host.calls).reserve_descriptors(plan.cpus.len() * plan.layout.counters.len());
         let mut cpus = Vec::new();
@@ -49,13 +66,14 @@ impl CpuCollector {
                 .filter(|group| only.is_none_or(|kind| group.kind == kind));
             let counters = match &plan.blocked {
                 Some(problem) => Err(problem.clone()),
-                None => Counters::open(plan, groups, Attach::Cpu(cpu.id)).map_err(|it| it.problem),
+                None => Counters::open(plan, groups, attach(cpu.id)).map_err(|it| it.problem),
             };
             cpus.push((cpu, counters));
         }
         Self {
             cpus,
             accounting: CpuAccounting::start(&plan.host.roots, plan.resolver.proc_fields()),
+            is_of_cgroup: false,
             read_at: 0,
             reopen: None,
         }
@@ -69,7 +87,10 @@ impl CpuCollector {
 
     /// Reads every CPU's counters and accounting.
     pub(super) fn read_deltas(&mut self, plan: &OpenPlan) -> Vec<CpuDeltas> {
-        let elapsed = clock::raw().saturating_sub(self.read_at);
+        let elapsed = match self.is_of_cgroup {
+            true => 0,
+            false => clock::raw().saturating_sub(self.read_at),
+        };
         let mut cpus = Vec::with_capacity(self.cpus.len());
         for (cpu, counters) in &mut self.cpus {
             let counted = match counters {
@@ -92,7 +113,11 @@ impl CpuCollector {
         self.read_at = clock::raw();
         let accounted = self.accounting.read_delta();
         for deltas in &mut cpus {
-            deltas.accounted = accounted.cpu(deltas.cpu.id);
+            if !self.is_of_cgroup {
+                deltas.accounted = accounted.cpu(deltas.cpu.id);
+            } else if let Ok(counted) = &deltas.counted {
+                deltas.accounted[ProcField::Runtime] = Some(counted.time);
+            }
         }
         cpus
     }

@@ -3,15 +3,21 @@
 //! This is the cheapest way to count a program. When a CPU switches between two tasks that inherited
 //! the same counters, the kernel leaves those running.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 use rustix::process::{WaitId, WaitIdOptions, getpid, set_child_subreaper, waitid};
 
-use super::collector::{Collected, TickCollector};
+use super::{
+    collector::{Collected, TickCollector},
+    listed_threads::ListedThread,
+};
 use crate::{
     problem::{Problem, Uncovered},
     source::{
-        TotalCounts, cross_check,
+        TaskCounts, TotalCounts, cross_check,
         linux::{
             accounts::TreeMeter,
             clock,
@@ -33,16 +39,21 @@ pub(crate) enum InheritedTarget {
     Processes(Vec<u32>),
     /// A child that waits before its exec.
     Child(u32),
+    /// The same, where its accounting is read from `/proc` and not once it has been reaped.
+    UnreapedChild(u32),
+    /// Each of them gets a row.
+    Threads(Vec<TaskIds>),
 }
 
-/// The collector of `stat` and `EventCounter`. It counts from a `start` to a `stop`, and has no rows.
+/// The collector of `stat` and `EventCounter`. It counts from a `start` to a `stop`.
 pub(crate) struct InheritedCollector {
     target: InheritedTarget,
     /// For each thread that existed at the opening; or why one has none, since a sum without it
     /// would be too small.
-    counters: Result<Vec<Counters>, Problem>,
+    counters: Result<Vec<(TaskIds, Counters)>, Problem>,
+    listed: Vec<ListedThread>,
     accounted_at_start: ProcCounters,
-    /// For running processes and for a command without counters, from a start to the next `collect`.
+    /// For running processes and for a command without counters, from a start to the `collect` after a stop.
     tree: Option<TreeMeter>,
     /// None while it is stopped.
     started: Option<Instant>,
@@ -56,8 +67,18 @@ impl InheritedCollector {
             // An orphan's accounting would otherwise go to init.
             let _ = set_child_subreaper(Some(getpid()));
         }
+        let mut listed = Vec::new();
+        if let InheritedTarget::Threads(threads) = &target {
+            let procfs = Procfs::new(&plan.host.roots);
+            listed.extend(
+                threads
+                    .iter()
+                    .filter_map(|ids| ListedThread::find(&procfs, *ids)),
+            );
+        }
         Self {
             counters,
+            listed,
             tree: None,
             target,
             accounted_at_start: ProcCounters::default(),
@@ -66,16 +87,67 @@ impl InheritedCollector {
         }
     }
 
-    /// The totals so far of what the kernel accounts for the calling thread or the child.
-    fn read_accounting(&self, plan: &OpenPlan) -> ProcCounters {
-        let wanted = match self.counters {
+    fn wanted_fields(&self, plan: &OpenPlan) -> ProcFields {
+        match self.counters {
             Ok(_) => plan.resolver.proc_fields(),
             Err(_) => plan.resolver.fallback_fields() | ProcFields::RUNTIME,
-        };
+        }
+    }
+
+    fn each_counters(&mut self) -> impl Iterator<Item = &mut Counters> {
+        self.counters.iter_mut().flatten().map(|(_, it)| it)
+    }
+
+    /// How each listed thread's accounting has risen.
+    fn read_listed(&mut self, plan: &OpenPlan) -> Vec<ProcCounters> {
+        if self.listed.is_empty() {
+            return Vec::new();
+        }
+        let (procfs, wanted) = (Procfs::new(&plan.host.roots), self.wanted_fields(plan));
+        Vec::from_iter(
+            self.listed
+                .iter_mut()
+                .map(|it| it.read_delta(&procfs, wanted)),
+        )
+    }
+
+    /// The listed threads' rows. `deltas` are in the order of the counters.
+    fn rows(
+        &self,
+        plan: &OpenPlan,
+        deltas: &[Result<CounterDeltas, Absence>],
+        accounted: &[ProcCounters],
+    ) -> Vec<TaskCounts> {
+        let counted = self.counters.iter().flatten().map(|(ids, _)| ids);
+        let counted = BTreeMap::from_iter(counted.zip(deltas));
+        let mut rows = Vec::new();
+        for (thread, accounted) in self.listed.iter().zip(accounted) {
+            let total = match (&self.counters, counted.get(&thread.ids)) {
+                (Err(problem), _) => accounted_total(plan, problem.absence(), accounted),
+                (Ok(_), Some(deltas)) => {
+                    counted_total(plan, std::slice::from_ref(deltas), *accounted)
+                }
+                (Ok(_), None) => continue,
+            };
+            rows.push(TaskCounts {
+                owner: thread.owner.clone(),
+                cpu: None,
+                busy_seconds: total.busy_seconds,
+                counts: total.counts,
+            });
+        }
+        rows
+    }
+
+    /// The totals so far of what the kernel accounts for the calling thread or the child.
+    fn read_accounting(&self, plan: &OpenPlan) -> ProcCounters {
+        let wanted = self.wanted_fields(plan);
         match &self.target {
+            InheritedTarget::Processes(_)
+            | InheritedTarget::UnreapedChild(_)
+            | InheritedTarget::Threads(_) => ProcCounters::ZERO,
             _ if wanted.is_empty() => ProcCounters::default(),
             InheritedTarget::CallingThread => calling_thread_accounting(plan, wanted),
-            InheritedTarget::Processes(_) => ProcCounters::default(),
             // It is known only once the child has been reaped.
             InheritedTarget::Child(_) if self.counters.is_ok() => {
                 ProcCounters::of_rusage(libc::RUSAGE_CHILDREN)
@@ -100,47 +172,57 @@ impl TickCollector for InheritedCollector {
             InheritedTarget::Child(pid) if polls => {
                 Some(TreeMeter::start(&plan.host, &[*pid], polls))
             }
-            InheritedTarget::Child(_) | InheritedTarget::CallingThread => None,
+            InheritedTarget::UnreapedChild(pid) => {
+                Some(TreeMeter::start(&plan.host, &[*pid], polls))
+            }
+            InheritedTarget::Child(_)
+            | InheritedTarget::CallingThread
+            | InheritedTarget::Threads(_) => None,
         };
+        self.read_listed(plan);
         self.started = Some(Instant::now());
-        if !matches!(self.target, InheritedTarget::Child(_)) {
-            self.counters
-                .iter_mut()
-                .flatten()
-                .for_each(Counters::enable);
+        if !matches!(
+            self.target,
+            InheritedTarget::Child(_) | InheritedTarget::UnreapedChild(_)
+        ) {
+            self.each_counters().for_each(Counters::enable);
         }
     }
 
     fn stop(&mut self) {
         if let Some(started) = self.started.take() {
-            self.counters
-                .iter_mut()
-                .flatten()
-                .for_each(Counters::disable);
+            self.each_counters().for_each(Counters::disable);
             self.duration = started.elapsed();
         }
     }
 
     fn collect(&mut self, plan: &OpenPlan) -> Collected {
-        let deltas: Vec<_> = (self.counters.iter_mut().flatten())
-            .map(|counters| counters.read_delta(plan))
-            .collect();
-        let totals = self.read_accounting(plan);
-        let mut accounted = totals.since(&std::mem::replace(&mut self.accounted_at_start, totals));
-        let mut shortfall = None;
-        match (self.tree.take().map(TreeMeter::finish), &self.target) {
-            (Some(polled), InheritedTarget::Processes(_)) => {
-                (accounted, shortfall) = (polled.total, polled.problem);
-            }
-            // A command's rusage lacks only what the kernel has dropped.
-            (Some(polled), _) if polled.drops_children => {
-                shortfall = Some(Problem::DroppedChildren)
-            }
-            _ => {}
-        }
         let mut collected = Collected::default();
+        match &mut self.started {
+            Some(started) => *started = Instant::now(),
+            None => collected.duration = Some(self.duration),
+        }
+        let deltas = Vec::from_iter(self.each_counters().map(|it| it.read_delta(plan)));
+        let mut totals = self.read_accounting(plan);
+        let mut shortfall = None;
+        match (self.tree.as_ref().map(TreeMeter::read), &self.target) {
+            // A command's rusage lacks only what the kernel has dropped.
+            (Some(polled), InheritedTarget::Child(_)) => {
+                shortfall = polled.drops_children.then_some(Problem::DroppedChildren)
+            }
+            (Some(polled), _) => (totals, shortfall) = (polled.total, polled.problem),
+            (None, _) => {}
+        }
         if self.started.is_none() {
-            collected.duration = Some(self.duration);
+            self.tree = None;
+        }
+        let mut accounted = totals.since(&std::mem::replace(&mut self.accounted_at_start, totals));
+        if matches!(self.target, InheritedTarget::Threads(_)) {
+            let of_each = self.read_listed(plan);
+            accounted = of_each
+                .iter()
+                .fold(ProcCounters::ZERO, |sum, it| sum.plus(it));
+            collected.tasks = self.rows(plan, &deltas, &of_each);
         }
         match &self.counters {
             Ok(_) => {
@@ -167,16 +249,22 @@ impl TickCollector for InheritedCollector {
     }
 }
 
-fn open_counters(plan: &OpenPlan, target: &InheritedTarget) -> Result<Vec<Counters>, Problem> {
+fn open_counters(
+    plan: &OpenPlan,
+    target: &InheritedTarget,
+) -> Result<Vec<(TaskIds, Counters)>, Problem> {
     if let Some(problem) = &plan.blocked {
         return Err(problem.clone());
     }
     match target {
         InheritedTarget::CallingThread => {
             let counters = Counters::open(plan, plan.task_groups(), Attach::CallingThread);
-            Ok(vec![counters.map_err(|error| error.problem)?])
+            Ok(vec![(own_ids(), counters.map_err(|error| error.problem)?)])
         }
-        InheritedTarget::Child(pid) => open_on_threads(plan, &[TaskIds::main_thread(*pid)], true),
+        InheritedTarget::Child(pid) | InheritedTarget::UnreapedChild(pid) => {
+            open_on_threads(plan, &[TaskIds::main_thread(*pid)], true)
+        }
+        InheritedTarget::Threads(threads) => open_on_threads(plan, threads, false),
         InheritedTarget::Processes(pids) => ProcessTree::of(pids.iter().copied())
             .attach(&Procfs::new(&plan.host.roots), |threads| {
                 open_on_threads(plan, threads, false)
@@ -189,7 +277,7 @@ fn open_on_threads(
     plan: &OpenPlan,
     threads: &[TaskIds],
     from_exec: bool,
-) -> Result<Vec<Counters>, Problem> {
+) -> Result<Vec<(TaskIds, Counters)>, Problem> {
     let each = TaskOpener::descriptors_for(plan.task_groups());
     let mut opener = TaskOpener::reserve(plan, threads.len() * each);
     let mode = TaskMode {
@@ -199,7 +287,7 @@ fn open_on_threads(
     let mut opened = Vec::new();
     for (index, ids) in threads.iter().enumerate() {
         match opener.open(plan, plan.task_groups(), *ids, mode) {
-            Ok(counters) => opened.push(counters),
+            Ok(counters) => opened.push((*ids, counters)),
             Err(TaskOpenError::Ended) => {}
             Err(TaskOpenError::Refused(problem)) => return Err(problem),
             Err(TaskOpenError::OutOfDescriptors) => {
@@ -219,11 +307,14 @@ fn calling_thread_accounting(plan: &OpenPlan, wanted: ProcFields) -> ProcCounter
     if !wanted.intersects(ProcFields::RUN_WAIT | ProcFields::MIGRATIONS) {
         return totals;
     }
-    let ids = TaskIds {
+    totals.or(&Procfs::new(&plan.host.roots).thread_counters(own_ids(), wanted, None))
+}
+
+fn own_ids() -> TaskIds {
+    TaskIds {
         pid: std::process::id(),
         tid: own_tid(),
-    };
-    totals.or(&Procfs::new(&plan.host.roots).thread_counters(ids, wanted, None))
+    }
 }
 
 /// The totals of the live orphans that pmtop has got from its command, and of their descendants.

@@ -19,6 +19,7 @@ pub(crate) mod choice;
 mod collector;
 mod cpu;
 mod inherited;
+mod listed_threads;
 #[cfg(feature = "cli")]
 mod proc;
 #[cfg(feature = "cli")]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::{
     problem::{Problem, Uncovered},
     source::{
-        Demand, Meter, Next, Owner, Source, Target, Tick, Totals,
+        Demand, Meter, MeterTarget, Next, Owner, Source, Target, Tick, Totals,
         linux::{
             accounts::ProcessAccounts,
             live::LiveSource,
@@ -80,7 +80,8 @@ fn without_counters() -> FakeKernel {
 
 fn measure(kernel: &FakeKernel, ids: TaskIds, work: impl FnOnce()) -> Totals {
     let columns = kernel.columns(FAULTS);
-    let mut meter = LinuxMeter::open(&kernel.host, &process(ids), &columns).unwrap();
+    let mut meter =
+        LinuxMeter::open(&kernel.host, &MeterTarget::Whole(process(ids)), &columns).unwrap();
     meter.start();
     work();
     meter.stop().totals
@@ -272,7 +273,8 @@ fn a_meter_that_is_started_again_counts_from_zero() {
     let kernel = FakeKernel::new(Rules::default());
     let job = kernel.start_process("job");
     let columns = kernel.columns(FAULTS);
-    let mut meter = LinuxMeter::open(&kernel.host, &process(job), &columns).unwrap();
+    let mut meter =
+        LinuxMeter::open(&kernel.host, &MeterTarget::Whole(process(job)), &columns).unwrap();
     meter.start();
     kernel.run(job, 10, 100);
     meter.start();

@@ -18,7 +18,8 @@ use crate::{
     problem::{Finding, Problem},
     registry::{Availability, Encoding, NameRegistry},
     source::{
-        CollectorKind, Demand, EventSet, Meter, Next, Owner, Source, Target, TaskCounts, Tick,
+        CollectorKind, Demand, EventSet, Meter, MeterTarget, Next, Owner, Source, Target,
+        TaskCounts, Tick,
     },
     value::{Note, Value},
 };
@@ -103,7 +104,8 @@ impl Doctor<'_> {
 
     /// Counts an event while this thread does some work. A value from `/proc` does not do.
     fn count(&self, name: &str, work: impl FnOnce()) -> Result<f64, Problem> {
-        let meter = LinuxMeter::open(self.host, &Target::CallingThread, &[self.events(name)?]);
+        let target = MeterTarget::Whole(Target::CallingThread);
+        let meter = LinuxMeter::open(self.host, &target, &[self.events(name)?]);
         let mut meter = meter.map_err(|_| Problem::NoSamples)?;
         meter.start();
         work();

@@ -82,10 +82,14 @@ impl Counters {
         for (group, reading) in self.groups.iter().zip(&mut readings) {
             group.read(reading).map_err(|_| Absence::NotCounted)?;
         }
-        let is_hybrid_task = !matches!(self.attach, Attach::Cpu(_)) && plan.machine().is_hybrid();
+        let cpu = match self.attach {
+            Attach::Cpu(cpu) | Attach::Cgroup { cpu, .. } => Some(cpu),
+            Attach::CallingThread | Attach::Task { .. } => None,
+        };
+        let is_hybrid_task = cpu.is_none() && plan.machine().is_hybrid();
         let counters = plan.layout.counters.len();
         let mut deltas = CounterDeltas::between(&self.states, &readings, counters, is_hybrid_task);
-        if let Attach::Cpu(cpu) = self.attach {
+        if let Some(cpu) = cpu {
             deltas.core_types = core_type_of(plan.machine(), cpu);
         }
         for (state, reading) in self.states.iter_mut().zip(readings) {

@@ -1,11 +1,15 @@
 //! From an encoding to a `perf_event_attr`.
 
-use std::{ffi::CString, os::unix::ffi::OsStrExt, sync::Arc};
+use std::{
+    ffi::CString,
+    os::{fd::RawFd, unix::ffi::OsStrExt},
+    sync::Arc,
+};
 
 use perf_event::{Builder, ReadFormat, events};
 use perf_event_open_sys::bindings::perf_event_attr;
 
-use crate::registry::{Encoding, Mode, Probe};
+use crate::registry::{Encoding, Mode, Probe, VirtualSide};
 
 /// What a counter counts: the `pid` and `cpu` arguments of `perf_event_open`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +23,12 @@ pub(crate) enum Attach {
         from_exec: bool,
     },
     Cpu(u32),
+    /// A CPU, while a task of a cgroup is on it.
+    Cgroup {
+        cpu: u32,
+        /// The cgroup's folder, which stays open until the counter is.
+        folder: RawFd,
+    },
 }
 
 /// The attributes of a disabled group leader, with `PERF_FORMAT_GROUP` and both times. For a uprobe,
@@ -38,7 +48,8 @@ pub(super) fn builder(encoding: &Encoding, attach: Attach, is_leader: bool) -> B
         .exclude_user(encoding.mode == Mode::Kernel)
         .exclude_kernel(encoding.mode == Mode::User)
         .exclude_hv(encoding.mode != Mode::Both)
-        .exclude_guest(encoding.exclude_guest)
+        .exclude_guest(encoding.exclude_guest || encoding.side == Some(VirtualSide::Host))
+        .exclude_host(encoding.side == Some(VirtualSide::Guest))
         .enabled(!is_leader);
     match attach {
         Attach::CallingThread => {}
@@ -52,7 +63,8 @@ pub(super) fn builder(encoding: &Encoding, attach: Attach, is_leader: bool) -> B
                 .inherit(inherit)
                 .enable_on_exec(from_exec && is_leader);
         }
-        Attach::Cpu(cpu) => {
+        // `Group::open` adds the cgroup, which a builder can only borrow.
+        Attach::Cpu(cpu) | Attach::Cgroup { cpu, .. } => {
             builder.any_pid().one_cpu(cpu as usize);
         }
     }

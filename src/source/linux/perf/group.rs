@@ -2,8 +2,10 @@
 
 use std::{
     fmt::Debug,
+    fs::File,
     io,
-    os::fd::{AsRawFd, BorrowedFd, RawFd},
+    mem::ManuallyDrop,
+    os::fd::{AsRawFd, BorrowedFd, FromRawFd, RawFd},
     panic::{RefUnwindSafe, UnwindSafe},
     sync::Arc,
 };
@@ -69,6 +71,11 @@ impl Group {
         adjust: impl Fn(usize, &mut Builder<'_>),
     ) -> Result<Self, GroupError> {
         let is_inherited = matches!(attach, Attach::Task { inherit: true, .. });
+        let mut cgroup = None;
+        if let Attach::Cgroup { folder, .. } = attach {
+            // SAFETY: the caller keeps the folder open, and this copy never closes it.
+            cgroup = Some(ManuallyDrop::new(unsafe { File::from_raw_fd(folder) }));
+        }
         let mut uprobes = Vec::new();
         let mut counters: Vec<Counter> = Vec::with_capacity(encodings.len());
         for (member, encoding) in encodings.iter().enumerate() {
@@ -88,6 +95,9 @@ impl Group {
                 None => builder(encoding, attach, member == 0),
             };
             uprobes.extend(uprobe);
+            if let Some(folder) = &cgroup {
+                builder.observe_cgroup(folder);
+            }
             if !is_inherited {
                 // Set directly: the builder would add each member's id, and double a sample's size.
                 builder.attrs_mut().read_format |= ReadFormat::GROUP.bits();

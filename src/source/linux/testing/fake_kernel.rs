@@ -360,7 +360,7 @@ impl SystemCalls for FakeCalls {
             attach,
             tids: match attach {
                 Attach::Task { tid, .. } => BTreeSet::from([tid]),
-                Attach::CallingThread | Attach::Cpu(_) => BTreeSet::new(),
+                Attach::CallingThread | Attach::Cpu(_) | Attach::Cgroup { .. } => BTreeSet::new(),
             },
             is_enabled: false,
             fits: hardware_events + self.rules.pinned_by_others <= GENERAL_COUNTERS,

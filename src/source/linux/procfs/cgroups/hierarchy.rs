@@ -85,6 +85,12 @@ impl Hierarchy {
     }
 }
 
+/// A cgroup's folder in the hierarchy that perf_event knows, if it has one.
+pub(crate) fn open_for_counters(roots: &Roots, cgroup: &str) -> Option<fs::File> {
+    let folder = Hierarchy::of_controller(roots, "perf_event")?.folder(cgroup)?;
+    fs::File::open(folder.join(".")).ok()
+}
+
 /// Whether cgroups are mounted, and no hierarchy that can name a task has this one.
 pub(crate) fn is_missing(roots: &Roots, cgroup: &str) -> bool {
     let mounts = mounts::read(roots);

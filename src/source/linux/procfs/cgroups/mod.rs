@@ -10,7 +10,7 @@ mod times;
 #[cfg(feature = "cli")]
 pub(crate) use self::times::cpu_limit;
 pub(crate) use self::{
-    hierarchy::{Hierarchy, is_missing},
+    hierarchy::{Hierarchy, is_missing, open_for_counters},
     ids::CgroupIds,
     membership::{Membership, occupied},
     times::{CgroupUsage, Throttles},

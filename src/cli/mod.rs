@@ -1,6 +1,8 @@
 //! What was typed, and the exit status.
 
-use std::process::ExitCode;
+mod habits;
+
+use std::{ffi::OsString, process::ExitCode};
 
 use clap::{
     CommandFactory, Parser,
@@ -9,8 +11,8 @@ use clap::{
 
 use crate::{
     commands::{
-        self, explain::ExplainCommand, manual, record::RecordCommand, replay::Replay, serve::Serve,
-        watch::Watch,
+        self, compare::CompareCommand, explain::ExplainCommand, manual, record::RecordCommand,
+        replay::Replay, serve::Serve, watch::Watch,
     },
     session::{Failure, Outcome, warn},
 };
@@ -21,6 +23,7 @@ Examples:
   sudo pmtop explain                       the machine's largest problems, and whose they are
   pmtop -p 1234                            the threads of one process
   pmtop -m 'fps=faults / cs' -- make       a command, with a column of your own
+  pmtop compare './old' './new'            whether a change has made a difference
   sudo pmtop --by cgroup --format json     one JSON object a second
   pmtop doctor                             what can be counted here, and why not";
 
@@ -48,6 +51,8 @@ enum Command {
     Explain(ExplainCommand),
     /// Count one command and print its totals, like perf stat
     Stat(Box<commands::stat::StatOptions>),
+    /// Run commands in turn, and say whether their times and counts differ
+    Compare(CompareCommand),
     /// List the events and metrics that work here
     List(commands::list::ListOptions),
     /// Check a formula, and print the events that it needs
@@ -79,7 +84,7 @@ fn no_color_flag() -> clap::Arg {
 
 /// Runs the `pmtop` program.
 pub fn run() -> ExitCode {
-    let cli = Cli::try_parse().unwrap_or_else(|error| with_tip(error).exit());
+    let cli = parse(&Vec::from_iter(std::env::args_os())).unwrap_or_else(|error| error.exit());
     let (status, message) = match dispatch(cli) {
         Ok(status) => return status,
         Err(Failure::ClosedPipe) => return ExitCode::SUCCESS,
@@ -91,27 +96,49 @@ pub fn run() -> ExitCode {
     ExitCode::from(status)
 }
 
-/// A stray word is mostly a misspelt subcommand, or a command that lacks its `--`.
-fn with_tip(mut error: clap::Error) -> clap::Error {
-    let word = match (error.kind(), error.get(ContextKind::InvalidArg)) {
-        (ErrorKind::UnknownArgument, Some(ContextValue::String(word)))
-            if !word.starts_with('-') =>
-        {
-            word
+/// Parses the arguments, or else those that were plainly meant.
+fn parse(arguments: &[OsString]) -> Result<Cli, clap::Error> {
+    let error = match Cli::try_parse_from(arguments) {
+        Ok(cli) => {
+            if let Some(Command::Stat(options)) = &cli.command
+                && let Some(joined) = habits::with_ids_joined(arguments, options.command_length())
+            {
+                return Cli::try_parse_from(joined);
+            }
+            return Ok(cli);
         }
-        _ => return error,
+        Err(error) => error,
+    };
+    let word = match (error.kind(), error.get(ContextKind::InvalidArg)) {
+        (ErrorKind::UnknownArgument, Some(ContextValue::String(word))) => word.clone(),
+        _ => return Err(error),
     };
     let program = Cli::command();
+    let first = arguments.get(1).cloned().unwrap_or_default();
+    if program.find_subcommand(&first).is_some() {
+        return Err(match habits::instead_of_perf_flag(&word) {
+            Some(way) if first == "stat" => with_tip(error, format!("that is perf's flag: {way}")),
+            _ => error,
+        });
+    } else if word.starts_with('-') {
+        return Err(error);
+    }
+    // A stray word is mostly a misspelt subcommand, or a command that lacks its `--`.
     let mut names = program.get_subcommands().map(clap::Command::get_name);
-    let first = std::env::args_os().nth(1).unwrap_or_default();
-    let tip = match names.find(|name| strsim::osa_distance(name, word) <= 1) {
-        _ if program.find_subcommand(first).is_some() => return error,
+    let tip = match names.find(|name| strsim::osa_distance(name, &word) <= 1) {
         Some(name) if name == word => format!("options go after the subcommand: pmtop {name} ..."),
         Some(name) => format!("did you mean pmtop {name}?"),
-        None => {
-            "a command to launch goes after --, and a running process after -p or --follow".into()
-        }
+        None => match habits::with_stray_word_placed(arguments, &word) {
+            Some(placed) => return Cli::try_parse_from(placed),
+            None => "a command to launch goes after --, and a running process after -p or --follow"
+                .into(),
+        },
     };
+    Err(with_tip(error, tip))
+}
+
+fn with_tip(mut error: clap::Error, tip: String) -> clap::Error {
+    error.remove(ContextKind::SuggestedArg);
     error.insert(
         ContextKind::Suggested,
         ContextValue::StyledStrs(vec![tip.into()]),
@@ -123,6 +150,7 @@ fn dispatch(cli: Cli) -> Outcome {
     match cli.command {
         Some(Command::Explain(explain)) => explain.run(),
         Some(Command::Stat(options)) => commands::stat::run(&options),
+        Some(Command::Compare(compare)) => compare.run(),
         Some(Command::Record(record)) => record.run(),
         Some(Command::Replay(replay)) => replay.run(),
         Some(Command::Serve(serve)) => serve.run(),

@@ -1,8 +1,10 @@
 //! Recordings written and read back: whole, cut short, damaged, and from other releases.
 
+mod storage;
+
 use std::{
     fs::File,
-    io::{self, Seek, Write},
+    io::{self, Read, Seek, Write},
     os::fd::{AsFd, OwnedFd},
     sync::Arc,
     time::Duration,
@@ -149,22 +151,45 @@ fn ticks() -> Vec<Tick> {
     ]
 }
 
+/// The bytes of a file that `write` has been given.
+fn written(write: impl FnOnce(File)) -> Vec<u8> {
+    let (mut file, mut bytes) = (tempfile::tempfile().unwrap(), Vec::new());
+    write(file.try_clone().unwrap());
+    file.rewind().unwrap();
+    file.read_to_end(&mut bytes).unwrap();
+    bytes
+}
+
 fn recording() -> Vec<u8> {
-    let (registry, mut bytes) = (registry(), Vec::new());
+    written(|file| write_ticks(file, Storage::default()))
+}
+
+fn write_ticks(file: File, storage: Storage) {
+    let registry = registry();
     let columns = |name| Columns::new(&registry, &[registry.column(name).unwrap()], &[]);
     let header = Header::new(
         registry.machine().clone(),
         Watched::Machine,
         Duration::from_secs(1),
     );
-    let mut writer = Writer::start(&mut bytes, header, columns("faults")).unwrap();
+    let mut writer = Writer::start(file, storage, header, columns("faults")).unwrap();
     for (at, tick) in ticks().iter().enumerate() {
         if at == 2 {
             writer.columns(columns("outer + 1")).unwrap();
         }
         writer.tick(tick).unwrap();
     }
-    bytes
+}
+
+/// A writer of a recording with no columns.
+fn start(file: File, storage: Storage) -> Writer {
+    let registry = registry();
+    let header = Header::new(
+        registry.machine().clone(),
+        Watched::Machine,
+        Duration::from_secs(1),
+    );
+    Writer::start(file, storage, header, Columns::new(&registry, &[], &[])).unwrap()
 }
 
 fn open(bytes: &[u8]) -> io::Result<Reader> {
@@ -185,7 +210,7 @@ fn rest(reader: &mut Reader) -> Vec<Tick> {
 #[test]
 fn ticks_come_back_as_they_were_from_any_position() {
     let mut reader = open(&recording()).unwrap();
-    assert_eq!((reader.len(), reader.is_cut_short()), (Some(4), false));
+    assert_eq!((reader.len(), reader.left_out()), (Some(4), None));
     for position in [0, 3, 1, 4, 2] {
         reader.seek(position).unwrap();
         assert_eq!(rest(&mut reader), ticks()[position..]);
@@ -226,7 +251,7 @@ fn every_complete_tick_opens_wherever_the_file_was_cut() {
         for cut in [0, 1, line.len() / 2, line.len() - 1] {
             let mut reader = open(&bytes[..end + cut]).unwrap();
             assert_eq!(rest(&mut reader), ticks[..complete]);
-            assert_eq!(reader.is_cut_short(), cut > 0);
+            assert_eq!(reader.left_out().is_some(), cut > 0);
         }
         end += line.len();
         complete += usize::from(line.starts_with(b"{\"tick\""));
@@ -251,7 +276,8 @@ fn other_files_and_later_formats_are_refused_by_name() {
     for (bytes, words) in [
         (&b""[..], "empty"),
         (b"PERFILE2", "not a recording"),
-        (b"\x1f\x8b\x08", "zcat"),
+        (b"\x1f\x8b\x08", "compressed"),
+        (b"\x28\xb5\x2f\xfd", "zstdcat"),
         (b"{\"pmtop-recording\":{\"format\":2}}\n", "format 2"),
     ] {
         let error = open(bytes).unwrap_err().to_string();
@@ -259,19 +285,20 @@ fn other_files_and_later_formats_are_refused_by_name() {
     }
 }
 
-const RELEASED_COMMAND: &str = include_str!("../../tests/fixtures/released/command.pmtop");
-const RELEASED_MACHINE: &str = include_str!("../../tests/fixtures/released/machine.pmtop");
+const RELEASED_COMMAND: &str = include_str!("../../../tests/fixtures/released/command.pmtop");
+const RELEASED_MACHINE: &str = include_str!("../../../tests/fixtures/released/machine.pmtop");
 
 #[test]
 fn a_released_recording_is_written_again_byte_for_byte() {
     for released in [RELEASED_COMMAND, RELEASED_MACHINE] {
         let mut reader = open(released.as_bytes()).unwrap();
-        let mut bytes = Vec::new();
-        let header = reader.header().clone();
-        let mut writer = Writer::start(&mut bytes, header, reader.columns().clone()).unwrap();
-        for tick in rest(&mut reader) {
-            writer.tick(&tick).unwrap();
-        }
+        let bytes = written(|file| {
+            let (header, columns) = (reader.header().clone(), reader.columns().clone());
+            let mut writer = Writer::start(file, Storage::default(), header, columns).unwrap();
+            for tick in rest(&mut reader) {
+                writer.tick(&tick).unwrap();
+            }
+        });
         let version = format!(r#""version":"{}""#, env!("CARGO_PKG_VERSION"));
         assert_eq!(
             String::from_utf8(bytes).unwrap(),
@@ -460,10 +487,7 @@ fn a_second_recording_is_never_played_as_part_of_the_first() {
 fn a_partial_count_is_stored_with_notes_that_the_first_release_knows() {
     let mut partial = tick(1, &["faults"]);
     partial.tasks[0].counts[0] = Value::exact(7.0).noted(Note::Partial);
-    let (registry, mut bytes) = (registry(), Vec::new());
-    let header = Header::new(registry.machine().clone(), Watched::Machine, Duration::ZERO);
-    let mut writer = Writer::start(&mut bytes, header, Columns::new(&registry, &[], &[])).unwrap();
-    writer.tick(&partial).unwrap();
+    let bytes = written(|file| start(file, Storage::default()).tick(&partial).unwrap());
     let stored = r#"{"value":7.0,"notes":["suspect"],"all_notes":["partial"]}"#;
     assert!(String::from_utf8_lossy(&bytes).contains(stored));
     assert_eq!(rest(&mut open(&bytes).unwrap()), [partial]);
