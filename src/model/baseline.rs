@@ -10,7 +10,7 @@ use super::{
     history::History,
     level::RowLevel,
     row::{Identity, Row, RowKey},
-    statistics::{Change, Measurement, Verdict},
+    statistics::{Change, ChangeVerdict, MeasuredMean},
     table::Table,
 };
 use crate::{
@@ -49,8 +49,8 @@ struct ComparedRow {
 /// One cell's level during the baseline, and since the change.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct CellComparison {
-    pub before: Option<Measurement>,
-    pub after: Option<Measurement>,
+    pub before: Option<MeasuredMean>,
+    pub after: Option<MeasuredMean>,
 }
 
 impl TickBaseline {
@@ -139,7 +139,7 @@ impl TickBaseline {
         for row in rows {
             let ComparedRow { before, after, .. } = &self.rows[&row.key];
             let cells = columns.iter().enumerate().map(|(at, column)| {
-                let now = || table.value(row, column).number().map(Measurement::single);
+                let now = || table.value(row, column).number().map(MeasuredMean::single);
                 CellComparison {
                     before: before.of(at, column),
                     after: after.of(at, column).or_else(now),
@@ -253,7 +253,7 @@ fn is_main_thread(thread: &Thread) -> bool {
 impl CellComparison {
     /// The change and its verdict. A raw rate is neither better nor worse: a program that has been
     /// slowed takes fewer faults a second.
-    pub fn judge(self, quantity: &Quantity) -> Option<(Change, Option<Verdict>)> {
+    pub fn judge(self, quantity: &Quantity) -> Option<(Change, Option<ChangeVerdict>)> {
         let change = Change::between(self.before?, self.after?);
         let better = quantity.better.filter(|_| !is_rate(quantity));
         Some((change, change.verdict(better)))

@@ -3,7 +3,7 @@
 use super::{
     column::as_rate,
     row::{NOT_COUNTED, RowKey},
-    statistics::{Measurement, Summary},
+    statistics::{MeasuredMean, Summary},
     table::Table,
 };
 use crate::{
@@ -62,7 +62,7 @@ impl RowLevel {
     }
 
     /// The level in column `at`: its formula over the counts of all the ticks together.
-    pub fn of(&self, at: usize, quantity: &Quantity) -> Option<Measurement> {
+    pub fn of(&self, at: usize, quantity: &Quantity) -> Option<MeasuredMean> {
         let ColumnLevel {
             counts,
             context,
@@ -74,7 +74,7 @@ impl RowLevel {
         // A gauge, or a formula such as `2 * cycles`, grows with the interval. Only a level that
         // lies among the ticks' own can be compared.
         let overall = overall.filter(|it| (ticks.minimum..=ticks.maximum).contains(it));
-        Some(Measurement {
+        Some(MeasuredMean {
             mean: overall.unwrap_or(ticks.mean),
             deviation: ticks.deviation(),
             count: ticks.count.min(MAX_INDEPENDENT_TICKS),

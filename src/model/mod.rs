@@ -53,7 +53,7 @@ pub(crate) use self::{
     row::{Identity, Row, RowKey, SpecialRow},
     runs::{Part, PartMean, PartRun, RegionMean, RegionRun, Run, RunMean},
     series::ColumnSeries,
-    statistics::{Change, Measurement, Summary, Verdict},
+    statistics::{Change, ChangeVerdict, MeasuredMean, Summary},
     survey::{Peak, Survey},
     table::Table,
     time_spent::{Activity, TIME_SPENT_EVENTS, TimeSpent, in_modes},

@@ -23,7 +23,7 @@ pub(crate) struct Summary {
 
 /// A mean of independent measurements.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Measurement {
+pub(crate) struct MeasuredMean {
     pub mean: f64,
     /// Their standard deviation. A single one has none.
     pub deviation: Option<f64>,
@@ -41,7 +41,7 @@ pub(crate) struct Change {
 
 /// What a change amounts to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
+pub(crate) enum ChangeVerdict {
     Better,
     Worse,
     /// It is real, in a quantity that has no better direction.
@@ -85,7 +85,7 @@ impl Summary {
     }
 }
 
-impl Measurement {
+impl MeasuredMean {
     pub fn single(number: f64) -> Self {
         Self {
             mean: number,
@@ -108,7 +108,7 @@ impl Measurement {
 
 impl Change {
     /// Compares two means by Welch's t-test, which lets their deviations differ.
-    pub fn between(before: Measurement, after: Measurement) -> Self {
+    pub fn between(before: MeasuredMean, after: MeasuredMean) -> Self {
         let mut margin = None;
         if let (Some((a, free_a)), Some((b, free_b))) = (before.uncertainty(), after.uncertainty())
         {
@@ -138,20 +138,20 @@ impl Change {
     }
 
     /// None unless both means are of several measurements.
-    pub fn verdict(self, better: Option<Better>) -> Option<Verdict> {
+    pub fn verdict(self, better: Option<Better>) -> Option<ChangeVerdict> {
         let noise = self.margin?.max(self.before.abs() * MIN_CHANGE);
         Some(match better {
-            _ if self.difference.abs() <= noise => Verdict::NoDifference,
-            None => Verdict::Changed,
+            _ if self.difference.abs() <= noise => ChangeVerdict::NoDifference,
+            None => ChangeVerdict::Changed,
             Some(better) if (self.difference > 0.0) == (better == Better::Higher) => {
-                Verdict::Better
+                ChangeVerdict::Better
             }
-            Some(_) => Verdict::Worse,
+            Some(_) => ChangeVerdict::Worse,
         })
     }
 }
 
-impl Verdict {
+impl ChangeVerdict {
     /// The word that reports use.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -177,10 +177,10 @@ fn t_quantile(freedom: f64) -> f64 {
 mod tests {
     use super::*;
 
-    fn measured(numbers: impl IntoIterator<Item = f64>) -> Measurement {
+    fn measured(numbers: impl IntoIterator<Item = f64>) -> MeasuredMean {
         let values = Vec::from_iter(numbers.into_iter().map(Value::exact));
         let summary = Summary::of(&values, std::iter::repeat(1.0)).unwrap();
-        Measurement {
+        MeasuredMean {
             mean: summary.mean,
             deviation: summary.deviation(),
             count: summary.count,
@@ -195,7 +195,7 @@ mod tests {
         let change = Change::between(before, after);
         let (low, high) = change.interval().unwrap();
         assert!((low * 0.75 + 0.2055).abs() < 1e-3 && (high * 0.75 - 3.3655).abs() < 1e-3);
-        assert_eq!(change.verdict(None), Some(Verdict::NoDifference));
+        assert_eq!(change.verdict(None), Some(ChangeVerdict::NoDifference));
     }
 
     #[test]
@@ -204,22 +204,22 @@ mod tests {
         let verdict = |before, after, better| Change::between(before, after).verdict(better);
         assert_eq!(
             verdict(low, high, Some(Better::Lower)),
-            Some(Verdict::Worse)
+            Some(ChangeVerdict::Worse)
         );
         assert_eq!(
             verdict(low, high, Some(Better::Higher)),
-            Some(Verdict::Better)
+            Some(ChangeVerdict::Better)
         );
-        assert_eq!(verdict(high, low, None), Some(Verdict::Changed));
-        assert_eq!(verdict(low, Measurement::single(99.0), None), None);
+        assert_eq!(verdict(high, low, None), Some(ChangeVerdict::Changed));
+        assert_eq!(verdict(low, MeasuredMean::single(99.0), None), None);
         let equal = |count, times| measured(vec![count; times]);
         assert_eq!(
             verdict(equal(1.0, 2), equal(2.0, 2), None),
-            Some(Verdict::NoDifference)
+            Some(ChangeVerdict::NoDifference)
         );
         assert_eq!(
             verdict(equal(1.0, 9), equal(2.0, 9), None),
-            Some(Verdict::Changed)
+            Some(ChangeVerdict::Changed)
         );
     }
 
@@ -237,7 +237,7 @@ mod tests {
             let is_found = |_: &u32| {
                 let before = measured((0..runs).map(|_| time()));
                 let after = measured((0..runs).map(|_| factor * time()));
-                Change::between(before, after).verdict(None) == Some(Verdict::Changed)
+                Change::between(before, after).verdict(None) == Some(ChangeVerdict::Changed)
             };
             (0..2000).filter(is_found).count()
         };

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Number;
 
 use crate::{
-    model::{Change, Verdict},
+    model::{Change, ChangeVerdict},
     value::{Note, Value},
 };
 
@@ -36,13 +36,13 @@ pub(super) struct ChangeJson {
 }
 
 impl ChangeJson {
-    pub fn new(change: Change, verdict: Option<Verdict>) -> Self {
+    pub fn new(change: Change, verdict: Option<ChangeVerdict>) -> Self {
         let (low, high) = change.interval().unzip();
         Self {
             change: change.relative(),
             low,
             high,
-            verdict: verdict.map(Verdict::as_str),
+            verdict: verdict.map(ChangeVerdict::as_str),
         }
     }
 }

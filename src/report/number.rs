@@ -149,7 +149,7 @@ pub(crate) fn change(change: Change, format: ChangeFormat) -> String {
         (ChangeFormat::Short, None) if is_same => "0".to_owned(),
         (ChangeFormat::Short, None) => "from 0".to_owned(),
         (ChangeFormat::Long, _) if is_same => "same".to_owned(),
-        (ChangeFormat::Long, Some(share)) => format!("{:+.2} %", share * 100.0),
+        (ChangeFormat::Long, Some(share)) => long_percent(share),
         (ChangeFormat::Long, None) => "from 0".to_owned(),
     }
 }
@@ -157,15 +157,19 @@ pub(crate) fn change(change: Change, format: ChangeFormat) -> String {
 /// A change's confidence interval, such as `-1.20 % to +3.45 %`. It is empty if there is none.
 pub(crate) fn interval(change: Change) -> String {
     match change.interval() {
-        Some((low, high)) => format!("{:+.2} % to {:+.2} %", low * 100.0, high * 100.0),
+        Some((low, high)) => format!("{} to {}", long_percent(low), long_percent(high)),
         None => String::new(),
     }
+}
+
+fn long_percent(share: f64) -> String {
+    format!("{:+.2} %", share * 100.0).replace("-0.00 ", "+0.00 ")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{model::Measurement, value::Absence};
+    use crate::{model::MeasuredMean, value::Absence};
 
     #[test]
     fn figures_have_about_three_digits_and_their_unit() {
@@ -210,7 +214,7 @@ mod tests {
             (0.0, 7.0, "from 0", "from 0"),
             (0.0, 0.0, "0", "same"),
         ] {
-            let between = Change::between(Measurement::single(before), Measurement::single(now));
+            let between = Change::between(MeasuredMean::single(before), MeasuredMean::single(now));
             assert_eq!(change(between, ChangeFormat::Long), long);
             assert_eq!(change(between, ChangeFormat::Short), short);
         }

@@ -9,6 +9,8 @@
 #[path = "../common/beside_perf.rs"]
 mod beside_perf;
 mod model;
+#[path = "../common/perf_flags.rs"]
+mod perf_flags;
 #[path = "../common/skip.rs"]
 mod skip;
 mod support;
@@ -18,7 +20,9 @@ mod arm;
 mod bpf;
 mod counting;
 mod functions;
+mod habits;
 mod recording;
 mod stat;
+mod static_binary;
 mod two_cpus;
 mod x86;

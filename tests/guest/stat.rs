@@ -88,6 +88,20 @@ fn three_percent_more_instructions_fail_a_condition_and_one_percent_passes() {
 }
 
 #[test]
+fn a_comparison_finds_one_percent_more_instructions() {
+    guest_only!();
+    let commands = "'load spin 20000000' 'load spin 20200000' 'load spin 20000000'";
+    let script = format!("pmtop compare --format json -r 3 -e instructions:u {commands}");
+    let report = &json_lines(&script)[0];
+    let [more, same] = [1, 2].map(|at| &report["commands"][at]["changes"]["instructions:u"]);
+    assert_within(more["change"].as_f64().unwrap(), 0.01, 2.0);
+    assert_eq!(
+        [&more["verdict"], &same["verdict"]],
+        ["worse", "no-difference"]
+    );
+}
+
+#[test]
 fn a_region_has_its_own_instructions_also_when_events_are_multiplexed() {
     guest_only!();
     let exact = stat("--region -e instructions:u,ipc -- marked spin 10000000");

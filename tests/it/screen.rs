@@ -258,7 +258,7 @@ fn a_baseline_is_compared_with_a_rerun() {
         let text = pty.text();
         let mut rows = text.lines().filter(|line| line.contains(" load "));
         let is_quarter = |line: &str| ["-74.", "-75."].iter().any(|it| line.contains(it));
-        rows.any(|line| is_quarter(line) && line.contains('✓'))
+        rows.any(|line| is_quarter(line) && line.contains('≠'))
             .then_some(())
     });
 }
@@ -285,7 +285,7 @@ fn the_tutorial_s_gain_shows_after_a_rebuild() {
     pty.press("r").until("calls without faults", |pty| {
         let text = pty.text();
         let total = text.lines().find(|line| line.contains(" total "))?;
-        let mut words = total.split_once("-100.0%")?.1.split_whitespace();
+        let mut words = total.split_once(" -99.")?.1.split_whitespace();
         let calls = words.find_map(|word| word.parse::<f64>().ok());
         calls.filter(|calls| *calls > 0.0)
     });

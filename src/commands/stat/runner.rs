@@ -96,6 +96,7 @@ impl<'a> Runner<'a> {
             }
         };
         meters.iter_mut().for_each(|(_, meter)| meter.start());
+        let started = Instant::now();
         let child = command.map(|it| self.release(it)).transpose()?;
         match child {
             Some(child) if !self.setup.is_timed() => {
@@ -104,7 +105,7 @@ impl<'a> Runner<'a> {
                 self.add_exit(&mut run, &exit);
                 Ok(run)
             }
-            child => self.count_timed(child, &mut meters, handler),
+            child => self.count_timed(child, started, &mut meters, handler),
         }
     }
 
@@ -120,10 +121,11 @@ impl<'a> Runner<'a> {
     fn count_timed(
         &mut self,
         child: Option<Child>,
+        started: Instant,
         meters: &mut [OpenMeter],
         handler: IntervalHandler<'_, 'a>,
     ) -> Result<Run, Failure> {
-        let counted = self.count_intervals(child.as_ref(), meters, handler);
+        let counted = self.count_intervals(child.as_ref(), started, meters, handler);
         match (child, counted) {
             (Some(child), Ok(mut run)) if child.has_exited() => {
                 let exit = self.reap(child)?;
@@ -144,6 +146,7 @@ impl<'a> Runner<'a> {
     fn count_intervals(
         &mut self,
         child: Option<&Child>,
+        mut began: Instant,
         meters: &mut [OpenMeter],
         handler: IntervalHandler<'_, 'a>,
     ) -> Result<Run, Failure> {
@@ -153,13 +156,13 @@ impl<'a> Runner<'a> {
             (awaited.wait(&mut *meters[0].1, supervisor, deadline)).context("cannot wait")
         };
         if let Some(delay) = timing.delay {
-            if wait(meters, Some(Instant::now() + delay))? {
+            if wait(meters, Some(began + delay))? {
                 self.ended_in_delay = true;
                 return Ok(self.uncounted_run());
             }
             meters.iter_mut().for_each(|(_, meter)| drop(meter.read()));
+            began = Instant::now();
         }
-        let began = Instant::now();
         let timeout = timing.timeout.map(|it| began + it);
         let mut number = 0;
         loop {

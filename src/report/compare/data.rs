@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::report::CompareReport;
 use crate::{
-    model::Verdict,
+    model::ChangeVerdict,
     report::{
         csv::{CsvRecord, write_records},
         figures::{ByName, ChangeJson, Figures},
@@ -76,7 +76,7 @@ pub(crate) fn write_csv(out: &mut impl Write, report: &CompareReport) -> io::Res
                 .number(change.and_then(|it| it.relative()))
                 .number(low)
                 .number(high)
-                .text(verdict.flatten().map_or("", Verdict::as_str))
+                .text(verdict.flatten().map_or("", ChangeVerdict::as_str))
                 .text(line.runs.mean.remarks().join(" "));
             records.push(record);
         }

@@ -6,7 +6,7 @@ use anstyle::Style;
 
 use super::report::CompareReport;
 use crate::{
-    model::{Align, Verdict},
+    model::{Align, ChangeVerdict},
     report::{
         markdown::{self, MarkdownTable},
         number::{self, ChangeFormat},
@@ -33,7 +33,7 @@ const HEADINGS: [(&str, Align); 7] = [
 struct ComparedLine {
     /// One for each of `HEADINGS`. The last has the notes.
     cells: [String; 7],
-    verdict: Option<Verdict>,
+    verdict: Option<ChangeVerdict>,
 }
 
 fn lines(report: &CompareReport, later: &StatReport) -> Vec<ComparedLine> {
@@ -60,7 +60,7 @@ fn lines(report: &CompareReport, later: &StatReport) -> Vec<ComparedLine> {
             joined(line.figure()),
             change,
             interval,
-            verdict.map_or("", Verdict::as_str).to_owned(),
+            verdict.map_or("", ChangeVerdict::as_str).to_owned(),
             notes,
         ];
         lines.push(ComparedLine { cells, verdict });

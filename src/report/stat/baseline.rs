@@ -8,7 +8,7 @@ use super::{
     schema::{self, RepeatsJson, StatJson},
 };
 use crate::{
-    model::{Change, Measurement, RegionMean, Verdict},
+    model::{Change, ChangeVerdict, MeasuredMean, RegionMean},
     report::{
         figures::{ByName, ChangeJson, Figures},
         json::SCHEMA,
@@ -64,10 +64,10 @@ impl Baseline {
         report: &StatReport,
         region: Option<&RegionMean>,
         line: &FigureLine<'_>,
-    ) -> Result<(Change, Option<Verdict>), String> {
+    ) -> Result<(Change, Option<ChangeVerdict>), String> {
         let now = line.runs.mean;
         let (before, notes) = self.beside(report, region.map(|it| &*it.name), line.key, now)?;
-        let after = Measurement {
+        let after = MeasuredMean {
             mean: now
                 .number()
                 .ok_or_else(|| format!("{} is absent", line.key))?,
@@ -111,12 +111,12 @@ impl Baseline {
         region: Option<&str>,
         name: &str,
         now: Value,
-    ) -> Result<(Measurement, &[String]), String> {
+    ) -> Result<(MeasuredMean, &[String]), String> {
         self.check_run(report)?;
         let (figures, repeats) = self
             .figures(region)
             .ok_or("the baseline has no such region")?;
-        let measured = |mean| Measurement {
+        let measured = |mean| MeasuredMean {
             mean,
             deviation: repeats.and_then(|it| *it.stddev.get(name)?),
             count: repeats.map_or(1, |it| it.runs),

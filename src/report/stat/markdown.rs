@@ -8,7 +8,7 @@ use super::{
     report::StatReport,
 };
 use crate::{
-    model::{Align, RegionMean, Verdict},
+    model::{Align, ChangeVerdict, RegionMean},
     report::{
         markdown::{self, MarkdownTable},
         number::{self, ChangeFormat},
@@ -43,7 +43,7 @@ pub(crate) fn write(
                 before = joined(line.figure_of(it.before));
                 change = number::change(it, ChangeFormat::Long);
                 interval = number::interval(it);
-                verdict = judged.map_or("", Verdict::as_str).to_owned();
+                verdict = judged.map_or("", ChangeVerdict::as_str).to_owned();
             }
             let (value, spread, notes) = (joined(line.figure()), line.spread(), line.notes());
             table.row([

@@ -10,7 +10,7 @@ use super::{
     report::{StatReport, StatScope},
 };
 use crate::{
-    model::{Align, RegionMean, Verdict},
+    model::{Align, ChangeVerdict, RegionMean},
     registry::{Kind, Quantity},
     report::{
         number::{self, ChangeFormat},
@@ -92,12 +92,12 @@ pub(in crate::report) fn add_remarks(grid: &mut Grid, warnings: &[String], failu
     }
 }
 
-pub(in crate::report) fn verdict_style(verdict: Option<Verdict>) -> Style {
+pub(in crate::report) fn verdict_style(verdict: Option<ChangeVerdict>) -> Style {
     match verdict {
-        Some(Verdict::Better) => GREEN,
-        Some(Verdict::Worse) => RED,
-        Some(Verdict::Changed) => BOLD,
-        Some(Verdict::NoDifference) => DIM,
+        Some(ChangeVerdict::Better) => GREEN,
+        Some(ChangeVerdict::Worse) => RED,
+        Some(ChangeVerdict::Changed) => BOLD,
+        Some(ChangeVerdict::NoDifference) => DIM,
         None => Style::new(),
     }
 }
@@ -190,7 +190,7 @@ impl StatTable<'_> {
         [
             GridCell::styled(before, DIM),
             GridCell::styled(number::change(change, ChangeFormat::Long), style),
-            GridCell::styled(verdict.map_or("", Verdict::as_str), style),
+            GridCell::styled(verdict.map_or("", ChangeVerdict::as_str), style),
         ]
     }
 }

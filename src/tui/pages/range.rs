@@ -9,7 +9,7 @@ use ratatui::{
 
 use super::page::{HELP_AND_QUIT, Page, Placement, Response};
 use crate::{
-    model::{Change, Filter, Grouping, Identity, Measurement, Row, Sort, SortBy, Table, is_rate},
+    model::{Change, Filter, Grouping, Identity, MeasuredMean, Row, Sort, SortBy, Table, is_rate},
     registry::Quantity,
     report::number,
     tui::{
@@ -55,7 +55,7 @@ impl RangeLine {
 
     fn change(&self) -> Option<Change> {
         let [beside, within] =
-            [self.beside, self.within].map(|it| it.number().map(Measurement::single));
+            [self.beside, self.within].map(|it| it.number().map(MeasuredMean::single));
         Some(Change::between(beside?, within?))
     }
 }

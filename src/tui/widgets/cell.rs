@@ -4,7 +4,7 @@ use ratatui::style::Style;
 
 use super::severity::ValueSeverity;
 use crate::{
-    model::{CellComparison, Verdict},
+    model::{CellComparison, ChangeVerdict},
     registry::Quantity,
     report::{marks, number},
     tui::{
@@ -71,10 +71,10 @@ pub(crate) fn change(
 ) -> Option<(String, Style)> {
     let (change, verdict) = compared.judge(quantity)?;
     let (sign, style) = match verdict {
-        Some(Verdict::Better) => (BETTER, theme.good),
-        Some(Verdict::Worse) => (WORSE, theme.bad),
-        Some(Verdict::Changed) => (CHANGED, Style::new()),
-        Some(Verdict::NoDifference) => (NO_DIFFERENCE, theme.dim),
+        Some(ChangeVerdict::Better) => (BETTER, theme.good),
+        Some(ChangeVerdict::Worse) => (WORSE, theme.bad),
+        Some(ChangeVerdict::Changed) => (CHANGED, Style::new()),
+        Some(ChangeVerdict::NoDifference) => (NO_DIFFERENCE, theme.dim),
         None => (' ', Style::new()),
     };
     let figure = number::change(change, number::ChangeFormat::Short);

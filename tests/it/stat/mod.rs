@@ -1,8 +1,10 @@
 //! `pmtop stat`, beside `perf stat` and workloads whose counts are known.
 
 mod command;
+mod compare;
 mod conditions;
 mod counts;
+mod habits;
 mod regions;
 
 use std::{
