@@ -18,6 +18,7 @@ mod explain;
 mod functions;
 mod hardware;
 mod identity;
+mod incidents;
 mod layers;
 mod library;
 mod other_pmus;
