@@ -1,4 +1,4 @@
-"""A program in a 160x50 terminal, and what it costs. Shared by the benchmark and the soak."""
+"""A program in a 160x50 terminal, and what it costs. Shared by the benchmarks and the soak."""
 import contextlib, fcntl, os, pathlib, pty, select, signal, struct, subprocess, termios, time
 
 PROJECT = pathlib.Path(__file__).resolve().parent.parent
@@ -57,10 +57,10 @@ class Terminal:
                     raise SystemExit(f"{self.argv} has ended, after {drawn[-300:]!r}") from None
         return drawn
 
-    def wait_for(self, text: bytes) -> None:
+    def wait_for(self, text: bytes, patience: float = 10) -> None:
         drawn = b""
         while text not in drawn:
-            if not select.select([self.master], [], [], 10)[0]:
+            if not select.select([self.master], [], [], patience)[0]:
                 raise TimeoutError(f"{text!r} was not drawn")
             drawn += os.read(self.master, 1 << 16)
 
