@@ -29,19 +29,24 @@ use crate::{
     text::printable,
 };
 
-/// What later formulas most often need, each group stored if it costs no column its exactness.
-const EXTRA_EVENTS: [&[&str]; 17] = [
-    &["task-clock"],
-    &["page-faults"],
-    &["minor-faults"],
-    &["major-faults"],
-    &["context-switches"],
-    &["cpu-migrations"],
-    &["user-time"],
-    &["system-time"],
-    &["run-wait"],
-    &["steal-time"],
-    &["throttled-time"],
+/// What later formulas most often need, and takes no hardware counter. Counts are stored in this
+/// order, which compresses best: those that tend to be equal are neighbours, and so are the zeros.
+const SOFTWARE_EVENTS: [&str; 11] = [
+    "system-time",
+    "task-clock",
+    "user-time",
+    "run-wait",
+    "minor-faults",
+    "page-faults",
+    "context-switches",
+    "cpu-migrations",
+    "major-faults",
+    "steal-time",
+    "throttled-time",
+];
+
+/// What else they need, each group stored if it costs no column its exactness.
+const EXTRA_EVENTS: [&[&str]; 6] = [
     &["energy-pkg"],
     &["energy-cores"],
     &["energy-ram"],
@@ -125,13 +130,23 @@ impl RecordCommand {
         };
         let mut session = Session::new(self.target.subject(), flags, By::Process)?;
         session.filter.idle |= self.idle;
+        let mut demand = session.demand();
         let mut extra = Vec::new();
         // Each further event would be sampled too.
         if self.columns.is_default() && session.grouping.by != By::Function {
-            extra = extra_events(&session);
+            extra.extend(
+                SOFTWARE_EVENTS
+                    .iter()
+                    .filter_map(|name| countable_event(&session, name)),
+            );
+            demand
+                .event_sets
+                .splice(..0, extra.iter().map(Quantity::events));
+            for quantity in extra_events(&session) {
+                demand.event_sets.push(quantity.events());
+                extra.push(quantity);
+            }
         }
-        let mut demand = session.demand();
-        demand.event_sets.extend(extra.iter().map(Quantity::events));
         demand.cgroups = demand.tasks;
         demand.system = true;
         if self.stacks {

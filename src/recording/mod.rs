@@ -5,6 +5,7 @@
 
 mod block;
 mod columns;
+mod deflate;
 mod error;
 mod header;
 mod index;

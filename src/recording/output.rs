@@ -9,9 +9,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use flate2::{Compression, Crc, write::DeflateEncoder};
+use flate2::Crc;
 
-use super::block::BlockHeader;
+use super::{block::BlockHeader, deflate::Deflater};
 use crate::files;
 
 /// The text after which a new gzip member begins. A seek inflates one member.
@@ -65,7 +65,7 @@ struct Block {
     offset: u64,
     header: BlockHeader,
     text_bytes: u64,
-    member: Option<(DeflateEncoder<Vec<u8>>, Crc)>,
+    member: Option<(Deflater, Crc)>,
     /// What the file ends with, if it is compressed. The next write takes its place.
     trailer: Vec<u8>,
 }
@@ -156,23 +156,18 @@ impl RecordingOutput {
     fn compress(&mut self, parts: &[&[u8]]) -> io::Result<Vec<u8>> {
         let block = &mut self.block;
         let is_new = block.member.is_none();
-        let (encoder, checksum) = block.member.get_or_insert_with(|| {
-            (
-                DeflateEncoder::new(Vec::new(), Compression::best()),
-                Crc::new(),
-            )
-        });
+        let (deflater, checksum) = block.member.get_or_insert_default();
+        let mut body = Vec::new();
         for part in parts {
             checksum.update(part);
-            encoder.write_all(part)?;
-            encoder.flush()?;
+            deflater.append(part, &mut body)?;
         }
         let trailer: [&[u8]; 3] = [
             &[3, 0],
             &checksum.sum().to_le_bytes(),
             &checksum.amount().to_le_bytes(),
         ];
-        let (body, trailer) = (std::mem::take(encoder.get_mut()), trailer.concat());
+        let trailer = trailer.concat();
         let mut header = block.header;
         if self.storage.is_own_file {
             block.trailer.clone_from(&trailer);

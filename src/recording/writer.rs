@@ -77,9 +77,15 @@ impl Writer {
             ))?;
             self.events = Some(tick.events.clone());
         }
-        let split = memmem::find(&line, b"\"tasks\":").filter(|_| line.len() >= MIN_SPLIT_BYTES);
-        let (names, counts) = line.split_at(split.unwrap_or(0));
-        let mut parts = vec![&events[..], names, counts];
+        let (mut parts, mut rest) = (vec![&events[..]], &line[..]);
+        if line.len() >= MIN_SPLIT_BYTES {
+            for key in ["\"threads\":", "\"tasks\":"] {
+                let (part, later) = rest.split_at(memmem::find(rest, key.as_bytes()).unwrap_or(0));
+                parts.push(part);
+                rest = later;
+            }
+        }
+        parts.push(rest);
         parts.retain(|part| !part.is_empty());
         self.output.write(&parts, Some(nanoseconds(tick.time)))?;
         self.last = Some(tick.time);
