@@ -11,7 +11,8 @@ pub const OF_A_COMMAND: [&str; 8] = [
     "$STAT -d $WORK",
     "$STAT -r 3 --event $EVENT $WORK",
     "$STAT -e '{page-faults,minor-faults}:u',software/config=2,name=mine/,$EVENT $WORK",
-    "$STAT -I 20 -e $EVENT $WORK",
+    // perf drops the last interval if the command ends while perf is kept from running.
+    r#"$STAT -I 20 -e $EVENT sh -c "$WORK; exec sleep 0.2""#,
     r#"$STAT -I 1500 --interval-count 1 -e $EVENT sh -c "$WORK; exec sleep 3""#,
     r#"$STAT -D 1500 -e $EVENT sh -c "$WORK; sleep 2; $WORK""#,
     r#"$STAT --timeout 1500 -e $EVENT sh -c "$WORK; exec sleep 3""#,
