@@ -1,4 +1,4 @@
-// Brightens video frames for ever, through a scratch buffer.
+// Brightens video frames through a scratch buffer: as many as the argument says, or for ever.
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,10 +9,11 @@ __attribute__((noinline)) unsigned char brighten(const unsigned char *frame, uns
     return scratch[FRAME_BYTES / 2];
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    long frames = argc > 1 ? atol(argv[1]) : -1;
     unsigned char *frame = malloc(FRAME_BYTES);
     memset(frame, 0x42, FRAME_BYTES);
-    for (volatile unsigned char pixel;;) {
+    for (volatile unsigned char pixel; frames-- != 0;) {
         unsigned char *scratch = malloc(FRAME_BYTES);
         pixel = brighten(frame, scratch);
         free(scratch);

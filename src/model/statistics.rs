@@ -37,6 +37,9 @@ pub(crate) struct Change {
     pub difference: f64,
     /// Half the width of the difference's 95% confidence interval, if both means have deviations.
     margin: Option<f64>,
+    /// The ends of the relative change's 95% confidence interval. There is none while the earlier
+    /// mean may be zero.
+    pub interval: Option<(f64, f64)>,
 }
 
 /// What a change amounts to.
@@ -109,32 +112,25 @@ impl MeasuredMean {
 impl Change {
     /// Compares two means by Welch's t-test, which lets their deviations differ.
     pub fn between(before: MeasuredMean, after: MeasuredMean) -> Self {
-        let mut margin = None;
+        let (mut margin, mut interval) = (None, None);
         if let (Some((a, free_a)), Some((b, free_b))) = (before.uncertainty(), after.uncertainty())
         {
             let freedom = (a + b).powi(2) / (a * a / free_a + b * b / free_b);
-            margin = Some(t_quantile(freedom) * (a + b).sqrt());
+            let [of_before, of_after] = [a, b].map(|it| t_quantile(freedom) * it.sqrt());
+            margin = Some(of_before.hypot(of_after));
+            interval = relative_interval((before.mean, of_before), (after.mean, of_after));
         }
         Self {
             before: before.mean,
             difference: after.mean - before.mean,
             margin,
+            interval,
         }
     }
 
     /// The difference as a share of the earlier mean, unless that is zero.
     pub fn relative(self) -> Option<f64> {
-        self.share(self.difference)
-    }
-
-    /// The ends of the difference's 95% confidence interval, as such shares.
-    pub fn interval(self) -> Option<(f64, f64)> {
-        let margin = self.margin?;
-        (self.share(self.difference - margin)).zip(self.share(self.difference + margin))
-    }
-
-    fn share(self, amount: f64) -> Option<f64> {
-        Some(amount / self.before.abs()).filter(|share| share.is_finite())
+        Some(self.difference / self.before.abs()).filter(|share| share.is_finite())
     }
 
     /// None unless both means are of several measurements.
@@ -163,6 +159,18 @@ impl ChangeVerdict {
     }
 }
 
+/// Fieller's interval for the change from one mean to another, each with its margin. It allows for
+/// the error of the divisor too, and leaves out zero exactly when the t-test finds a difference.
+fn relative_interval(before: (f64, f64), after: (f64, f64)) -> Option<(f64, f64)> {
+    let divisor = before.0.powi(2) - before.1.powi(2);
+    if divisor <= 0.0 {
+        return None;
+    }
+    let middle = (after.0 * before.0 / divisor - 1.0) * before.0.signum();
+    let margin = (after.1 * divisor.sqrt()).hypot(after.0 * before.1) / divisor;
+    Some((middle - margin, middle + margin))
+}
+
 /// The 97.5% quantile of Student's t distribution. Up to five degrees of freedom they are rounded
 /// down, which widens the interval; beyond that the Cornish-Fisher series is within 0.2%.
 fn t_quantile(freedom: f64) -> f64 {
@@ -189,12 +197,12 @@ mod tests {
 
     /// The data are Student's of 1908, for which R's `t.test` gives -0.2055 to 3.3655.
     #[test]
-    fn the_interval_is_welchs() {
+    fn the_margin_is_welchs() {
         let before = measured([0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0]);
         let after = measured([1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4]);
         let change = Change::between(before, after);
-        let (low, high) = change.interval().unwrap();
-        assert!((low * 0.75 + 0.2055).abs() < 1e-3 && (high * 0.75 - 3.3655).abs() < 1e-3);
+        assert!((change.difference + change.margin.unwrap() - 3.3655).abs() < 1e-3);
+        assert_eq!(change.interval, None, "the earlier mean may be zero");
         assert_eq!(change.verdict(None), Some(ChangeVerdict::NoDifference));
     }
 
@@ -224,15 +232,35 @@ mod tests {
     }
 
     /// Times of runs: most are near the least, and some take much longer.
-    #[test]
-    fn noise_gets_a_verdict_once_in_twenty_and_a_real_change_nearly_always() {
+    fn times() -> impl FnMut() -> f64 {
         let mut state = 1u64;
-        let mut time = || {
+        move || {
             state = state
                 .wrapping_mul(6_364_136_223_846_793_005)
                 .wrapping_add(1);
             1.0 - 0.1 * (((state >> 11) + 1) as f64 / (1u64 << 53) as f64).ln()
-        };
+        }
+    }
+
+    #[test]
+    fn the_interval_holds_the_true_change_nineteen_times_in_twenty_however_large_that_is() {
+        let mut time = times();
+        for (sign, factor) in [(1.0, 0.02), (1.0, 1.0), (1.0, 10.0), (-1.0, 0.5)] {
+            let holds = |_: &u32| {
+                let before = measured((0..20).map(|_| sign * time()));
+                let after = measured((0..20).map(|_| sign * factor * time()));
+                let (low, high) = Change::between(before, after).interval.unwrap();
+                assert!(low > -1.0);
+                (low..high).contains(&(sign * (factor - 1.0)))
+            };
+            let held = (0..2000).filter(holds).count();
+            assert!((1870..1950).contains(&held), "{factor}: {held}");
+        }
+    }
+
+    #[test]
+    fn noise_gets_a_verdict_once_in_twenty_and_a_real_change_nearly_always() {
+        let mut time = times();
         let mut verdicts = |runs: usize, factor: f64| {
             let is_found = |_: &u32| {
                 let before = measured((0..runs).map(|_| time()));

@@ -37,7 +37,7 @@ pub(super) struct ChangeJson {
 
 impl ChangeJson {
     pub fn new(change: Change, verdict: Option<ChangeVerdict>) -> Self {
-        let (low, high) = change.interval().unzip();
+        let (low, high) = change.interval.unzip();
         Self {
             change: change.relative(),
             low,

@@ -156,7 +156,7 @@ pub(crate) fn change(change: Change, format: ChangeFormat) -> String {
 
 /// A change's confidence interval, such as `-1.20 % to +3.45 %`. It is empty if there is none.
 pub(crate) fn interval(change: Change) -> String {
-    match change.interval() {
+    match change.interval {
         Some((low, high)) => format!("{} to {}", long_percent(low), long_percent(high)),
         None => String::new(),
     }

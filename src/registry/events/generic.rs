@@ -250,7 +250,7 @@ impl GenericEvent {
 
     /// Whether it counts something of which less is better.
     pub fn is_cost(&self) -> bool {
-        let words = ["misses", "faults", "stalled", "wait", "steal", "throttled"];
+        let words = ["misses", "faults", "wait", "-time", "-clock", "cycles"];
         words.iter().any(|word| self.name.contains(word))
     }
 }

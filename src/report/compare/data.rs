@@ -67,7 +67,7 @@ pub(crate) fn write_csv(out: &mut impl Write, report: &CompareReport) -> io::Res
         for line in command.lines() {
             let compared = report.baseline.compare(command, None, &line).ok();
             let (change, verdict) = compared.filter(|_| index > 0).unzip();
-            let (low, high) = change.and_then(|it| it.interval()).unzip();
+            let (low, high) = change.and_then(|it| it.interval).unzip();
             let mut record = CsvRecord::from_iter([&*command.subject, line.key]);
             record
                 .number(command.runs as f64)

@@ -128,10 +128,10 @@ pub(in crate::report) fn joined((figure, unit): (String, &str)) -> String {
 
 fn decimal(number: f64) -> String {
     match number.abs() {
-        0.0 | 1.0..1e18 => grouped(number, 2),
-        0.1..1.0 => grouped(number, 3),
-        0.01..0.1 => grouped(number, 4),
-        0.001..0.01 => grouped(number, 5),
+        0.0 | 0.9995..1e18 => grouped(number, 2),
+        0.09995..0.9995 => grouped(number, 3),
+        0.009995..0.09995 => grouped(number, 4),
+        0.001..0.009995 => grouped(number, 5),
         _ => format!("{number:.2e}"),
     }
 }
