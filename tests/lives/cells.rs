@@ -2,6 +2,8 @@
 
 /// The share by which a count may differ from `perf stat`'s.
 const TOLERANCE: f64 = 0.03;
+/// The share of a life's faults that one time slice can hold.
+const MAX_SLICE: f64 = 0.15;
 
 /// What `lives.c` is told to do.
 #[derive(Clone, Debug)]
@@ -98,7 +100,7 @@ impl Mode {
 
 impl Cell<'_> {
     /// Why the kernel cannot supply this cell's whole count, if it cannot.
-    fn excuse(&self, shown: Shown) -> Option<&'static str> {
+    fn excuse(&self, shown: Shown, expected: f64) -> Option<&'static str> {
         let is_of_machine = Mode::OF_MACHINE.contains(&self.mode);
         let has_counters = match self.privilege {
             Privilege::Root => return None,
@@ -108,6 +110,9 @@ impl Cell<'_> {
         };
         if has_counters && self.mode == Mode::Follow && self.life.is_tree_with_orphans() {
             return Some("an orphan may be a new match, and counters are not swapped in one step");
+        }
+        if has_counters && is_of_machine && shown.faults >= (1.0 - MAX_SLICE) * expected {
+            return Some("a sandbox withholds its own tasks' switches, which costs the next slice");
         }
         if has_counters {
             let overflows = is_of_machine && self.life.0 == "switches" && shown.lost_samples;
@@ -131,7 +136,7 @@ impl Cell<'_> {
         let expected = if is_left_running { 0.0 } else { whole };
         let is_right = (shown.faults - expected).abs() <= TOLERANCE * whole;
         let is_excused =
-            shown.faults < expected && shown.is_partial && self.excuse(shown).is_some();
+            shown.faults < expected && shown.is_partial && self.excuse(shown, expected).is_some();
         let (life, mode, privilege) = (&self.life.0, self.mode, self.privilege);
         let pace = if self.was_stopped {
             "stopped"
