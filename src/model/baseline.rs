@@ -29,6 +29,8 @@ pub(crate) struct TickBaseline {
     taken: SystemTime,
     /// The ticks that end after this are compared with it.
     changed: SystemTime,
+    /// All that is watched started anew then.
+    has_restarted: bool,
     /// The grouping, and the columns' names and formulas, for which `rows` were worked out.
     grouping: Grouping,
     columns: Vec<(String, Option<String>)>,
@@ -44,6 +46,8 @@ struct ComparedRow {
     after: RowLevel,
     /// `after` has the ticks that ended up to this time.
     until: SystemTime,
+    /// Its next tick has a program's start-up, which would pass for a change, or for noise.
+    is_starting: bool,
 }
 
 /// One cell's level during the baseline, and since the change.
@@ -65,6 +69,7 @@ impl TickBaseline {
             history,
             taken,
             changed: taken,
+            has_restarted: false,
             grouping: Grouping::default(),
             columns: Vec::new(),
             latest: taken,
@@ -88,8 +93,9 @@ impl TickBaseline {
     }
 
     /// Compares only the ticks that end after this time, from now on.
-    pub fn mark_change(&mut self, time: SystemTime) {
+    pub fn mark_change(&mut self, time: SystemTime, has_restarted: bool) {
         self.changed = time;
+        self.has_restarted = has_restarted;
         self.clear_cache();
     }
 
@@ -129,6 +135,8 @@ impl TickBaseline {
                     before: self.level_before(grouping, row, columns),
                     after: RowLevel::default(),
                     until: self.changed,
+                    is_starting: self.has_restarted
+                        || row.key.task().is_some_and(|it| it.started > self.changed),
                 };
                 self.rows.insert(row.key.clone(), compared);
             }
@@ -174,7 +182,10 @@ impl TickBaseline {
             };
             for key in keys {
                 if let Some(row) = self.rows.get_mut(key) {
-                    row.after.add(&table, key, columns);
+                    if !row.is_starting {
+                        row.after.add(&table, key, columns);
+                    }
+                    row.is_starting = false;
                     row.until = time;
                 }
             }

@@ -230,7 +230,7 @@ impl App {
     pub fn restart(&mut self) {
         self.state.run.ending = None;
         self.state.timeline.restart();
-        self.state.mark_change();
+        self.state.mark_change(true);
         // The last run's tasks are gone for good, and their zeros would pass for a gain.
         self.state.table.reset();
         self.pages.entered.clear();

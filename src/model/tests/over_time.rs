@@ -260,6 +260,27 @@ fn a_baseline_follows_a_program_across_a_restart() {
 }
 
 #[test]
+fn a_programs_start_up_is_no_part_of_its_mean_since_the_change() {
+    let before = (1..).zip([90.0, 100.0, 110.0]);
+    let before = before.map(|(second, count)| faults(second, task(7, "db"), count));
+    let after = (9..).zip([5000.0, 49.0, 50.0, 51.0]);
+    let after = after.map(|(second, count)| faults(second, born(8, 9, "db"), count));
+    let history = history(before.chain(after));
+    let mut baseline = TickBaseline::capture(&history, 0..3).unwrap();
+    let (grouping, columns) = (Grouping::by(By::Process), [quantity("faults")]);
+    let now = history.table(6, &grouping).unwrap();
+    let mut mean_of = |row: &Row, has_restarted| {
+        baseline.mark_change(baseline.taken(), has_restarted);
+        let ticks = (&history, history.kept());
+        let compared = baseline.compare(ticks, (&now, &grouping), &[row], &columns);
+        compared[&row.key][0].after.unwrap().mean
+    };
+    assert_eq!(mean_of(&now.rows[0], false), 50.0);
+    assert_eq!(mean_of(&now.total, true), 50.0);
+    assert_eq!(mean_of(&now.total, false), 5150.0 / 4.0);
+}
+
+#[test]
 fn a_survey_keeps_the_one_high_tick_of_a_long_recording() {
     let (columns, length) = ([quantity("faults")], 5000);
     let named = Filter {

@@ -23,7 +23,7 @@ pub(super) fn act(action: Action, state: &mut ScreenState) -> Response {
         Action::Faster | Action::Slower => change_pace(state, action == Action::Faster),
         Action::Totals => toggle_totals(state),
         Action::Baseline => state.toggle_baseline(),
-        Action::MarkChange => match state.mark_change() {
+        Action::MarkChange => match state.mark_change(false) {
             true => state.show_message("marked the change; the mean from here on is compared"),
             false => {
                 state.show_error("B marks a change against the baseline; take one first, with b")

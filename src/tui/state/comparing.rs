@@ -32,7 +32,7 @@ impl ScreenState {
     }
 
     /// Compares only the ticks after the one on screen with the baseline. Says whether there is one.
-    pub fn mark_change(&mut self) -> bool {
+    pub fn mark_change(&mut self, has_restarted: bool) -> bool {
         let time = self
             .timeline
             .shown()
@@ -40,7 +40,7 @@ impl ScreenState {
         let (Some(baseline), Some(time)) = (&mut self.baseline, time) else {
             return false;
         };
-        baseline.mark_change(time);
+        baseline.mark_change(time, has_restarted);
         self.timeline.restart_window();
         true
     }
