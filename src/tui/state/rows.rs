@@ -119,6 +119,13 @@ impl RowList {
         positions.filter_map(|position| Some((position, self.get(position)?)))
     }
 
+    /// Whether any process's command line is known. Most recordings have none.
+    pub fn has_command_lines(&self) -> bool {
+        let rows = self.table.iter().flat_map(|table| &table.rows);
+        rows.filter_map(|row| row.identity.process())
+            .any(|process| process.invocation.command.is_some())
+    }
+
     /// Whether the table shows the totals since the start.
     pub fn is_cumulative(&self) -> bool {
         self.table.as_ref().is_some_and(|table| table.cumulative)

@@ -34,6 +34,9 @@ pub(crate) fn draw_hints(hints: &[Hint], mode: KeyMode, canvas: &mut Canvas, are
     // The two spaces after the last hint need no room.
     while shown.len() > 2 && length(&shown) > area.width + 2 {
         shown.remove(shown.len() - 3);
+        if shown.len() > 2 && shown[shown.len() - 3].2.is_empty() {
+            shown.remove(shown.len() - 3);
+        }
     }
     let mut pen = canvas.line(area, 0);
     for (action, key, label) in shown {

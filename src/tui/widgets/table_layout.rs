@@ -134,7 +134,10 @@ impl TableLayout {
 
         // What is left goes to command lines, space between the columns, long names and the sparkline.
         let mut command = 0;
-        if rows.grouping.by == By::Process && room >= MIN_COMMAND_WIDTH {
+        if rows.grouping.by == By::Process
+            && room >= MIN_COMMAND_WIDTH
+            && (!state.run.is_replay() || rows.has_command_lines())
+        {
             command = room - (room - MIN_COMMAND_WIDTH) / 4;
             room -= command;
         }

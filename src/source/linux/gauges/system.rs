@@ -56,14 +56,22 @@ impl SystemReader {
 
     fn read_modes(&mut self, seconds: f64) -> Vec<CpuModes> {
         let change = self.accounting.read_delta();
-        let share = |time: Option<u64>| Some((time? as f64 / 1e9 / seconds).min(1.0) as f32);
         let modes = change.cpus.iter().filter_map(|(&cpu, times)| {
+            let parts = [
+                times[ProcField::UserTime]?,
+                times[ProcField::SystemTime]?,
+                change.io_wait.get(&cpu).copied()?,
+                times[ProcField::StealTime]?,
+            ];
+            // Each is rounded to the kernel's clock ticks, so together they can exceed the interval.
+            let whole = (seconds * 1e9).max(parts.iter().sum::<u64>() as f64);
+            let [user, kernel, io_wait, steal] = parts.map(|part| (part as f64 / whole) as f32);
             Some(CpuModes {
                 cpu,
-                user: share(times[ProcField::UserTime])?,
-                kernel: share(times[ProcField::SystemTime])?,
-                io_wait: share(change.io_wait.get(&cpu).copied())?,
-                steal: share(times[ProcField::StealTime])?,
+                user,
+                kernel,
+                io_wait,
+                steal,
             })
         });
         modes.collect()
@@ -112,6 +120,10 @@ mod tests {
             cpus: vec![modes],
         };
         assert_eq!(reader.read(2.0), expected);
+
+        tree.write("proc/stat", "cpu2 64 10 22 10 100 3 2 15 0 0");
+        let modes = reader.read(0.25).cpus[0];
+        assert!((modes.user + modes.kernel - 1.0).abs() < 1e-6, "{modes:?}");
 
         for (file, percent) in [("cpu", "31.00"), ("io", "12.50"), ("memory", "0.00")] {
             let text = format!("some avg10={percent} avg60=9.00 total=1\nfull avg10=7.00 total=1");
