@@ -58,8 +58,8 @@ screen 120 36 "pmtop -d 0.25 --theme dark --by process -e cpu-percent -- ./index
 sleep 1.5 && press w && sleep 9 && shoot why
 
 replay() { screen "$1" "$2" "pmtop replay demo.jsonl $3" && write "$4"; }
-replay 140 30 '--theme dark' '}}}}}}' && shoot replay
-replay 140 30 '--theme dark -e cpu-percent,ipc,page-faults' '}}}}' && sleep 1 && write 'b}}}}}}' && shoot baseline
+replay 140 30 '--theme dark --sort page-faults' ' ' && sleep 1 && write '^' && shoot replay
+replay 140 24 '--theme dark -e cpu-percent,ipc,page-faults --sort page-faults --filter er' '}}}}' && sleep 1 && write 'b}}}' && sleep 1 && write 'B}}}' && shoot baseline
 replay 100 24 '--theme light' '}}}}}}' && shoot light
 replay 80 24 '--ascii --no-color' '}}}}}}' && shoot ascii
 tmux kill-server
