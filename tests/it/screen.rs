@@ -3,10 +3,10 @@
 use std::{fs, path::Path, process::Command};
 
 use crate::support::{
-    Running, can_count_cpus, can_count_own_tasks, can_probe, load,
+    Running, assert_within, can_count_cpus, can_count_own_tasks, can_probe, load, load_named,
     pty::{BACKSPACE, DOWN, ENTER, ESCAPE, LEFT, Pty, UP},
     require,
-    ticks::{rows, ticks, typed},
+    ticks::{counted, rows, ticks, typed},
 };
 
 fn faulting(rate: &str) -> Running {
@@ -313,6 +313,25 @@ fn stepping_in_a_pause_returns_to_the_figures_that_it_held() {
     pty.press("[[[")
         .until("the same tick", |pty| (table(pty) == held).then_some(()));
     pty.press(" -").see_no("paused").see("every 100 ms");
+}
+
+#[test]
+fn starting_a_recording_of_the_machine_keeps_the_tick_in_progress() {
+    require!(can_count_cpus(), "the right to count on CPUs");
+    let folder = tempfile::tempdir().unwrap();
+    let mut pty = wide(typed("-d 600 -e page-faults").current_dir(&folder));
+    pty.see(" total ");
+    let spike = load_named(&folder, "spike")
+        .args(["faults", "44000"])
+        .status();
+    assert!(spike.unwrap().success());
+    // A tick that is cut much shorter is stored, but not shown.
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    pty.press("R\x15run.pmtop\r").see("● recording");
+    pty.see("spike").press("q").exit();
+    let printed = ticks(typed("replay run.pmtop --format json").current_dir(&folder));
+    let faults = counted(&printed, "page-faults", |row| row["name"] == "spike");
+    assert_within(faults, 44_000.0, 1.0);
 }
 
 #[test]

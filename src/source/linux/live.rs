@@ -31,6 +31,8 @@ use crate::{
 const YIELD_TIMEOUT: Duration = Duration::from_secs(30);
 /// Two clocks that are read one after the other can differ by less than this without any suspend.
 const MIN_SUSPEND: Duration = Duration::from_millis(200);
+/// Opening the CPUs' counters anew takes longer than this, so less is not worth a tick.
+const MIN_CUT_TICK: Duration = Duration::from_millis(10);
 
 /// What pmtop has given up to another user of the hardware counters.
 #[derive(Clone, Copy, Debug)]
@@ -357,6 +359,10 @@ impl Source for LiveSource {
             return;
         }
         if matches!(self.target, Target::Cpus(_)) {
+            if (self.session.as_ref()).is_some_and(|it| it.began.elapsed() >= MIN_CUT_TICK) {
+                let tick = self.finish_tick(clock::suspended());
+                self.queued.extend(tick);
+            }
             self.demand = demand.clone();
             self.reopen();
         } else {

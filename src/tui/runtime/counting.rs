@@ -87,7 +87,9 @@ fn forward_ticks(
     events: &EventSender,
 ) -> anyhow::Result<()> {
     let mut in_force = wanted.at_first();
+    let mut awaits_functions = false;
     let stopped = pump(&mut *source, Some(commands.waker()), |source, step| {
+        let lacks_functions = matches!(&step, Step::Tick(tick) if tick.profile.is_none());
         let sent = match step {
             Step::Tick(tick) => {
                 let tick = Box::new(tick);
@@ -111,8 +113,10 @@ fn forward_ticks(
             return Break(());
         }
         let mut demand = wanted.with_preview();
-        // Functions have no past to show meanwhile.
-        if demand.profile.is_some() && demand.profile != in_force.profile {
+        // Functions have no past to show meanwhile. The tick that they cut short comes first.
+        let was_cut_short = awaits_functions && lacks_functions;
+        awaits_functions = demand.profile.is_some() && demand.profile != in_force.profile;
+        if awaits_functions || was_cut_short {
             demand.interval = demand.interval.min(2 * MAX_FIRST_TICK);
         }
         if demand != in_force {

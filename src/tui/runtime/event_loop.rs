@@ -459,7 +459,7 @@ impl<C: Console> EventLoop<C> {
         match Recorder::start(path, state, &self.lookup.registry) {
             Ok(recorder) => {
                 state.show_message(format!(
-                    "recording in {path}, from {} ticks back; R stops",
+                    "recording in {path}; earlier ticks saved: {}; R stops",
                     recorder.ticks()
                 ));
                 self.recorder = Some(recorder);
