@@ -98,14 +98,14 @@ impl MeasuredMean {
     }
 
     /// The variance of the mean, and its degrees of freedom.
-    fn uncertainty(self) -> Option<(f64, f64)> {
-        let mut variance = self.deviation.filter(|_| self.count > 1)?.powi(2);
-        // A few equal counts do not show that the next would be the same.
-        if variance == 0.0 && self.mean.fract() == 0.0 {
-            variance = ROUNDING_VARIANCE;
-        }
+    fn uncertainty(self, min_variance: f64) -> Option<(f64, f64)> {
+        let variance = self.deviation.filter(|_| self.count > 1)?.powi(2);
         let count = self.count as f64;
-        Some((variance / count, count - 1.0))
+        Some((variance.max(min_variance) / count, count - 1.0))
+    }
+
+    fn is_constant_count(self) -> bool {
+        self.deviation == Some(0.0) && self.mean.fract() == 0.0
     }
 }
 
@@ -113,7 +113,13 @@ impl Change {
     /// Compares two means by Welch's t-test, which lets their deviations differ.
     pub fn between(before: MeasuredMean, after: MeasuredMean) -> Self {
         let (mut margin, mut interval) = (None, None);
-        if let (Some((a, free_a)), Some((b, free_b))) = (before.uncertainty(), after.uncertainty())
+        // A few equal counts do not show that the next would be the same.
+        let least = match before.is_constant_count() && after.is_constant_count() {
+            true => ROUNDING_VARIANCE,
+            false => 0.0,
+        };
+        if let (Some((a, free_a)), Some((b, free_b))) =
+            (before.uncertainty(least), after.uncertainty(least))
         {
             let freedom = (a + b).powi(2) / (a * a / free_a + b * b / free_b);
             let [of_before, of_after] = [a, b].map(|it| t_quantile(freedom) * it.sqrt());
@@ -229,6 +235,15 @@ mod tests {
             verdict(equal(1.0, 9), equal(2.0, 9), None),
             Some(ChangeVerdict::Changed)
         );
+    }
+
+    #[test]
+    fn a_time_or_a_ratio_that_falls_to_zero_has_changed() {
+        for before in [[0.034, 0.035, 0.037], [0.2; 3]] {
+            let change = Change::between(measured(before), measured([0.0; 3]));
+            assert_eq!(change.verdict(None), Some(ChangeVerdict::Changed));
+            assert_eq!(change.interval, Some((-1.0, -1.0)));
+        }
     }
 
     /// Times of runs: most are near the least, and some take much longer.
