@@ -320,7 +320,15 @@ impl ProcCollector {
 }
 
 impl TickCollector for ProcCollector {
-    fn start(&mut self, _plan: &OpenPlan) {
+    fn start(&mut self, plan: &OpenPlan) {
+        // What pmtop has done since it read its own process is not in the machine's total.
+        let pid = std::process::id();
+        if let Some(mut own) = self.processes.remove(&pid) {
+            if let ProcessState::Ran(stat) = self.accounts.poll(pid) {
+                self.add_rows(plan, &stat, &mut own, &mut Collected::default());
+            }
+            self.processes.insert(pid, own);
+        }
         self.accounting.read_delta();
     }
 
