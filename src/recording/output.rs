@@ -64,6 +64,8 @@ pub(super) struct RecordingOutput {
 struct Block {
     offset: u64,
     header: BlockHeader,
+    /// That of the block before it.
+    previous: BlockHeader,
     text_bytes: u64,
     member: Option<(Deflater, Crc)>,
     /// What the file ends with, if it is compressed. The next write takes its place.
@@ -106,6 +108,7 @@ impl RecordingOutput {
             }
             self.block = Block {
                 offset: self.length,
+                previous: self.block.header,
                 ..Block::default()
             };
         }
@@ -116,8 +119,24 @@ impl RecordingOutput {
     /// time, or else are definitions.
     pub fn write(&mut self, parts: &[&[u8]], tick_time_ns: Option<u64>) -> io::Result<()> {
         let written = self.try_write(parts, tick_time_ns);
-        self.has_failed |= written.is_err();
+        if written.is_err() {
+            self.has_failed = true;
+            self.mark_unfinished();
+        }
         written
+    }
+
+    /// A compressed file that ends in a closed member passes for finished, so this opens it again.
+    fn mark_unfinished(&self) {
+        let previous = self.block.previous;
+        if self.length == self.block.offset && previous.bytes > 0 {
+            let header = BlockHeader {
+                bytes: 0,
+                ..previous
+            };
+            let _ = (self.file)
+                .write_all_at(&header.to_bytes(), self.length - u64::from(previous.bytes));
+        }
     }
 
     fn try_write(&mut self, parts: &[&[u8]], tick_time_ns: Option<u64>) -> io::Result<()> {

@@ -104,6 +104,27 @@ fn damage_to_a_compressed_file_costs_one_member_and_gives_no_wrong_tick() {
 }
 
 #[test]
+fn a_write_that_fails_leaves_the_file_unfinished_wherever_its_member_stands() {
+    for limit in (50_000..54_000).step_by(100) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("limited");
+        // Dropping the oldest ticks fails, as it does on a full disk.
+        let limited = Storage {
+            limit: Some((folder.path().join("gone"), limit)),
+            ..storage(true)
+        };
+        let mut writer = start(File::create(&path).unwrap(), limited);
+        let stored = (0..LENGTH)
+            .take_while(|at| writer.tick(&nth(*at)).is_ok())
+            .count();
+        drop(writer);
+        let mut reader = open(&std::fs::read(&path).unwrap()).unwrap();
+        assert_eq!(rest(&mut reader).len(), stored);
+        assert!(reader.left_out().is_some(), "{limit}");
+    }
+}
+
+#[test]
 fn a_limit_keeps_the_newest_ticks_and_is_never_passed() {
     const LIMIT: u64 = 50_000;
     for is_compressed in [false, true] {
