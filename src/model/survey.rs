@@ -105,7 +105,7 @@ impl Survey {
     pub fn peaks(&self, column: usize) -> Vec<Peak> {
         let mut all = Vec::from_iter(self.of(column));
         all.sort_by(|a, b| b.value.total_cmp(&a.value));
-        let distance = (self.length as f64 * PEAK_DISTANCE).max(2.0) as usize;
+        let distance = (self.length as f64 * PEAK_DISTANCE).max(1.0) as usize;
         let is_highest = |(rank, peak): &(usize, &Peak)| {
             let mut higher = all[..*rank].iter();
             higher.all(|it| it.position.abs_diff(peak.position) > distance)
