@@ -250,7 +250,15 @@ impl GenericEvent {
 
     /// Whether it counts something of which less is better.
     pub fn is_cost(&self) -> bool {
-        let words = ["misses", "faults", "wait", "-time", "-clock", "cycles"];
+        let words = [
+            "misses",
+            "faults",
+            "wait",
+            "-time",
+            "-clock",
+            "cycles",
+            "instructions",
+        ];
         words.iter().any(|word| self.name.contains(word))
     }
 }
