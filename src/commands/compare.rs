@@ -182,12 +182,9 @@ impl CompareCommand {
             });
             let mut catalog = self.names.extend(catalog)?;
             let chosen = self.columns.resolve(&mut catalog, "stat")?;
-            let (mut columns, mut conditions) = (chosen.quantities, Vec::new());
-            for text in &self.fail_if {
-                let condition = Condition::new(text, &catalog.registry, true)?;
-                condition.add_columns(&catalog.registry, &mut columns)?;
-                conditions.push(condition);
-            }
+            let mut columns = chosen.quantities;
+            let conditions =
+                Condition::parse_all(&self.fail_if, &catalog.registry, true, &mut columns)?;
             candidates.push(Candidate {
                 words: words.clone(),
                 setup: RunSetup {

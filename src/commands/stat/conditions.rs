@@ -27,7 +27,23 @@ pub(in crate::commands) struct Condition {
 }
 
 impl Condition {
-    pub fn new(text: &str, registry: &NameRegistry, has_baseline: bool) -> Result<Self, Failure> {
+    /// Parses each `--fail-if`, and adds what they name to the columns.
+    pub fn parse_all(
+        texts: &[String],
+        registry: &NameRegistry,
+        has_baseline: bool,
+        columns: &mut Vec<Quantity>,
+    ) -> Result<Vec<Self>, Failure> {
+        let mut conditions = Vec::new();
+        for text in texts {
+            let condition = Self::new(text, registry, has_baseline)?;
+            condition.add_columns(registry, columns)?;
+            conditions.push(condition);
+        }
+        Ok(conditions)
+    }
+
+    fn new(text: &str, registry: &NameRegistry, has_baseline: bool) -> Result<Self, Failure> {
         let expr = formula::parse_condition(text, registry);
         let expr = expr.map_err(|fault| Failure::usage(fault.render(text)))?;
         if let (false, Err(mut fault)) = (has_baseline, formula::parse(text, registry)) {
@@ -41,7 +57,7 @@ impl Condition {
     }
 
     /// Has what it names counted and reported, so that the report can be the next baseline.
-    pub fn add_columns(
+    fn add_columns(
         &self,
         registry: &NameRegistry,
         columns: &mut Vec<Quantity>,

@@ -115,12 +115,8 @@ impl<'a> Stat<'a> {
             perf_columns::flags(options, &catalog.registry)?.resolve(&mut catalog, "stat")?;
         let (registry, mut columns) = (&catalog.registry, chosen.quantities);
         let baseline = options.baseline.as_deref().map(read_baseline).transpose()?;
-        let mut conditions = Vec::new();
-        for text in &options.fail_if {
-            let condition = Condition::new(text, registry, baseline.is_some())?;
-            condition.add_columns(registry, &mut columns)?;
-            conditions.push(condition);
-        }
+        let conditions =
+            Condition::parse_all(&options.fail_if, registry, baseline.is_some(), &mut columns)?;
         let mut layout = None;
         if let Some(separator) = &options.separator {
             let mut paired = &[][..];

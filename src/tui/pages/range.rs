@@ -71,6 +71,15 @@ impl RangePage {
         }
     }
 
+    /// Where the ticks lie that the range is compared with.
+    fn side(&self) -> &'static str {
+        if self.ticks.start == 0 {
+            "after"
+        } else {
+            "before"
+        }
+    }
+
     /// Finds the first rows of both lists.
     fn rank(&mut self, sums: &RangeSums, state: &ScreenState, most: usize) {
         let (columns, at) = (state.columns.all(), state.charted_column());
@@ -117,12 +126,8 @@ impl RangePage {
         let name_width = area.width.saturating_sub(figures).min(MAX_NAME_WIDTH);
         let mut pen = canvas.line(cut_top(&mut area, 1), 0);
         pen.skip(name_width);
-        let beside = if self.ticks.start == 0 {
-            "after "
-        } else {
-            "before "
-        };
-        let headings = ["in range ", beside, "change ", "total "];
+        let beside = format!("{} ", self.side());
+        let headings = ["in range ", &beside, "change ", "total "];
         for heading in &headings[..3 + usize::from(has_total)] {
             pen.right(heading, FIGURE_WIDTH, theme.dim);
         }
@@ -215,11 +220,7 @@ impl Page for RangePage {
         let [start, end] = [start, range.time].map(|it| state.run.local_time(it, "%H:%M:%S"));
         let mut about = format!("{start} to {end} · {}", phrase::duration(range.seconds));
         if let Some(beside) = &sums.beside {
-            let side = if self.ticks.start == 0 {
-                "after"
-            } else {
-                "before"
-            };
+            let side = self.side();
             about += &format!(
                 " · compared with the {} {side} it",
                 phrase::duration(beside.seconds)
