@@ -24,6 +24,11 @@ use crate::{
     },
 };
 
+const KEEPING_TRIALS: PlanOptions<'static> = PlanOptions {
+    keep_trials: true,
+    ..PlanOptions::ON_TASKS
+};
+
 /// What a live source needs a collector for.
 #[derive(Clone, Copy)]
 pub(crate) struct CollectorRequest<'a> {
@@ -59,7 +64,7 @@ impl CollectorRequest<'_> {
             Target::Child(pid) => self.open_on_processes(&[*pid], None),
             Target::Named(name) => self.open_on_processes(&[], Some(name)),
             Target::CallingThread => {
-                let plan = self.plan(PlanOptions::ON_TASKS);
+                let plan = self.plan(KEEPING_TRIALS);
                 let collector = InheritedCollector::open(&plan, InheritedTarget::CallingThread);
                 ChosenCollector::new(CollectorKind::Threads, plan, collector)
             }
@@ -69,7 +74,6 @@ impl CollectorRequest<'_> {
     fn plan(&self, options: PlanOptions<'_>) -> OpenPlan {
         let options = PlanOptions {
             taken: self.yielded.unwrap_or(0),
-            keep_trials: true,
             ..options
         };
         OpenPlan::new(self.host, &self.demand.event_sets, options)
@@ -117,6 +121,8 @@ impl CollectorRequest<'_> {
         let mut plan = self.plan(PlanOptions {
             on: CountOn::Cpus,
             cpus: Some(cpus),
+            // The hook counts switches itself. While a trial of that event is open, even a disabled
+            // one, the kernel calls into perf at every switch on every CPU.
             ..PlanOptions::ON_TASKS
         });
         if let Some(problem) = plan.blocked {
@@ -167,7 +173,7 @@ impl CollectorRequest<'_> {
         let cpus: Vec<u32> = self.host.machine.housekeeping_cpus().collect();
         let mut plan = self.plan(PlanOptions {
             cpus: Some(&cpus),
-            ..PlanOptions::ON_TASKS
+            ..KEEPING_TRIALS
         });
         if plan.has_uprobes() {
             plan.withhold_uprobes_of_older_builds(&roots.present(self.host));
@@ -199,7 +205,7 @@ impl CollectorRequest<'_> {
         let plan = self.plan(PlanOptions {
             on: CountOn::Cpus,
             cpus: Some(cpus),
-            ..PlanOptions::ON_TASKS
+            ..KEEPING_TRIALS
         });
         let reason = if let Some(problem) = &plan.blocked {
             problem.clone()
@@ -230,7 +236,7 @@ impl CollectorRequest<'_> {
         let plan = self.plan(PlanOptions {
             prefer_proc: true,
             cpus: Some(cpus),
-            ..PlanOptions::ON_TASKS
+            ..KEEPING_TRIALS
         });
         let reason = plan.blocked.clone().unwrap_or(reason);
         let collector = ProcCollector::open(&plan, self.demand, reason);
