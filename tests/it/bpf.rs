@@ -1,6 +1,7 @@
 //! The BPF collector: how it is chosen, what it alone can show, and its limits.
 
 use std::{
+    collections::BTreeSet,
     fs,
     process::{Command, Stdio},
     thread::sleep,
@@ -160,6 +161,40 @@ fn a_stopped_pmtop_loses_no_switch() {
     signal(&stream.pmtop, Signal::CONT);
     let of_workers = counted(&stream.until_now(), "cs", |row| row["pid"] == workers.pid());
     assert_within(of_workers, 100_000.0, 3.0);
+}
+
+#[test]
+fn more_busy_switchers_than_a_cpus_cache_holds_keep_their_own_counts() {
+    require!(can_use_bpf(), BPF);
+    let events = "faults,cs,voluntary-switches,involuntary-switches";
+    let mut pmtop = typed(&format!("--format json -d 0.2 --by thread -e {events} --"));
+    let ticks = ticks(pmtop.arg(load()).args(["turns", "40", "3000"]));
+    let all_rows = ticks.iter().flat_map(rows);
+    let started = all_rows.filter(|row| row["tid"] != row["pid"]);
+    let mut faults = Vec::new();
+    for tid in BTreeSet::from_iter(started.filter_map(|row| row["tid"].as_u64())) {
+        let count = |event| counted(&ticks, event, |row| row["tid"] == tid);
+        let accounted = count("voluntary-switches") + count("involuntary-switches");
+        assert_within(count("cs"), accounted, 0.5);
+        faults.push(count("faults"));
+    }
+    assert_eq!(faults.len(), 40);
+    faults.sort_by(f64::total_cmp);
+    for (index, count) in faults.into_iter().enumerate() {
+        assert_within(count, (1 + index / 10) as f64 * 3000.0, 0.5);
+    }
+}
+
+#[test]
+fn no_counter_is_open_for_what_the_hook_counts_itself() {
+    require!(can_use_bpf(), BPF);
+    let mut stream = Stream::start(&mut typed("--format json -d 0.1 -e task-clock,cs"));
+    stream.next();
+    let files = fs::read_dir(format!("/proc/{}/fd", stream.pmtop.pid())).unwrap();
+    let targets = files.filter_map(|file| fs::read_link(file.unwrap().path()).ok());
+    let targets = Vec::from_iter(targets.map(|it| it.display().to_string()));
+    assert!(targets.iter().any(|it| it.contains("bpf")), "{targets:?}");
+    assert!(!targets.iter().any(|it| it.contains("perf_event")));
 }
 
 #[test]

@@ -14,6 +14,9 @@ char licence[] SECTION("license") = "Dual MIT/GPL";
 /* The verifier goes through every round of the loop, at each start. */
 #define MAX_QUEUED 24
 #define MIN_QUEUED_NANOSECONDS 10000000
+#define MAX_CACHED_TASKS 16
+/* Switches on one CPU since its last flush, after which a task is worth a place in the cache. */
+#define MIN_SWITCHES_TO_CACHE 64
 
 /* The numbers of `futex` and `futex_time64` for 32-bit programs, and of the newer calls for all.
  * No 64-bit call with one of the first two numbers ever blocks. */
@@ -76,6 +79,12 @@ struct cpu_totals {
     struct sums reading, others, unattributed;
 };
 
+/* A copy of an entry of `tasks`, which takes its place until the next flush. Unused if `id.tid` is 0. */
+struct cached_task {
+    struct task_id id;
+    struct task_sums entry;
+};
+
 struct cpu_state {
     /* The task on the CPU, as of the last switch or flush. */
     u64 task, instance;
@@ -84,6 +93,7 @@ struct cpu_state {
     u32 is_started, is_counted;
     struct accounting first;
     struct cpu_totals totals;
+    struct cached_task cache[MAX_CACHED_TASKS];
 };
 
 struct wait_id {
@@ -441,12 +451,41 @@ INLINE void identify(struct identity *identity, struct task_struct *task) {
         identity->cgroup = cgroup_of(task);
 }
 
+INLINE void copy_entry(struct task_sums *to, const struct task_sums *from) {
+    u32 unused_bytes = (MAX_COUNTERS - config.counters) * sizeof(u64);
+    probe_read_kernel(to, sizeof(*to) - unused_bytes, from);
+}
+
+/* A look-up in the hash map costs as much as the rest of the hook, so the tasks that switch most are
+ * summed in the CPU's cache. */
+INLINE struct task_sums *find_entry(struct cpu_state *cpu, const struct task_id *id) {
+    struct cached_task *cached = &cpu->cache[id->tid % MAX_CACHED_TASKS];
+    if (cached->id.tid == id->tid && cached->id.instance == id->instance)
+        return &cached->entry;
+    struct task_sums *entry = map_lookup_elem(&tasks, id);
+    if (!entry || cached->id.tid || entry->sums.switches < MIN_SWITCHES_TO_CACHE)
+        return entry;
+    cached->id = *id;
+    copy_entry(&cached->entry, entry);
+    return &cached->entry;
+}
+
+INLINE void write_back_cache(struct cpu_state *cpu) {
+    for (u32 index = 0; index < MAX_CACHED_TASKS; index++) {
+        struct cached_task *cached = &cpu->cache[index];
+        struct task_sums *entry = cached->id.tid ? map_lookup_elem(&tasks, &cached->id) : 0;
+        if (entry)
+            copy_entry(entry, &cached->entry);
+        cached->id.tid = 0;
+    }
+}
+
 /* The entry of the task that is on the CPU, brought up to date but for its sums. Null if the map
  * is full. */
 INLINE struct task_sums *entry_of(struct cpu_state *cpu, struct task_struct *task, u64 now,
                                   bool leaves) {
     struct task_id id = {instance_of(task), task->pid, cpu->cpu, cpu->epoch};
-    struct task_sums *entry = map_lookup_elem(&tasks, &id);
+    struct task_sums *entry = find_entry(cpu, &id);
     bool is_new = !entry;
     if (!entry) {
         entry = insert_zeros(&tasks, &id);
@@ -638,6 +677,7 @@ int flush(u64 *arguments) {
     cpu->cpu = index;
     end_slice(cpu, task, false);
     begin_slice(cpu, task, is_counted(task));
+    write_back_cache(cpu);
     cpu->epoch = arguments[0];
     cpu->is_started = true;
     map_update_elem(&flushed, &index, &cpu->totals, BPF_ANY);

@@ -166,17 +166,19 @@ pub(super) fn task_row(
 ) -> TaskCounts {
     let deltas = cpu.deltas(plan, sums);
     let mut counts = plan.resolver.task_counts(Ok(&deltas), accounted);
+    let mut busy_seconds = if owner == Owner::Idle {
+        Value::ZERO
+    } else {
+        deltas.seconds()
+    };
+    // No flush has ended its last slice, or written its cache back.
     if cpu.is_stopped {
-        for count in &mut counts {
-            *count = count.noted(Note::Partial);
+        for value in counts.iter_mut().chain([&mut busy_seconds]) {
+            *value = value.noted(Note::Partial);
         }
     }
     TaskCounts {
-        busy_seconds: if owner == Owner::Idle {
-            Value::ZERO
-        } else {
-            deltas.seconds()
-        },
+        busy_seconds,
         owner,
         cpu: Some(cpu.cpu.id),
         counts,
