@@ -31,13 +31,21 @@ impl HeapTrimmer {
     }
 }
 
-/// Has large blocks mapped on their own. glibc would raise its thresholds to the size of any that is
-/// freed, such as the kernel's BTF, and then keep twice as much free memory.
-pub(super) fn fix_thresholds() {
+/// Keeps glibc's allocator from holding on to free memory.
+pub(super) fn configure() {
     #[cfg(target_env = "gnu")]
-    for threshold in [libc::M_MMAP_THRESHOLD, libc::M_TRIM_THRESHOLD] {
+    for (parameter, value) in [
+        // It would raise these two to the size of any large block that is freed, such as the
+        // kernel's BTF, and then keep twice as much.
+        (libc::M_MMAP_THRESHOLD, 1 << 20),
+        (libc::M_TRIM_THRESHOLD, 1 << 20),
+        // The threads take turns, and so can fill each other's gaps.
+        (libc::M_ARENA_MAX, 1),
+        // Small blocks that it keeps apart would be merged at each tick's first large allocation.
+        (libc::M_MXFAST, 0),
+    ] {
         // SAFETY: it takes no pointer.
-        unsafe { libc::mallopt(threshold, 1 << 20) };
+        unsafe { libc::mallopt(parameter, value) };
     }
 }
 

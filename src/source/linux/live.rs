@@ -94,7 +94,7 @@ impl LiveSource {
             Target::Child(_) | Target::Named(_) => check_pids(&Procfs::new(&host.roots), &[])?,
             Target::CallingThread => {}
         }
-        heap::fix_thresholds();
+        heap::configure();
         let mut live = Self {
             host: host.clone(),
             target: target.clone(),
@@ -280,13 +280,14 @@ impl LiveSource {
             mut tick,
             ended,
             mut reopen,
+            accounted,
         } = session.finish_tick();
         // After a delay the next tick gets its full length, rather than making up for it.
         let due = self.scheduled + self.demand.interval;
         let is_on_time = due <= ended && session.began - due < self.demand.interval / 10;
         self.scheduled = if is_on_time { due } else { session.began };
 
-        self.gauges.add_to(&mut tick);
+        self.gauges.add_to(&mut tick, accounted);
         self.profiler.add_to(&mut tick);
         let of_machine = self
             .neighbours

@@ -9,6 +9,7 @@ use std::{
 use super::{
     collect::{ReopenReason, TickCollector, UncoreCounters, WatchedProcesses},
     open::OpenPlan,
+    procfs::MachineCounters,
 };
 use crate::{
     machine::CpuSet,
@@ -38,6 +39,7 @@ pub(super) struct FinishedTick {
     pub tick: Tick,
     pub ended: Instant,
     pub reopen: Option<ReopenReason>,
+    pub accounted: Option<MachineCounters>,
 }
 
 impl CounterSession {
@@ -115,6 +117,7 @@ impl CounterSession {
             tick,
             ended,
             reopen: collected.reopen,
+            accounted: collected.accounted,
         }
     }
 

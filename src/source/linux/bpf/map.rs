@@ -11,8 +11,8 @@ use rustix::io::Errno;
 
 use super::syscall;
 
-/// The entries that one system call reads.
-const BATCH_ENTRIES: usize = 256;
+/// The entries that one system call reads. Most ticks have few, and their buffer is cleared each time.
+const BATCH_ENTRIES: usize = 64;
 
 /// The size of a map.
 #[derive(Clone, Copy, Debug)]

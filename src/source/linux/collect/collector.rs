@@ -11,7 +11,12 @@ use crate::{
     problem::Problem,
     source::{
         CpuCounts, Owner, TaskCounts, Thread, TotalCounts, UnattributedOwner,
-        linux::{open::OpenPlan, perf::DescendantWatch, procfs::ProcessTree, wakeups::Wakeups},
+        linux::{
+            open::OpenPlan,
+            perf::DescendantWatch,
+            procfs::{MachineCounters, ProcessTree},
+            wakeups::Wakeups,
+        },
         reconcile::IndependentTotal,
     },
     value::Value,
@@ -95,6 +100,9 @@ pub(crate) struct Collected {
     pub duration: Option<Duration>,
     /// When the interval ended, if the collector went on counting for it after it was called.
     pub ended: Option<Instant>,
+    /// The change in the CPUs' accounting, from a collector that reads it in every tick. On a large
+    /// machine `/proc/stat` is slow to make, and this spares a second reading.
+    pub accounted: Option<MachineCounters>,
 }
 
 impl Collected {

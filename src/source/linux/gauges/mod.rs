@@ -5,7 +5,10 @@ mod system;
 mod throttling;
 
 use self::{memory::MemoryReader, system::SystemReader, throttling::ThrottlingReader};
-use super::{procfs::Procfs, roots::Roots};
+use super::{
+    procfs::{MachineCounters, Procfs},
+    roots::Roots,
+};
 use crate::{
     registry::KernelStat,
     source::{Demand, Tick},
@@ -34,9 +37,10 @@ impl Gauges {
         self.system = demand.system.then(|| SystemReader::start(roots));
     }
 
-    pub fn add_to(&mut self, tick: &mut Tick) {
+    /// `accounted` is the change in the CPUs' accounting, if the collector has read that already.
+    pub fn add_to(&mut self, tick: &mut Tick, accounted: Option<MachineCounters>) {
         if let Some(system) = &mut self.system {
-            tick.status.system = Some(system.read(tick.seconds).into());
+            tick.status.system = Some(system.read(tick.seconds, accounted).into());
         }
         if let Some(throttling) = &mut self.throttling {
             throttling.add_to(tick);

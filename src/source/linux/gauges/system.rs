@@ -3,7 +3,7 @@
 use crate::source::{
     CpuModes, Pressure, SystemState, Usage,
     linux::{
-        procfs::{CpuAccounting, ProcField, ProcFields},
+        procfs::{CpuAccounting, MachineCounters, ProcField, ProcFields},
         roots::{PolledFile, Roots, field, kibibytes},
     },
 };
@@ -28,8 +28,9 @@ impl SystemReader {
         }
     }
 
-    /// `seconds` have passed since the last call.
-    pub fn read(&mut self, seconds: f64) -> SystemState {
+    /// `seconds` have passed since the last call. `accounted` is given in every call or in none.
+    pub fn read(&mut self, seconds: f64, accounted: Option<MachineCounters>) -> SystemState {
+        let accounted = accounted.unwrap_or_else(|| self.accounting.read_delta());
         let load = self.loadavg.read().split(' ').next();
         let load = load.and_then(|it| it.parse().ok());
         let meminfo = self.meminfo.read();
@@ -38,7 +39,7 @@ impl SystemReader {
             memory: usage(meminfo, "MemTotal", "MemAvailable"),
             swap: usage(meminfo, "SwapTotal", "SwapFree").filter(|it| it.size > 0),
             pressure: self.read_pressure(),
-            cpus: self.read_modes(seconds),
+            cpus: modes(&accounted, seconds),
         }
     }
 
@@ -53,29 +54,28 @@ impl SystemReader {
             memory: memory?,
         })
     }
+}
 
-    fn read_modes(&mut self, seconds: f64) -> Vec<CpuModes> {
-        let change = self.accounting.read_delta();
-        let modes = change.cpus.iter().filter_map(|(&cpu, times)| {
-            let parts = [
-                times[ProcField::UserTime]?,
-                times[ProcField::SystemTime]?,
-                change.io_wait.get(&cpu).copied()?,
-                times[ProcField::StealTime]?,
-            ];
-            // Each is rounded to the kernel's clock ticks, so together they can exceed the interval.
-            let whole = (seconds * 1e9).max(parts.iter().sum::<u64>() as f64);
-            let [user, kernel, io_wait, steal] = parts.map(|part| (part as f64 / whole) as f32);
-            Some(CpuModes {
-                cpu,
-                user,
-                kernel,
-                io_wait,
-                steal,
-            })
-        });
-        modes.collect()
-    }
+fn modes(change: &MachineCounters, seconds: f64) -> Vec<CpuModes> {
+    let modes = change.cpus.iter().filter_map(|(&cpu, times)| {
+        let parts = [
+            times[ProcField::UserTime]?,
+            times[ProcField::SystemTime]?,
+            change.io_wait.get(&cpu).copied()?,
+            times[ProcField::StealTime]?,
+        ];
+        // Each is rounded to the kernel's clock ticks, so together they can exceed the interval.
+        let whole = (seconds * 1e9).max(parts.iter().sum::<u64>() as f64);
+        let [user, kernel, io_wait, steal] = parts.map(|part| (part as f64 / whole) as f32);
+        Some(CpuModes {
+            cpu,
+            user,
+            kernel,
+            io_wait,
+            steal,
+        })
+    });
+    modes.collect()
 }
 
 fn usage(meminfo: &str, size: &str, free: &str) -> Option<Usage> {
@@ -119,17 +119,17 @@ mod tests {
             pressure: None,
             cpus: vec![modes],
         };
-        assert_eq!(reader.read(2.0), expected);
+        assert_eq!(reader.read(2.0, None), expected);
 
         tree.write("proc/stat", "cpu2 64 10 22 10 100 3 2 15 0 0");
-        let modes = reader.read(0.25).cpus[0];
+        let modes = reader.read(0.25, None).cpus[0];
         assert!((modes.user + modes.kernel - 1.0).abs() < 1e-6, "{modes:?}");
 
         for (file, percent) in [("cpu", "31.00"), ("io", "12.50"), ("memory", "0.00")] {
             let text = format!("some avg10={percent} avg60=9.00 total=1\nfull avg10=7.00 total=1");
             tree.write(&format!("proc/pressure/{file}"), &text);
         }
-        let pressure = SystemReader::start(&tree.roots()).read(1.0).pressure;
+        let pressure = SystemReader::start(&tree.roots()).read(1.0, None).pressure;
         assert_eq!(pressure.map(|it| (it.cpu, it.io)), Some((31.0, 12.5)));
     }
 }

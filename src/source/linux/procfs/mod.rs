@@ -20,7 +20,7 @@ pub(crate) use self::reader::Statm;
 pub(crate) use self::{
     counters::{ProcCounters, ProcField, ProcFields},
     cpus::{CpuAccounting, MachineCounters},
-    names::{NameMatcher, full_name, invocation},
+    names::{NameMatcher, full_name, has_command_line, invocation},
     process_tree::{ProcessTree, check_pids},
     reader::{Procfs, TaskIds, own_tid},
     visibility::limits_of_view,

@@ -49,6 +49,11 @@ pub(crate) fn invocation(procfs: &Procfs, stat: &Stat) -> Invocation {
     }
 }
 
+/// Whether a process still has these arguments.
+pub(crate) fn has_command_line(procfs: &Procfs, pid: u32, known: &CommandLine) -> bool {
+    (procfs.arguments(pid)).is_some_and(|text| text.split('\0').eq(known.arguments()))
+}
+
 /// The search of `--follow`.
 pub(crate) struct NameMatcher {
     pub name: String,

@@ -62,7 +62,7 @@ impl TaskTable {
         if seen.has_ended {
             self.mark_ended(key);
         } else if !seen.is_kernel_thread {
-            self.refresh_invocation(process_key);
+            self.refresh_invocation(process_key, Some(seen.parent));
         }
         if self.with_cgroups {
             let live = (!seen.has_ended).then_some(seen.ids);

@@ -125,7 +125,7 @@ impl TaskTable {
         let live_ids = ids.filter(|_| !entry.has_ended);
         if let Some(ids) = live_ids {
             self.refresh_user(process, ids.pid);
-            self.refresh_invocation(process);
+            self.refresh_invocation(process, None);
         }
         if self.with_cgroups {
             self.refresh_cgroup(process, live_ids, sampled_cgroup);
@@ -213,7 +213,7 @@ impl TaskTable {
         let unread = self.processes.iter();
         let unread = unread.filter(|(_, it)| !it.invocation_reads.has_begun());
         for key in Vec::from_iter(unread.map(|(key, _)| *key)) {
-            self.refresh_invocation(key);
+            self.refresh_invocation(key, None);
         }
         for key in keys {
             threads.extend(match self.thread(key) {

@@ -7,19 +7,28 @@ use super::{TaskKey, TaskTable};
 use crate::source::{
     Invocation,
     linux::procfs::{
-        TaskIds, invocation,
+        TaskIds, has_command_line, invocation,
         stat::{self, Stat},
     },
 };
 
 impl TaskTable {
-    /// Reads a live process's invocation, if that is due.
-    pub(super) fn refresh_invocation(&mut self, key: TaskKey) -> Option<()> {
+    /// Reads a live process's invocation, if that is due. A caller that knows its `parent` spares the
+    /// reading of `stat` while nothing changes.
+    pub(super) fn refresh_invocation(&mut self, key: TaskKey, parent: Option<u32>) -> Option<()> {
         let process = self.processes.get_mut(&key)?;
         if !process.invocation_reads.take(self.tick) {
             return Some(());
         }
-        let stat = (self.procfs).thread_stat(TaskIds::main_thread(process.shared.pid))?;
+        let (pid, known) = (process.shared.pid, &process.shared.invocation);
+        if let Some(command) = &known.command
+            && parent.is_some()
+            && parent == known.ppid
+            && has_command_line(&self.procfs, pid, command)
+        {
+            return Some(());
+        }
+        let stat = self.procfs.thread_stat(TaskIds::main_thread(pid))?;
         // An exiting process has no arguments left, and a later one may have the id.
         let is_same = !process.is_described || stat::started(&stat) == process.shared.started;
         if is_same && !stat::is_exiting(&stat) {

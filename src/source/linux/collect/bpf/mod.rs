@@ -231,6 +231,7 @@ impl BpfCollector {
                     let idle = task_row(plan, cpu, Owner::Idle, &sums.others, &ProcCounters::ZERO);
                     collected.tasks.push(idle);
                 }
+                collected.accounted = Some(accounted);
                 let mut total = TotalCounts::of_cpus(events, &collected.cpus);
                 // A CPU has a wait only once that is over, so the tasks' sum takes its place.
                 plan.resolver.withhold_run_wait(&mut total.counts);

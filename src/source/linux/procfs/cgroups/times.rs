@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use super::hierarchy::Hierarchy;
+use super::{hierarchy::Hierarchy, ids::CgroupIds};
 use crate::source::{
     Throttling,
     linux::{
@@ -66,12 +66,21 @@ impl CgroupTimes {
 
 /// A reader of the time for which cgroups were throttled, from their `cpu.stat`.
 #[derive(Debug)]
-pub(crate) struct Throttles(Option<CgroupTimes>);
+pub(crate) struct Throttles {
+    times: Option<CgroupTimes>,
+    /// `/` is the machine's root cgroup, and not a container's. That cannot be limited, and its
+    /// `cpu.stat` is the slowest to read.
+    skips_root: bool,
+}
 
 impl Throttles {
     pub fn start(roots: &Roots) -> Self {
         let hierarchy = Hierarchy::of_controller(roots, "cpu");
-        Self(hierarchy.map(|it| CgroupTimes::start(it, throttled_time)))
+        let root = (hierarchy.as_ref()).and_then(|it| it.folder("/")?.metadata().ok());
+        Self {
+            times: hierarchy.map(|it| CgroupTimes::start(it, throttled_time)),
+            skips_root: root.is_some_and(|it| it.ino() == CgroupIds::ROOT),
+        }
     }
 
     /// The throttling since the last call, of these cgroups and those above them, where they have
@@ -81,7 +90,7 @@ impl Throttles {
         let mut changes = Vec::new();
         let mut readable = BTreeSet::new();
         for cgroup in active {
-            let hierarchy = self.0.as_ref().map(|times| &times.hierarchy);
+            let hierarchy = self.times.as_ref().map(|times| &times.hierarchy);
             if hierarchy.is_some_and(|it| it.folder(cgroup).is_some()) {
                 readable.extend(Path::new(cgroup).ancestors().filter_map(Path::to_str));
             } else {
@@ -93,8 +102,11 @@ impl Throttles {
                 });
             }
         }
+        if self.skips_root {
+            readable.remove("/");
+        }
         for cgroup in readable {
-            if let Some(times) = &mut self.0
+            if let Some(times) = &mut self.times
                 && let Some(time) = times.read_delta(cgroup)
             {
                 let folder = times.hierarchy.folder(cgroup).filter(|_| !time.is_zero());
