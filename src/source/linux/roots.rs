@@ -33,13 +33,24 @@ impl Roots {
 pub(super) struct PolledFile {
     file: Option<File>,
     buffer: Vec<u8>,
+    /// A read can stop short of both the buffer's end and the file's.
+    comes_in_parts: bool,
 }
 
 impl PolledFile {
+    /// For a file whose whole text the kernel makes at once.
     pub fn open(path: impl AsRef<Path>) -> Self {
         Self {
             file: File::open(path).ok(),
-            buffer: Vec::new(),
+            ..Self::default()
+        }
+    }
+
+    /// For a file that the kernel makes record by record, as many as fit a page.
+    pub fn open_list(path: impl AsRef<Path>) -> Self {
+        Self {
+            comes_in_parts: true,
+            ..Self::open(path)
         }
     }
 
@@ -53,6 +64,9 @@ impl PolledFile {
             match file.read_at(&mut self.buffer[length..], length as u64) {
                 Ok(0) | Err(_) => break,
                 Ok(more) => length += more,
+            }
+            if length < self.buffer.len() && !self.comes_in_parts {
+                break;
             }
         }
         str::from_utf8(&self.buffer[..length]).unwrap_or_default()

@@ -52,6 +52,7 @@ struct ShownCell {
 
 impl ShownCell {
     /// None for a symbol of several characters.
+    #[inline(always)]
     fn of(cell: &Cell) -> Option<Self> {
         let symbol = match cell.symbol().as_bytes() {
             [ascii] => char::from(*ascii),
@@ -118,6 +119,8 @@ impl Painter {
             let now = ShownCell::of(cell);
             if std::mem::take(&mut is_hidden) {
                 *shown = None;
+            } else if now == blank && *shown == blank {
+                continue;
             } else {
                 let is_narrow = now.is_some_and(|it| matches!(it.symbol, ' '..='~' | '─'..='▟'));
                 is_hidden = !is_narrow && cell.symbol().width() > 1;

@@ -48,10 +48,10 @@ impl CpuAccounting {
             idle: BTreeMap::new(),
         };
         if wanted.intersects(ProcFields::RUN_WAIT) {
-            accounting.schedstat = PolledFile::open(roots.proc.join("schedstat"));
+            accounting.schedstat = PolledFile::open_list(roots.proc.join("schedstat"));
         }
         if wanted.intersects(ProcFields::FAULTS) {
-            accounting.vmstat = PolledFile::open(roots.proc.join("vmstat"));
+            accounting.vmstat = PolledFile::open_list(roots.proc.join("vmstat"));
         }
         accounting.read_delta();
         accounting

@@ -60,11 +60,27 @@ impl Drain {
 
     /// Flushes every CPU, and takes what is complete then. A CPU that fails is marked as stopped.
     pub fn run(&mut self, cpus: &mut [CpuCounters], table: &mut TaskTable) {
+        self.flush(cpus);
+        self.take_flushed(cpus, table);
+    }
+
+    /// The same, and reads the counters' times. Both interrupt each CPU, and one that is idle has to
+    /// wake only once if they come together.
+    pub fn end_interval(&mut self, cpus: &mut [CpuCounters], table: &mut TaskTable) {
+        self.flush(cpus);
+        cpus.iter_mut().for_each(CpuCounters::read_times);
+        self.take_flushed(cpus, table);
+    }
+
+    fn flush(&mut self, cpus: &mut [CpuCounters]) {
         self.epoch = self.epoch.wrapping_add(1);
         for cpu in cpus.iter_mut() {
             let flushed = self.hooks.flush.run(&[self.epoch.into()], Some(cpu.cpu.id));
             cpu.is_stopped |= flushed.is_err();
         }
+    }
+
+    fn take_flushed(&mut self, cpus: &mut [CpuCounters], table: &mut TaskTable) {
         let before = self.now();
         for (cpu, totals) in cpus.iter_mut().zip(&mut self.latest) {
             cpu.is_stopped |= self.hooks.flushed.get(&cpu.cpu.id, totals).is_err();

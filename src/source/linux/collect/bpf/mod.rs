@@ -161,8 +161,7 @@ impl BpfCollector {
     }
 
     fn end_interval(&mut self) {
-        self.drain.run(&mut self.cpus, &mut self.table);
-        self.cpus.iter_mut().for_each(CpuCounters::read_times);
+        self.drain.end_interval(&mut self.cpus, &mut self.table);
     }
 
     /// The rows of tasks, with the threads that they are of.
