@@ -41,6 +41,7 @@ mod perf;
 mod procfs;
 #[cfg(feature = "cli")]
 mod profile;
+mod read_schedule;
 #[cfg(feature = "cli")]
 mod regions;
 mod roots;

@@ -1,6 +1,6 @@
 //! Reads for how long CPU limits have held cgroups back, and estimates each task's part in that.
 
-use std::{path::Path, sync::Arc};
+use std::{path::Path, sync::Arc, time::SystemTime};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -13,6 +13,7 @@ use crate::{
                 Procfs,
                 cgroups::{Membership, Throttles},
             },
+            read_schedule::ReadSchedule,
             roots::Roots,
         },
     },
@@ -21,12 +22,25 @@ use crate::{
 
 /// A task that ran and waited for less of a tick than this has its cgroup not looked up.
 const MIN_SHARE_OF_TICK: f64 = 0.002;
+/// One that waited for less than this is hardly throttled, and has it looked up only now and then.
+const MIN_SHARE_OF_WAITING: f64 = 0.01;
 
 /// A reader of `throttled-time`.
 #[derive(Debug)]
 pub(super) struct ThrottlingReader {
     procfs: Procfs,
     throttles: Throttles,
+    /// Those of the processes that mattered in the last tick, by their ids and starts.
+    known: FxHashMap<(u32, SystemTime), KnownCgroup>,
+    tick: u64,
+}
+
+/// A process's cgroup as of some tick.
+#[derive(Debug, Default)]
+struct KnownCgroup {
+    cgroup: RowCgroup,
+    read_in: u64,
+    reads: ReadSchedule,
 }
 
 /// What a row of a tick has done, in nanoseconds.
@@ -40,11 +54,12 @@ struct CpuDemand {
 }
 
 /// Where a row of a tick ran.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 enum RowCgroup {
     In(Arc<str>),
     /// It wanted too little CPU time for a limit to matter.
     Negligible,
+    #[default]
     Unknown,
 }
 
@@ -53,6 +68,8 @@ impl ThrottlingReader {
         Self {
             procfs: Procfs::new(roots),
             throttles: Throttles::start(roots),
+            known: FxHashMap::default(),
+            tick: 0,
         }
     }
 
@@ -62,19 +79,7 @@ impl ThrottlingReader {
         };
         let run_wait = tick.index_of(KernelStat::RunWait);
         let demands = Vec::from_iter(tick.tasks.iter().map(|it| CpuDemand::of(it, run_wait)));
-        let mut looked_up = FxHashMap::default();
-        let mut cgroups = Vec::with_capacity(demands.len());
-        for (task, demand) in tick.tasks.iter().zip(&demands) {
-            let matters = demand.busy + demand.run_wait >= MIN_SHARE_OF_TICK * tick.seconds * 1e9;
-            cgroups.push(match (task.owner.cgroup(), task.owner.process()) {
-                (Some(cgroup), _) => RowCgroup::In(cgroup.clone()),
-                _ if !matters => RowCgroup::Negligible,
-                (None, Some(process)) => (looked_up.entry(process.pid))
-                    .or_insert_with(|| self.look_up(process))
-                    .clone(),
-                (None, None) => RowCgroup::Unknown,
-            });
-        }
+        let cgroups = self.cgroups_of(tick, &demands, run_wait.is_some());
         tick.throttling = (self.throttles).read_delta(cgroups.iter().filter_map(|it| it.path()));
         let times = times_of_rows(&tick.throttling, &cgroups, &demands, tick.online_cpus);
         for (task, time) in tick.tasks.iter_mut().zip(times) {
@@ -84,13 +89,46 @@ impl ThrottlingReader {
         }
     }
 
-    /// A process that has ended is taken to have run where its parent does.
-    fn look_up(&self, process: &Process) -> RowCgroup {
-        let of = |pid| Membership::of(&self.procfs, pid, || Some(pid));
-        match of(process.pid).or_else(|| of(process.invocation.ppid?)) {
-            Some(membership) => RowCgroup::In(membership.shown),
-            None => RowCgroup::Unknown,
+    /// Each row's cgroup. `has_waits` says whether the rows' waits for a CPU are counted.
+    fn cgroups_of(
+        &mut self,
+        tick: &Tick,
+        demands: &[CpuDemand],
+        has_waits: bool,
+    ) -> Vec<RowCgroup> {
+        self.tick += 1;
+        let length = tick.seconds * 1e9;
+        let mut earlier = std::mem::take(&mut self.known);
+        let mut cgroups = Vec::with_capacity(demands.len());
+        for (task, demand) in tick.tasks.iter().zip(demands) {
+            let matters = demand.busy + demand.run_wait >= MIN_SHARE_OF_TICK * length;
+            cgroups.push(match (task.owner.cgroup(), task.owner.process()) {
+                (Some(cgroup), _) => RowCgroup::In(cgroup.clone()),
+                _ if !matters => RowCgroup::Negligible,
+                (None, Some(process)) => {
+                    let key = (process.pid, process.started);
+                    let known = self.known.entry(key);
+                    let known = known.or_insert_with(|| earlier.remove(&key).unwrap_or_default());
+                    let may_be_held =
+                        !has_waits || demand.run_wait >= MIN_SHARE_OF_WAITING * length;
+                    if known.read_in < self.tick && (known.reads.take(self.tick) || may_be_held) {
+                        (known.cgroup, known.read_in) = (look_up(&self.procfs, process), self.tick);
+                    }
+                    known.cgroup.clone()
+                }
+                (None, None) => RowCgroup::Unknown,
+            });
         }
+        cgroups
+    }
+}
+
+/// A process that has ended is taken to have run where its parent does.
+fn look_up(procfs: &Procfs, process: &Process) -> RowCgroup {
+    let of = |pid| Membership::of(procfs, pid, || Some(pid));
+    match of(process.pid).or_else(|| of(process.invocation.ppid?)) {
+        Some(membership) => RowCgroup::In(membership.shown),
+        None => RowCgroup::Unknown,
     }
 }
 
@@ -185,9 +223,10 @@ fn parts_of(held: f64, rows: &[CpuDemand], online_cpus: u32) -> Vec<f64> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
+    use std::{os::unix::fs::symlink, time::Duration};
 
     use super::*;
+    use crate::{model::script, source::linux::testing::machines::Tree};
 
     /// The times of rows in these cgroups with these busy times and waits, if `/a` was held for 900.
     fn times(rows: &[(&str, f64, f64)]) -> Vec<Option<f64>> {
@@ -223,6 +262,32 @@ mod tests {
             ("", 50.0, 950.0),
         ];
         assert_eq!(times(&rows), [Some(900.0), Some(20.0), Some(0.0), None]);
+    }
+
+    #[test]
+    fn a_move_to_another_cgroup_shows_at_once_if_the_task_waits_and_else_within_eight_ticks() {
+        for (run_wait, most_ticks) in [(5e7, 1), (0.0, 8)] {
+            let tree = Tree::empty();
+            tree.write("proc/7/task/7/cgroup", "");
+            symlink(
+                std::process::id().to_string(),
+                tree.roots().proc.join("self"),
+            )
+            .unwrap();
+            let mut reader = ThrottlingReader::start(&tree.roots());
+            let tick = Tick::scripted(1, &[]).with_task(script::task(7, "a"), 0, 0.5, &[]);
+            let demands = [CpuDemand {
+                busy: 5e8,
+                run_wait,
+                ..CpuDemand::default()
+            }];
+            for (path, ticks) in [("/old", 16), ("/new", most_ticks)] {
+                tree.write("proc/7/task/7/cgroup", &format!("0::{path}"));
+                let seen =
+                    Vec::from_iter((0..ticks).map(|_| reader.cgroups_of(&tick, &demands, true)));
+                assert_eq!(seen[ticks - 1][0].path(), Some(path));
+            }
+        }
     }
 
     #[test]

@@ -10,7 +10,6 @@ mod from_proc;
 mod from_records;
 mod invocations;
 mod polled;
-mod read_schedule;
 
 use std::{
     collections::HashMap,
@@ -22,9 +21,9 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub(crate) use self::from_hook::SeenTask;
-use self::read_schedule::ReadSchedule;
 use super::{
     procfs::{ProcCounters, Procfs, TaskIds, cgroups::CgroupIds, full_name},
+    read_schedule::ReadSchedule,
     roots::Roots,
 };
 use crate::source::{Invocation, Process, Thread};
@@ -93,6 +92,7 @@ struct ProcessEntry {
     /// The ticks in which its user and its cgroup were last read.
     user_read_in: Option<u64>,
     cgroup_read_in: Option<u64>,
+    /// A server can rewrite its arguments, and an exec can keep the name.
     invocation_reads: ReadSchedule,
     /// Its path in the hierarchy to which samples refer, which need not be the one that is shown.
     sampled_cgroup: Option<Arc<str>>,

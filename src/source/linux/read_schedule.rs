@@ -1,9 +1,8 @@
-//! How often a process's command line is read.
+//! How often pmtop reads again what a process seldom changes, and no record tells of.
 
-/// A server can rewrite its arguments, and an exec can keep the name; nothing tells of either.
 const MAX_TICKS_BETWEEN_READS: u64 = 8;
 
-/// When a process's invocation is next read, if it runs then. The default is at once.
+/// When something of a process is next read, if that runs then. The default is at once.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct ReadSchedule {
     due: u64,
