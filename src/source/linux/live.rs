@@ -179,7 +179,7 @@ impl LiveSource {
 
     fn start_gauges(&mut self) {
         let has_tasks = self.has_tasks(&self.demand);
-        (self.gauges).start(&self.host.roots, &self.demand, has_tasks);
+        (self.gauges).start(&self.host.roots, &self.demand, &self.target, has_tasks);
         if !self.demand.neighbours || matches!(self.target, Target::Cpus(_)) {
             self.neighbours = None;
         } else if self.neighbours.is_none() {

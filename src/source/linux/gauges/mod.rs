@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     registry::KernelStat,
-    source::{Demand, Tick},
+    source::{Demand, Target, Tick},
 };
 
 /// The readers that a demand calls for.
@@ -24,7 +24,7 @@ pub(super) struct Gauges {
 
 impl Gauges {
     /// Begins an interval. `has_tasks` says whether its tick will have rows for tasks.
-    pub fn start(&mut self, roots: &Roots, demand: &Demand, has_tasks: bool) {
+    pub fn start(&mut self, roots: &Roots, demand: &Demand, target: &Target, has_tasks: bool) {
         let wants = |stat| has_tasks && demand.has(stat);
         let with_swap = wants(KernelStat::Swap);
         let earlier = self.memory.take();
@@ -33,7 +33,9 @@ impl Gauges {
             (memory.with_swap, memory.lists_all) = (with_swap, demand.idle_tasks);
             self.memory = Some(memory);
         }
-        self.throttling = wants(KernelStat::ThrottledTime).then(|| ThrottlingReader::start(roots));
+        let sees_all_tasks = *target == Target::Cpus(None);
+        self.throttling = wants(KernelStat::ThrottledTime)
+            .then(|| ThrottlingReader::start(roots, sees_all_tasks));
         self.system = demand.system.then(|| SystemReader::start(roots));
     }
 

@@ -64,10 +64,10 @@ enum RowCgroup {
 }
 
 impl ThrottlingReader {
-    pub fn start(roots: &Roots) -> Self {
+    pub fn start(roots: &Roots, sees_all_tasks: bool) -> Self {
         Self {
             procfs: Procfs::new(roots),
-            throttles: Throttles::start(roots),
+            throttles: Throttles::start(roots, sees_all_tasks),
             known: FxHashMap::default(),
             tick: 0,
         }
@@ -178,7 +178,8 @@ fn times_of_rows(
         let parts = parts_of(held.unwrap_or(0.0), &under, online_cpus);
         for (at, part) in rows.into_iter().zip(parts) {
             if held.is_none() {
-                if cgroups[at].path() == Some(&limit.cgroup) {
+                // A limit that is known was read, and then its time is unknown for all beneath it.
+                if cgroups[at].path() == Some(&limit.cgroup) || limit.limit.is_some() {
                     times[at] = Value::Absent(Absence::NotCounted);
                 }
             } else if Some(part) > times[at].number() {
@@ -274,7 +275,7 @@ mod tests {
                 tree.roots().proc.join("self"),
             )
             .unwrap();
-            let mut reader = ThrottlingReader::start(&tree.roots());
+            let mut reader = ThrottlingReader::start(&tree.roots(), true);
             let tick = Tick::scripted(1, &[]).with_task(script::task(7, "a"), 0, 0.5, &[]);
             let demands = [CpuDemand {
                 busy: 5e8,

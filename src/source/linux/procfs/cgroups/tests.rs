@@ -69,7 +69,7 @@ fn a_limit_above_the_task_is_found_in_the_first_tick() {
         "sys/fs/cgroup/pod/cpu.stat",
         "nr_periods 5\nthrottled_usec 1000",
     );
-    let mut throttles = Throttles::start(&tree.roots());
+    let mut throttles = Throttles::start(&tree.roots(), true);
     tree.write(
         "sys/fs/cgroup/pod/cpu.stat",
         "nr_periods 15\nthrottled_usec 801000",
@@ -83,9 +83,29 @@ fn a_limit_above_the_task_is_found_in_the_first_tick() {
 }
 
 #[test]
+fn throttling_is_never_put_in_a_later_tick_than_its_own() {
+    for sees_all_tasks in [true, false] {
+        let tree = mounted("/", "fs/cgroup", "cgroup2 none rw");
+        let mut throttles = Throttles::start(&tree.roots(), sees_all_tasks);
+        let mut tick = |total_milliseconds: u32, active: &str| {
+            let stat = format!("nr_periods 1\nthrottled_usec {total_milliseconds}000");
+            tree.write("sys/fs/cgroup/pod/cpu.stat", &stat);
+            throttles.read_delta([active])
+        };
+        assert_eq!(tick(800, "/pod"), [throttled("/pod", Some(800))]);
+        // Its task leaves late in this tick, and comes back late in the fourth.
+        assert_eq!(tick(1500, "/"), [throttled("/pod", Some(700))]);
+        assert_eq!(tick(1500, "/"), []);
+        let expected = sees_all_tasks.then_some(30);
+        assert_eq!(tick(1530, "/pod"), [throttled("/pod", expected)]);
+        assert_eq!(tick(2330, "/pod"), [throttled("/pod", Some(800))]);
+    }
+}
+
+#[test]
 fn a_container_reads_its_own_part_of_a_hierarchy_and_knows_nothing_of_the_rest() {
     let tree = mounted("/docker/1f", "fs/cgroup/cpu", "cgroup none rw,cpu,cpuacct");
-    let mut throttles = Throttles::start(&tree.roots());
+    let mut throttles = Throttles::start(&tree.roots(), true);
     tree.write(
         "sys/fs/cgroup/cpu/cpu.stat",
         "nr_periods 1\nthrottled_time 3000000",
@@ -102,6 +122,6 @@ fn a_container_reads_its_own_part_of_a_hierarchy_and_knows_nothing_of_the_rest()
 fn a_path_outside_a_namespace_does_not_lead_out_of_the_mount() {
     let tree = mounted("/", "fs/cgroup", "cgroup2 none rw");
     tree.write("sys/fs/other/cpu.stat", "nr_periods 1\nthrottled_usec 7000");
-    let changes = Throttles::start(&tree.roots()).read_delta(["/../other"]);
+    let changes = Throttles::start(&tree.roots(), true).read_delta(["/../other"]);
     assert_eq!(changes, [throttled("/../other", None)]);
 }

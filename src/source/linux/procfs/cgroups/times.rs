@@ -71,20 +71,30 @@ pub(crate) struct Throttles {
     /// `/` is the machine's root cgroup, and not a container's. That cannot be limited, and its
     /// `cpu.stat` is the slowest to read.
     skips_root: bool,
+    /// The callers name every cgroup in which any task runs, so no other can have been throttled.
+    sees_all_tasks: bool,
+    /// The cgroups that the last call was for, and those above them. None before the first.
+    last_active: Option<BTreeSet<String>>,
+    /// The others that it has read.
+    last_left: BTreeSet<String>,
 }
 
 impl Throttles {
-    pub fn start(roots: &Roots) -> Self {
+    pub fn start(roots: &Roots, sees_all_tasks: bool) -> Self {
         let hierarchy = Hierarchy::of_controller(roots, "cpu");
         let root = (hierarchy.as_ref()).and_then(|it| it.folder("/")?.metadata().ok());
         Self {
             times: hierarchy.map(|it| CgroupTimes::start(it, throttled_time)),
             skips_root: root.is_some_and(|it| it.ino() == CgroupIds::ROOT),
+            sees_all_tasks,
+            last_active: None,
+            last_left: BTreeSet::new(),
         }
     }
 
     /// The throttling since the last call, of these cgroups and those above them, where they have
-    /// ever been under a limit.
+    /// ever been under a limit. Those of the last call are read too, since a task may have left one
+    /// after it was held there.
     pub fn read_delta<'a>(&mut self, active: impl IntoIterator<Item = &'a str>) -> Vec<Throttling> {
         let active: BTreeSet<&str> = active.into_iter().collect();
         let mut changes = Vec::new();
@@ -105,18 +115,26 @@ impl Throttles {
         if self.skips_root {
             readable.remove("/");
         }
-        for cgroup in readable {
+        let active = BTreeSet::from_iter(readable.into_iter().map(str::to_owned));
+        let earlier = self.last_active.take();
+        let left = BTreeSet::from_iter(earlier.iter().flat_map(|it| it - &active));
+        for cgroup in active.union(&left) {
             if let Some(times) = &mut self.times
                 && let Some(time) = times.read_delta(cgroup)
             {
+                let was_read = self.last_left.contains(cgroup)
+                    || earlier.as_ref().is_none_or(|it| it.contains(cgroup));
+                // Otherwise it can be that of unseen tasks, from any tick since the last reading.
+                let is_of_this_tick = was_read || self.sees_all_tasks || time.is_zero();
                 let folder = times.hierarchy.folder(cgroup).filter(|_| !time.is_zero());
                 changes.push(Throttling {
-                    cgroup: Arc::from(cgroup),
-                    time: Some(time),
+                    cgroup: Arc::from(cgroup.as_str()),
+                    time: is_of_this_tick.then_some(time),
                     limit: folder.and_then(|it| cpu_limit(&it)),
                 });
             }
         }
+        (self.last_active, self.last_left) = (Some(active), left);
         changes
     }
 }
