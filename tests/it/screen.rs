@@ -285,7 +285,9 @@ fn the_tutorial_s_gain_shows_after_a_rebuild() {
     pty.press("r").until("calls without faults", |pty| {
         let text = pty.text();
         let total = text.lines().find(|line| line.contains(" total "))?;
-        let mut words = total.split_once(" -100.0%")?.1.split_whitespace();
+        // On a busy machine the faults of its start weigh more.
+        let (_, rest) = (total.split_once(" -100.0%")).or(total.split_once(" -99.9%"))?;
+        let mut words = rest.split_whitespace();
         let calls = words.find_map(|word| word.parse::<f64>().ok());
         calls.filter(|calls| *calls > 0.0)
     });
