@@ -196,3 +196,21 @@ fn a_launched_command_has_its_own_command_line_and_then_that_of_its_exec() {
         );
     }
 }
+
+#[test]
+fn a_process_that_execs_under_its_name_and_then_sleeps_gets_its_new_command_line() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("new.sh"), "sleep 1.5; :").unwrap();
+    // Of two execs some ticks apart, at least one falls between two reads.
+    for rounds in [14, 18] {
+        let script = format!("for i in $(seq {rounds}); do sleep 0.05; done; exec sh new.sh");
+        fs::write(folder.path().join("old.sh"), script).unwrap();
+        for collector in ["auto", "threads"] {
+            let flags = format!("--format json -d 0.07 -e faults --idle --collector {collector}");
+            let ticks = ticks(typed(&format!("{flags} -- sh old.sh")).current_dir(&folder));
+            let is_new = |row: &&Json| row["command"] == json!(["sh", "new.sh"]);
+            let renamed = ticks.iter().flat_map(rows).filter(is_new).count();
+            assert!(renamed > 3, "{collector}: {ticks:?}");
+        }
+    }
+}

@@ -21,6 +21,8 @@ pub(crate) struct SeenTask<'a> {
     pub uid: u32,
     /// The id of its cgroup in the hierarchy of `perf_event`.
     pub cgroup: u64,
+    /// A number that grows with each exec, also with one that keeps the name.
+    pub execs: u64,
     pub is_kernel_thread: bool,
     pub has_ended: bool,
 }
@@ -62,6 +64,9 @@ impl TaskTable {
         if seen.has_ended {
             self.mark_ended(key);
         } else if !seen.is_kernel_thread {
+            if let Some(process) = self.processes.get_mut(&process_key) {
+                process.set_exec_mark(seen.execs);
+            }
             self.refresh_invocation(process_key, Some(seen.parent));
         }
         if self.with_cgroups {

@@ -211,7 +211,7 @@ impl TaskTable {
             .collect();
         let mut threads = Vec::with_capacity(keys.len());
         let unread = self.processes.iter();
-        let unread = unread.filter(|(_, it)| !it.invocation_reads.has_begun());
+        let unread = unread.filter(|(_, it)| it.invocation_reads.is_overdue(self.tick));
         for key in Vec::from_iter(unread.map(|(key, _)| *key)) {
             self.refresh_invocation(key, None);
         }

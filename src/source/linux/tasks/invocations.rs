@@ -51,6 +51,7 @@ impl TaskTable {
         let Some(known) = known else {
             return invocation(&self.procfs, stat);
         };
+        known.set_exec_mark(stat.startstack);
         if !stat::is_exiting(stat) && known.invocation_reads.take(self.tick) {
             Arc::make_mut(&mut known.shared).invocation = invocation(&self.procfs, stat);
         }

@@ -94,6 +94,8 @@ struct ProcessEntry {
     cgroup_read_in: Option<u64>,
     /// A server can rewrite its arguments, and an exec can keep the name.
     invocation_reads: ReadSchedule,
+    /// A number that an exec changes: `SeenTask::execs`, or else the address of its stack.
+    exec_mark: u64,
     /// Its path in the hierarchy to which samples refer, which need not be the one that is shown.
     sampled_cgroup: Option<Arc<str>>,
     /// Its name and start time have been read.
@@ -308,6 +310,13 @@ impl TaskTable {
 }
 
 impl ProcessEntry {
+    /// Has its invocation read at once, if it has made an exec.
+    fn set_exec_mark(&mut self, mark: u64) {
+        if std::mem::replace(&mut self.exec_mark, mark) != mark {
+            self.invocation_reads = ReadSchedule::default();
+        }
+    }
+
     fn new(pid: u32, started: SystemTime, parent: Option<&Process>) -> Self {
         let process = match parent {
             Some(parent) => Process {
@@ -331,6 +340,7 @@ impl ProcessEntry {
             user_read_in: None,
             cgroup_read_in: None,
             invocation_reads: ReadSchedule::default(),
+            exec_mark: 0,
             sampled_cgroup: None,
             is_described: false,
         }

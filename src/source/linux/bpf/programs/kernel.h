@@ -93,7 +93,7 @@ struct task_io_accounting {
 struct task_struct {
     u32 __state, flags;
     int exit_state, pid, tgid;
-    u64 start_boottime, utime, stime;
+    u64 start_boottime, utime, stime, self_exec_id;
     unsigned long nvcsw, nivcsw, min_flt, maj_flt;
     struct sched_entity se;
     struct sched_info sched_info;

@@ -89,6 +89,8 @@ pub(crate) struct RawIdentity {
     pub process_started: u64,
     /// The id in the hierarchy of `perf_event`.
     pub cgroup: u64,
+    /// It grows with each exec.
+    pub execs: u64,
     pub pid: u32,
     pub parent: u32,
     pub uid: u32,

@@ -55,7 +55,7 @@ struct task_events {
 
 struct identity {
     u64 name[2], process_name[2];
-    u64 started, process_started, cgroup;
+    u64 started, process_started, cgroup, execs;
     u32 pid, parent, uid, former_tid;
     u32 is_kernel_thread, has_ended;
 };
@@ -506,6 +506,7 @@ INLINE struct task_sums *entry_of(struct cpu_state *cpu, struct task_struct *tas
         if (config.with_waits)
             retire_waits((struct wait_id){cpu->instance, cpu->tid, id.tid});
     }
+    entry->identity.execs = task->self_exec_id;
     read_accounting(&entry->last, task);
     entry->left_at = now;
     entry->is_queued = leaves && task->__state == TASK_RUNNING;

@@ -151,6 +151,7 @@ fn seen(tid: u32, identity: &RawIdentity) -> SeenTask<'_> {
         parent: identity.parent,
         uid: identity.uid,
         cgroup: identity.cgroup,
+        execs: identity.execs,
         is_kernel_thread: identity.is_kernel_thread != 0,
         has_ended: identity.has_ended != 0,
     }
