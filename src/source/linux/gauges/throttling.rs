@@ -224,7 +224,7 @@ fn parts_of(held: f64, rows: &[CpuDemand], online_cpus: u32) -> Vec<f64> {
 
 #[cfg(test)]
 mod tests {
-    use std::{os::unix::fs::symlink, time::Duration};
+    use std::time::Duration;
 
     use super::*;
     use crate::{model::script, source::linux::testing::machines::Tree};
@@ -270,11 +270,7 @@ mod tests {
         for (run_wait, most_ticks) in [(5e7, 1), (0.0, 8)] {
             let tree = Tree::empty();
             tree.write("proc/7/task/7/cgroup", "");
-            symlink(
-                std::process::id().to_string(),
-                tree.roots().proc.join("self"),
-            )
-            .unwrap();
+            tree.link_proc_self();
             let mut reader = ThrottlingReader::start(&tree.roots(), true);
             let tick = Tick::scripted(1, &[]).with_task(script::task(7, "a"), 0, 0.5, &[]);
             let demands = [CpuDemand {

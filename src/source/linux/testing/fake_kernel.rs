@@ -5,7 +5,6 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs, io,
-    os::unix::fs::symlink,
     sync::{Arc, Mutex, MutexGuard, Weak},
 };
 
@@ -113,11 +112,7 @@ impl FakeKernel {
         tree.pmu("cpu", 4, &[&[("format/event", "config:0-7,32-35")]]);
         let paranoid = rules.paranoid.to_string();
         tree.write("proc/sys/kernel/perf_event_paranoid", &paranoid);
-        symlink(
-            std::process::id().to_string(),
-            tree.roots().proc.join("self"),
-        )
-        .unwrap();
+        tree.link_proc_self();
         let calls = Arc::new(FakeCalls {
             rules,
             state: Mutex::default(),

@@ -124,6 +124,12 @@ impl Tree {
         }
     }
 
+    /// Makes its `/proc`, which must exist, pass for that of this PID namespace.
+    pub fn link_proc_self(&self) {
+        let own = std::process::id().to_string();
+        std::os::unix::fs::symlink(own, self.roots().proc.join("self")).unwrap();
+    }
+
     pub fn roots(&self) -> Roots {
         Roots::under(self.0.path())
     }
