@@ -61,26 +61,31 @@ fn figures(row: &str, unit: &str) -> Vec<f64> {
     (pairs.filter_map(|pair| pair[0].trim_start_matches(['!', '≥']).parse().ok())).collect()
 }
 
+/// Checks each offender after at most two keys. Which of them the first screen has room for depends
+/// on the speed of the disk, and on how many compilers end in a tick, so only those are sought there.
 fn check_screen(columns: u16, lines: u16) {
     let mut pty = Pty::spawn(&mut pmtop(), columns, lines);
     pty.see("TIME SPENT").see("load ").see("memory ");
+    see_row(&mut pty, "cc1", |_| true);
+
+    // The build's compilers share one row, so that all else has room.
+    pty.press("gg").see_no("PID");
     let faults = |row: &str| {
         figures(row, "k")
             .iter()
             .any(|it| (100.0..140.0).contains(it))
     };
     see_row(&mut pty, "importer", |row| row.contains('!') && faults(row));
-    see_row(&mut pty, "journal", |row| row.contains('≡'));
     see_row(&mut pty, "reports", |row| row.contains("××××"));
     see_row(&mut pty, "cc1", |row| row.contains('▆'));
-
-    // Two keys put the build's compilers in one row, so that all else has room.
-    pty.press("gg");
     see_row(&mut pty, "python3 billing.py", |row| row.contains('▆'));
     see_row(&mut pty, "python3 mailer.py", |_| true);
     see_row(&mut pty, "ledger", |row| row.contains("○○○○○"));
 
-    pty.press("gM");
+    pty.press("gD").see("write/s▼");
+    see_row(&mut pty, "journal", |row| row.contains('≡'));
+
+    pty.press("M");
     let size = |row: &str| {
         figures(row, "MB")
             .iter()

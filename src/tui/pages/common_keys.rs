@@ -31,6 +31,7 @@ pub(in crate::tui) fn act(action: Action, state: &mut ScreenState) -> Response {
         Action::ToggleThreads => return toggle_threads(state),
         Action::SortByCpu => sort_by_name("cpu-percent", state),
         Action::SortByMemory => sort_by_name("rss", state),
+        Action::SortByDisk => sort_by_disk(state),
         Action::CountCalls => {
             state.show_error("C counts a function's calls; f lists the functions")
         }
@@ -93,6 +94,16 @@ fn sort_by_name(name: &str, state: &mut ScreenState) {
             label: None,
             sorts: true,
         }),
+    }
+}
+
+/// Sorts by the bytes written to storage, or by those read if it already does.
+fn sort_by_disk(state: &mut ScreenState) {
+    match state.columns.sort_column(state.table.by()) {
+        Some(at) if state.columns.all()[at].name == "write-bytes" => {
+            sort_by_name("read-bytes", state)
+        }
+        _ => sort_by_name("write-bytes", state),
     }
 }
 

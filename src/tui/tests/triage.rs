@@ -132,6 +132,18 @@ fn m_ranks_a_sleeper_first_and_a_row_that_lingers_keeps_its_size() {
 }
 
 #[test]
+fn d_ranks_a_writer_first_however_little_it_ran_and_then_a_reader() {
+    let mut screen = screen(&["cpu-percent", "write-bytes", "read-bytes"]);
+    screen.ticks([Tick::scripted(1, &["write-bytes", "read-bytes"])
+        .with_task(script::task(1, "busy"), 0, 0.9, &[0.0, 0.0])
+        .with_task(script::task(2, "reader"), 0, 0.002, &[0.0, 4096.0])
+        .with_task(script::task(3, "writer"), 0, 0.001, &[4096.0, 0.0])]);
+    for first in ["writer", "reader", "writer"] {
+        assert_eq!(screen.press("D").names()[0], first);
+    }
+}
+
+#[test]
 fn p_adds_its_column_to_a_view_that_lacks_it() {
     let mut screen = screen(&["page-faults"]);
     assert_eq!(
