@@ -138,7 +138,7 @@ pub(crate) const SECTIONS: &[Section] = {
             bind(&[Code(K::F(6))], A::SortMenu, "choose what to sort by"),
             bind(&[Char('P')], A::SortByCpu, "sort by CPU%"),
             bind(&[Char('M')], A::SortByMemory, "sort by memory, also those asleep"),
-            bind(&[Char('D')], A::SortByDisk, "sort by disk writes, then by reads"),
+            bind(&[Char('D')], A::SortByDisk, "sort by disk writes, reads or waits"),
             bind(&[Char('I')], A::Invert, "invert the order"),
             bind(&[Char('g')], A::Group, "group by name, label, core or depth"),
             bind(&[Char('i')], A::ShowIdle, "show tasks that did not run"),

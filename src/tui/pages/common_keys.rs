@@ -5,7 +5,7 @@ use super::{
     notices::NoticesPage, page::Response, prompt::PromptPage, time_keys,
 };
 use crate::{
-    model::{By, Sort, SortBy},
+    model::{Activity, By, Sort, SortBy},
     registry::Quantity,
     tui::{
         keymap::Action,
@@ -97,14 +97,19 @@ fn sort_by_name(name: &str, state: &mut ScreenState) {
     }
 }
 
-/// Sorts by the bytes written to storage, or by those read if it already does.
+/// Sorts by the next of: bytes written, bytes read, and time in state D if the table has that.
 fn sort_by_disk(state: &mut ScreenState) {
-    match state.columns.sort_column(state.table.by()) {
-        Some(at) if state.columns.all()[at].name == "write-bytes" => {
-            sort_by_name("read-bytes", state)
-        }
-        _ => sort_by_name("write-bytes", state),
-    }
+    let has_io_wait = state.counts().is_some_and(|table| {
+        let mut parts = table.time_spent(&table.total).into_iter();
+        parts.any(|(activity, share)| activity == Activity::Io && share.number().is_some())
+    });
+    let sorted_by = state.columns.sort_column(state.table.by());
+    let next = match sorted_by.map(|at| state.columns.all()[at].name.as_str()) {
+        Some("write-bytes") => "read-bytes",
+        Some("read-bytes") if has_io_wait => "io-wait-percent",
+        _ => "write-bytes",
+    };
+    sort_by_name(next, state);
 }
 
 fn add_column(quantity: &Quantity, sorts: bool, state: &mut ScreenState) {

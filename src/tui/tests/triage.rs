@@ -144,6 +144,23 @@ fn d_ranks_a_writer_first_however_little_it_ran_and_then_a_reader() {
 }
 
 #[test]
+fn d_goes_on_to_a_task_that_hangs_where_waits_are_counted() {
+    let mut screen = screen(&[
+        "cpu-percent",
+        "write-bytes",
+        "read-bytes",
+        "io-wait-percent",
+    ]);
+    screen.ticks([spending(&[
+        ("busy", [0.9, 0.0, 0.0, 0.0, 0.1, 0.0]),
+        ("hung", [0.0, 0.0, 0.0, 0.0, 1.0, 0.0]),
+    ])]);
+    assert_eq!(screen.press("DDD").names(), ["hung", "busy"]);
+    assert!(screen.text().contains("io%▼"));
+    assert!(screen.press("D").text().contains("write/s▼"));
+}
+
+#[test]
 fn p_adds_its_column_to_a_view_that_lacks_it() {
     let mut screen = screen(&["page-faults"]);
     assert_eq!(
