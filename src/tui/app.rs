@@ -406,6 +406,10 @@ impl App {
         if let Tab::Table(by) = tab
             && !comes_back
         {
+            // Tasks and CPUs each have an order of their own.
+            if by.is_topology() != state.table.by().is_topology() {
+                state.columns.scroll_to_sort(by);
+            }
             state.table.show_all(by);
         }
         state.tab = tab;

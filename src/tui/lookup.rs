@@ -71,8 +71,15 @@ impl NameLookup {
                 formula,
                 presentation,
             } => LookupAnswer::Define(self.define(&name, &formula, presentation, columns)),
-            LookupQuery::Column { name, label, sorts } => {
-                LookupAnswer::Column(self.column(&name, label), sorts)
+            LookupQuery::Column { name, label } => {
+                let mut column = self.column(&name);
+                if let Ok(quantity) = &mut column {
+                    quantity.label = label;
+                }
+                LookupAnswer::Column(column)
+            }
+            LookupQuery::SortColumn(names) => {
+                LookupAnswer::SortColumn(self.first_column(&names, columns))
             }
             LookupQuery::Tree => {
                 LookupAnswer::Tree(self.registry.node_tree(&*self.availability).into())
@@ -128,16 +135,30 @@ impl NameLookup {
         redefined
     }
 
-    fn column(&self, name: &str, label: Option<String>) -> Result<Box<Quantity>, String> {
-        let mut quantity = self
+    fn column(&self, name: &str) -> Result<Box<Quantity>, String> {
+        let quantity = self
             .registry
             .column(name)
             .map_err(|fault| fault.to_string())?;
         if let Err(problem) = quantity.availability(&*self.availability) {
             return Err(format!("{name}: {problem}"));
         }
-        quantity.label = label.unwrap_or(quantity.label);
         Ok(Box::new(quantity))
+    }
+
+    /// The first of these that is shown or can be counted, or else the first one's fault.
+    fn first_column(&self, names: &[&str], shown: &[Quantity]) -> Result<Box<Quantity>, String> {
+        let mut first_fault = None;
+        for name in names {
+            if let Some(column) = shown.iter().find(|it| it.name == *name) {
+                return Ok(Box::new(column.clone()));
+            }
+            match self.column(name) {
+                Ok(quantity) => return Ok(quantity),
+                Err(fault) => first_fault = first_fault.or(Some(fault)),
+            }
+        }
+        Err(first_fault.unwrap_or_default())
     }
 
     fn check(&self, quantity: Quantity) -> CheckedQuantity {

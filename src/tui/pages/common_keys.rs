@@ -5,13 +5,16 @@ use super::{
     notices::NoticesPage, page::Response, prompt::PromptPage, time_keys,
 };
 use crate::{
-    model::{Activity, By, Sort, SortBy},
+    model::{By, Sort, SortBy},
     registry::Quantity,
     tui::{
         keymap::Action,
         state::{Effect, LookupAnswer, LookupQuery, ScreenState, Tab, wrapping_step},
     },
 };
+
+/// The columns that `D` steps through.
+const DISK_COLUMNS: [&str; 3] = ["write-bytes", "read-bytes", "io-wait-percent"];
 
 pub(in crate::tui) fn act(action: Action, state: &mut ScreenState) -> Response {
     match action {
@@ -29,8 +32,13 @@ pub(in crate::tui) fn act(action: Action, state: &mut ScreenState) -> Response {
         Action::SortMenu => return Response::dialogue(MenuPage::of_orders(state)),
         Action::ChooseUser => return choose_user(state),
         Action::ToggleThreads => return toggle_threads(state),
-        Action::SortByCpu => sort_by_name("cpu-percent", state),
-        Action::SortByMemory => sort_by_name("rss", state),
+        Action::SortByCpu => state.ask(LookupQuery::SortColumn(vec!["cpu-percent"])),
+        Action::SortByMemory | Action::SortByDisk
+            if state.table.by().is_topology() || state.table.by() == By::Function =>
+        {
+            state.show_error("these rows have no memory or disk; tasks and cgroups do")
+        }
+        Action::SortByMemory => state.ask(LookupQuery::SortColumn(vec!["rss"])),
         Action::SortByDisk => sort_by_disk(state),
         Action::CountCalls => {
             state.show_error("C counts a function's calls; f lists the functions")
@@ -68,8 +76,11 @@ pub(in crate::tui) fn answer(answer: &LookupAnswer, state: &mut ScreenState) -> 
             state.columns.first_shown = 0;
             state.columns.set(selection.quantities.clone());
         }
-        LookupAnswer::Column(Ok(quantity), sorts) => add_column(quantity, *sorts, state),
-        LookupAnswer::Column(Err(why), _) => state.show_error(why),
+        LookupAnswer::Column(Ok(quantity)) => state.columns.put(Quantity::clone(quantity), None),
+        LookupAnswer::SortColumn(Ok(quantity)) => show_highest(quantity, state),
+        LookupAnswer::Column(Err(why)) | LookupAnswer::SortColumn(Err(why)) => {
+            state.show_error(why)
+        }
         LookupAnswer::View(None) => state.show_error("no view can be counted here"),
         _ => return Response::Ignored,
     }
@@ -85,39 +96,27 @@ fn shift_sort(state: &mut ScreenState, step: isize) {
     state.sort_by(Sort::natural(next));
 }
 
-/// Sorts by a column, which is added if the view lacks it.
-fn sort_by_name(name: &str, state: &mut ScreenState) {
-    match state.columns.all().iter().position(|it| it.name == name) {
-        Some(at) => state.sort_by(Sort::natural(SortBy::Column(at))),
-        None => state.ask(LookupQuery::Column {
-            name: name.to_owned(),
-            label: None,
-            sorts: true,
-        }),
-    }
-}
-
-/// Sorts by the next of: bytes written, bytes read, and time in state D if the table has that.
+/// Sorts by the next of `DISK_COLUMNS` that can be counted.
 fn sort_by_disk(state: &mut ScreenState) {
-    let has_io_wait = state.counts().is_some_and(|table| {
-        let mut parts = table.time_spent(&table.total).into_iter();
-        parts.any(|(activity, share)| activity == Activity::Io && share.number().is_some())
-    });
-    let sorted_by = state.columns.sort_column(state.table.by());
-    let next = match sorted_by.map(|at| state.columns.all()[at].name.as_str()) {
-        Some("write-bytes") => "read-bytes",
-        Some("read-bytes") if has_io_wait => "io-wait-percent",
-        _ => "write-bytes",
-    };
-    sort_by_name(next, state);
+    let mut names = DISK_COLUMNS.to_vec();
+    if let Some(column) = state.columns.sort_column(state.table.by())
+        && let Some(at) = (names.iter()).position(|it| *it == state.columns.all()[column].name)
+    {
+        names.rotate_left(at + 1);
+    }
+    state.ask(LookupQuery::SortColumn(names));
 }
 
-fn add_column(quantity: &Quantity, sorts: bool, state: &mut ScreenState) {
-    state.columns.put(quantity.clone(), None);
-    if sorts {
-        let last = state.columns.all().len() - 1;
-        state.sort_by(Sort::natural(SortBy::Column(last)));
+/// Sorts by a column, which is added if the view lacks it, and goes to the top of that order.
+fn show_highest(quantity: &Quantity, state: &mut ScreenState) {
+    let columns = state.columns.all();
+    let known = columns.iter().position(|it| it.name == quantity.name);
+    let at = known.unwrap_or(columns.len());
+    if known.is_none() {
+        state.columns.put(quantity.clone(), None);
     }
+    state.sort_by(Sort::natural(SortBy::Column(at)));
+    state.table.rows.return_to_top();
 }
 
 fn choose_user(state: &mut ScreenState) -> Response {
@@ -158,6 +157,7 @@ fn remove_column(state: &mut ScreenState) {
     };
     match state.columns.remove(at) {
         Ok(name) => {
+            state.columns.scroll_to_sort(state.table.by());
             state.show_message(format!("removed {name}"));
             state.request(Effect::UnsaveColumn(name));
         }

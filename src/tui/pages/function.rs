@@ -73,8 +73,7 @@ pub(super) fn count_calls(function: &Function, state: &mut ScreenState) {
     };
     state.ask(LookupQuery::Column {
         name,
-        label: Some(format!("{} {unit}", function.label())),
-        sorts: false,
+        label: format!("{} {unit}", function.label()),
     });
 }
 

@@ -125,6 +125,11 @@ impl ColumnSet {
         self.scroll_to = self.sort_column(by);
     }
 
+    /// Brings the sort column into sight, or the first one if rows are sorted by a field.
+    pub fn scroll_to_sort(&mut self, by: By) {
+        self.scroll_to = Some(self.sort_column(by).unwrap_or(0));
+    }
+
     pub fn invert_sort(&mut self, by: By) {
         let mut sort = self.sort(by);
         sort.ascending = !sort.ascending;

@@ -33,12 +33,10 @@ pub(crate) enum LookupQuery {
         formula: String,
         presentation: Presentation,
     },
-    /// What is this name, which a key adds as a column, under this label, and perhaps sorts by?
-    Column {
-        name: String,
-        label: Option<String>,
-        sorts: bool,
-    },
+    /// What is this name, which a key adds as a column under this label?
+    Column { name: String, label: String },
+    /// Which is the first of these names that is a column, or could be one, to sort by?
+    SortColumn(Vec<&'static str>),
     /// By which nodes can a row be explained?
     Tree,
     /// What else could the column chooser offer?
@@ -60,8 +58,10 @@ pub(crate) enum LookupAnswer {
     Entries(Vec<(usize, CatalogueLine)>),
     Formula(Box<FormulaCheck>),
     Define(Result<(Box<Quantity>, Redefined), String>),
-    /// The quantity or why it cannot be counted, and whether rows are to be sorted by it.
-    Column(Result<Box<Quantity>, String>, bool),
+    /// The quantity, or why it cannot be counted.
+    Column(Result<Box<Quantity>, String>),
+    /// The quantity, or why the first name cannot be counted.
+    SortColumn(Result<Box<Quantity>, String>),
     Tree(Arc<NodeTree>),
     OtherColumns(Vec<Quantity>),
     View(Option<(String, Selection)>),

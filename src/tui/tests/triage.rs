@@ -139,8 +139,50 @@ fn d_ranks_a_writer_first_however_little_it_ran_and_then_a_reader() {
         .with_task(script::task(2, "reader"), 0, 0.002, &[0.0, 4096.0])
         .with_task(script::task(3, "writer"), 0, 0.001, &[4096.0, 0.0])]);
     for first in ["writer", "reader", "writer"] {
-        assert_eq!(screen.press("D").names()[0], first);
+        // The selection does not follow its task down the new order.
+        assert_eq!(screen.press("jD").names()[0], first);
+        assert_eq!(screen.app.state.table.rows.cursor().at, 0);
     }
+}
+
+#[test]
+fn d_skips_what_cannot_be_counted_and_says_that_cpus_have_no_disk() {
+    let mut screen = screen(&["cpu-percent", "io-wait-percent"]);
+    assert!(screen.press("D").text().contains("io%▼"));
+    for keys in ["3D", "3M"] {
+        assert!(screen.press(keys).text().contains("no memory or disk"));
+    }
+}
+
+#[test]
+fn the_columns_scroll_back_when_the_order_does() {
+    let columns = [
+        "cpu-percent",
+        "rss",
+        "page-faults",
+        "context-switches",
+        "cpu-migrations",
+        "write-bytes",
+    ];
+    for keys in ["x", "3"] {
+        let mut screen = screen(&columns);
+        screen.resize(80, 24).ticks([spending(&[])]);
+        assert!(screen.press("D").app.state.columns.first_shown > 0);
+        assert_eq!(screen.press(keys).app.state.columns.first_shown, 0);
+    }
+}
+
+#[test]
+fn a_marked_figure_does_not_touch_the_bar() {
+    let mut screen = screen(&["cpu-percent", "io-wait-percent"]);
+    screen
+        .resize(62, 24)
+        .ticks([spending(&[("hung", [0.0, 0.0, 0.0, 0.0, 1.0, 0.0])])]);
+    assert!(
+        screen.line("hung").contains("≡ !100.0 %"),
+        "{}",
+        screen.text()
+    );
 }
 
 #[test]

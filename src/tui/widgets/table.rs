@@ -218,7 +218,7 @@ impl TableWidget<'_> {
             });
             if let Some(cells) = self.layout.bar_after(*at) {
                 pen.skip(1)
-                    .left("TIME SPENT", cells, self.heading_look(None).1);
+                    .left("TIME SPENT", cells + 1, self.heading_look(None).1);
             }
         }
         let charted = number::heading(&quantities[self.state.charted_column()], false);
@@ -313,6 +313,7 @@ impl TableWidget<'_> {
             }
             if let Some(cells) = self.layout.bar_after(at) {
                 activities::bar(pen.skip(1), &table.time_spent(row), cells, ' ');
+                pen.skip(1);
             }
         }
     }

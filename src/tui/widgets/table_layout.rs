@@ -103,7 +103,8 @@ impl TableLayout {
             30.. if has_bar => BAR_WIDTHS.0,
             _ => 0,
         };
-        room -= bar + u16::from(bar > 0);
+        // With a gap on each side, since a figure's `≥` or `!` can stand in its column's own.
+        room -= bar + 2 * u16::from(bar > 0);
         let reserved = if room >= 40 + bar {
             RESERVED_FOR_SPARKLINE
         } else {
