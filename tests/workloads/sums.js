@@ -12,6 +12,7 @@ function roundTrip(numbers) {
 }
 
 for (let round = 0; ; round++) {
-  fibonacci(25) + roundTrip(sortNumbers(2000));
+  // Rounds of one length could fall into step with a sampler's clock.
+  fibonacci(25) + roundTrip(sortNumbers(500 + Math.floor(3000 * Math.random())));
   if (round == 100) console.log("warm");
 }

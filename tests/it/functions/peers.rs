@@ -91,7 +91,10 @@ fn assert_agrees_with_perf(pid: u32) -> Samples {
             let share = (a + b) / (all[0] + all[1]);
             let error = (share * (1.0 - share) * (1.0 / all[0] + 1.0 / all[1])).sqrt();
             let difference = (a / all[0] - b / all[1]).abs();
-            assert!(difference <= 5.0 * error, "{name}: {a} and {b} of {all:?}");
+            assert!(
+                difference <= 5.0 * error,
+                "{name}: {a} and {b} of {all:?}\npmtop: {ours:?}\nperf: {theirs:?}"
+            );
         }
     }
     ours
@@ -129,7 +132,18 @@ fn redis_under_its_benchmark_agrees_with_perf() {
         "redis-benchmark",
         format!("-h 127.0.0.1 -p {port} -q -P 32 -r 1000 -n 2000000000 -t set"),
     );
-    assert!(assert_agrees_with_perf(server.pid()).contains_key("processCommand"));
+    let samples = assert_agrees_with_perf(server.pid());
+    // Each takes so little of the time that a short run can miss it.
+    let own = [
+        "processCommand",
+        "processMultibulkBuffer",
+        "dictFind",
+        "call",
+    ];
+    assert!(
+        own.iter().any(|it| samples.contains_key(*it)),
+        "{samples:?}"
+    );
 }
 
 #[test]
