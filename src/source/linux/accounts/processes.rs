@@ -284,8 +284,7 @@ impl ProcessAccounts {
             for account in gone.values() {
                 // An unread process's whole life is now in the totals of a parent that is unknown.
                 is_reliable &= account.started.is_some();
-                let parent = living_parent(account.parent, &gone);
-                ended.any_lost |= !self.credit(parent, account) && !account.is_zombie;
+                ended.any_lost |= !self.credit(account, &gone) && !account.is_zombie;
             }
             self.find_new_parents(&gone);
             self.close_reaped_since_poll();
@@ -321,12 +320,12 @@ impl ProcessAccounts {
 
     /// Credits what was shown of an ended process to whoever has waited for it: its parent, or for
     /// an orphan an ancestor. Returns whether the parent has.
-    fn credit(&mut self, parent: u32, child: &Account) -> bool {
+    fn credit(&mut self, child: &Account, gone: &FxHashMap<u32, Account>) -> bool {
         let mut left = child
             .own_shown
             .plus(&child.children_shown)
             .or(&ProcCounters::ZERO);
-        let mut pid = parent;
+        let mut pid = living_parent(child.parent, gone);
         for generation in 0..MAX_ANCESTORS {
             let Some(account) = self.live.get_mut(&pid) else {
                 break;
@@ -346,7 +345,8 @@ impl ProcessAccounts {
             if !left.has_faults() {
                 return generation == 0;
             }
-            pid = account.parent;
+            // It may have ended since its poll, and its own parent too.
+            pid = living_parent(account.parent, gone);
         }
         false
     }

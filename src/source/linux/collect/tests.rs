@@ -7,7 +7,7 @@ use crate::{
     source::{
         Demand, Meter, MeterTarget, Next, Owner, Source, Target, Tick, Totals,
         linux::{
-            accounts::ProcessAccounts,
+            accounts::{CountFrom, ProcessAccounts},
             live::LiveSource,
             meter::LinuxMeter,
             procfs::{ProcField, TaskIds},
@@ -406,6 +406,50 @@ fn a_process_that_the_start_had_no_time_for_is_read_while_it_sleeps() {
     kernel.run(server, 10, 25);
     accounts.poll(server.pid);
     assert_eq!(accounts.unshown(server.pid)[ProcField::Faults], Some(25));
+}
+
+/// The faults that accounts give for four generations, which take 100 each, and of which the last
+/// three end. Each is polled after so many of those ends.
+fn faults_of_generations(ends_before_poll: [usize; 4]) -> u64 {
+    let kernel = FakeKernel::new(Rules::default());
+    let mut generations = vec![kernel.start_process("make")];
+    for parent in 0..3 {
+        generations.push(kernel.fork(generations[parent], "sh"));
+    }
+    let mut accounts = ProcessAccounts::new(&kernel.host);
+    let mut shown = Vec::new();
+    for ids in &generations {
+        kernel.run(*ids, 10, 60);
+        accounts.insert(ids.pid, CountFrom::Birth);
+        shown.push(accounts.take_unshown(ids.pid));
+        kernel.run(*ids, 10, 40);
+    }
+    for ends in 0..4 {
+        if ends > 0 {
+            kernel.exit_and_wait(generations[4 - ends]);
+        }
+        for (ids, _) in (generations.iter().zip(ends_before_poll)).filter(|it| it.1 == ends) {
+            accounts.poll(ids.pid);
+            shown.push(accounts.take_unshown(ids.pid));
+        }
+    }
+    shown.extend(accounts.ended_children().by_parent.iter().map(|it| it.1));
+
+    // What these polls were too early for is in the next interval.
+    kernel.run(generations[0], 10, 0);
+    for pid in accounts.pids() {
+        accounts.poll(pid);
+    }
+    shown.extend(accounts.ended_children().by_parent.iter().map(|it| it.1));
+    shown.iter().filter_map(|it| it[ProcField::Faults]).sum()
+}
+
+#[test]
+fn generations_that_end_between_the_polls_of_one_tick_are_counted_once() {
+    let cases = (0..256).map(|case| [1, 4, 16, 64].map(|place| case / place % 4));
+    let counted = cases.map(|case| (case, faults_of_generations(case)));
+    let wrong = Vec::from_iter(counted.filter(|(_, faults)| *faults != 400));
+    assert_eq!(wrong, []);
 }
 
 #[test]
