@@ -157,7 +157,6 @@ fn remove_column(state: &mut ScreenState) {
     };
     match state.columns.remove(at) {
         Ok(name) => {
-            state.columns.scroll_to_sort(state.table.by());
             state.show_message(format!("removed {name}"));
             state.request(Effect::UnsaveColumn(name));
         }

@@ -151,7 +151,10 @@ impl ColumnSet {
                 let name = self.quantities.get(at).map(|column| &column.name);
                 match quantities.iter().position(|it| Some(&it.name) == name) {
                     Some(kept) => sort.by = SortBy::Column(kept),
-                    None => *sort = Sort::natural(SortBy::Column(0)),
+                    None => {
+                        *sort = Sort::natural(SortBy::Column(0));
+                        self.scroll_to = Some(0);
+                    }
                 }
             }
         }

@@ -164,7 +164,7 @@ fn the_columns_scroll_back_when_the_order_does() {
         "cpu-migrations",
         "write-bytes",
     ];
-    for keys in ["x", "3"] {
+    for keys in ["x", "3", "cjjjjj \n"] {
         let mut screen = screen(&columns);
         screen.resize(80, 24).ticks([spending(&[])]);
         assert!(screen.press("D").app.state.columns.first_shown > 0);
