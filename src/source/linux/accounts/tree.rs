@@ -132,6 +132,8 @@ impl TreeAccounting {
     /// Adds what has happened since the last call. What a process does between the last call and
     /// its end is lost, unless its parent is in the tree.
     fn poll(&mut self) {
+        // Listed first: an orphan is taken for a stranger unless its parent's end is known by then.
+        let born = self.tree.refresh(&self.procfs);
         for pid in self.accounts.pids() {
             match self.accounts.poll(pid) {
                 ProcessState::Ran(_) => self.add_unshown(pid),
@@ -139,7 +141,6 @@ impl TreeAccounting {
                 ProcessState::Idle | ProcessState::Gone { .. } => {}
             }
         }
-        let born = self.tree.refresh(&self.procfs);
         for pid in self.tree.members().clone() {
             if !self.accounts.contains(pid) && self.accounts.insert(pid, CountFrom::Birth).is_some()
             {
