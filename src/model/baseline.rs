@@ -1,6 +1,6 @@
 //! The screen's baseline: recent ticks, and the later ones that are compared with them.
 
-use std::{ops::Range, time::SystemTime};
+use std::{ops::Range, sync::Arc, time::SystemTime};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -42,6 +42,8 @@ pub(crate) struct TickBaseline {
 /// One row's levels in the baseline, and since the change.
 #[derive(Clone, Debug)]
 struct ComparedRow {
+    /// The label and name by which `before` was found. An exec changes them.
+    names: (Option<Arc<str>>, String),
     before: RowLevel,
     after: RowLevel,
     /// `after` has the ticks that ended up to this time.
@@ -130,8 +132,11 @@ impl TickBaseline {
         }
         self.latest = table.time;
         for row in rows {
-            if !self.rows.contains_key(&row.key) {
+            let label = row.identity.process().map(|it| it.label().clone());
+            let names = (label, row.identity.name().into());
+            if self.rows.get(&row.key).is_none_or(|it| it.names != names) {
                 let compared = ComparedRow {
+                    names,
                     before: self.level_before(grouping, row, columns),
                     after: RowLevel::default(),
                     until: self.changed,

@@ -238,10 +238,21 @@ fn totals_hold_the_whole_run_of_an_ended_command() {
 #[test]
 fn a_baseline_is_compared_with_a_rerun() {
     require!(can_count_own_tasks(), "perf events");
+    compare_with_rerun("");
+}
+
+#[test]
+fn a_rerun_that_is_first_seen_before_its_exec_is_compared_too() {
+    require!(can_count_own_tasks(), "perf events");
+    compare_with_rerun("[ $rate = 20000 ] || sleep 0.4;");
+}
+
+/// Runs a program at 20,000 faults a second and again at 5,000, each time after this shell command.
+fn compare_with_rerun(prelude: &str) {
     let rate = tempfile::NamedTempFile::new().unwrap();
     fs::write(&rate, "20000").unwrap();
-    let script = "read rate < \"$RATE\"; exec \"$LOAD\" faults-per-s $rate 120";
-    let mut command = in_shell("-d 0.5 -e page-faults", script);
+    let script = format!("read rate < \"$RATE\"; {prelude} exec \"$LOAD\" faults-per-s $rate 120");
+    let mut command = in_shell("-d 0.5 -e page-faults", &script);
     let mut pty = wide(command.env("RATE", rate.path()));
     pty.until("ten ticks", |pty| {
         let text = pty.text();
