@@ -198,6 +198,25 @@ fn no_counter_is_open_for_what_the_hook_counts_itself() {
 }
 
 #[test]
+fn a_sudden_burst_of_more_threads_than_the_map_holds_is_all_attributed() {
+    require!(can_use_bpf(), BPF);
+    let mut workers = Workers::start(0);
+    let words = format!(
+        "--format json -d 1.5 -e faults --by process -p {}",
+        workers.pid()
+    );
+    let mut stream = Stream::start(&mut typed(&words));
+    stream.next();
+    workers.order("brief 20000 1");
+    let ticks = stream.until_now();
+    for tick in &ticks {
+        assert!(!tick["warnings"].to_string().contains("BPF map"), "{tick}");
+    }
+    let faults = counted(&ticks, "faults", |row| row["pid"] == workers.pid());
+    assert_within(faults, 20_000.0, 3.0);
+}
+
+#[test]
 fn tasks_beyond_a_full_map_go_to_a_row_and_the_others_are_partial() {
     require!(can_use_bpf(), BPF);
     let cpus = std::thread::available_parallelism().unwrap().get();

@@ -4,6 +4,8 @@ use std::{
     fs,
     path::Path,
     process::{self, Command},
+    thread::sleep,
+    time::Duration,
 };
 
 use crate::support::{
@@ -141,6 +143,11 @@ fn jobs_whose_cgroups_are_removed_within_the_tick_are_counted() {
     );
     let mut stream = Stream::start(&mut typed(&words));
     stream.next();
+    // More than the BPF collector has room for between two drains.
+    for number in 4..400 {
+        drop(jobs.child(&number.to_string()));
+        sleep(Duration::from_millis(1));
+    }
     for number in 0..4 {
         let job = jobs.child(&number.to_string());
         let mut shell = Command::new("sh");

@@ -380,7 +380,7 @@ impl Source for LiveSource {
         let deadline = self.scheduled + interval;
         while let Some(CounterSession { collector, .. }) = &mut self.session {
             let mut wakeups = collector.wakeups(interval);
-            wakeups.deadline = Some(wakeups.deadline.map_or(deadline, |it| it.min(deadline)));
+            wakeups.no_later_than(deadline);
             if wakeups::wait(&wakeups, interrupt)? {
                 return Ok(Next::Interrupted);
             }

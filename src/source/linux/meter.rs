@@ -142,11 +142,12 @@ impl Meter for LinuxMeter {
     ) -> io::Result<bool> {
         let procfs = Procfs::new(&self.session.plan.host.roots);
         let wait = |mut wakeups: Wakeups<'_>, polls: bool| {
-            let next_poll = polls.then(|| Instant::now() + DESCENDANTS_POLL_PERIOD);
-            wakeups.deadline = [wakeups.deadline, next_poll, deadline]
-                .into_iter()
-                .flatten()
-                .min();
+            if polls {
+                wakeups.no_later_than(Instant::now() + DESCENDANTS_POLL_PERIOD);
+            }
+            if let Some(deadline) = deadline {
+                wakeups.no_later_than(deadline);
+            }
             wakeups::wait(&wakeups, Some(interrupt))
         };
         let is_due = || deadline.is_some_and(|it| it <= Instant::now());

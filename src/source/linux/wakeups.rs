@@ -16,6 +16,13 @@ pub(crate) struct Wakeups<'a> {
     pub deadline: Option<Instant>,
 }
 
+impl Wakeups<'_> {
+    /// Moves the deadline to this time, unless it is earlier.
+    pub fn no_later_than(&mut self, time: Instant) {
+        self.deadline = Some(self.deadline.map_or(time, |it| it.min(time)));
+    }
+}
+
 /// Sleeps until one of the wake-ups, or a signal. Returns whether `interrupt` is readable.
 pub(super) fn wait(wakeups: &Wakeups<'_>, interrupt: Option<BorrowedFd<'_>>) -> io::Result<bool> {
     let mut polled: Vec<PollFd<'_>> = (interrupt.iter().chain(&wakeups.descriptors))

@@ -7,9 +7,11 @@ mod object;
 mod program;
 pub(crate) mod programs;
 mod syscall;
+mod wakeup_ring;
 
 pub(crate) use self::{
     map::{Map, MapSize},
     object::RelocatedObject,
     program::{Link, LoadedProgram},
+    wakeup_ring::WakeupRing,
 };

@@ -19,6 +19,7 @@ use super::{
     btf::RawBtf,
     map::{self, Map, MapSize},
     program::{Hook, LoadedProgram},
+    wakeup_ring::WakeupRing,
 };
 use crate::problem::BpfObstacle;
 
@@ -110,6 +111,13 @@ impl Linker<'_> {
         let map = Map::create(name, self.definition(name)?, size)?;
         self.share(name, &map);
         Ok(map)
+    }
+
+    /// Creates a ring buffer. The caller keeps it until the programs are loaded.
+    pub fn wakeup_ring(&mut self, name: &'static str) -> Result<WakeupRing, Errno> {
+        let ring = WakeupRing::create(name, self.definition(name)?)?;
+        self.descriptors.insert(name, ring.descriptor().as_raw_fd());
+        Ok(ring)
     }
 
     /// Lets the programs use a map that exists already.

@@ -20,8 +20,9 @@ enum { false, true };
 
 #define BPF_ANY 0
 #define BPF_NOEXIST 1
+#define BPF_RB_FORCE_WAKEUP 2
 
-enum map_type { HASH = 1, ARRAY = 2, PERF_EVENT_ARRAY = 4, PERCPU_ARRAY = 6 };
+enum map_type { HASH = 1, ARRAY = 2, PERF_EVENT_ARRAY = 4, PERCPU_ARRAY = 6, RINGBUF = 27 };
 
 struct map {
     u32 type, key_size, value_size, max_entries, flags;
@@ -123,6 +124,7 @@ static u32 (*const get_smp_processor_id)(void) = (void *)8;
 static u64 (*const perf_event_read)(void *map, u64 index) = (void *)22;
 static long (*const probe_read_kernel)(void *to, u32 size, const void *from) = (void *)113;
 static long (*const probe_read_kernel_str)(void *to, u32 size, const void *from) = (void *)115;
+static long (*const ringbuf_output)(void *ring, void *data, u64 size, u64 flags) = (void *)130;
 static struct task_struct *(*const get_current_task_btf)(void) = (void *)158;
 static long (*const snprintf)(char *to, u32 size, const char *format, u64 *words, u32 bytes) = (void *)165;
 static char *(*const task_pt_regs)(struct task_struct *task) = (void *)175;

@@ -7,6 +7,8 @@ use bytemuck::{Pod, Zeroable};
 pub(crate) const MAX_COUNTERS: usize = 64;
 /// The most tasks that a flush finds waiting for its CPU.
 pub(crate) const MAX_QUEUED: usize = 24;
+/// The cgroups that can be made between two drains, and still be known by their ids.
+pub(crate) const MAX_NEW_CGROUPS: usize = 256;
 /// `PID_MAX_LIMIT`.
 const MAX_PIDS: usize = 1 << 22;
 
@@ -42,7 +44,8 @@ pub(crate) struct Config {
     pub own_pid: u32,
     /// The kernel has `TASK_FREEZABLE`.
     pub has_freezable_state: u32,
-    pub unused: u32,
+    /// The number of entries in the maps of tasks.
+    pub capacity: u32,
     /// The place of the system call's number in `struct pt_regs`.
     pub syscall_offset: u32,
     pub sys_futex: u32,

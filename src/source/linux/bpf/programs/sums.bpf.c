@@ -10,6 +10,7 @@ char licence[] SECTION("license") = "Dual MIT/GPL";
 #define MAX_COUNTERS 64
 #define MAX_PIDS (1 << 22)
 #define MAX_PATH 1024
+#define MAX_NEW_CGROUPS 256
 #define MAX_KNOWN_TASKS (1 << 14)
 /* The verifier goes through every round of the loop, at each start. */
 #define MAX_QUEUED 24
@@ -29,7 +30,7 @@ struct config {
     u64 followed_name[2];
     u64 minor_counters, major_counters, migration_counters;
     u32 counters, only_members, with_cgroups, with_waits, with_io, skips_present_futexes;
-    u32 awaited_pid, own_pid, has_freezable_state, unused;
+    u32 awaited_pid, own_pid, has_freezable_state, capacity;
     u32 syscall_offset, sys_futex, sys_restart;
     char symbol_format[4];
     u64 withheld_tid;
@@ -130,7 +131,9 @@ MAP(waits, HASH, struct wait_id, struct waits, 1);
 MAP(may_wait, ARRAY, u32, u64, MAX_KNOWN_TASKS / 8);
 MAP(queued, HASH, struct queued_id, struct queued, 1);
 MAP(members, ARRAY, u32, struct bitmap, 1);
-MAP(new_cgroups, HASH, u64, char[MAX_PATH], 256);
+MAP(new_cgroups, HASH, u64, char[MAX_PATH], MAX_NEW_CGROUPS);
+MAP(added, ARRAY, u32, u32, 1);
+struct map drain_requests SECTION("maps") = {RINGBUF};
 MAP(zeros, ARRAY, u32, char[MAX_PATH], 1);
 
 INLINE void *only_entry(struct map *map) {
@@ -138,8 +141,22 @@ INLINE void *only_entry(struct map *map) {
     return map_lookup_elem(map, &index);
 }
 
-/* Null if the map is full. */
-INLINE void *insert_zeros(struct map *map, const void *key) {
+/* Wakes pmtop once the new entries could fill a quarter of a map. CPUs that race lose a count, which
+ * only delays that. */
+INLINE void count_added(u32 entries) {
+    u32 *count = only_entry(&added);
+    if (!count)
+        return;
+    u32 sum = *count + entries;
+    bool is_due = sum >= config.capacity / 4;
+    *count = is_due ? 0 : sum;
+    if (is_due)
+        ringbuf_output(&drain_requests, count, sizeof(*count), BPF_RB_FORCE_WAKEUP);
+}
+
+/* Null if the map is full. An entry fills as much of it as `weight` entries do of `tasks`. */
+INLINE void *insert_zeros(struct map *map, const void *key, u32 weight) {
+    count_added(weight);
     void *blank = only_entry(&zeros);
     if (!blank)
         return 0;
@@ -282,7 +299,7 @@ INLINE struct waits *begin_wait(struct cpu_state *cpu, struct task_struct *task,
         *may = true;
     struct wait_id id = wait_id_of(task);
     struct waits *times = map_lookup_elem(&waits, &id);
-    if (!times && !(times = insert_zeros(&waits, &id)))
+    if (!times && !(times = insert_zeros(&waits, &id, 1)))
         cpu->totals.lost_waits++;
     if (!times || times->io < 0 || times->futex < 0)
         return 0;
@@ -488,7 +505,7 @@ INLINE struct task_sums *entry_of(struct cpu_state *cpu, struct task_struct *tas
     struct task_sums *entry = find_entry(cpu, &id);
     bool is_new = !entry;
     if (!entry) {
-        entry = insert_zeros(&tasks, &id);
+        entry = insert_zeros(&tasks, &id, 1);
         if (!entry) {
             cpu->totals.lost_tasks++;
             return 0;
@@ -683,6 +700,9 @@ int flush(u64 *arguments) {
     cpu->is_started = true;
     map_update_elem(&flushed, &index, &cpu->totals, BPF_ANY);
     find_queued(task);
+    u32 *count = only_entry(&added);
+    if (count)
+        *count = 0;
     return 0;
 }
 
@@ -715,7 +735,7 @@ int on_mkdir(u64 *arguments) {
     if (!PROBE((&cgroup->subsys[0])[PERF_EVENT_CONTROLLER]))
         return 0;
     u64 id = id_of(cgroup);
-    char *path = insert_zeros(&new_cgroups, &id);
+    char *path = insert_zeros(&new_cgroups, &id, config.capacity / MAX_NEW_CGROUPS);
     if (path)
         probe_read_kernel_str(path, MAX_PATH, (void *)arguments[1]);
     return 0;

@@ -13,18 +13,16 @@ use super::{
     waits::WaitTotals,
 };
 use crate::source::linux::bpf::programs::layout::{CpuTotals, unpadded};
-use crate::source::linux::{procfs::TaskIds, tasks::TaskTable};
+use crate::source::linux::{procfs::TaskIds, tasks::TaskTable, wakeups::Wakeups};
 
-/// The time between two drains falls from the first towards the second while the map fills fast.
+/// The longest time between two drains. The programs ask for one sooner while a map fills fast.
 const MAX_PERIOD: Duration = Duration::from_millis(1500);
-const MIN_PERIOD: Duration = Duration::from_millis(20);
 
 /// What has been drained since the tick began.
 pub(super) struct Drain {
     hooks: Hooks,
-    /// The number of counters on each CPU, and of entries in the map of tasks.
+    /// The number of counters on each CPU.
     counters: usize,
-    capacity: usize,
     epoch: u16,
     /// Each CPU's totals when the tick began, and at the latest drain.
     began: Vec<CpuTotals>,
@@ -32,22 +30,15 @@ pub(super) struct Drain {
     pub tasks: SummedTasks,
     pub waits: WaitTotals,
     pub queued: QueuedTasks,
-    /// When the next drain is due.
-    pub due: Instant,
+    /// When the next drain is due, at the latest.
+    due: Instant,
 }
 
 impl Drain {
-    pub fn new(
-        hooks: Hooks,
-        cpus: usize,
-        counters: usize,
-        capacity: usize,
-        waits: WaitTotals,
-    ) -> Self {
+    pub fn new(hooks: Hooks, cpus: usize, counters: usize, waits: WaitTotals) -> Self {
         Self {
             hooks,
             counters,
-            capacity,
             epoch: 0,
             began: vec![CpuTotals::zeroed(); cpus],
             latest: vec![CpuTotals::zeroed(); cpus],
@@ -56,6 +47,17 @@ impl Drain {
             queued: QueuedTasks::default(),
             due: Instant::now() + MAX_PERIOD,
         }
+    }
+
+    pub fn add_to<'a>(&'a self, wakeups: &mut Wakeups<'a>) {
+        wakeups
+            .descriptors
+            .push(self.hooks.drain_requests.descriptor());
+        wakeups.no_later_than(self.due);
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.hooks.drain_requests.has_record() || Instant::now() >= self.due
     }
 
     /// Flushes every CPU, and takes what is complete then. A CPU that fails is marked as stopped.
@@ -73,6 +75,8 @@ impl Drain {
     }
 
     fn flush(&mut self, cpus: &mut [CpuCounters]) {
+        self.hooks.drain_requests.clear();
+        self.due = Instant::now() + MAX_PERIOD;
         self.epoch = self.epoch.wrapping_add(1);
         for cpu in cpus.iter_mut() {
             let flushed = self.hooks.flush.run(&[self.epoch.into()], Some(cpu.cpu.id));
@@ -81,13 +85,11 @@ impl Drain {
     }
 
     fn take_flushed(&mut self, cpus: &mut [CpuCounters], table: &mut TaskTable) {
-        let before = self.now();
         for (cpu, totals) in cpus.iter_mut().zip(&mut self.latest) {
             cpu.is_stopped |= self.hooks.flushed.get(&cpu.cpu.id, totals).is_err();
         }
-        match self.read_maps(table) {
-            Ok(entries) => self.schedule(entries, self.now().saturating_sub(before)),
-            Err(_) => cpus.iter_mut().for_each(|cpu| cpu.is_stopped = true),
+        if self.read_maps(table).is_err() {
+            cpus.iter_mut().for_each(|cpu| cpu.is_stopped = true);
         }
     }
 
@@ -95,8 +97,7 @@ impl Drain {
         self.hooks.times_waits
     }
 
-    /// Returns the number of entries that were taken from the map of tasks.
-    fn read_maps(&mut self, table: &mut TaskTable) -> Result<usize, Errno> {
+    fn read_maps(&mut self, table: &mut TaskTable) -> Result<(), Errno> {
         let now = self.now();
         if self.times_waits() {
             let hooks = &self.hooks;
@@ -109,11 +110,9 @@ impl Drain {
             self.queued.found.insert(TaskIds { pid, tid }, *wait);
             false
         })?;
-        let mut entries = 0;
         self.hooks.tasks.retain(|key, entry| {
             if key.epoch != self.epoch {
                 self.tasks.add(key, entry, self.counters);
-                entries += 1;
             }
             key.epoch == self.epoch
         })?;
@@ -127,18 +126,7 @@ impl Drain {
                 path.is_empty()
             })?;
         }
-        Ok(entries)
-    }
-
-    /// Plans the next drain for when a quarter of the map would be full.
-    fn schedule(&mut self, entries: usize, nanoseconds: u64) {
-        let quarters = (entries.max(1) * 4) as f64 / self.capacity as f64;
-        let period = if quarters < 0.25 {
-            MAX_PERIOD
-        } else {
-            Duration::from_nanos(nanoseconds).div_f64(quarters)
-        };
-        self.due = Instant::now() + period.clamp(MIN_PERIOD, MAX_PERIOD);
+        Ok(())
     }
 
     /// When the last CPU was flushed.

@@ -4,14 +4,11 @@ use rustix::io::Errno;
 
 use super::counters::CpuCounters;
 use crate::source::linux::bpf::programs::layout::{
-    Bitmap, CgroupPath, Config, CpuTotals, MAX_COUNTERS, MAX_QUEUED, QueuedKey, RawQueued,
-    RawWaits, SumsKey, TaskSums, WaitsKey,
+    Bitmap, CgroupPath, Config, CpuTotals, MAX_COUNTERS, MAX_NEW_CGROUPS, MAX_QUEUED, QueuedKey,
+    RawQueued, RawWaits, SumsKey, TaskSums, WaitsKey,
 };
-use crate::source::linux::bpf::{Link, LoadedProgram, Map, MapSize, RelocatedObject};
+use crate::source::linux::bpf::{Link, LoadedProgram, Map, MapSize, RelocatedObject, WakeupRing};
 use crate::source::linux::members::Members;
-
-/// The cgroups that can be made between two flushes, and still be known by their ids.
-const MAX_NEW_CGROUPS: usize = 256;
 
 /// Everything that is loaded for one collector.
 pub(super) struct Hooks {
@@ -29,19 +26,21 @@ pub(super) struct Hooks {
     pub waits: Map<WaitsKey, RawWaits>,
     pub queued: Map<QueuedKey, RawQueued>,
     pub new_cgroups: Map<u64, CgroupPath>,
+    /// It gets a record when a quarter of a map may have filled since the last flush.
+    pub drain_requests: WakeupRing,
     /// The kernel empties it when its descriptor is closed.
     _counters: Map<u32, i32>,
 }
 
 impl Hooks {
-    /// `capacity` is the number of entries in the maps of tasks. No CPU is started yet.
+    /// No CPU is started yet.
     pub fn attach(
         object: &RelocatedObject,
         config: &Config,
         cpus: &[CpuCounters],
         members: Option<&Members>,
-        capacity: usize,
     ) -> Result<Self, Errno> {
+        let capacity = config.capacity as usize;
         let per_cpu = config.counters as usize;
         let cpu_ids = cpus.iter().map(|it| it.cpu.id as usize + 1).max();
         let cpu_ids = cpu_ids.unwrap_or(1);
@@ -53,6 +52,8 @@ impl Hooks {
         linker.private_map("latest_events")?;
         linker.private_map("may_wait")?;
         linker.private_map("zeros")?;
+        linker.private_map("added")?;
+        let drain_requests = linker.wakeup_ring("drain_requests")?;
         // The verifier wants every map, also those that only dead code names.
         let _no_members: Map<u32, Bitmap>;
         match members {
@@ -121,6 +122,7 @@ impl Hooks {
             waits,
             queued,
             new_cgroups,
+            drain_requests,
             _counters: counters,
         })
     }

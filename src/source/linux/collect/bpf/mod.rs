@@ -26,7 +26,7 @@ mod waits;
 #[cfg(test)]
 mod withheld_tests;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 use rustix::io::Errno;
@@ -110,25 +110,27 @@ impl BpfCollector {
         if counters > MAX_COUNTERS {
             return Err(BpfObstacle::TooManyCounters(MAX_COUNTERS));
         }
-        let mut config = config(plan, demand, &cpus, counters);
         let mut table = TaskTable::for_samples(&plan.host.roots, demand.cgroups);
         let threads = table.procfs().thread_count().unwrap_or(0);
         let capacity = (threads + threads / 2 + CAPACITY_PER_CPU * cpus.len()).next_power_of_two();
-        let capacity = capacity.clamp(MIN_CAPACITY, MAX_CAPACITY);
+        let mut config = Config {
+            capacity: capacity.clamp(MIN_CAPACITY, MAX_CAPACITY) as u32,
+            ..config(plan, demand, &cpus, counters)
+        };
 
         let (hooks, subject);
         if let Some(roots) = roots {
             ProcessScope::configure(roots, &mut config);
             let mut scope = ProcessScope::open(object, &plan.host, roots).map_err(refused)?;
             let members = Some(&*scope.members);
-            hooks = Hooks::attach(object, &config, &cpus, members, capacity).map_err(refused)?;
+            hooks = Hooks::attach(object, &config, &cpus, members).map_err(refused)?;
             let present = scope.add_present(&plan.host, roots).map_err(refused)?;
             if demand.idle_tasks {
                 table.seed_processes(present);
             }
             subject = CountedTasks::Of(scope);
         } else {
-            hooks = Hooks::attach(object, &config, &cpus, None, capacity).map_err(refused)?;
+            hooks = Hooks::attach(object, &config, &cpus, None).map_err(refused)?;
             if demand.idle_tasks {
                 table.seed_from_proc(ProcFields::empty(), Duration::MAX);
             }
@@ -143,7 +145,6 @@ impl BpfCollector {
                 hooks,
                 cpus.len(),
                 counters,
-                capacity,
                 WaitTotals::new(demand.skips_long_futex_waits),
             ),
             cpus,
@@ -349,9 +350,10 @@ impl TickCollector for BpfCollector {
             CountedTasks::All(_) => Wakeups::default(),
             CountedTasks::Of(scope) => scope.exits.wakeups(),
         };
-        let dither = self.dither.deadline(&self.cpus);
-        let deadlines = [wakeups.deadline, Some(self.drain.due), dither];
-        wakeups.deadline = deadlines.into_iter().flatten().min();
+        self.drain.add_to(&mut wakeups);
+        if let Some(deadline) = self.dither.deadline(&self.cpus) {
+            wakeups.no_later_than(deadline);
+        }
         wakeups
     }
 
@@ -362,7 +364,7 @@ impl TickCollector for BpfCollector {
             return Serviced::TargetEnded;
         }
         self.dither.service(&mut self.cpus);
-        if Instant::now() >= self.drain.due {
+        if self.drain.is_due() {
             self.drain.run(&mut self.cpus, &mut self.table);
         }
         Serviced::Continue

@@ -86,9 +86,10 @@ fn sums_of_a_preempted_thread(names: &[&str]) -> Option<SummedTask> {
         let counters = cpus[0].descriptors().count();
         let mut config = config(&plan, &demand, &cpus, counters);
         config.withheld_tid = id.recv().unwrap() as u64;
-        let hooks = Hooks::attach(object, &config, &cpus, None, 4096);
+        config.capacity = 4096;
+        let hooks = Hooks::attach(object, &config, &cpus, None);
         let task = hooks.ok().and_then(|hooks| {
-            let mut drain = Drain::new(hooks, 1, counters, 4096, Default::default());
+            let mut drain = Drain::new(hooks, 1, counters, Default::default());
             cpus.iter_mut().for_each(CpuCounters::enable);
             drain.run(&mut cpus, &mut table);
             let worker = scope.spawn(|| {
