@@ -1,7 +1,6 @@
 //! Every way of watching, on every kind of process, for every kind of user, against `perf stat`.
 //!
-//! A new collector or way of watching joins `Mode`, and must then pass the whole table. These tests
-//! have a crate of their own, so that no others compete with them for the CPUs.
+//! A new collector or way of watching joins `Mode`, and must then pass the whole table.
 #![cfg(target_os = "linux")]
 #![allow(
     clippy::unwrap_used,
@@ -15,8 +14,6 @@ mod round;
 #[allow(dead_code, reason = "it is made for the other crate")]
 #[path = "../it/support/mod.rs"]
 mod support;
-
-use std::sync::{Mutex, PoisonError};
 
 use proptest::{
     prelude::*,
@@ -34,8 +31,6 @@ const RANDOM_TREES: usize = 6;
 
 /// Runs each batch of lives with each privilege, undisturbed and with pmtop stopped for a while.
 fn check(batches: &[Vec<Life>]) {
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _guard = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
     let programs = can_use_bpf().then(Programs::prepare).flatten();
     require!(
         programs.is_some(),

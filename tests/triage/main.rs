@@ -1,5 +1,4 @@
-//! The first screen beside the eight offenders of `tests/workloads/offenders`. They keep every CPU
-//! busy, so this is a program of its own, which runs beside no other test.
+//! The first screen beside the eight offenders of `tests/workloads/offenders`.
 
 #![allow(clippy::unwrap_used, clippy::print_stderr)]
 
