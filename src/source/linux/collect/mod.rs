@@ -18,6 +18,8 @@ mod bpf;
 pub(crate) mod choice;
 mod collector;
 mod cpu;
+#[cfg(feature = "cli")]
+mod dither;
 mod inherited;
 mod listed_threads;
 #[cfg(feature = "cli")]

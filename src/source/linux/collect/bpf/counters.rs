@@ -11,7 +11,7 @@ use crate::{
     registry::{Encoding, Mode},
     source::linux::{
         clock,
-        collect::cpu::has_stopped,
+        collect::{cpu::has_stopped, dither::PausableGroups},
         open::OpenPlan,
         perf::{
             Attach, CounterDeltas, CounterGroup, Group, Reading, STARVATION_TIMEOUT, core_type_of,
@@ -135,25 +135,6 @@ impl CpuCounters {
         }
     }
 
-    pub fn is_multiplexed(&self) -> bool {
-        self.groups.iter().any(|it| it.is_multiplexed)
-    }
-
-    /// Disables the first group that is multiplexed, until `resume`.
-    pub fn pause_one_group(&mut self) {
-        if let Some(open) = self.groups.iter_mut().find(|it| it.is_multiplexed) {
-            self.is_stopped |= open.group.disable().is_err();
-            (open.is_paused, open.was_paused) = (true, true);
-        }
-    }
-
-    pub fn resume(&mut self) {
-        for open in self.groups.iter_mut().filter(|it| it.is_paused) {
-            self.is_stopped |= open.group.enable().is_err();
-            open.is_paused = false;
-        }
-    }
-
     /// Finds out how each group has run since the last call.
     pub fn read_times(&mut self) {
         let elapsed = clock::raw().saturating_sub(self.read_at);
@@ -211,5 +192,25 @@ impl Drop for CpuCounters {
     /// hardware until then.
     fn drop(&mut self) {
         self.disable();
+    }
+}
+
+impl PausableGroups for CpuCounters {
+    fn is_multiplexed(&self) -> bool {
+        self.groups.iter().any(|it| it.is_multiplexed)
+    }
+
+    fn pause_one_group(&mut self) {
+        if let Some(open) = self.groups.iter_mut().find(|it| it.is_multiplexed) {
+            self.is_stopped |= open.group.disable().is_err();
+            (open.is_paused, open.was_paused) = (true, true);
+        }
+    }
+
+    fn resume(&mut self) {
+        for open in self.groups.iter_mut().filter(|it| it.is_paused) {
+            self.is_stopped |= open.group.enable().is_err();
+            open.is_paused = false;
+        }
     }
 }

@@ -4,7 +4,6 @@
 //! | File | Job |
 //! |---|---|
 //! | `counters`, `hooks` | What is open and attached for one demand |
-//! | `dither` | Keeps multiplexing fair to each task |
 //! | `scope` | The watched processes |
 //! | `drain`, `sums` | From the maps to each task's sums for the tick |
 //! | `accounting`, `modes`, `queued`, `waits` | From those to its times |
@@ -12,7 +11,6 @@
 
 mod accounting;
 mod counters;
-mod dither;
 mod drain;
 mod hooks;
 mod modes;
@@ -33,7 +31,6 @@ use rustix::io::Errno;
 
 use self::{
     counters::CpuCounters,
-    dither::Dither,
     drain::Drain,
     hooks::Hooks,
     rows::{TaskRows, cpu_row, mark_missed, task_row},
@@ -44,6 +41,7 @@ use self::{
 use super::{
     collector::{Collected, ReopenReason, Serviced, TickCollector, WatchedProcesses},
     cpu::CpuDeltas,
+    dither::Dither,
     root_processes::RootProcesses,
 };
 use crate::{
@@ -351,9 +349,7 @@ impl TickCollector for BpfCollector {
             CountedTasks::Of(scope) => scope.exits.wakeups(),
         };
         self.drain.add_to(&mut wakeups);
-        if let Some(deadline) = self.dither.deadline(&self.cpus) {
-            wakeups.no_later_than(deadline);
-        }
+        self.dither.add_to(&mut wakeups, &self.cpus);
         wakeups
     }
 

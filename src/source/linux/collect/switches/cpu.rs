@@ -7,7 +7,7 @@ use crate::{
     plan::{CounterId, GroupKind},
     source::linux::{
         clock,
-        collect::cpu::has_stopped,
+        collect::{cpu::has_stopped, dither::PausableGroups},
         open::OpenPlan,
         perf::{
             MAX_MEMBERS,
@@ -27,6 +27,11 @@ pub(super) struct SampledCpu {
     attribution: Attribution,
     /// The hardware group that has the counters now, if hardware events are not in group 0.
     active: Option<usize>,
+    /// The kernel has taken the active group off the counters in the last tick, or is expected to.
+    is_multiplexed: bool,
+    /// The nanoseconds for which it had done so by the end of that tick.
+    time_off_counters: u64,
+    is_paused: bool,
     /// The task in this CPU's latest exit record.
     last_exit: Option<(TaskIds, TaskKey)>,
     /// Group 0's `time_enabled` at the end of the last tick, and a moment just after that.
@@ -72,6 +77,9 @@ impl SampledCpu {
             // CPUs start with different groups, so that the machine's totals always see every event.
             active: (cpu as usize).checked_rem(hardware.len()).map(|it| it + 1),
             groups,
+            is_multiplexed: options.checkpoint_period.is_some(),
+            time_off_counters: 0,
+            is_paused: false,
             last_exit: None,
             enabled_before: 0,
             read_at: u64::MAX,
@@ -122,6 +130,10 @@ impl SampledCpu {
                 );
                 self.enabled_before = read.reading.enabled;
                 self.read_at = read.between.1;
+            } else {
+                let time_off = read.reading.enabled.saturating_sub(read.reading.running);
+                self.is_multiplexed = time_off > self.time_off_counters;
+                self.time_off_counters = time_off;
             }
             self.attribution.add_read(read);
         }
@@ -195,6 +207,31 @@ impl SampledCpu {
             None => {}
         }
         0
+    }
+}
+
+/// Only a lone hardware group is paused, since `rotate` keeps several out of step anyway.
+impl PausableGroups for SampledCpu {
+    fn is_multiplexed(&self) -> bool {
+        self.is_multiplexed && self.hardware_groups() == 1 && !self.is_stopped
+    }
+
+    fn pause_one_group(&mut self) {
+        let Some(active) = self.active.filter(|_| self.is_multiplexed()) else {
+            return;
+        };
+        self.is_paused = true;
+        match self.ring.disable(active) {
+            Ok(read) => self.attribution.add_read(read),
+            Err(_) => self.is_stopped = true,
+        }
+    }
+
+    fn resume(&mut self) {
+        if let Some(active) = self.active.filter(|_| self.is_paused) {
+            self.is_stopped |= self.ring.enable(active).is_err();
+        }
+        self.is_paused = false;
     }
 }
 

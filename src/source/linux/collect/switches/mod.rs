@@ -19,6 +19,7 @@ use self::{cpu::SampledCpu, rotation::Rotation, rows::CpuInput};
 use super::{
     collector::{Collected, ReopenReason, Serviced, TickCollector},
     cpu::CpuCollector,
+    dither::Dither,
 };
 use crate::{
     plan::GroupKind,
@@ -58,6 +59,7 @@ pub(super) struct SwitchCollector {
     is_sharing: bool,
     /// None unless hardware events are multiplexed.
     rotation: Option<Rotation>,
+    dither: Dither,
     lost_records: u64,
 }
 
@@ -81,6 +83,7 @@ impl SwitchCollector {
             tasks,
             with_idle_tasks: demand.idle_tasks,
             is_sharing,
+            dither: Dither::new(),
             lost_records: 0,
         })
     }
@@ -169,10 +172,12 @@ impl TickCollector for SwitchCollector {
     }
 
     fn wakeups(&self, interval: Duration) -> Wakeups<'_> {
-        Wakeups {
+        let mut wakeups = Wakeups {
             descriptors: self.cpus.iter().map(|cpu| cpu.ring.descriptor()).collect(),
             deadline: self.rotation.as_ref().map(|it| it.slice_ends(interval)),
-        }
+        };
+        self.dither.add_to(&mut wakeups, &self.cpus);
+        wakeups
     }
 
     fn service(&mut self, interval: Duration) -> Serviced {
@@ -183,6 +188,7 @@ impl TickCollector for SwitchCollector {
             self.cpus.iter_mut().for_each(SampledCpu::rotate);
             rotation.begin_slice(now.elapsed());
         }
+        self.dither.service(&mut self.cpus);
         self.drain();
         Serviced::Continue
     }
