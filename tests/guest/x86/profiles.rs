@@ -113,10 +113,32 @@ fn tasks_that_take_turns_on_a_cpu_each_meet_every_group() {
     }
 }
 
+/// perf's flag for a group that leaves no room for another.
+fn all_counters() -> String {
+    format!("-e '{{{}}}'", model::list(&model::largest_group()))
+}
+
+#[test]
+fn tasks_that_take_turns_on_a_cpu_each_meet_a_lone_group_beside_perf_stat() {
+    guest_only!();
+    let ticks = json_lines(&format!(
+        "for n in 1 2; do taskset 1 load spin 99000000000 & loops=\"$loops $!\"; done
+         taskset 2 perf stat -a {} -o /dev/null {} --format json -n 3 -d 1 -e ipc; kill $loops",
+        all_counters(),
+        pmtop()
+    ));
+    // The rival may be noticed only at the end of the first tick.
+    let rows = rows(&ticks[1..], "name", "load");
+    assert_eq!(rows.len(), 4);
+    for row in rows {
+        assert!(row["coverage"]["ipc"].as_f64() > Some(0.2), "{row}");
+    }
+}
+
 #[test]
 fn beside_perf_stat() {
     guest_only!();
-    let all_counters = format!("-e '{{{}}}'", model::list(&model::largest_group()));
+    let all_counters = all_counters();
     for (flags, start, events) in [
         ("", Start::Before, "ipc,cache-miss-ratio"),
         ("", Start::After, MULTIPLEXED),
