@@ -340,6 +340,14 @@ impl RunningTotals {
             let is_special = matches!(key, RowKey::Special(_));
             ranks.push((if is_special { f64::INFINITY } else { sums.time }, at));
         }
+        // A process's own row outlasts its threads', whose sum would otherwise pass for the whole.
+        for (owner, sums) in rows.values() {
+            if let Owner::Thread(thread) = owner
+                && let Some(at) = rows.get_index_of(&RowKey::Process((&*thread.process).into()))
+            {
+                ranks[at].0 = ranks[at].0.max(sums.time.next_up());
+            }
+        }
         ranks.select_nth_unstable_by(kept, |a, b| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
         ranks.truncate(kept);
         // From the last, since a removal moves the last row.

@@ -234,6 +234,21 @@ fn totals_still_add_up_after_folding_a_fork_storm() {
 }
 
 #[test]
+fn folding_leaves_a_process_with_a_busy_thread_whole() {
+    let mut totals = RunningTotals::with_budget(&machine(), 50_000);
+    let mut tick = Tick::scripted(1, &["page-faults"])
+        .with_task(task(1, "db"), 0, 0.5, &[10.0])
+        .with_task(thread(2, process(1, "db")), 0, 0.0001, &[90.0]);
+    for child in 100..1100 {
+        tick = tick.with_task(task(child, "cc"), 0, 0.001, &[3.0]);
+    }
+    totals.add(&tick);
+    let table = totals.table(&Grouping::default()).unwrap();
+    assert!(table.rows.len() < 150, "{}", table.rows.len());
+    assert_eq!(value(&table, &pid(1), "page-faults"), Value::exact(100.0));
+}
+
+#[test]
 fn a_baseline_follows_a_program_across_a_restart() {
     let before = (1..).zip([90.0, 100.0, 110.0]);
     let history = history(before.map(|(second, count)| faults(second, task(7, "db"), count)));
