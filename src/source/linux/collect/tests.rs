@@ -349,6 +349,41 @@ fn without_counters_a_waited_child_is_in_one_row_at_a_time() {
 }
 
 #[test]
+fn without_counters_the_row_of_an_ended_parents_children_is_partial() {
+    for is_machine in [false, true] {
+        let kernel = without_counters();
+        let shell = kernel.start_process("sh");
+        let make = kernel.fork(shell, "make");
+        let target = if is_machine {
+            Target::Cpus(None)
+        } else {
+            process(shell)
+        };
+        let mut source = watch(&kernel, target, FAULTS);
+        let compile = |faults| {
+            let cc = kernel.fork(make, "cc");
+            kernel.run(cc, 10, faults);
+            kernel.exit_and_wait(cc);
+            kernel.run(make, 10, 1);
+        };
+        compile(300);
+        assert!(rows(&tick(&mut source)).contains(&("(children)", from_proc(300))));
+        compile(40);
+        kernel.exit_and_wait(make);
+        kernel.run(shell, 10, 0);
+        let last = tick(&mut source);
+        let children_of = |pid| {
+            let mut rows = last.tasks.iter();
+            let row =
+                rows.find(|row| matches!(&row.owner, Owner::EndedChildren(it) if it.pid == pid));
+            row.map(|it| it.counts[0])
+        };
+        assert_eq!(children_of(shell.pid), Some(from_proc(41)));
+        assert_eq!(children_of(make.pid), Some(unknown()));
+    }
+}
+
+#[test]
 fn without_counters_a_child_that_nobody_waits_for_makes_the_total_partial() {
     let kernel = without_counters();
     let shell = kernel.start_process("sh");

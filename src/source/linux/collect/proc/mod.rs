@@ -116,7 +116,11 @@ impl ProcCollector {
                         && !is_complete
                         && self.watches(process.last_cpu)
                     {
-                        // Its last counts are in its parent's totals.
+                        // Its last counts are in its parent's totals, with its children's.
+                        if process.has_children_row {
+                            let children = Owner::EndedChildren(ended.clone());
+                            (collected.tasks).push(TaskCounts::unknown(children, &idle_counts));
+                        }
                         let row = TaskCounts::unknown(Owner::Process(ended), &idle_counts);
                         collected.tasks.push(row);
                     }
@@ -230,12 +234,14 @@ impl ProcCollector {
             let Some(PolledProcess {
                 description: Some(parent),
                 last_cpu,
+                has_children_row,
                 ..
-            }) = self.processes.get(&pid)
+            }) = self.processes.get_mut(&pid)
             else {
                 continue;
             };
-            let mut parent = parent.clone();
+            *has_children_row = true;
+            let (mut parent, last_cpu) = (parent.clone(), *last_cpu);
             let busy = accounted.busy_seconds().number().unwrap_or(0.0);
             if !self.unshown.take_from_cpus(busy) {
                 let idle_counts = plan.resolver.idle_counts(&plan.layout);
@@ -253,7 +259,7 @@ impl ProcCollector {
             }
             let counted = Err(self.threads.uncounted(plan, pid));
             let deltas = PolledDeltas { counted, accounted };
-            rows.extend(self.row(plan, Owner::EndedChildren(parent), *last_cpu, &deltas));
+            rows.extend(self.row(plan, Owner::EndedChildren(parent), last_cpu, &deltas));
         }
     }
 

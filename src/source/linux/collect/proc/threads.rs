@@ -36,6 +36,8 @@ pub(super) struct PolledProcess {
     pub description: Option<Arc<Process>>,
     pub last_cpu: Option<u32>,
     pub minor_faults: u64,
+    /// Its ended children have had a row.
+    pub has_children_row: bool,
     pub threads: FxHashMap<u32, PolledThread>,
 }
 

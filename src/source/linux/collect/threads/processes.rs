@@ -39,6 +39,8 @@ pub(super) struct WatchedProcess {
     stack: u64,
     /// Its CPU time has risen in this tick, or it is gone.
     pub has_changed: bool,
+    /// Its ended children have had a row.
+    has_children_row: bool,
     /// Set once it has been reaped, to whether its last counts had been read.
     gone: Option<bool>,
 }
@@ -82,6 +84,7 @@ impl ProcessSet {
                 is_adopted: false,
                 stack: stat.startstack,
                 has_changed: true,
+                has_children_row: false,
                 gone: None,
             };
             self.by_pid.insert(pid, process);
@@ -159,7 +162,7 @@ impl ProcessSet {
         }
         let mut covered = ProcCounters::ZERO;
         for (pid, unseen) in ended.by_parent {
-            let Some(parent) = self.by_pid.get(&pid) else {
+            let Some(parent) = self.by_pid.get_mut(&pid) else {
                 continue;
             };
             let owner = Owner::EndedChildren(parent.description.clone());
@@ -168,6 +171,7 @@ impl ProcessSet {
                 // A child that had counters would be in two rows.
                 ProcessCoverage::Accounting(why) if !gone_with_counters => {
                     rows.add_accounted(owner, why.absence(), &unseen);
+                    parent.has_children_row = true;
                 }
                 ProcessCoverage::Accounting(_) | ProcessCoverage::Mixed => rows.note_lost(owner),
             }
@@ -197,11 +201,16 @@ impl ProcessSet {
                 continue;
             }
             // Its last counts are in its parent's totals, which are not shown if that has counters.
-            let owner = Owner::Process(process.description);
-            if any_counters {
-                rows.note_lost(owner);
-            } else {
-                rows.note_counted_elsewhere(owner);
+            let mut owners = vec![Owner::Process(process.description.clone())];
+            if process.has_children_row {
+                owners.push(Owner::EndedChildren(process.description));
+            }
+            for owner in owners {
+                if any_counters {
+                    rows.note_lost(owner);
+                } else {
+                    rows.note_counted_elsewhere(owner);
+                }
             }
         }
     }
