@@ -1,6 +1,6 @@
 //! The notes that only a table's rows can get, since they depend on how tasks were summed.
 
-use super::{grouping::Grouping, kind::By, table::Table};
+use super::{grouping::Grouping, kind::By, row::RowKey, table::Table};
 use crate::{
     registry::{Counting, KernelStat},
     source::{Owner, Tick, UnattributedOwner, plausibility, reconcile::MissingCounts},
@@ -25,12 +25,26 @@ impl Table {
             } else if let Counting::Accounting(KernelStat::UserTime | KernelStat::SystemTime) =
                 counted.event.counting
             {
-                for row in self.each_row() {
-                    let busy = row.busy_seconds.number().unwrap_or(0.0);
-                    if busy > 0.0 && busy < MIN_SECONDS_FOR_MODES {
-                        row.counts[at] = row.counts[at].noted(Note::Estimated);
-                    }
-                }
+                self.note_coarse_modes(at, tick, grouping);
+            }
+        }
+    }
+
+    /// Notes `estimated` the user or system time, event `at`, of the rows that have too little time,
+    /// or ended children's. The kernel calls all of a child's time user time if its timer never found
+    /// that child.
+    fn note_coarse_modes(&mut self, at: usize, tick: &Tick, grouping: &Grouping) {
+        let children = MissingCounts::of(tick, |it| matches!(it, Owner::EndedChildren(_)));
+        let is_total_of_tasks = tick.cpus.is_empty() || grouping.cgroup.is_some();
+        for row in self.each_row() {
+            let busy = row.busy_seconds.number().unwrap_or(0.0);
+            let has_children = match row.key {
+                RowKey::EndedChildren(_) => true,
+                RowKey::Cgroup(_) => children.matters_to(busy),
+                _ => row.key == RowKey::TOTAL && is_total_of_tasks && children.matters_to(busy),
+            };
+            if busy > 0.0 && (busy < MIN_SECONDS_FOR_MODES || has_children) {
+                row.counts[at] = row.counts[at].noted(Note::Estimated);
             }
         }
     }

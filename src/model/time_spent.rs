@@ -76,7 +76,9 @@ impl Table {
         let share = |nanoseconds: Value| nanoseconds.map(|it| it / 1e9 / self.seconds);
         let modes = count(KernelStat::UserTime)
             .number()
-            .zip(count(KernelStat::SystemTime).number());
+            .zip(count(KernelStat::SystemTime).number())
+            // The kernel calls most of brief children's time user time, wherever they ran.
+            .filter(|_| row.identity.parent().is_none());
         let throttled = self.throttled_tasks.get(&row.key).copied();
         let throttled = throttled
             .filter(|it| it.number().is_some())

@@ -8,6 +8,22 @@ use crate::source::{Throttling, TotalCounts};
 const TOTAL: &RowKey = &RowKey::TOTAL;
 
 #[test]
+fn ended_childrens_modes_are_estimated_and_not_in_their_bar() {
+    let children = Owner::EndedChildren(process(1, "make").into());
+    let key = RowKey::of_owner(&children);
+    let tick = Tick::scripted(1, &["user-time", "system-time"])
+        .with_task(task(1, "make"), 0, 0.5, &[1e8, 4e8])
+        .with_task(children, 0, 0.9, &[9e8, 0.0]);
+    let table = table(&tick, By::Process);
+    for (key, is_estimated) in [(&key, true), (TOTAL, true), (&pid(1), false)] {
+        let value = value(&table, key, "user-time");
+        assert_eq!(value.has(Note::Estimated), is_estimated, "{key:?}");
+    }
+    let bar = table.time_spent(table.row(&key).unwrap());
+    assert_eq!(bar[0], (Activity::Running, Value::exact(0.9)));
+}
+
+#[test]
 fn a_total_divides_the_sums() {
     let tick = Tick::scripted(1, &["major-faults", "page-faults"])
         .with_task(task(1, "a"), 0, 0.1, &[100.0, 100.0])
