@@ -155,8 +155,9 @@ fn a_container_has_its_own_programs_and_its_own_map_files() {
     require!(is_root() && can_unshare(), "mount namespaces");
     let folder = tempfile::tempdir().unwrap();
     compile_to("functions", "-DLEAF=outside", &folder.path().join("app"));
+    // The program is opened first, since the project itself may be in `/tmp`.
     let script = format!(
-        r#"blank /tmp; mkdir -p {0}; cp "$PROGRAM" {0}/app; {0}/app calls 60 &
+        r#"exec 9<"$PROGRAM"; blank /tmp; mkdir -p {0}; cp /proc/self/fd/9 {0}/app; {0}/app calls 60 &
         {0}/app jit 60 > /tmp/code & until [ -s /tmp/code ]; do sleep 0.01; done
         echo "$(cat /tmp/code) compiled inside" > /tmp/perf-$!.map; echo ready; wait"#,
         folder.path().display()
