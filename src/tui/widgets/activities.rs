@@ -14,7 +14,8 @@ use crate::{
 
 fn look(activity: Activity, theme: &Theme) -> (char, Style) {
     match activity {
-        Activity::User | Activity::Running => ('▆', theme.user),
+        Activity::User => ('▆', theme.user),
+        Activity::Running => ('▆', theme.dim),
         Activity::Kernel => ('▄', theme.kernel),
         Activity::RunQueue | Activity::Steal => ('•', theme.queue),
         Activity::Throttled => ('×', theme.bad),
